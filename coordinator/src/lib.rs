@@ -1,0 +1,1 @@
+//! The scheduler, the job store and the gRPC service.

@@ -1,0 +1,1 @@
+//! The Transformer, its task heads, beam search and saved models.

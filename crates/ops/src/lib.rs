@@ -1,0 +1,1 @@
+//! The tensor operations: reference, CPU and CUDA.

@@ -1,0 +1,1 @@
+//! Losses, optimizer, collectives, checkpoints and the step loop.

@@ -1,0 +1,1 @@
+//! The node daemon, and the rank process that runs one task.
