@@ -1,1 +1,44 @@
 //! The gRPC contract and its generated code.
+
+mod client;
+
+pub use client::{Authorized, Bearer, ConnectError, Connection, JobsClient};
+
+tonic::include_proto!("mmt.v1");
+
+/// Changes whenever a worker and a coordinator of different builds could misread each other.
+pub const PROTOCOL_VERSION: u32 = 1;
+
+/// The most that a client or a worker may send in one message.
+pub const MAX_REQUEST_BYTES: usize = 4 << 20;
+
+/// The most that the coordinator may send in one message. The list of all jobs is the largest.
+pub const MAX_RESPONSE_BYTES: usize = 256 << 20;
+
+/// The files in a coordinator's state folder that its clients read.
+pub mod state_files {
+    /// The token for `mmtctl`.
+    pub const USER_TOKEN: &str = "user.token";
+    /// The token for workers.
+    pub const WORKER_TOKEN: &str = "worker.token";
+    /// The coordinator's URL, written once it listens.
+    pub const ADDRESS: &str = "address";
+}
+
+impl State {
+    /// Whether the job or task will never change again.
+    pub fn has_ended(self) -> bool {
+        !matches!(self, Self::Queued | Self::Running)
+    }
+
+    /// The word that users see.
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::Queued => "queued",
+            Self::Running => "running",
+            Self::Succeeded => "succeeded",
+            Self::Failed => "failed",
+            Self::Cancelled => "cancelled",
+        }
+    }
+}

@@ -1,0 +1,71 @@
+//! What the daemon and a rank process tell each other, as one JSON value a line.
+//!
+//! The daemon writes [`ToRank`] to the rank's standard input, and the rank writes [`FromRank`] to
+//! its standard output. What the rank writes to standard error goes to the job's log.
+
+use std::collections::BTreeMap;
+use std::net::IpAddr;
+use std::path::PathBuf;
+
+use mmt_spec::{Checkpoint, Execution, Outcome, Role, StepMetrics, TaskKind, Validation};
+use serde::{Deserialize, Serialize};
+
+/// When standard input ends, the daemon is gone, and the rank must exit at once.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ToRank {
+    /// Always first, and only once.
+    Assign(Box<Assignment>),
+    /// Every rank's [`FromRank::Contact`] in rank order, once all have sent one.
+    Contacts(Vec<String>),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Assignment {
+    pub kind: TaskKind,
+    /// Set for the kinds that use tensors, and only for them.
+    pub execution: Option<Execution>,
+    /// Whether steps on CUDA replay as graphs.
+    pub graphs: bool,
+    /// The rank follows `every`. The coordinator removes what `keep` does not cover.
+    pub checkpoint: Checkpoint,
+    /// The parents' output folders.
+    pub inputs: BTreeMap<Role, PathBuf>,
+    /// An empty folder, for rank 0 to fill.
+    pub output: PathBuf,
+    /// An empty folder, in which rank 0 makes one folder for each checkpoint.
+    pub checkpoints: PathBuf,
+    /// Earlier attempts' checkpoints whose checksums hold, newest first. Each is whole in itself.
+    pub resume: Vec<PathBuf>,
+    pub rank: usize,
+    pub ranks: usize,
+    /// The rank's CUDA ordinal, when `execution` is on CUDA.
+    pub gpu: Option<usize>,
+    /// The CPU threads that the rank may keep busy.
+    pub threads: usize,
+    /// Where to listen for the other ranks.
+    pub host: IpAddr,
+    /// What this attempt's ranks show each other.
+    pub secret: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum FromRank {
+    /// A TCP address. On CUDA, rank 0's is the NCCL id in hex, and the others' may be empty.
+    /// A lone rank need not send one.
+    Contact(String),
+    /// Work done so far. A stage counts steps, and sends this at least once, before its first.
+    Progress { done: u64, total: u64 },
+    /// Only rank 0's progress, steps, validations and checkpoints are heeded.
+    Step(StepMetrics),
+    Validation(Validation),
+    /// A folder under [`Assignment::checkpoints`] that the rank will not touch again.
+    Checkpoint { step: u64, folder: PathBuf },
+    Log(String),
+    /// Every rank's last message is this or `Failed`, and then it exits. Only rank 0's outcome counts.
+    Done(Outcome),
+    /// `permanent` says that another attempt would fail in the same way, as on bad data.
+    /// Losing a peer is not permanent.
+    Failed { message: String, permanent: bool },
+}
