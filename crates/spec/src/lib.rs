@@ -1,1 +1,26 @@
-//! From a job file to a checked plan of tasks.
+//! From a job file to a checked plan of tasks, and the records that tasks report.
+
+mod check;
+mod execution;
+pub mod files;
+mod job;
+mod model;
+mod names;
+mod optimizer;
+mod plan;
+mod problem;
+mod records;
+mod source;
+mod stage;
+mod task;
+
+pub use execution::*;
+pub use job::*;
+pub use model::*;
+pub use optimizer::*;
+pub use plan::*;
+pub use problem::Problem;
+pub use records::*;
+pub use source::*;
+pub use stage::*;
+pub use task::*;

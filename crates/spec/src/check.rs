@@ -1,0 +1,4 @@
+use crate::{Job, Problem};
+pub(crate) fn job(_job: &Job) -> Result<(), Problem> {
+    Ok(())
+}

@@ -1,0 +1,138 @@
+//! Where and how a job's tensor tasks run.
+
+use std::{fmt, time::Duration};
+
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+
+use crate::Job;
+
+/// The choices that change a result's bits. They are settled once for a job, and enter the keys
+/// of its tensor tasks. The number of ranks is not among them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Execution {
+    pub device: DeviceKind,
+    pub precision: Precision,
+    pub kernels: Kernels,
+}
+
+impl Job {
+    /// The kind of device that the job insists on, if any. `bf16` runs only on CUDA.
+    pub fn required_device(&self) -> Option<DeviceKind> {
+        let implied = (self.precision == Some(Precision::Bf16)).then_some(DeviceKind::Cuda);
+        self.resources.device.or(implied)
+    }
+
+    /// Settles the job's execution on `device`.
+    pub fn execution(&self, device: DeviceKind) -> Execution {
+        let precision = self.precision.unwrap_or(match device {
+            DeviceKind::Cpu => Precision::F32,
+            DeviceKind::Cuda => Precision::Bf16,
+        });
+        Execution { device, precision, kernels: self.kernels }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum DeviceKind {
+    Cpu,
+    Cuda,
+}
+
+impl fmt::Display for DeviceKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Precision {
+    F32,
+    /// With f32 master weights.
+    Bf16,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Kernels {
+    #[default]
+    Fused,
+    /// The plain reference.
+    Candle,
+}
+
+/// The devices that a stage may take. [`crate::Task::ranks`] narrows this for one task.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields, expecting = "resources such as {device: cuda, max: 8}")]
+pub struct Resources {
+    /// Left open, GPUs if the cluster has any.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub device: Option<DeviceKind>,
+    pub min: usize,
+    /// Left open, as many as are free.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max: Option<usize>,
+}
+
+impl Default for Resources {
+    fn default() -> Self {
+        Self { device: None, min: 1, max: None }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields, expecting = "checkpoints such as {every: 10m, keep: 2}")]
+pub struct Checkpoint {
+    pub every: Interval,
+    /// How many of a stage's newest checkpoints stay on disk.
+    pub keep: usize,
+}
+
+impl Default for Checkpoint {
+    fn default() -> Self {
+        Self { every: Interval::Time(Duration::from_secs(300)), keep: 2 }
+    }
+}
+
+/// Written as a number of steps, `500`, or as a duration, `10m`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Interval {
+    Steps(u64),
+    Time(Duration),
+}
+
+impl Serialize for Interval {
+    fn serialize<S: Serializer>(&self, output: S) -> Result<S::Ok, S::Error> {
+        match *self {
+            Self::Steps(steps) => output.serialize_u64(steps),
+            Self::Time(time) => output.collect_str(&humantime::format_duration(time)),
+        }
+    }
+}
+
+impl<'de> Deserialize<'de> for Interval {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        input.deserialize_any(IntervalVisitor)
+    }
+}
+
+struct IntervalVisitor;
+
+impl de::Visitor<'_> for IntervalVisitor {
+    type Value = Interval;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a number of steps, or a duration such as 10m")
+    }
+
+    fn visit_u64<E: de::Error>(self, steps: u64) -> Result<Interval, E> {
+        Ok(Interval::Steps(steps))
+    }
+
+    fn visit_str<E: de::Error>(self, text: &str) -> Result<Interval, E> {
+        humantime::parse_duration(text)
+            .map(Interval::Time)
+            .map_err(|_| E::invalid_value(de::Unexpected::Str(text), &self))
+    }
+}

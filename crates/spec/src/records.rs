@@ -1,0 +1,162 @@
+//! The plain records that pass between processes and end up in a job's files.
+
+use std::fmt;
+
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+
+use crate::{Execution, Metric};
+
+/// A line of `metrics.jsonl`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct StepMetrics {
+    pub stage: String,
+    /// The stage's own step, from 1.
+    pub step: u64,
+    /// The weighted sum of `losses`.
+    pub loss: f64,
+    /// Each loss by name, before its weight and ramp.
+    pub losses: IndexMap<String, f64>,
+    /// The share of samples that each discrimination loss got right, from 0 to 1.
+    #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
+    pub accuracies: IndexMap<String, f64>,
+    pub learning_rate: f64,
+    /// Over all shards.
+    pub target_tokens: u64,
+    /// How long this step took.
+    pub seconds: f64,
+}
+
+/// One scoring of a stage's validation data.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Validation {
+    pub step: u64,
+    pub metric: Metric,
+    pub value: f64,
+    /// Whether it beat every earlier one of the stage.
+    pub best: bool,
+    /// Each discrimination loss's accuracy on the validation data, from 0 to 1.
+    #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
+    pub accuracies: IndexMap<String, f64>,
+}
+
+/// What a finished task reports beside its output folder. A data task fills in only `seconds`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Outcome {
+    pub seconds: f64,
+    /// Of `Train`: the steps taken, which `stop_after` may cut short.
+    pub steps: u64,
+    /// Of `Train`.
+    pub weights_sha256: Option<String>,
+    /// Of `Train`: the validation whose weights were kept.
+    pub validation: Option<Validation>,
+    /// Of `Evaluate`: the same as its `scores.json`.
+    pub scores: Evaluation,
+}
+
+/// Scores by the name of the corpus.
+pub type Evaluation = IndexMap<String, Scores>;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Scores {
+    pub bleu: f64,
+    pub chrf: f64,
+    pub ter: f64,
+    pub signatures: Signatures,
+    /// Where the other party's turns in the context came from, if the model reads context.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub context: Option<ContextOrigin>,
+    /// A few of the translations, to show.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub samples: Vec<Sample>,
+}
+
+/// Each metric's settings, in sacreBLEU's notation.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Signatures {
+    pub bleu: String,
+    pub chrf: String,
+    pub ter: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum ContextOrigin {
+    /// The corpus's own translations.
+    Gold,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Sample {
+    /// The earlier turns that the model read, oldest first.
+    #[serde(default)]
+    pub context: Vec<String>,
+    pub source: String,
+    pub translation: String,
+    pub reference: String,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum State {
+    #[default]
+    Queued,
+    Running,
+    Succeeded,
+    Failed,
+    Cancelled,
+}
+
+impl State {
+    pub fn is_final(self) -> bool {
+        !matches!(self, Self::Queued | Self::Running)
+    }
+}
+
+impl fmt::Display for State {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+/// Where a job stands: `status --json`, and `report.json` once it has ended.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Report {
+    /// The job's id.
+    pub job: String,
+    pub name: String,
+    pub state: State,
+    /// Why the job waits, or why it failed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub execution: Option<Execution>,
+    pub stages: Vec<StageReport>,
+    /// From the job's `evaluate`.
+    pub scores: Evaluation,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct StageReport {
+    pub name: String,
+    pub state: State,
+    /// The last step done.
+    pub step: u64,
+    /// The steps planned, or taken once it has ended. With `epochs`, 0 until it starts.
+    pub steps: u64,
+    /// Whether another job had already trained it.
+    pub reused: bool,
+    /// How many ranks its latest attempt had.
+    pub ranks: usize,
+    pub weights_sha256: Option<String>,
+    pub seconds: f64,
+    /// The latest step's loss.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub loss: Option<f64>,
+    /// The latest validation, or the best once it has ended.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub validation: Option<Validation>,
+    /// From the stage's own `evaluate`.
+    pub scores: Evaluation,
+}

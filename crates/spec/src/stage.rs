@@ -1,0 +1,225 @@
+//! A stage of training, its losses, and how models are scored.
+
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+
+use crate::{Optimizer, names};
+
+/// A run of updates, which starts from the weights of the stage before.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a stage")]
+pub struct Stage {
+    pub name: String,
+    /// Exactly one of `steps` and `epochs` is set.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub steps: Option<u64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub epochs: Option<u64>,
+    pub batch: Batch,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub context: Option<Context>,
+    pub losses: IndexMap<String, Loss>,
+    #[serde(default = "default_label_smoothing")]
+    pub label_smoothing: f32,
+    /// Starts a new schedule and new moments. Keys that it leaves out are the job's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub optimizer: Option<Optimizer>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub validate: Option<Validate>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub evaluate: Option<Evaluate>,
+    /// Left open, the job's seed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub seed: Option<u64>,
+    #[serde(default)]
+    pub skip: bool,
+}
+
+fn default_label_smoothing() -> f32 {
+    0.1
+}
+
+impl Stage {
+    /// The losses that count: `weight: 0` is the same as no loss.
+    pub fn active_losses(&self) -> impl Iterator<Item = (&String, &Loss)> {
+        self.losses.iter().filter(|(_, loss)| loss.weight != 0.0)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a batch such as {tokens: 4096, shards: 8}")]
+pub struct Batch {
+    /// The most tokens that one loss puts in one shard.
+    pub tokens: usize,
+    /// Shards per update. The stage runs on 1 to this many ranks, with the same result.
+    pub shards: usize,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields, expecting = "a context such as {encoder: flat, turns: 3}")]
+pub struct Context {
+    pub encoder: ContextEncoder,
+    /// How many earlier turns the model reads.
+    pub turns: usize,
+}
+
+impl Default for Context {
+    fn default() -> Self {
+        Self { encoder: ContextEncoder::Flat, turns: 3 }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum ContextEncoder {
+    Flat,
+}
+
+/// One term of a stage's objective.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a loss such as {task: translate, data: news}")]
+pub struct Loss {
+    pub task: LossTask,
+    /// The corpora whose samples are pooled.
+    #[serde(deserialize_with = "names::one_or_many")]
+    pub data: Vec<String>,
+    #[serde(default = "default_weight")]
+    pub weight: f64,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ramp: Option<Ramp>,
+    /// Left open, the stage's `batch.tokens`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tokens: Option<usize>,
+    /// Of `translate` only.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub turns: Option<Turns>,
+    /// Of `utterance` and `speaker` only.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sides: Option<Sides>,
+    /// Of `utterance` and `speaker` only.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub head: Option<Head>,
+}
+
+fn default_weight() -> f64 {
+    1.0
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum LossTask {
+    Translate,
+    /// Utterance discrimination: does this turn follow this context?
+    Utterance,
+    /// Speaker discrimination: did this turn's speaker say this context?
+    Speaker,
+}
+
+/// Multiplies a loss by λ = n/N (`up`) or 1 − λ (`down`), over the stage's own steps.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Ramp {
+    Up,
+    Down,
+}
+
+/// Which turns a `translate` loss learns from.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Turns {
+    /// The other party's turns too, reversed.
+    #[default]
+    All,
+    /// Those spoken in the source language.
+    Spoken,
+}
+
+/// The languages in which a discrimination loss draws samples.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Sides {
+    Source,
+    Target,
+    #[default]
+    Both,
+}
+
+/// What a discrimination head reads.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Head {
+    /// The utterance's vector and the context's.
+    #[default]
+    Linear,
+    /// Those two, and their element-wise product.
+    Product,
+}
+
+/// Scores held-out data during a stage, whose result is then its best weights.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a validation such as {data: valid, every: 250}")]
+pub struct Validate {
+    /// The corpora, pooled.
+    #[serde(deserialize_with = "names::one_or_many")]
+    pub data: Vec<String>,
+    /// Steps between validations. The last step is always validated.
+    pub every: u64,
+    #[serde(default)]
+    pub metric: Metric,
+    #[serde(default = "greedy")]
+    pub beam: usize,
+    /// Ends the stage after this many validations in a row without a gain.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stop_after: Option<u64>,
+}
+
+fn greedy() -> usize {
+    1
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Metric {
+    #[default]
+    Bleu,
+    Perplexity,
+}
+
+/// Translates and scores the turns spoken in the source language.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, expecting = "an evaluation such as {data: [test], beam: 4}")]
+pub struct Evaluate {
+    /// The corpora, each scored by itself.
+    #[serde(deserialize_with = "names::one_or_many")]
+    pub data: Vec<String>,
+    #[serde(default = "default_beam")]
+    pub beam: usize,
+    #[serde(default = "default_length_penalty")]
+    pub length_penalty: f32,
+    /// Left open, it follows the target language.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub bleu_tokenizer: Option<BleuTokenizer>,
+    #[serde(default)]
+    pub ter_normalized: bool,
+    #[serde(default)]
+    pub ter_case_sensitive: bool,
+}
+
+fn default_beam() -> usize {
+    4
+}
+
+fn default_length_penalty() -> f32 {
+    0.6
+}
+
+/// sacreBLEU's tokenisers, under its names.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum BleuTokenizer {
+    #[serde(rename = "13a")]
+    Mteval13a,
+    Zh,
+    Char,
+    None,
+}
