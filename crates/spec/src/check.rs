@@ -1,4 +1,167 @@
-use crate::{Job, Problem};
-pub(crate) fn job(_job: &Job) -> Result<(), Problem> {
+//! Everything that can be known to be wrong with a job before its data is read.
+
+mod source;
+mod stage;
+
+use std::fmt::Display;
+use std::ops::RangeInclusive;
+
+use crate::problem::{Under, suggest};
+use crate::{
+    Checkpoint, DeviceKind, Interval, Job, Kernels, Languages, Model, Optimizer, Problem, Resources,
+};
+
+type Checked = Result<(), Problem>;
+
+/// Every byte and the five special tokens.
+const MIN_VOCABULARY: usize = 256 + 5;
+const MAX_NAME_CHARS: usize = 64;
+const MAX_STAGES: usize = 64;
+const MAX_CORPORA: usize = 256;
+const MAX_SHARDS: usize = 1024;
+const CUDA_HEAD_SIZES: [usize; 4] = [16, 32, 64, 128];
+
+pub(crate) fn job(job: &Job) -> Checked {
+    name(&job.name, "-_.+").under("name")?;
+    languages(&job.languages).under("languages")?;
+    data(job).under("data")?;
+    vocabulary(job).under("vocabulary")?;
+    model(job).under("model")?;
+    optimizer(&job.optimizer).under("optimizer")?;
+    stages(job).under("stages")?;
+    if let Some(evaluate) = &job.evaluate {
+        stage::evaluate(evaluate, job).under("evaluate")?;
+    }
+    resources(&job.resources).under("resources")?;
+    let conflict = job.resources.device == Some(DeviceKind::Cpu)
+        && job.precision == Some(crate::Precision::Bf16);
+    require(!conflict, "bf16 needs CUDA, and `resources.device` is cpu").under("precision")?;
+    checkpoint(&job.checkpoint).under("checkpoint")
+}
+
+fn require(holds: bool, message: impl Display) -> Checked {
+    if holds { Ok(()) } else { Err(Problem::new(message)) }
+}
+
+fn within<T: PartialOrd + Display>(value: T, range: RangeInclusive<T>) -> Checked {
+    let (least, most) = (range.start(), range.end());
+    require(range.contains(&value), format!("must be from {least} to {most}, not {value}"))
+}
+
+fn fraction<T: Into<f64> + Copy + Display>(value: T) -> Checked {
+    require((0.0..1.0).contains(&value.into()), format!("must be from 0 to under 1, not {value}"))
+}
+
+fn positive(value: f64) -> Checked {
+    require(value > 0.0 && value.is_finite(), format!("must be above 0, not {value}"))
+}
+
+/// Names end up in file names, in `--set` keys and on terminals.
+fn name(name: &str, punctuation: &str) -> Checked {
+    let plain = name.starts_with(char::is_alphanumeric)
+        && name.chars().all(|c| c.is_alphanumeric() || punctuation.contains(c))
+        && name.chars().count() <= MAX_NAME_CHARS;
+    let rule = format!("up to {MAX_NAME_CHARS} letters, digits and any of `{punctuation}`");
+    require(plain, format!("{name:?} is not a name; start with a letter, and use {rule}"))
+}
+
+fn identifier(text: &str) -> Checked {
+    name(text, "-_")
+}
+
+fn languages(Languages { source, target }: &Languages) -> Checked {
+    identifier(source).under("source")?;
+    identifier(target).under("target")?;
+    require(source != target, format!("`{target}` is the source language too")).under("target")
+}
+
+fn data(job: &Job) -> Checked {
+    require(job.data.len() <= MAX_CORPORA, format!("a job has at most {MAX_CORPORA} corpora"))?;
+    for (name, sources) in &job.data {
+        identifier(name).under(name)?;
+        require(!sources.is_empty(), "a corpus needs at least one source").under(name)?;
+        for (index, each) in sources.iter().enumerate() {
+            source::check(each, &job.languages).under(index).under(name)?;
+        }
+    }
     Ok(())
+}
+
+/// A list of the names under `data`.
+fn corpora(names: &[String], job: &Job) -> Checked {
+    require(!names.is_empty(), "name at least one corpus")?;
+    for (index, name) in names.iter().enumerate() {
+        if !job.data.contains_key(name) {
+            let remedy = suggest(name, job.data.keys());
+            return Err(Problem::new(format!("no corpus `{name}` under `data`; {remedy}")));
+        }
+        require(!names[..index].contains(name), format!("`{name}` is named twice"))?;
+    }
+    Ok(())
+}
+
+fn vocabulary(job: &Job) -> Checked {
+    within(job.vocabulary.size, MIN_VOCABULARY..=1 << 20).under("size")?;
+    if job.vocabulary.data.is_empty() {
+        return Ok(());
+    }
+    corpora(&job.vocabulary.data, job).under("data")
+}
+
+fn model(job: &Job) -> Checked {
+    let Model { width, ffn, heads, layers, .. } = job.model;
+    within(width, 2..=16_384).under("width")?;
+    within(ffn, 1..=65_536).under("ffn")?;
+    within(heads, 1..=256).under("heads")?;
+    within(layers, 1..=128).under("layers")?;
+    fraction(job.model.dropout).under("dropout")?;
+    fraction(job.model.attention_dropout).under("attention_dropout")?;
+    fraction(job.model.relu_dropout).under("relu_dropout")?;
+    require(width % 2 == 0, format!("must be even, not {width}")).under("width")?;
+    require(width % heads == 0, format!("{heads} heads do not divide a width of {width}"))?;
+    if job.kernels == Kernels::Candle {
+        return Ok(());
+    }
+    let head_size = width / heads;
+    let refusal =
+        |what, rule, value| format!("fused kernels need {what} to be {rule}, not {value}");
+    require(ffn % 8 == 0, refusal("it", "a multiple of 8", ffn)).under("ffn")?;
+    require(head_size % 8 == 0, refusal("width / heads", "a multiple of 8", head_size))?;
+    require(
+        job.required_device() != Some(DeviceKind::Cuda) || CUDA_HEAD_SIZES.contains(&head_size),
+        refusal("width / heads", "16, 32, 64 or 128 on CUDA", head_size),
+    )
+}
+
+fn optimizer(optimizer: &Optimizer) -> Checked {
+    optimizer.learning_rate.map_or(Ok(()), positive).under("learning_rate")?;
+    within(optimizer.warmup, 1..=stage::MAX_STEPS).under("warmup")?;
+    optimizer.betas.into_iter().try_for_each(fraction).under("betas")?;
+    optimizer.clip.map_or(Ok(()), positive).under("clip")
+}
+
+fn stages(job: &Job) -> Checked {
+    require(job.stages.len() <= MAX_STAGES, format!("a job has at most {MAX_STAGES} stages"))?;
+    require(job.active_stages().next().is_some(), "a job needs a stage that is not skipped")?;
+    for (index, each) in job.stages.iter().enumerate() {
+        let name = &each.name;
+        let repeated = job.stages[..index].iter().any(|earlier| earlier.name == *name);
+        require(!repeated, format!("two stages are named `{name}`")).under(index)?;
+        stage::check(each, job).under(name)?;
+    }
+    Ok(())
+}
+
+fn resources(resources: &Resources) -> Checked {
+    within(resources.min, 1..=MAX_SHARDS).under("min")?;
+    resources.max.map_or(Ok(()), |max| within(max, resources.min..=MAX_SHARDS)).under("max")
+}
+
+fn checkpoint(checkpoint: &Checkpoint) -> Checked {
+    let never = match checkpoint.every {
+        Interval::Steps(steps) => steps == 0,
+        Interval::Time(time) => time.is_zero(),
+    };
+    require(!never, "must be above 0").under("every")?;
+    within(checkpoint.keep, 1..=1000).under("keep")
 }

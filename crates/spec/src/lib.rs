@@ -1,9 +1,11 @@
 //! From a job file to a checked plan of tasks, and the records that tasks report.
 
 mod check;
+mod defaults;
 mod execution;
 pub mod files;
 mod job;
+mod load;
 mod model;
 mod names;
 mod optimizer;
@@ -16,6 +18,7 @@ mod task;
 
 pub use execution::*;
 pub use job::*;
+pub use load::{LoadError, Overrides, load};
 pub use model::*;
 pub use optimizer::*;
 pub use plan::*;

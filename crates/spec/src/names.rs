@@ -21,6 +21,10 @@ impl<'de> Visitor<'de> for Names {
         Ok(vec![name.to_owned()])
     }
 
+    fn visit_u64<E: de::Error>(self, name: u64) -> Result<Self::Value, E> {
+        Ok(vec![name.to_string()])
+    }
+
     fn visit_seq<A: SeqAccess<'de>>(self, names: A) -> Result<Self::Value, A::Error> {
         Vec::deserialize(de::value::SeqAccessDeserializer::new(names))
     }

@@ -4,8 +4,8 @@ use indexmap::{IndexMap, IndexSet};
 
 use crate::{
     CorpusTask, Evaluate, EvaluateTask, FingerprintTask, Job, Length, Loss, LossTask, Objective,
-    Optimizer, Parent, Problem, Role, Stage, Task, TaskKind, TrainLoss, TrainTask, VocabularyTask,
-    check,
+    Optimizer, Parent, Problem, Role, Schedule, Stage, Task, TaskKind, TrainLoss, TrainTask,
+    VocabularyTask, check,
 };
 
 /// A checked job and its tasks, parents before children.
@@ -27,8 +27,9 @@ pub struct PlannedStage {
 }
 
 impl Plan {
-    pub fn new(job: Job) -> Result<Self, Problem> {
+    pub fn new(mut job: Job) -> Result<Self, Problem> {
         check::job(&job)?;
+        job.fill_defaults();
         let mut builder = Builder { job: &job, tasks: IndexMap::new() };
 
         // All data comes first, so that a bad file fails the job before any training.
@@ -158,11 +159,10 @@ impl Builder<'_> {
             shards: stage.batch.shards,
             losses: losses.collect(),
             label_smoothing: stage.label_smoothing,
-            optimizer: Optimizer {
-                learning_rate: Some(optimizer.peak_rate(self.job.model.width)),
-                ..optimizer.clone()
-            },
-            restart_optimizer: before.is_none() || stage.optimizer.is_some(),
+            optimizer: optimizer.clone(),
+            restart_optimizer: before.is_none()
+                || stage.optimizer.is_some()
+                || optimizer.schedule == Schedule::Linear,
             validate: stage.validate.clone(),
         }));
         let mut parents = vec![self.parent(Role::Vocabulary)];

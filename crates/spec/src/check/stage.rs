@@ -1,0 +1,95 @@
+//! Checks of a stage, its losses, and how models are scored.
+
+use super::source::{may_hold_chats, may_hold_translations};
+use super::{Checked, MAX_SHARDS, corpora, fraction, identifier, optimizer, require, within};
+use crate::problem::Under;
+use crate::{Evaluate, Job, Loss, LossTask, Problem, Stage, Validate};
+
+pub(super) const MAX_STEPS: u64 = 1_000_000_000;
+const MAX_LOSSES: usize = 32;
+const MAX_CONTEXT_TURNS: usize = 15;
+const MAX_BATCH_TOKENS: usize = 1 << 20;
+const MAX_BEAM: usize = 64;
+
+pub(super) fn check(stage: &Stage, job: &Job) -> Checked {
+    identifier(&stage.name).under("name")?;
+    let is_taken = ["vocabulary", "evaluate"].contains(&stage.name.as_str());
+    require(!is_taken, "another task has this name; choose a different one").under("name")?;
+    match (stage.steps, stage.epochs) {
+        (Some(steps), None) => within(steps, 1..=MAX_STEPS).under("steps"),
+        (None, Some(epochs)) => within(epochs, 1..=1_000_000).under("epochs"),
+        (None, None) => Err(Problem::new("give the stage's length as `steps` or `epochs`")),
+        (Some(_), Some(_)) => {
+            Err(Problem::new("it has both `steps` and `epochs`; set one of them to null"))
+        }
+    }?;
+    within(stage.batch.tokens, 1..=MAX_BATCH_TOKENS).under("tokens").under("batch")?;
+    within(stage.batch.shards, 1..=MAX_SHARDS).under("shards").under("batch")?;
+    if let Some(context) = stage.context {
+        within(context.turns, 1..=MAX_CONTEXT_TURNS).under("turns").under("context")?;
+    }
+    losses(stage, job).under("losses")?;
+    fraction(stage.label_smoothing).under("label_smoothing")?;
+    stage.optimizer.as_ref().map_or(Ok(()), optimizer).under("optimizer")?;
+    stage.validate.iter().try_for_each(|settings| validate(settings, job)).under("validate")?;
+    stage.evaluate.iter().try_for_each(|settings| evaluate(settings, job)).under("evaluate")
+}
+
+fn losses(stage: &Stage, job: &Job) -> Checked {
+    require(stage.losses.len() <= MAX_LOSSES, format!("a stage has at most {MAX_LOSSES} losses"))?;
+    for (name, each) in &stage.losses {
+        identifier(name).and_then(|()| loss(each, job)).under(name)?;
+    }
+    if stage.skip {
+        return Ok(());
+    }
+    require(stage.active_losses().next().is_some(), "a stage needs a loss with a weight above 0")?;
+    stage.active_losses().try_for_each(|(name, loss)| can_train(loss, stage, job).under(name))
+}
+
+fn loss(loss: &Loss, job: &Job) -> Checked {
+    corpora(&loss.data, job).under("data")?;
+    within(loss.weight, 0.0..=1e6).under("weight")?;
+    loss.tokens.map_or(Ok(()), |tokens| within(tokens, 1..=MAX_BATCH_TOKENS)).under("tokens")?;
+    if loss.task == LossTask::Translate {
+        let rule = "only `utterance` and `speaker` losses take this key";
+        require(loss.sides.is_none(), rule).under("sides")?;
+        require(loss.head.is_none(), rule).under("head")
+    } else {
+        require(loss.turns.is_none(), "only a `translate` loss takes this key").under("turns")
+    }
+}
+
+/// Whether the stage and the corpora can give the loss its samples.
+fn can_train(loss: &Loss, stage: &Stage, job: &Job) -> Checked {
+    if loss.task == LossTask::Translate {
+        return translated(&loss.data, job).under("data");
+    }
+    let remedy = "give the stage `context: {encoder: flat, turns: 3}`";
+    require(stage.context.is_some(), format!("this loss reads earlier turns; {remedy}"))?;
+    loss.data.iter().try_for_each(|name| {
+        let message = format!("`{name}` is sentence pairs, with no earlier turns or speakers");
+        require(job.data[name].iter().any(may_hold_chats), message).under("data")
+    })
+}
+
+fn translated(names: &[String], job: &Job) -> Checked {
+    corpora(names, job)?;
+    names.iter().try_for_each(|name| {
+        let message = format!("`{name}` is monolingual, and this needs translations");
+        require(job.data[name].iter().any(may_hold_translations), message)
+    })
+}
+
+fn validate(validate: &Validate, job: &Job) -> Checked {
+    translated(&validate.data, job).under("data")?;
+    within(validate.every, 1..=MAX_STEPS).under("every")?;
+    within(validate.beam, 1..=MAX_BEAM).under("beam")?;
+    validate.stop_after.map_or(Ok(()), |count| within(count, 1..=MAX_STEPS)).under("stop_after")
+}
+
+pub(super) fn evaluate(evaluate: &Evaluate, job: &Job) -> Checked {
+    translated(&evaluate.data, job).under("data")?;
+    within(evaluate.beam, 1..=MAX_BEAM).under("beam")?;
+    within(evaluate.length_penalty, 0.0..=10.0).under("length_penalty")
+}
