@@ -1,1 +1,26 @@
-//! The Transformer, its task heads, beam search and saved models.
+//! The Transformer with the flat context encoder (Flat-NCT), its task heads, beam search, and
+//! saved models. Equation numbers are those of Zhou et al.'s MMT paper.
+//!
+//! A [`Model`] holds no weights. It knows where each parameter lies in a flat buffer, and records
+//! forward passes on a [`mmt_ops::Tape`], which an engine runs and differentiates.
+
+mod config;
+mod decoder;
+mod embedding;
+mod encoder;
+mod error;
+mod losses;
+mod model;
+mod params;
+pub mod peer;
+mod row;
+mod saved;
+mod search;
+mod sublayers;
+
+pub use config::{Config, Heads};
+pub use error::{Error, Result};
+pub use losses::{Discrimination, Task, Translation};
+pub use model::Model;
+pub use row::{Row, Turn};
+pub use search::{Hypothesis, Search};

@@ -1,0 +1,44 @@
+//! The input representation layer (section 2.2.1).
+
+use mmt_ops::{Embedding, Lookup, Param, Tape, Value};
+
+use crate::Config;
+use crate::params::{Kind, Params};
+use crate::row::{Ids, MAX_CONTEXT_TURNS};
+
+#[derive(Clone, Debug)]
+pub(crate) struct Embeddings {
+    /// WE, for both languages.
+    pub words: Param,
+    /// SE and TE, in a model with context.
+    speakers_and_turns: Option<[Param; 2]>,
+    dropout: f32,
+}
+
+impl Embeddings {
+    pub fn new(params: &mut Params, config: &Config) -> Self {
+        let mut table = |name, kind, rows| params.add(name, kind, rows, config.shape.width);
+        let words = table("embedding.words", Kind::WordTable, config.vocabulary_size);
+        // TE has a row for any turn, so that a later stage may read more of them.
+        let tables = [("embedding.speakers", 2), ("embedding.turns", MAX_CONTEXT_TURNS + 1)];
+        let speakers_and_turns =
+            config.context.map(|_| tables.map(|(name, rows)| table(name, Kind::ExtraTable, rows)));
+        Self { words, speakers_and_turns, dropout: config.shape.dropout }
+    }
+
+    /// Eq. 1: B(x) = WE(x) + PE(x) + SE(x) + TE(x).
+    pub fn source(&self, tape: &mut Tape, ids: Ids) -> Value {
+        let tables = self.speakers_and_turns.into_iter().flatten();
+        let extras =
+            tables.zip([ids.speakers, ids.turns]).map(|(table, ids)| Lookup { table, ids });
+        let tokens = Lookup { table: self.words, ids: ids.words };
+        let embedding = Embedding { tokens, positions: ids.positions, extras: extras.collect() };
+        tape.embed(embedding, self.dropout)
+    }
+
+    /// WE(y) + PE(y).
+    pub fn target(&self, tape: &mut Tape, words: Vec<u32>, positions: Vec<u32>) -> Value {
+        let tokens = Lookup { table: self.words, ids: words };
+        tape.embed(Embedding { tokens, positions, extras: Vec::new() }, self.dropout)
+    }
+}

@@ -1,0 +1,111 @@
+//! The model's parts, put together.
+
+use mmt_ops::{Head, Layout, Projection, Tape};
+
+use crate::decoder::Decoder;
+use crate::embedding::Embeddings;
+use crate::encoder::{Encoded, Encoder};
+use crate::params::{Kind, Params};
+use crate::row::{Cls, Packed};
+use crate::{Config, Row};
+
+/// Flat-NCT, or with no context the plain Transformer.
+#[derive(Clone, Debug)]
+pub struct Model {
+    config: Config,
+    pub(crate) params: Params,
+    pub(crate) embeddings: Embeddings,
+    encoder: Encoder,
+    /// W_ud of Eq. 9.
+    pub(crate) utterance_head: Option<Head>,
+    /// W_sd of Eq. 11.
+    pub(crate) speaker_head: Option<Head>,
+    pub(crate) decoder: Decoder,
+    /// W_o and b_o of Eq. 4.
+    pub(crate) output: Projection,
+}
+
+impl Model {
+    /// `config` has the values of a checked job.
+    pub fn new(config: Config) -> Self {
+        let shape = &config.shape;
+        let mut params = Params::new(shape.width, shape.width / shape.heads);
+        let embeddings = Embeddings::new(&mut params, &config);
+        let encoder = Encoder::new(&mut params, shape);
+        let mut head = |name, kind| add_head(&mut params, name, kind);
+        let utterance_head = config.heads.utterance.map(|kind| head("heads.utterance", kind));
+        let speaker_head = config.heads.speaker.map(|kind| head("heads.speaker", kind));
+        let decoder = Decoder::new(&mut params, shape);
+        let output = if shape.tie_output {
+            Projection { weight: embeddings.words, bias: None }
+        } else {
+            params.linear("output", shape.width, config.vocabulary_size)
+        };
+        Self { config, params, embeddings, encoder, utterance_head, speaker_head, decoder, output }
+    }
+
+    pub fn config(&self) -> &Config {
+        &self.config
+    }
+
+    pub fn layout(&self) -> &Layout {
+        self.params.layout()
+    }
+
+    pub fn parameter_count(&self) -> usize {
+        self.layout().params().map(|(_, param)| param.range().len()).sum()
+    }
+
+    /// A flat buffer of untrained weights. A parameter's depend only on `seed`, its name and shape.
+    pub fn initial_weights(&self, seed: u64) -> Vec<f32> {
+        self.params.initial_values(seed)
+    }
+
+    /// Copies into `flat` each parameter that `earlier` has under the same name and shape, and
+    /// gives their names. The buffers may hold weights or Adam's moments.
+    pub fn inherit(&self, flat: &mut [f32], earlier: &Self, earlier_flat: &[f32]) -> Vec<&str> {
+        let mut inherited = Vec::new();
+        for (name, param) in self.layout().params() {
+            let mut candidates = earlier.layout().params();
+            let same = candidates.find(|&(old_name, old)| {
+                (old_name, old.rows, old.columns) == (name, param.rows, param.columns)
+            });
+            if let Some((_, old)) = same {
+                flat[param.range()].copy_from_slice(&earlier_flat[old.range()]);
+                inherited.push(name);
+            }
+        }
+        inherited
+    }
+
+    /// The top states of each row's utterance.
+    pub(crate) fn encode_for_decoder<'a>(
+        &self,
+        tape: &mut Tape,
+        rows: impl Iterator<Item = &'a Row<'a>>,
+    ) -> Encoded {
+        let packed = Packed::new(rows, self.config.context_turns(), Cls::WithContext);
+        let embeddings = self.embeddings.source(tape, packed.ids);
+        self.encoder.utterances(tape, embeddings, packed.extents)
+    }
+
+    /// The top states of each row's `[cls]` and utterance.
+    pub(crate) fn encode_for_heads<'a>(
+        &self,
+        tape: &mut Tape,
+        rows: impl Iterator<Item = &'a Row<'a>>,
+    ) -> Encoded {
+        let packed = Packed::new(rows, self.config.context_turns(), Cls::Always);
+        let embeddings = self.embeddings.source(tape, packed.ids);
+        self.encoder.cls_and_utterances(tape, embeddings, packed.extents)
+    }
+}
+
+fn add_head(params: &mut Params, name: &str, kind: mmt_spec::Head) -> Head {
+    let vectors = match kind {
+        mmt_spec::Head::Linear => 2,
+        mmt_spec::Head::Product => 3,
+    };
+    let weight = params.add(name, Kind::Weight, 1, vectors * params.layout().width());
+    Head { weight, bias: params.add(name, Kind::Bias, 1, 1) }
+}

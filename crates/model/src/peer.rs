@@ -1,0 +1,40 @@
+//! Hands samples to the PyTorch model in `bench/`, which checks this one and is timed beside it.
+
+use std::fs;
+use std::path::Path;
+
+use mmt_ops::Term;
+use serde::{Serialize, Serializer};
+use serde_json::json;
+
+use crate::{Discrimination, Error, Result, Translation};
+
+const FORMAT_VERSION: u32 = 1;
+
+/// What one shard of a step trains on.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Shard<'a> {
+    pub translations: Vec<TranslationLoss<'a>>,
+    /// Of all the other losses.
+    pub discriminations: Vec<Discrimination<'a>>,
+}
+
+/// The arguments of [`crate::Model::translation_loss`].
+#[derive(Clone, Debug, Serialize)]
+pub struct TranslationLoss<'a> {
+    pub samples: Vec<Translation<'a>>,
+    pub smoothing: f32,
+    #[serde(serialize_with = "serialize_term")]
+    pub term: Term,
+}
+
+/// Writes each step's shards as `batches.json` in `dir`, the folder of a saved model.
+pub fn write_batches(dir: &Path, steps: &[Vec<Shard>]) -> Result<()> {
+    let path = dir.join("batches.json");
+    let json = json!({ "format_version": FORMAT_VERSION, "steps": steps });
+    fs::write(&path, json.to_string()).map_err(|cause| Error::io(&path, cause))
+}
+
+pub(crate) fn serialize_term<S: Serializer>(term: &Term, output: S) -> Result<S::Ok, S::Error> {
+    json!({ "share": term.share, "weight": term.weight, "meter": term.meter.0 }).serialize(output)
+}

@@ -1,0 +1,174 @@
+//! The encoder's input, and how it is laid out with no padding.
+
+use mmt_ops::MAX_ROW;
+use serde::Serialize;
+
+pub(crate) const PAD: u32 = 0;
+pub(crate) const BOS: u32 = 1;
+pub(crate) const EOS: u32 = 2;
+pub(crate) const SEP: u32 = 3;
+pub(crate) const CLS: u32 = 4;
+pub(crate) const SPECIAL_TOKENS: usize = 5;
+
+pub(crate) const MAX_CONTEXT_TURNS: usize = 15;
+/// Leaves room for `[cls]` and `<eos>`.
+const MAX_UTTERANCE_TOKENS: usize = MAX_ROW - 2;
+
+/// An utterance x_u and its dialogue history C_x_u, as token ids without special tokens.
+///
+/// The model reads `[cls] c3 <sep> c2 <sep> c1 <sep> utterance <eos>`. It leaves out the oldest
+/// turns beyond its own number, and past [`MAX_ROW`] tokens more of them, then the utterance's end.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Row<'a> {
+    /// Oldest first.
+    pub context: Vec<Turn<'a>>,
+    pub utterance: &'a [u32],
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+pub struct Turn<'a> {
+    pub tokens: &'a [u32],
+    /// Its relative speaker id: false for 0, true for 1.
+    pub other_speaker: bool,
+}
+
+impl<'a> Row<'a> {
+    /// As much of the utterance as fits.
+    pub(crate) fn fitted_utterance(&self) -> &'a [u32] {
+        &self.utterance[..self.utterance.len().min(MAX_UTTERANCE_TOKENS)]
+    }
+
+    /// The most tokens that it is laid out as, by a model that reads so many `turns`.
+    pub(crate) fn fitted_tokens(&self, turns: usize) -> usize {
+        let context = self.fitted_context(turns).iter().map(|turn| turn.tokens.len() + 1);
+        context.sum::<usize>() + self.fitted_utterance().len() + 2
+    }
+
+    /// The newest turns that fit beside the utterance, at most `turns`.
+    fn fitted_context(&self, turns: usize) -> &[Turn<'a>] {
+        let room = MAX_UTTERANCE_TOKENS - self.fitted_utterance().len();
+        let rooms = self.context.iter().rev().take(turns).scan(room, |room, turn| {
+            *room = room.checked_sub(turn.tokens.len() + 1)?;
+            Some(*room)
+        });
+        &self.context[self.context.len() - rooms.count()..]
+    }
+}
+
+/// The ids that Eq. 1 looks up, one of each for every token.
+#[derive(Debug, Default, PartialEq, Eq)]
+pub(crate) struct Ids {
+    pub words: Vec<u32>,
+    pub positions: Vec<u32>,
+    pub speakers: Vec<u32>,
+    pub turns: Vec<u32>,
+}
+
+/// A row's tokens are `start..end`, and its utterance with its `<eos>` is `utterance..end`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Extent {
+    pub start: u32,
+    pub utterance: u32,
+    pub end: u32,
+}
+
+/// Whether a row without context still starts with `[cls]`, for a head to read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Cls {
+    Always,
+    WithContext,
+}
+
+/// Rows, end to end.
+#[derive(Debug, Default)]
+pub(crate) struct Packed {
+    pub ids: Ids,
+    pub extents: Vec<Extent>,
+}
+
+impl Packed {
+    pub fn new<'a>(rows: impl Iterator<Item = &'a Row<'a>>, turns: usize, cls: Cls) -> Self {
+        let mut packed = Self::default();
+        rows.for_each(|row| packed.push(row.fitted_context(turns), row.fitted_utterance(), cls));
+        packed
+    }
+
+    fn push(&mut self, context: &[Turn], utterance_tokens: &[u32], cls: Cls) {
+        let ids = &mut self.ids;
+        let start = ids.len();
+        if cls == Cls::Always || !context.is_empty() {
+            // It takes the ids of the oldest turn.
+            ids.words.push(CLS);
+        }
+        for (index, turn) in context.iter().enumerate() {
+            ids.push_turn(turn.tokens, SEP, context.len() - index, turn.other_speaker);
+        }
+        let utterance = ids.len();
+        ids.push_turn(utterance_tokens, EOS, 0, false);
+        let end = ids.len();
+        // Positions start again on the utterance, where a sentence-level model expects them.
+        ids.positions.extend((0..utterance - start).chain(0..end - utterance));
+        self.extents.push(Extent { start, utterance, end });
+    }
+}
+
+impl Ids {
+    fn len(&self) -> u32 {
+        self.words.len() as u32
+    }
+
+    fn push_turn(&mut self, tokens: &[u32], last: u32, turns_back: usize, other_speaker: bool) {
+        self.words.extend_from_slice(tokens);
+        self.words.push(last);
+        self.turns.resize(self.words.len(), turns_back as u32);
+        self.speakers.resize(self.words.len(), other_speaker.into());
+    }
+}
+
+impl Extent {
+    pub fn context_tokens(self) -> usize {
+        (self.utterance - self.start) as usize
+    }
+
+    pub fn utterance_tokens(self) -> usize {
+        (self.end - self.utterance) as usize
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn turn(tokens: &[u32], other_speaker: bool) -> Turn<'_> {
+        Turn { tokens, other_speaker }
+    }
+
+    #[test]
+    fn rows_lie_end_to_end_with_their_special_tokens() {
+        let context = vec![turn(&[9], false), turn(&[10, 11], true), turn(&[12], false)];
+        let rows =
+            [Row { context, utterance: &[13, 14] }, Row { context: vec![], utterance: &[15] }];
+        let Packed { ids, extents } = Packed::new(rows.iter(), 2, Cls::WithContext);
+        assert_eq!(ids.words, [CLS, 10, 11, SEP, 12, SEP, 13, 14, EOS, 15, EOS]);
+        assert_eq!(ids.positions, [0, 1, 2, 3, 4, 5, 0, 1, 2, 0, 1]);
+        assert_eq!(ids.speakers, [1, 1, 1, 1, 0, 0, 0, 0, 0, 0, 0]);
+        assert_eq!(ids.turns, [2, 2, 2, 2, 1, 1, 0, 0, 0, 0, 0]);
+        let extent = |start, utterance, end| Extent { start, utterance, end };
+        assert_eq!(extents, [extent(0, 6, 9), extent(9, 9, 11)]);
+    }
+
+    #[test]
+    fn a_long_row_loses_its_oldest_turns_and_then_its_end() {
+        let long = [7; 2 * MAX_ROW];
+        let lengths = |utterance_tokens: usize| {
+            let context = vec![turn(&[5], false), turn(&long[..499], true), turn(&[6], false)];
+            let row = Row { context, utterance: &long[..utterance_tokens] };
+            let extent = Packed::new([&row].into_iter(), 3, Cls::Always).extents[0];
+            (extent.context_tokens(), extent.utterance_tokens())
+        };
+        assert_eq!(lengths(518), (505, 519));
+        assert_eq!(lengths(519), (503, 520));
+        assert_eq!(lengths(521), (3, 522));
+        assert_eq!(lengths(long.len()), (1, MAX_ROW - 1));
+    }
+}

@@ -1,0 +1,79 @@
+//! A model's folder: `config.json`, and the weights as safetensors under PyTorch's names.
+
+use std::collections::HashSet;
+use std::fs;
+use std::path::Path;
+
+use mmt_spec::files::{MODEL_CONFIG, MODEL_WEIGHTS};
+use safetensors::tensor::TensorView;
+use safetensors::{Dtype, SafeTensors};
+
+use crate::{Config, Error, Model, Result};
+
+const _: () = assert!(cfg!(target_endian = "little"), "safetensors are little-endian");
+
+impl Model {
+    /// Writes the config and the flat `weights` into `dir`, which it creates. Equal weights give
+    /// equal bytes.
+    pub fn save(&self, dir: &Path, weights: &[f32]) -> Result<()> {
+        fs::create_dir_all(dir).map_err(|cause| Error::io(dir, cause))?;
+        let tensors = self.params.iter().map(|(name, param, kind)| {
+            let bytes = bytemuck::cast_slice(&weights[param.range()]);
+            let view = TensorView::new(Dtype::F32, kind.saved_shape(param), bytes);
+            (name, view.expect("a parameter fills its shape"))
+        });
+        let bytes = safetensors::serialize(tensors, None).expect("the header is plain data");
+        let path = dir.join(MODEL_WEIGHTS);
+        fs::write(&path, bytes).map_err(|cause| Error::io(&path, cause))?;
+        self.config().write(dir)
+    }
+
+    /// The model in `dir`, and its flat weights.
+    pub fn load(dir: &Path) -> Result<(Self, Vec<f32>)> {
+        let model = Self::new(Config::read(dir)?);
+        let path = dir.join(MODEL_WEIGHTS);
+        let bytes = fs::read(&path).map_err(|cause| Error::io(&path, cause))?;
+        let weights = model.unpack(&bytes).map_err(|problem| Error::invalid(&path, problem))?;
+        Ok((model, weights))
+    }
+
+    fn unpack(&self, bytes: &[u8]) -> Result<Vec<f32>, String> {
+        let tensors = SafeTensors::deserialize(bytes).map_err(|cause| {
+            format!("damaged, or not a safetensors file ({cause}); download the model again")
+        })?;
+        // The shapes are checked first, so a wrong config allocates no more than the file holds.
+        let views = self.match_tensors(&tensors).map_err(|problem| {
+            format!("{problem}; it and {MODEL_CONFIG} must come from the same model")
+        })?;
+        let mut flat = vec![0.0f32; self.layout().size()];
+        for ((name, param), view) in self.layout().params().zip(views) {
+            if view.dtype() != Dtype::F32 {
+                return Err(format!("tensor {name} is {}; convert it to F32", view.dtype()));
+            }
+            let values = &mut flat[param.range()];
+            bytemuck::cast_slice_mut(values).copy_from_slice(view.data());
+            if !values.iter().all(|value| value.is_finite()) {
+                return Err(format!("tensor {name} is not finite; download the model again"));
+            }
+        }
+        Ok(flat)
+    }
+
+    /// Each parameter's tensor, in the layout's order.
+    fn match_tensors<'a>(&self, tensors: &SafeTensors<'a>) -> Result<Vec<TensorView<'a>>, String> {
+        let mut views = Vec::new();
+        for (name, param, kind) in self.params.iter() {
+            let view = tensors.tensor(name).map_err(|_| format!("has no tensor {name}"))?;
+            let (found, expected) = (view.shape(), kind.saved_shape(param));
+            if found != expected {
+                return Err(format!("has {name} of shape {found:?}, not {expected:?}"));
+            }
+            views.push(view);
+        }
+        let known: HashSet<_> = self.layout().params().map(|(name, _)| name).collect();
+        match tensors.names().into_iter().filter(|name| !known.contains(name)).min() {
+            Some(name) => Err(format!("has an unexpected tensor {name}")),
+            None => Ok(views),
+        }
+    }
+}
