@@ -1,1 +1,93 @@
 //! The command line.
+
+mod client;
+mod commands;
+mod failure;
+mod local;
+mod terminal;
+mod view;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+use console::style;
+
+use commands::{download, jobs, logs, score, submit, translate, workers};
+use failure::{Failure, Result};
+
+const AFTER_HELP: &str = "\
+Start here:
+  mmtctl submit configs/quickstart.yaml --local --workers 2
+
+Exit codes: 0 done, 1 the job or operation failed, 2 bad usage or bad input,
+3 the coordinator is unreachable or refused the token.";
+
+/// Train, score and run neural chat translators.
+#[derive(Parser)]
+#[command(name = "mmtctl", version, after_help = AFTER_HELP)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    global: Global,
+}
+
+/// The options that every command takes.
+#[derive(clap::Args)]
+#[command(next_help_heading = "Global options")]
+struct Global {
+    #[command(flatten)]
+    target: client::Target,
+    /// Print results as JSON
+    #[arg(long, global = true)]
+    json: bool,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run a job file, on a cluster or on this machine
+    Submit(submit::Args),
+    /// Show one job, or list them all
+    Status(jobs::StatusArgs),
+    /// Print a job's log
+    Logs(logs::Args),
+    /// Follow a job to its end, and show its scores
+    Wait(jobs::JobArgs),
+    /// Stop a job
+    Cancel(jobs::JobArgs),
+    /// Save a job's model, translations and report
+    Download(download::Args),
+    /// List the workers and their devices
+    Workers,
+    /// Translate lines or dialogues with a saved model
+    Translate(translate::Args),
+    /// Score translations with BLEU, chrF and TER
+    Score(score::Args),
+}
+
+/// The whole program.
+pub fn main() -> ExitCode {
+    let Cli { command, global } = Cli::parse();
+    let outcome = match command {
+        Command::Submit(args) => block_on(submit::run(args, &global)),
+        Command::Status(args) => block_on(jobs::status(args, &global)),
+        Command::Logs(args) => block_on(logs::run(args, &global)),
+        Command::Wait(args) => block_on(jobs::wait(args, &global)),
+        Command::Cancel(args) => block_on(jobs::cancel(args, &global)),
+        Command::Download(args) => block_on(download::run(args, &global)),
+        Command::Workers => block_on(workers::run(&global)),
+        Command::Translate(args) => translate::run(args, &global),
+        Command::Score(args) => score::run(args, &global),
+    };
+    let Err(failure) = outcome else { return ExitCode::SUCCESS };
+    if let Some(message) = failure.message() {
+        let label = style("error:").for_stderr().red().bold();
+        terminal::note(format!("{label} {}", terminal::printable(message)));
+    }
+    failure.exit_code()
+}
+
+fn block_on(command: impl Future<Output = Result>) -> Result {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    runtime.map_err(Failure::cannot("start"))?.block_on(command)
+}

@@ -4,8 +4,8 @@ use indexmap::{IndexMap, IndexSet};
 
 use crate::{
     CorpusTask, Evaluate, EvaluateTask, FingerprintTask, Job, Length, Loss, LossTask, Objective,
-    Optimizer, Parent, Problem, Role, Schedule, Stage, Task, TaskKind, TrainLoss, TrainTask,
-    VocabularyTask, check,
+    Optimizer, Parent, Problem, Role, Schedule, Source, Stage, Task, TaskKind, TrainLoss,
+    TrainTask, VocabularyTask, check,
 };
 
 /// A checked job and its tasks, parents before children.
@@ -66,6 +66,14 @@ impl Plan {
 
     pub fn tasks(&self) -> &[Task] {
         &self.tasks
+    }
+
+    /// The sources that the tasks read. A corpus that nothing uses is left alone.
+    pub fn sources(&self) -> impl Iterator<Item = &Source> {
+        self.tasks.iter().flat_map(|task| match &task.kind {
+            TaskKind::Fingerprint(fingerprint) => &fingerprint.sources[..],
+            _ => &[],
+        })
     }
 
     /// Never empty. The last one's model is the job's result.

@@ -27,8 +27,18 @@ pub(super) fn parse(text: &str) -> Result<Value, Fault> {
     let builder = Builder { depth: 0, size: &Cell::new(0) };
     builder.deserialize(serde_yaml::Deserializer::from_str(text)).map_err(|error| Fault {
         line: error.location().map(|location| location.line()),
-        message: error.to_string(),
+        message: plain_words(error.to_string()),
     })
+}
+
+fn plain_words(message: String) -> String {
+    if message.starts_with("repetition limit") {
+        "aliases repeat each other too often".into()
+    } else if message.contains("more than one document") {
+        "a job file holds one document; remove the `---` between them".into()
+    } else {
+        message
+    }
 }
 
 #[derive(Clone, Copy)]

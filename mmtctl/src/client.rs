@@ -1,0 +1,157 @@
+//! Finding the coordinator, and following a job on it.
+
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use mmt_proto::{Bearer, Connection, JobRef, JobStatus, JobsClient};
+use mmt_spec::Report;
+
+use crate::failure::{Failure, Result};
+use crate::local::{Coordinator, StateFolder};
+use crate::terminal::{own_name, shell_word};
+use crate::view::Progress;
+
+const DEFAULT_ADDRESS: &str = "http://127.0.0.1:7070";
+const DEFAULT_STATE: &str = ".mmt";
+/// How long a command that follows a job waits for a coordinator to come back.
+const PATIENCE: Duration = Duration::from_secs(60);
+const RETRY_PAUSE: Duration = Duration::from_millis(500);
+
+#[derive(clap::Args)]
+pub struct Target {
+    /// The coordinator's address [default: http://127.0.0.1:7070]
+    #[arg(long, global = true, env = "MMT_COORDINATOR", value_name = "URL")]
+    coordinator: Option<String>,
+    /// The file `user.token` from the coordinator's state folder
+    #[arg(long, global = true, env = "MMT_TOKEN_FILE", value_name = "FILE")]
+    token_file: Option<PathBuf>,
+    /// The folder that keeps `--local` jobs [default: .mmt]
+    #[arg(long, global = true, value_name = "DIR")]
+    pub state: Option<PathBuf>,
+}
+
+impl Target {
+    pub fn state_folder(&self) -> StateFolder {
+        StateFolder::new(self.state.clone().unwrap_or(DEFAULT_STATE.into()))
+    }
+
+    /// Reaches the cluster that the options name, or else the jobs that `--local` has run.
+    pub async fn connect(&self) -> Result<Client> {
+        let state = self.state_folder();
+        let names_cluster = self.coordinator.is_some() || self.token_file.is_some();
+        if self.state.is_none() && (names_cluster || !state.has_jobs()) {
+            return self.connect_to_cluster().await;
+        }
+        if !state.has_jobs() {
+            return Err(Failure::Input(format!("no `--local` job has run in {state}")));
+        }
+        match state.try_lock()? {
+            Some(lock) => {
+                let reader = Coordinator::start(&state, lock)?;
+                Ok(Client { jobs: state.connect().await?, reader: Some(reader) })
+            }
+            None => Ok(state.connect().await?.into()),
+        }
+    }
+
+    pub async fn connect_to_cluster(&self) -> Result<Client> {
+        let Some(token_file) = &self.token_file else {
+            return Err(Failure::Refused(
+                "no token for a coordinator; give --token-file or set MMT_TOKEN_FILE, \
+                 or run a job on this machine with `submit --local`"
+                    .into(),
+            ));
+        };
+        let address = self.coordinator.as_deref().unwrap_or(DEFAULT_ADDRESS);
+        Ok(Connection::open(address, Bearer::from_file(token_file)?).await?.jobs().into())
+    }
+
+    /// A command for the user to type, which reaches the same jobs as this one.
+    pub fn suggest(&self, command: &str) -> String {
+        let path = |path: &Option<PathBuf>| path.as_ref().map(|path| path.display().to_string());
+        let typed = |value: Option<String>, variable| {
+            value.filter(|value| std::env::var(variable).as_ref() != Ok(value))
+        };
+        let options = [
+            ("--coordinator", typed(self.coordinator.clone(), "MMT_COORDINATOR")),
+            ("--token-file", typed(path(&self.token_file), "MMT_TOKEN_FILE")),
+            ("--state", path(&self.state)),
+        ];
+        let given = options.into_iter().filter_map(|(option, value)| Some((option, value?)));
+        given.fold(format!("{} {command}", own_name()), |line, (option, value)| {
+            format!("{line} {option} {}", shell_word(&value))
+        })
+    }
+}
+
+pub struct Client {
+    pub jobs: JobsClient,
+    /// A coordinator without workers, started only to read a state folder.
+    reader: Option<Coordinator>,
+}
+
+impl From<JobsClient> for Client {
+    fn from(jobs: JobsClient) -> Self {
+        Self { jobs, reader: None }
+    }
+}
+
+impl Client {
+    /// Whether no worker can come, so that no job will change.
+    pub fn is_dormant(&self) -> bool {
+        self.reader.is_some()
+    }
+
+    pub async fn status(&mut self, job: &str) -> Result<JobStatus> {
+        Ok(self.jobs.status(JobRef { id: job.into() }).await?.into_inner())
+    }
+
+    /// Shows the job's progress until it ends, and gives its last status.
+    pub async fn follow(&mut self, job: &str) -> Result<JobStatus> {
+        let status = self.status(job).await?;
+        if status.state().has_ended() {
+            return Ok(status);
+        }
+        if self.is_dormant() {
+            let remedy = "run its `submit --local` again to carry on";
+            return Err(Failure::Operation(format!("job {job} was interrupted; {remedy}")));
+        }
+        let mut progress = Progress::new();
+        let mut lost_at = None;
+        loop {
+            match self.watch(job, &mut progress, &mut lost_at).await {
+                Err(Failure::Unreachable(_)) if lost_at.is_none() => {
+                    progress.note("Lost the coordinator; trying again");
+                    lost_at = Some(Instant::now());
+                }
+                Err(Failure::Unreachable(_))
+                    if lost_at.is_some_and(|at| at.elapsed() < PATIENCE) =>
+                {
+                    tokio::time::sleep(RETRY_PAUSE).await;
+                }
+                outcome => return outcome,
+            }
+        }
+    }
+
+    async fn watch(
+        &mut self,
+        job: &str,
+        progress: &mut Progress,
+        lost_at: &mut Option<Instant>,
+    ) -> Result<JobStatus> {
+        let mut updates = self.jobs.watch(JobRef { id: job.into() }).await?.into_inner();
+        while let Some(status) = updates.message().await? {
+            *lost_at = None;
+            progress.show(&status);
+            if status.state().has_ended() {
+                return Ok(status);
+            }
+        }
+        Err(Failure::Unreachable("the coordinator has stopped".into()))
+    }
+}
+
+pub fn report(status: &JobStatus) -> Result<Report> {
+    serde_json::from_str(&status.report_json).map_err(Failure::cannot("read the job's report"))
+}

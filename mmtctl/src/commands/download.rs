@@ -1,0 +1,94 @@
+//! `download`.
+
+use std::fs::{self, File};
+use std::io::Write;
+use std::path::{Component, Path, PathBuf};
+
+use mmt_proto::{DownloadRequest, FileChunk};
+use serde_json::json;
+
+use crate::Global;
+use crate::client::Client;
+use crate::failure::{Failure, Result};
+use crate::terminal::{print, print_json, printable};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The id that `submit` printed
+    job: String,
+    /// The folder to write
+    #[arg(value_name = "DIR")]
+    folder: PathBuf,
+    /// Take the model as this stage left it [default: the last stage]
+    #[arg(long, value_name = "NAME")]
+    stage: Option<String>,
+}
+
+pub async fn run(args: Args, global: &Global) -> Result {
+    let mut client = global.target.connect().await?;
+    let files = save(&mut client, &args.job, args.stage, &args.folder).await?;
+    let paths: Vec<_> =
+        files.iter().map(|file| args.folder.join(file).display().to_string()).collect();
+    if global.json {
+        print_json(&json!({"files": paths}))
+    } else {
+        print(printable(&paths.join("\n")))
+    }
+}
+
+pub fn create_folder(folder: &Path) -> Result {
+    fs::create_dir_all(folder).map_err(Failure::cannot(format!("create {}", folder.display())))
+}
+
+/// Gives the files' names. They move into place only once all have arrived, so a broken
+/// download never mixes one model's files with another's.
+pub async fn save(
+    client: &mut Client,
+    job: &str,
+    stage: Option<String>,
+    folder: &Path,
+) -> Result<Vec<String>> {
+    let request = DownloadRequest { job: job.into(), stage: stage.unwrap_or_default() };
+    let mut chunks = client.jobs.download(request).await?.into_inner();
+    let cannot_write = || Failure::cannot(format!("write in {}", folder.display()));
+    create_folder(folder)?;
+    let staging = tempfile::TempDir::with_prefix_in(".download", folder).map_err(cannot_write())?;
+
+    let mut names: Vec<String> = Vec::new();
+    while let Some(FileChunk { path, data }) = chunks.message().await? {
+        if names.last() != Some(&path) {
+            require_inside(&path)?;
+            names.push(path);
+        }
+        let staged = staging.path().join((names.len() - 1).to_string());
+        let file = File::options().create(true).append(true).open(staged);
+        file.and_then(|mut file| file.write_all(&data)).map_err(cannot_write())?;
+    }
+    for (number, name) in names.iter().enumerate() {
+        let path = folder.join(name);
+        create_folder(path.parent().unwrap_or(folder))?;
+        fs::rename(staging.path().join(number.to_string()), path).map_err(cannot_write())?;
+    }
+    Ok(names)
+}
+
+fn require_inside(name: &str) -> Result {
+    let is_plain = Path::new(name).components().all(|part| matches!(part, Component::Normal(_)));
+    if is_plain && !name.is_empty() {
+        return Ok(());
+    }
+    Err(Failure::Operation(format!("the coordinator sent {name:?}, which is outside the folder")))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::require_inside;
+
+    #[test]
+    fn only_names_under_the_folder_are_taken() {
+        assert!(require_inside("model/config.json").is_ok());
+        for name in ["", ".", "../beside", "model/../..", "/absolute"] {
+            assert!(require_inside(name).is_err(), "{name}");
+        }
+    }
+}

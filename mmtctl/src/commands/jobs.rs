@@ -1,0 +1,99 @@
+//! `status`, `wait` and `cancel`.
+
+use std::time::{Duration, SystemTime};
+
+use mmt_proto::{Empty, JobRef, JobStatus, State};
+
+use crate::client::{Client, report};
+use crate::failure::{Failure, Result};
+use crate::terminal::{note, print, print_json, shell_word};
+use crate::{Global, view};
+
+const LIST_PAUSE: Duration = Duration::from_secs(1);
+
+#[derive(clap::Args)]
+pub struct JobArgs {
+    /// The id that `submit` printed
+    job: String,
+}
+
+#[derive(clap::Args)]
+pub struct StatusArgs {
+    /// The id that `submit` printed [default: list every job]
+    job: Option<String>,
+    /// Keep it up to date until the job has ended, or all of them have
+    #[arg(long)]
+    watch: bool,
+}
+
+pub async fn status(args: StatusArgs, global: &Global) -> Result {
+    let mut client = global.target.connect().await?;
+    let Some(id) = &args.job else { return list(&mut client, args.watch, global).await };
+    let status = if args.watch { client.follow(id).await? } else { client.status(id).await? };
+    let report = report(&status)?;
+    if global.json { print_json(&report) } else { print(view::status(&status, &report)) }
+}
+
+async fn list(client: &mut Client, watch: bool, global: &Global) -> Result {
+    let mut screen = view::Screen::new();
+    let jobs = loop {
+        let jobs = client.jobs.list(Empty {}).await?.into_inner().jobs;
+        let mut live = jobs.clone();
+        live.retain(|job| !job.state().has_ended());
+        if !watch || live.is_empty() || client.is_dormant() {
+            break jobs;
+        }
+        screen.show(view::jobs(&live, SystemTime::now()));
+        tokio::time::sleep(LIST_PAUSE).await;
+    };
+    drop(screen);
+    if global.json {
+        print_json(&jobs.iter().map(report).collect::<Result<Vec<_>>>()?)
+    } else if jobs.is_empty() {
+        note(format!("No jobs yet. Start one with: {}", global.target.suggest("submit JOB.yaml")));
+        Ok(())
+    } else {
+        print(view::jobs(&jobs, SystemTime::now()))
+    }
+}
+
+pub async fn wait(args: JobArgs, global: &Global) -> Result {
+    let status = global.target.connect().await?.follow(&args.job).await?;
+    let report = report(&status)?;
+    if global.json {
+        print_json(&report)?;
+    } else if status.state() == State::Succeeded {
+        print(view::summary(&status, &report))?;
+        note(format!("\n{}", suggest_download(&status.id, global)));
+    }
+    verdict(&status, global)
+}
+
+pub async fn cancel(args: JobArgs, global: &Global) -> Result {
+    let mut client = global.target.connect().await?;
+    let status = client.jobs.cancel(JobRef { id: args.job }).await?.into_inner();
+    match status.state() {
+        _ if global.json => print_json(&report(&status)?),
+        State::Cancelled => print(format!("Job {} is cancelled", status.id)),
+        ended => print(format!("Job {} had already {}", status.id, ended.word())),
+    }
+}
+
+pub fn suggest_download(id: &str, global: &Global) -> String {
+    let command = global.target.suggest(&format!("download {0} {0}", shell_word(id)));
+    format!("Next, fetch the model:\n  {command}")
+}
+
+/// Succeeds if the job did.
+pub fn verdict(status: &JobStatus, global: &Global) -> Result {
+    let JobStatus { id, reason, .. } = status;
+    match status.state() {
+        State::Succeeded => Ok(()),
+        State::Cancelled => Err(Failure::Operation(format!("job {id} was cancelled"))),
+        _ if status.bad_input => Err(Failure::Input(format!("job {id} failed: {reason}"))),
+        _ => {
+            let logs = global.target.suggest(&format!("logs {id}"));
+            Err(Failure::Operation(format!("job {id} failed: {reason}\nFor more, run: {logs}")))
+        }
+    }
+}

@@ -1,0 +1,86 @@
+//! One job: where it stands, and what came of it.
+
+use std::path::Path;
+use std::time::Duration;
+
+use mmt_proto::JobStatus;
+use mmt_spec::{Report, Sample, Scores, files};
+
+use super::rows::rows;
+use super::{duration, table, titled};
+use crate::terminal::{one_line, own_name, printable, shell_word};
+
+const MAX_SAMPLES: usize = 3;
+
+pub fn status(job: &JobStatus, report: &Report) -> String {
+    let tasks = rows(job)
+        .into_iter()
+        .map(|row| [row.name.clone(), row.state_word().into(), row.count(), row.detail()]);
+    let tasks = titled(["TASK", "STATE", "PROGRESS", ""], tasks);
+    paragraphs([headline(job), tasks, scores(report)])
+}
+
+/// The scores and a few translations of a job that has succeeded.
+pub fn summary(job: &JobStatus, report: &Report) -> String {
+    let samples = samples(report).map(|sample| {
+        let context = sample.context.iter().map(|turn| ("context", turn));
+        let own = [
+            ("source", &sample.source),
+            ("model", &sample.translation),
+            ("reference", &sample.reference),
+        ];
+        table(context.chain(own).map(|(label, text)| [format!("  {label:9}"), text.clone()]))
+    });
+    paragraphs([headline(job)].into_iter().chain(samples).chain([scores(report)]))
+}
+
+/// Where the files are, and a command that translates with the model among them.
+pub fn try_model(folder: &Path, report: &Report) -> String {
+    let model = shell_word(&folder.join(files::MODEL_DIR).to_string_lossy());
+    let translate = format!("{} translate --model {model}", own_name());
+    let command = match samples(report).min_by_key(|sample| sample.context.is_empty()) {
+        None => format!("echo 'Some text' | {translate}"),
+        Some(sample) if sample.context.is_empty() => {
+            format!("printf '%s\\n' {} | {translate}", shell_word(&sample.source))
+        }
+        Some(sample) => {
+            let turns = sample.context.iter().chain([&sample.source]);
+            let turns: Vec<_> = turns.map(|turn| shell_word(turn)).collect();
+            format!("printf '%s\\n' {} |\n    {translate} --dialogue", turns.join(" "))
+        }
+    };
+    let folder = one_line(&folder.to_string_lossy());
+    format!("The model, translations and report are in {folder}. Try it:\n  {command}")
+}
+
+fn samples(report: &Report) -> impl Iterator<Item = &Sample> {
+    let of_stages = report.stages.iter().rev().flat_map(|stage| stage.scores.values());
+    let scores = report.scores.values().chain(of_stages).next();
+    scores.into_iter().flat_map(|scores| &scores.samples).take(MAX_SAMPLES)
+}
+
+fn headline(job: &JobStatus) -> String {
+    let mut line = format!("Job {} ({}): {}", job.id, job.name, job.state().word());
+    if let Some(ended_unix_ms) = job.ended_unix_ms {
+        let taken = Duration::from_millis(ended_unix_ms.saturating_sub(job.submitted_unix_ms));
+        line += &format!(" after {}", duration(taken));
+    }
+    printable(format!("{line}\n{}", job.reason).trim_end())
+}
+
+fn scores(report: &Report) -> String {
+    let of_stages = report.stages.iter().flat_map(|stage| {
+        stage
+            .scores
+            .iter()
+            .map(|(corpus, scores)| (format!("{corpus} after {}", stage.name), scores))
+    });
+    let of_job = report.scores.iter().map(|(corpus, scores)| (corpus.clone(), scores));
+    table(of_stages.chain(of_job).map(|(label, Scores { bleu, chrf, ter, .. })| {
+        [label, format!("BLEU {bleu:.2}"), format!("chrF {chrf:.2}"), format!("TER {ter:.2}")]
+    }))
+}
+
+fn paragraphs(blocks: impl IntoIterator<Item = String>) -> String {
+    blocks.into_iter().filter(|block| !block.is_empty()).collect::<Vec<_>>().join("\n\n")
+}

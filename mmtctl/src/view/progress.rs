@@ -1,0 +1,133 @@
+//! Live views on standard error: redrawn in place on a terminal, and plain lines elsewhere.
+
+use std::time::{Duration, Instant};
+
+use indicatif::{MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
+use mmt_proto::{JobStatus, State};
+
+use super::rows::{Row, rows};
+use super::table;
+use crate::terminal::{note, one_line};
+
+const SPIN_INTERVAL: Duration = Duration::from_millis(100);
+/// Without a terminal, a running task gets a line at most this often, unless it has news.
+const LINE_INTERVAL: Duration = Duration::from_secs(10);
+
+/// Shows a job as its status changes.
+pub struct Progress {
+    bars: MultiProgress,
+    shown: Vec<Shown>,
+    reason: String,
+}
+
+struct Shown {
+    row: Row,
+    at: Instant,
+    bar: ProgressBar,
+}
+
+impl Progress {
+    pub fn new() -> Self {
+        Self { bars: MultiProgress::new(), shown: Vec::new(), reason: String::new() }
+    }
+
+    pub fn note(&self, text: &str) {
+        self.bars.suspend(|| note(text));
+    }
+
+    pub fn show(&mut self, job: &JobStatus) {
+        let is_stuck =
+            !job.state().has_ended() && job.tasks.iter().all(|t| t.state() != State::Running);
+        if is_stuck && !job.reason.is_empty() && job.reason != self.reason {
+            self.reason = job.reason.clone();
+            self.note(&format!("Waiting: {}", one_line(&job.reason)));
+        }
+
+        let rows = rows(job);
+        let name_width = rows.iter().map(|row| row.name.chars().count()).max().unwrap_or(0);
+        self.shown.resize_with(rows.len(), || Shown {
+            row: Row::default(),
+            at: Instant::now(),
+            bar: self.bars.add(ProgressBar::new(1).with_finish(ProgressFinish::Abandon)),
+        });
+        for (shown, row) in self.shown.iter_mut().zip(rows) {
+            if self.bars.is_hidden() {
+                shown.write_line(row, name_width);
+            } else if row != shown.row {
+                shown.draw(row, name_width);
+            }
+        }
+    }
+}
+
+impl Shown {
+    fn write_line(&mut self, row: Row, name_width: usize) {
+        let has_news = row.state != self.row.state || row.news != self.row.news;
+        if has_news || (row.done != self.row.done && self.at.elapsed() >= LINE_INTERVAL) {
+            let name = format!("{:name_width$}", row.name);
+            note(table([[name, format!("{:7}", row.state_word()), row.count(), row.detail()]]));
+            (self.row, self.at) = (row, Instant::now());
+        }
+    }
+
+    fn draw(&mut self, row: Row, name_width: usize) {
+        let bar = &self.bar;
+        let is_new = self.row.name.is_empty();
+        if is_new || row.state != self.row.state {
+            bar.set_style(bar_style(row.state));
+            bar.set_prefix(format!("{:name_width$}", row.name));
+            if row.state == State::Running {
+                bar.enable_steady_tick(SPIN_INTERVAL);
+            } else {
+                bar.disable_steady_tick();
+            }
+        }
+        let length = row.total.max(1);
+        bar.set_length(length);
+        bar.set_position(if row.state == State::Succeeded { length } else { row.done });
+        // The steps before a checkpoint, or before this command, say nothing of the speed.
+        if self.row.done == 0 || row.done < self.row.done {
+            bar.reset_eta();
+        }
+        let word = match row.state {
+            State::Running if row.done == 0 => String::new(),
+            State::Running => format!("{} left", super::duration(bar.eta())),
+            _ => row.state_word().to_owned(),
+        };
+        bar.set_message(format!("{:>9}  {word:8}  {}", row.count(), row.detail()));
+        self.row = row;
+    }
+}
+
+fn bar_style(state: State) -> ProgressStyle {
+    let (mark, colour) = match state {
+        State::Queued => ("·", "dim"),
+        State::Running => ("{spinner:.cyan}", "cyan"),
+        State::Succeeded => ("✓", "green"),
+        State::Failed | State::Cancelled => ("✗", "red"),
+    };
+    let template = format!("{mark} {{prefix:.bold}} {{bar:16.{colour}/dim}} {{wide_msg}}");
+    ProgressStyle::with_template(&template).expect("the template is valid").progress_chars("━╸─")
+}
+
+/// A block of text that is replaced as it changes, and gone when dropped.
+pub struct Screen {
+    bar: ProgressBar,
+    written_at: Option<Instant>,
+}
+
+impl Screen {
+    pub fn new() -> Self {
+        let style = ProgressStyle::with_template("{msg}").expect("the template is valid");
+        Self { bar: ProgressBar::new_spinner().with_style(style), written_at: None }
+    }
+
+    pub fn show(&mut self, text: String) {
+        if !self.bar.is_hidden() {
+            self.bar.set_message(text);
+        } else if self.written_at.is_none_or(|at| at.elapsed() >= LINE_INTERVAL) {
+            note(text);
+            self.written_at = Some(Instant::now());
+        }
+    }
+}
