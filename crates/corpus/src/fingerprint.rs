@@ -1,0 +1,63 @@
+//! The hashes of a corpus's files, by which a change to them is noticed.
+
+use std::{fs::File, io, path::Path, path::PathBuf};
+
+use mmt_spec::{Source, files::FINGERPRINT};
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+use crate::{Error, Result, read::expand, versioned};
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Fingerprint {
+    pub files: Vec<HashedFile>,
+}
+
+#[derive(PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct HashedFile {
+    path: PathBuf,
+    pub size_bytes: u64,
+    sha256: String,
+}
+
+impl Fingerprint {
+    pub fn of(sources: &[Source]) -> Result<Self> {
+        let mut paths = Vec::new();
+        for pattern in sources.iter().flat_map(Source::paths) {
+            paths.extend(expand(pattern)?);
+        }
+        // Collected in order first, so that the same error is reported on every run.
+        let files: Vec<_> = paths.into_par_iter().map(hash).collect();
+        Ok(Self { files: files.into_iter().collect::<Result<_>>()? })
+    }
+
+    pub fn save(&self, folder: &Path) -> Result<()> {
+        versioned::write(&folder.join(FINGERPRINT), self)
+    }
+
+    /// Checks that `sources` are still the files whose fingerprint was saved in `folder`.
+    pub fn verify(folder: &Path, sources: &[Source]) -> Result<()> {
+        let then: Self = versioned::read(&folder.join(FINGERPRINT))?;
+        let now = Self::of(sources)?;
+        match now.first_not_in(&then).or_else(|| then.first_not_in(&now)) {
+            None => Ok(()),
+            Some(file) => Err(Error::in_file(
+                &file.path,
+                "changed after the job started, or differs between workers; submit the job again",
+            )),
+        }
+    }
+
+    fn first_not_in(&self, other: &Self) -> Option<&HashedFile> {
+        self.files.iter().find(|file| !other.files.contains(file))
+    }
+}
+
+fn hash(path: PathBuf) -> Result<HashedFile> {
+    let mut hasher = Sha256::new();
+    let size_bytes = File::open(&path)
+        .and_then(|mut file| io::copy(&mut file, &mut hasher))
+        .map_err(Error::io(&path))?;
+    Ok(HashedFile { path, size_bytes, sha256: hex::encode(hasher.finalize()) })
+}

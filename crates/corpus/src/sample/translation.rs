@@ -1,0 +1,94 @@
+//! The samples of a `translate` loss.
+
+use std::fmt;
+
+use mmt_spec::Turns;
+
+use super::schedule::{Examples, Schedule};
+use super::{Sampling, Totals, Translation, pool::Pool};
+use crate::Side;
+use crate::row::{MAX_TARGET_TOKENS, MAX_UTTERANCE_TOKENS};
+
+pub(super) struct Translations {
+    pool: Pool,
+    schedule: Schedule,
+    context_turns: usize,
+    untranslated: usize,
+    too_long: usize,
+}
+
+impl Translations {
+    /// The error says why there are no samples.
+    pub fn new(pool: Pool, turns: Turns, sampling: &Sampling) -> Result<Self, String> {
+        let mut examples = Examples::default();
+        let (mut untranslated, mut too_long) = (0, 0);
+        for (number, _, turn) in pool.turns() {
+            if turns == Turns::Spoken && !turn.is_spoken() {
+                continue;
+            }
+            let [source, target] = [Side::Source, Side::Target].map(|side| turn.tokens(side).len());
+            if source == 0 || target == 0 {
+                untranslated += 1;
+            } else if source > MAX_UTTERANCE_TOKENS
+                || target > MAX_TARGET_TOKENS
+                || source.max(target) + 1 > sampling.tokens
+            {
+                too_long += 1;
+            } else {
+                // Each side ends in `<eos>`.
+                examples.add(number, [source + 1, target + 1]);
+            }
+        }
+
+        if examples.is_empty() {
+            let [source, target] = [Side::Source, Side::Target].map(|side| pool.language(side));
+            return Err(if too_long > 0 {
+                format!("every pair is too long for a row or for `tokens: {}`", sampling.tokens)
+            } else if untranslated > 0 || turns == Turns::All {
+                format!("no turn that it takes has text in both {source} and {target}")
+            } else {
+                format!("no turn is spoken in {source}; `turns: all` takes the others too")
+            });
+        }
+        let schedule = Schedule::new(examples, sampling.tokens, sampling.shards, sampling.key());
+        Ok(Self { pool, schedule, context_turns: sampling.context_turns, untranslated, too_long })
+    }
+
+    pub fn batch(&self, step: u64, shard: usize) -> Vec<Translation<'_>> {
+        let sample = |number| {
+            let (_, turn) = self.pool.turn(number);
+            Translation {
+                row: turn.source_row(self.context_turns),
+                target: turn.tokens(Side::Target),
+            }
+        };
+        self.schedule.shard(step, shard).map(sample).collect()
+    }
+
+    pub fn totals(&self, step: u64) -> Totals {
+        let (samples, target_tokens) = self.schedule.totals(step);
+        Totals { target_tokens, samples: [samples, 0] }
+    }
+
+    pub fn steps_per_epoch(&self) -> u64 {
+        self.schedule.steps_per_epoch()
+    }
+}
+
+impl fmt::Display for Translations {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            f,
+            "{} samples, {} steps an epoch",
+            self.schedule.examples(),
+            self.steps_per_epoch()
+        )?;
+        if self.too_long > 0 {
+            write!(f, "; dropped as too long: {}", self.too_long)?;
+        }
+        if self.untranslated > 0 {
+            write!(f, "; left out for want of a translation: {}", self.untranslated)?;
+        }
+        Ok(())
+    }
+}

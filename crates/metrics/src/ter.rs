@@ -1,0 +1,123 @@
+//! TER (Snover et al. 2006): word edits and shifts of phrases, per word of the reference.
+//!
+//! The fewest shifts cannot be found quickly. The score is defined by tercom's greedy search,
+//! with sacreBLEU's limits and its order of ties.
+
+mod alignment;
+
+use std::cmp::Reverse;
+use std::collections::HashMap;
+
+use rayon::prelude::*;
+
+use self::alignment::{Aligner, Alignment};
+use crate::{Score, Segment, TerOptions, tokenize};
+
+const MAX_SHIFT_WORDS: usize = 10;
+const MAX_SHIFT_DISTANCE: usize = 50;
+/// For a sentence, over all rounds. The round that reaches it is not applied.
+const MAX_TRIALS: usize = 1000;
+
+pub(crate) fn score(segments: &[Segment], options: TerOptions) -> Score {
+    let (edits, reference_words) = (segments.par_iter().map(|segment| count(segment, options)))
+        .reduce(|| (0, 0), |one, other| (one.0 + other.0, one.1 + other.1));
+    let mean_words = reference_words as f64 / segments[0].references.len() as f64;
+    let rate = if reference_words > 0 { edits as f64 / mean_words } else { edits.min(1) as f64 };
+
+    let case = if options.case_sensitive { "mixed" } else { "lc" };
+    let [norm, asian] = [options.normalized, options.asian].map(|on| if on { "yes" } else { "no" });
+    let settings = format!("case:{case}|tok:tercom|norm:{norm}|punct:yes|asian:{asian}");
+    Score::new(100.0 * rate, segments, &settings)
+}
+
+/// The edits to the nearest reference, and the words of all references.
+fn count(segment: &Segment, options: TerOptions) -> (usize, usize) {
+    let mut ids = HashMap::new();
+    let mut number = |word: String| {
+        let next = ids.len();
+        *ids.entry(word).or_insert(next)
+    };
+    let hypothesis: Vec<_> =
+        tokenize::for_ter(segment.hypothesis, options).into_iter().map(&mut number).collect();
+    segment.references.iter().fold((usize::MAX, 0), |(fewest, words), text| {
+        // sacreBLEU tokenises references twice, and a second pass can split more, as in `it's.`.
+        let once = tokenize::for_ter(text, options).join(" ");
+        let reference: Vec<_> =
+            tokenize::for_ter(&once, options).into_iter().map(&mut number).collect();
+        (fewest.min(edits(hypothesis.clone(), &reference)), words + reference.len())
+    })
+}
+
+/// Shifts the phrase that saves the most edits, until none saves any.
+fn edits(mut hypothesis: Vec<usize>, reference: &[usize]) -> usize {
+    let mut aligner = Aligner::new(hypothesis.len(), reference);
+    let (mut shifts, mut trials_left) = (0, MAX_TRIALS);
+    loop {
+        let alignment = aligner.align(&hypothesis);
+        let trials: Vec<_> =
+            candidates(&hypothesis, reference, &alignment).take(trials_left).collect();
+        trials_left -= trials.len();
+        if trials_left == 0 {
+            return shifts + alignment.edits;
+        }
+        let tried =
+            trials.into_iter().map(|shift| (aligner.edits(&shift.apply(&hypothesis)), shift));
+        match tried.min() {
+            Some((edits, shift)) if edits < alignment.edits => {
+                hypothesis = shift.apply(&hypothesis)
+            }
+            _ => return shifts + alignment.edits,
+        }
+        shifts += 1;
+    }
+}
+
+/// A move of a phrase of the hypothesis. Of equally good ones, the least is taken.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Shift {
+    words: Reverse<usize>,
+    from: usize,
+    to: usize,
+}
+
+impl Shift {
+    fn apply(self, hypothesis: &[usize]) -> Vec<usize> {
+        let Self { words: Reverse(words), from, to } = self;
+        let mut shifted = hypothesis.to_vec();
+        if to < from {
+            shifted[to..from + words].rotate_right(words);
+        } else {
+            // A place within the phrase, or at its end, is where the phrase is to start.
+            let end = if to > from + words { to } else { (to + words).min(hypothesis.len()) };
+            shifted[from..end].rotate_left(words);
+        }
+        shifted
+    }
+}
+
+/// The moves of a wrong phrase towards an unmatched occurrence of it in the reference.
+fn candidates(
+    hypothesis: &[usize],
+    reference: &[usize],
+    alignment: &Alignment,
+) -> impl Iterator<Item = Shift> {
+    let starts = (0..hypothesis.len()).flat_map(|from| {
+        let near = from.saturating_sub(MAX_SHIFT_DISTANCE)
+            ..reference.len().min(from + MAX_SHIFT_DISTANCE + 1);
+        near.map(move |start| (from, start))
+    });
+    let phrases = starts.flat_map(move |(from, start)| {
+        let pairs = hypothesis[from..].iter().zip(&reference[start..]).take(MAX_SHIFT_WORDS);
+        let shared = pairs.take_while(|(one, other)| one == other).count();
+        (1..=shared).map(move |words| (from, start, words))
+    });
+    let misplaced = phrases.filter(|&(from, start, words)| {
+        alignment.hypothesis_wrong[from..from + words].contains(&true)
+            && alignment.reference_wrong[start..start + words].contains(&true)
+            && !(from + 1..=from + words).contains(&alignment.consumed[start + 1])
+    });
+    misplaced.flat_map(|(from, start, words)| {
+        let places = alignment.consumed[start..=start + words].chunk_by(|one, other| one == other);
+        places.map(move |same| Shift { words: Reverse(words), from, to: same[0] })
+    })
+}
