@@ -6,6 +6,8 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     for file in FILES {
         println!("cargo::rerun-if-changed={file}");
     }
-    tonic_prost_build::configure().compile_fds(protox::compile(FILES, ["."])?)?;
+    tonic_prost_build::configure()
+        .boxed(".mmt.v1.CoordinatorMessage.body.launch")
+        .compile_fds(protox::compile(FILES, ["."])?)?;
     Ok(())
 }

@@ -64,23 +64,34 @@ impl Interceptor for Bearer {
 pub struct Connection {
     channel: Channel,
     token: Bearer,
+    authority: String,
 }
 
 impl Connection {
     /// `address` is `http://HOST:PORT`, or just `HOST:PORT`.
     pub async fn open(address: &str, token: Bearer) -> Result<Self, ConnectError> {
-        let url = if address.contains("://") { address.to_owned() } else { format!("http://{address}") };
-        let channel = Endpoint::from_shared(url.clone())
-            .ok()
-            .filter(|endpoint| endpoint.uri().scheme_str() == Some("http"))
-            .ok_or_else(|| ConnectError::BadAddress(address.into()))?
+        let url =
+            if address.contains("://") { address.to_owned() } else { format!("http://{address}") };
+        let bad_address = || ConnectError::BadAddress(address.into());
+        let endpoint = Endpoint::from_shared(url.clone()).map_err(|_| bad_address())?;
+        let uri = endpoint.uri();
+        let (Some("http"), Some(host)) = (uri.scheme_str(), uri.host()) else {
+            return Err(bad_address());
+        };
+        let authority = format!("{host}:{}", uri.port_u16().unwrap_or(80));
+        let channel = endpoint
             .connect_timeout(CONNECT_TIMEOUT)
             .http2_keep_alive_interval(PING_INTERVAL)
             .keep_alive_timeout(PING_TIMEOUT)
             .connect()
             .await
             .map_err(|source| ConnectError::Unreachable { url, source })?;
-        Ok(Self { channel, token })
+        Ok(Self { channel, token, authority })
+    }
+
+    /// The coordinator's `HOST:PORT`.
+    pub fn authority(&self) -> &str {
+        &self.authority
     }
 
     pub fn jobs(self) -> JobsClient {
@@ -89,6 +100,7 @@ impl Connection {
     }
 
     pub fn cluster(self) -> ClusterClient<Authorized> {
-        ClusterClient::with_interceptor(self.channel, self.token).max_decoding_message_size(MAX_RESPONSE_BYTES)
+        ClusterClient::with_interceptor(self.channel, self.token)
+            .max_decoding_message_size(MAX_RESPONSE_BYTES)
     }
 }

@@ -15,6 +15,9 @@ pub const MAX_REQUEST_BYTES: usize = 4 << 20;
 /// The most that the coordinator may send in one message. The list of all jobs is the largest.
 pub const MAX_RESPONSE_BYTES: usize = 256 << 20;
 
+/// The remedy for asking a CPU build for a GPU.
+pub const CUDA_BUILD_HINT: &str = "build with `cargo install --path . --features cuda`";
+
 /// The files in a coordinator's state folder that its clients read.
 pub mod state_files {
     /// The token for `mmtctl`.
@@ -40,5 +43,19 @@ impl State {
             Self::Failed => "failed",
             Self::Cancelled => "cancelled",
         }
+    }
+}
+
+impl RankReport {
+    /// Whether it says that the rank's process is gone.
+    pub fn is_last(&self) -> bool {
+        use rank_report::Body::{Failed, Finished, Killed};
+        matches!(self.body, Some(Finished(_) | Failed(_) | Killed(_)))
+    }
+}
+
+impl Failed {
+    pub fn new(cause: Cause, message: impl Into<String>) -> Self {
+        Self { message: message.into(), cause: cause.into(), damaged_inputs: Vec::new() }
     }
 }

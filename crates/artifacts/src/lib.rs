@@ -17,10 +17,23 @@ pub enum Error {
     Io { path: PathBuf, cause: std::io::Error },
     #[error("{path} is damaged: {problem}")]
     Damaged { path: PathBuf, problem: String },
-    #[error("{path} has format version {found}, and this build reads version {}", manifest::VERSION)]
+    #[error(
+        "{path} has format version {found}, and this build reads version {}",
+        manifest::VERSION
+    )]
     Version { path: PathBuf, found: u32 },
     #[error("{0} is not a plain file or folder inside the artifacts")]
     Outside(PathBuf),
+}
+
+impl Error {
+    /// Whether the artifact itself is spoilt or gone, as opposed to out of reach for now.
+    pub fn is_damage(&self) -> bool {
+        match self {
+            Self::Io { cause, .. } => cause.kind() == std::io::ErrorKind::NotFound,
+            other => matches!(other, Self::Damaged { .. }),
+        }
+    }
 }
 
 /// Names the path in an I/O error.

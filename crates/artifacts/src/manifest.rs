@@ -53,7 +53,10 @@ impl Manifest {
 
         let path = folder.join(FILE_NAME);
         let json = fs::read(&path).map_err(at(&path))?;
-        let damaged = |error: serde_json::Error| Error::Damaged { path: path.clone(), problem: error.to_string() };
+        let damaged = |error: serde_json::Error| Error::Damaged {
+            path: path.clone(),
+            problem: error.to_string(),
+        };
         match serde_json::from_slice::<Header>(&json).map_err(damaged)?.version {
             VERSION => serde_json::from_slice(&json).map_err(damaged),
             found => Err(Error::Version { path, found }),

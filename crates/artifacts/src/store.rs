@@ -42,7 +42,9 @@ impl Store {
     /// behind is no artifact.
     pub fn remove(&self, folder: &str) -> Result<(), Error> {
         let path = self.path(folder)?;
-        for removed in [fs::remove_file(path.join(crate::manifest::FILE_NAME)), fs::remove_dir_all(&path)] {
+        for removed in
+            [fs::remove_file(path.join(crate::manifest::FILE_NAME)), fs::remove_dir_all(&path)]
+        {
             match removed {
                 Err(error) if error.kind() != ErrorKind::NotFound => return Err(at(&path)(error)),
                 _ => {}
@@ -58,7 +60,11 @@ pub(crate) fn join_inside(root: &Path, name: &str) -> Result<PathBuf, Error> {
 }
 
 pub(crate) fn relative_name(root: &Path, path: &Path) -> Result<String, Error> {
-    let name = path.strip_prefix(root).ok().and_then(Path::to_str).ok_or_else(|| Error::Outside(path.into()))?;
+    let name = path
+        .strip_prefix(root)
+        .ok()
+        .and_then(Path::to_str)
+        .ok_or_else(|| Error::Outside(path.into()))?;
     join_inside(root, name)?;
     Ok(name.to_owned())
 }
@@ -67,7 +73,8 @@ pub(crate) fn relative_name(root: &Path, path: &Path) -> Result<String, Error> {
 pub fn write_durably(path: &Path, bytes: &[u8], mode: u32) -> Result<(), Error> {
     let partial = path.with_added_extension("partial");
     let write = || {
-        let mut file = File::options().write(true).create(true).truncate(true).mode(mode).open(&partial)?;
+        let mut file =
+            File::options().write(true).create(true).truncate(true).mode(mode).open(&partial)?;
         file.write_all(bytes)?;
         file.sync_all()?;
         fs::rename(&partial, path)?;

@@ -19,10 +19,14 @@ fn sealed(files: &[(&str, &str)]) -> (TempDir, Manifest) {
 #[test]
 fn a_manifest_lists_every_file_with_its_checksum() {
     let (folder, manifest) = sealed(&[("model/weights", "abc"), ("empty", "")]);
-    let listed: Vec<_> = manifest.files.iter().map(|file| (file.path.as_str(), file.size_bytes)).collect();
+    let listed: Vec<_> =
+        manifest.files.iter().map(|file| (file.path.as_str(), file.size_bytes)).collect();
     assert_eq!(listed, [("empty", 0), ("model/weights", 3)]);
     // The first example of FIPS 180-2.
-    assert_eq!(manifest.files[1].sha256, "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad");
+    assert_eq!(
+        manifest.files[1].sha256,
+        "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad"
+    );
     assert_eq!(Manifest::read(folder.path()).unwrap(), manifest);
     assert_eq!(Manifest::seal(folder.path()).unwrap(), manifest);
     manifest.verify(folder.path(), u64::MAX).unwrap();
@@ -53,7 +57,9 @@ fn damage_is_named() {
 #[test]
 fn an_unreadable_manifest_is_refused() {
     let (folder, _) = sealed(&[]);
-    for (json, problem) in [(r#"{"version": 2}"#, "has format version 2"), (r#"{"vers"#, "is damaged")] {
+    for (json, problem) in
+        [(r#"{"version": 2}"#, "has format version 2"), (r#"{"vers"#, "is damaged")]
+    {
         fs::write(folder.path().join(FILE_NAME), json).unwrap();
         assert!(Manifest::read(folder.path()).unwrap_err().to_string().contains(problem));
     }
@@ -63,7 +69,9 @@ fn an_unreadable_manifest_is_refused() {
 fn a_link_is_not_sealed() {
     let (folder, _) = sealed(&[("a", "1")]);
     std::os::unix::fs::symlink("a", folder.path().join("link")).unwrap();
-    assert!(Manifest::seal(folder.path()).unwrap_err().to_string().contains("link is not a plain file"));
+    assert!(
+        Manifest::seal(folder.path()).unwrap_err().to_string().contains("link is not a plain file")
+    );
 }
 
 #[test]

@@ -1,0 +1,114 @@
+//! What ranks report.
+
+use mmt_proto::rank_report::Body;
+use mmt_proto::{Cause, Contacts, Failed, Finished, RankReport, coordinator_message};
+use mmt_spec::Validation;
+
+use super::status::describe;
+use super::task::{Checkpoint, Progress};
+use super::{AttemptId, Key, Scheduler};
+
+impl Scheduler {
+    pub(super) fn receive(&mut self, worker: &str, report: RankReport) {
+        let (attempt, rank) = (AttemptId(report.attempt), report.rank as usize);
+        let Some(key) = self.heeded(worker, attempt, rank) else {
+            // A stale rank has one thing to tell: that it has left its device.
+            if report.is_last()
+                && !self.running.contains_key(&attempt)
+                && let Some(slot) = self.slot_of(worker, attempt, rank)
+            {
+                slot.holder = None;
+            }
+            return;
+        };
+        match report.body {
+            Some(Body::Contact(contact)) => self.relay_contact(&key, rank, contact),
+            Some(Body::Log(text)) if rank == 0 => self.log_task(&key, &text),
+            Some(Body::Log(text)) => self.log_task(&key, &format!("rank {rank}: {text}")),
+            Some(Body::Progress(progress)) if rank == 0 => {
+                let mmt_proto::Progress { step, total_steps, loss, tokens_per_second } = progress;
+                self.task_mut(&key).progress =
+                    Progress { step, total_steps, loss, tokens_per_second };
+            }
+            Some(Body::ValidationJson(json)) if rank == 0 => self.record_validation(&key, &json),
+            Some(Body::Checkpoint(mmt_proto::Checkpoint { step, folder })) if rank == 0 => {
+                self.commit_checkpoint(&key, Checkpoint { step, folder });
+            }
+            Some(Body::Finished(finished)) => self.finish_rank(&key, rank, finished),
+            Some(Body::Failed(failed)) => self.fail_rank(&key, rank, failed),
+            Some(Body::Killed(_)) if self.task_mut(&key).current().failure.is_some() => {
+                self.edit_task(&key).current().ranks[rank].ended = true;
+            }
+            Some(Body::Killed(_)) => {
+                self.fail_rank(&key, rank, Failed::new(Cause::Crash, "its worker stopped it"));
+            }
+            _ => {}
+        }
+    }
+
+    /// The task of a rank that belongs to a current attempt, runs on `worker` and has not ended.
+    pub(super) fn heeded(&self, worker: &str, attempt: AttemptId, rank: usize) -> Option<Key> {
+        let key = self.running.get(&attempt)?;
+        let rank = self.saved.tasks[key].attempt.as_ref()?.ranks.get(rank)?;
+        (rank.seat.worker == worker && !rank.ended).then(|| key.clone())
+    }
+
+    fn relay_contact(&mut self, key: &Key, rank: usize, contact: String) {
+        let attempt = self.task_mut(key).current();
+        attempt.ranks[rank].contact = Some(contact);
+        let Some(contacts) = attempt.ranks.iter().map(|rank| rank.contact.clone()).collect() else {
+            return;
+        };
+        let body =
+            coordinator_message::Body::Contacts(Contacts { attempt: attempt.id.0, contacts });
+        for worker in attempt.busy_workers() {
+            self.decisions.send.push((worker, body.clone()));
+        }
+    }
+
+    fn record_validation(&mut self, key: &Key, json: &str) {
+        match serde_json::from_str::<Validation>(json) {
+            Ok(validation) => {
+                let best = if validation.best { ", the best so far" } else { "" };
+                self.log_task(key, &format!("validation: {}{best}", describe(&validation)));
+                self.task_mut(key).validation = Some(validation);
+            }
+            Err(error) => self.log_task(key, &format!("cannot read a validation: {error}")),
+        }
+    }
+
+    fn commit_checkpoint(&mut self, key: &Key, new: Checkpoint) {
+        let task = self.edit_task(key);
+        // The folder will be removed one day, so it has to be this attempt's own.
+        if !new.folder.starts_with(&format!("{}/", task.current().checkpoints_folder())) {
+            return;
+        }
+        if task.checkpoints.first().is_none_or(|newest| newest.step < new.step) {
+            task.failures = 0;
+        }
+        // An attempt redoes the steps of a checkpoint only if it could not use it.
+        let step = new.step;
+        let mut dropped: Vec<_> = task.checkpoints.extract_if(.., |old| old.step >= step).collect();
+        dropped.retain(|old| old.folder != new.folder);
+        task.checkpoints.insert(0, new);
+        let keep = task.current().keep_checkpoints.min(task.checkpoints.len());
+        dropped.extend(task.checkpoints.drain(keep..));
+        self.decisions.remove.extend(dropped.into_iter().map(|checkpoint| checkpoint.folder));
+        self.log_task(key, &format!("checkpoint at step {step}"));
+    }
+
+    fn finish_rank(&mut self, key: &Key, rank: usize, finished: Finished) {
+        if rank == 0 {
+            match serde_json::from_str(&finished.outcome_json) {
+                Ok(outcome) => {
+                    self.edit_task(key).current().result = Some((finished.digest, outcome))
+                }
+                Err(error) => {
+                    let message = format!("cannot read the task's outcome: {error}");
+                    return self.fail_rank(key, rank, Failed::new(Cause::Transient, message));
+                }
+            }
+        }
+        self.edit_task(key).current().ranks[rank].ended = true;
+    }
+}

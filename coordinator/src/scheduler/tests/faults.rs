@@ -1,0 +1,121 @@
+//! Ranks, workers and coordinators that fail.
+
+use mmt_proto::DeviceKind::Cpu;
+use mmt_proto::{Progress, State};
+
+use super::*;
+use crate::scheduler::attempts::MAX_FAILURES;
+
+/// A job in its first stage, with a rank on each of two workers.
+fn training() -> (Cluster, JobId, Vec<Process>) {
+    let mut cluster = Cluster::new(&[("a", Cpu, 1), ("b", Cpu, 1)]);
+    let job = cluster.submit(&[]);
+    let ranks = cluster.reach("one");
+    (cluster, job, ranks)
+}
+
+fn resumed_steps(process: &Process) -> Vec<&str> {
+    process.launch.resume.iter().map(|folder| folder.rsplit('/').next().unwrap()).collect()
+}
+
+#[test]
+fn a_stage_resumes_on_the_workers_that_are_left() {
+    let (mut cluster, job, ranks) = training();
+    for step in [10, 20, 30] {
+        cluster.report(&ranks[0], ranks[0].checkpoint(step));
+    }
+    cluster.kill_worker("a");
+    let again = cluster.reach("one");
+    assert_eq!((again.len(), resumed_steps(&again[0])), (1, vec!["30", "20"]));
+    assert!(cluster.was_removed(&format!("{}/10", ranks[0].launch.checkpoints)));
+    let status = cluster.task(job, "one");
+    assert_eq!((status.restarts, status.reason.as_str()), (1, "worker a was lost"));
+
+    cluster.finish_all();
+    assert_eq!(cluster.status(job).state(), State::Succeeded);
+    assert!(cluster.was_removed(&again[0].launch.resume[0]));
+    assert!(cluster.was_removed(&again[0].launch.checkpoints));
+    assert!(!cluster.was_removed(&again[0].launch.output));
+}
+
+#[test]
+fn a_stuck_rank_holds_up_nothing_and_is_not_listened_to() {
+    let (mut cluster, job, ranks) = training();
+    cluster.report(&ranks[1], failed(Cause::Crash, "killed"));
+    cluster.pass_ms(10_000);
+    let before = cluster.status(job);
+    assert_eq!(cluster.task(job, "one").devices, ["b/cpu:0"]);
+    let progress = Body::Progress(Progress { step: 99, ..Progress::default() });
+    for late in [progress, ranks[0].checkpoint(99), ranks[0].finished()] {
+        cluster.report(&ranks[0], late);
+    }
+    assert_eq!(cluster.status(job), before);
+    assert_eq!(cluster.scheduler.workers()[0].devices[0].task, "");
+}
+
+#[test]
+fn the_cause_outranks_its_echo() {
+    let (mut cluster, job, ranks) = training();
+    cluster.report(&ranks[0], Body::Progress(Progress { step: 7, ..Progress::default() }));
+    cluster.report(&ranks[0], failed(Cause::Transient, "lost a peer"));
+    cluster.report(&ranks[1], failed(Cause::Permanent, "the loss is NaN"));
+    let status = cluster.status(job);
+    assert_eq!((status.state(), status.reason.as_str()), (State::Failed, "one: the loss is NaN"));
+    assert!(!status.bad_input);
+    assert_eq!(cluster.task(job, "two").state(), State::Cancelled);
+    assert_eq!(cluster.attempts_at("one"), 1);
+}
+
+#[test]
+fn bad_data_fails_the_job_at_once_and_before_any_training() {
+    let mut cluster = Cluster::new(&[("a", Cpu, 4)]);
+    let job = cluster.submit(&[]);
+    let is_chat = |p: &Process| matches!(p.kind(), TaskKind::Corpus(task) if task.name == "chat");
+    cluster.finish(|process| !is_chat(process));
+    let rank = cluster.processes.values().next().unwrap().clone();
+    cluster.report(&rank, failed(Cause::Permanent, "line 3: \u{1b}[2J is no turn"));
+    let status = cluster.status(job);
+    assert_eq!(status.reason, "corpus:chat: line 3: \u{fffd}[2J is no turn");
+    assert!(status.state() == State::Failed && status.bad_input);
+    assert_eq!(cluster.attempts_at("one"), 0);
+}
+
+/// Fails the running stage, and gives the time until it runs again.
+fn fail_and_wait_ms(cluster: &mut Cluster) -> u64 {
+    let rank = cluster.reach("one").remove(0);
+    cluster.report(&rank, failed(Cause::Transient, "disk full"));
+    let start_ms = cluster.now_ms;
+    while cluster.reach("one").is_empty() && cluster.now_ms < start_ms + 60_000 {
+        cluster.pass_ms(100);
+    }
+    cluster.now_ms - start_ms
+}
+
+#[test]
+fn retries_back_off_up_to_a_limit_that_progress_resets() {
+    let (mut cluster, job, _) = training();
+    for step in [10, 20] {
+        let waits_ms: Vec<_> = (1..MAX_FAILURES).map(|_| fail_and_wait_ms(&mut cluster)).collect();
+        assert_eq!(waits_ms, [0, 1_000, 2_000, 4_000]);
+        let rank = cluster.reach("one").remove(0);
+        cluster.report(&rank, rank.checkpoint(step));
+    }
+    for _ in 0..MAX_FAILURES {
+        // The same step again is no progress.
+        let rank = cluster.reach("one").remove(0);
+        cluster.report(&rank, rank.checkpoint(20));
+        fail_and_wait_ms(&mut cluster);
+    }
+    let status = cluster.status(job);
+    assert_eq!(status.reason, "one: disk full (failed 5 times in a row)");
+    assert!(status.state() == State::Failed && !status.bad_input);
+}
+
+#[test]
+fn only_an_attempts_own_folders_become_checkpoints() {
+    let (mut cluster, _, ranks) = training();
+    let folder = ranks[0].launch.inputs["vocabulary"].clone();
+    cluster.report(&ranks[0], Body::Checkpoint(Checkpoint { step: 5, folder }));
+    cluster.kill_worker("b");
+    assert!(cluster.reach("one")[0].launch.resume.is_empty());
+}

@@ -1,0 +1,62 @@
+//! The reasons for which a task that is ready does not run.
+
+use std::fmt;
+
+use mmt_proto::CUDA_BUILD_HINT;
+use mmt_spec::DeviceKind;
+
+use super::JobId;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Wait {
+    NoWorkers,
+    NoCudaBuild,
+    TooFew {
+        kind: DeviceKind,
+        needed: usize,
+        total: usize,
+    },
+    Busy {
+        kind: DeviceKind,
+        needed: usize,
+        free: usize,
+    },
+    /// An earlier job has a claim on the devices.
+    Behind(JobId),
+    /// It could start now, but will get more devices if it holds on.
+    MoreSoon {
+        until_ms: u64,
+    },
+    BackOff,
+}
+
+impl Wait {
+    /// Whether only a new worker can end it.
+    pub fn is_starved(self) -> bool {
+        matches!(self, Self::NoWorkers | Self::NoCudaBuild | Self::TooFew { .. })
+    }
+}
+
+impl fmt::Display for Wait {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match *self {
+            Self::NoWorkers => write!(f, "no worker is attached; start one with mmt-worker"),
+            Self::NoCudaBuild => {
+                write!(f, "the job needs cuda, and every worker is a CPU build; {CUDA_BUILD_HINT}")
+            }
+            Self::TooFew { kind, needed, total } => {
+                write!(f, "needs {}, and the cluster has {total}", devices(needed, kind))
+            }
+            Self::Busy { kind, needed, free } => {
+                write!(f, "waits for {}, with {free} free", devices(needed, kind))
+            }
+            Self::Behind(job) => write!(f, "waits its turn behind {job}"),
+            Self::MoreSoon { .. } => write!(f, "waits for devices that are about to come free"),
+            Self::BackOff => write!(f, "pauses before another attempt"),
+        }
+    }
+}
+
+fn devices(count: usize, kind: DeviceKind) -> String {
+    format!("{count} {kind} device{}", if count == 1 { "" } else { "s" })
+}
