@@ -1,3 +1,50 @@
 //! The node daemon, and the rank process that runs one task.
 
+mod bench;
+mod check;
+mod daemon;
 pub mod protocol;
+mod rank;
+mod translate;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+/// Offers this machine's devices to a coordinator, and runs the tasks that it hands out.
+#[derive(Parser)]
+#[command(name = "mmt-worker", version)]
+#[command(args_conflicts_with_subcommands = true, subcommand_negates_reqs = true)]
+struct Cli {
+    #[command(subcommand)]
+    command: Option<Command>,
+    #[command(flatten)]
+    daemon: daemon::Options,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Test this machine's devices and kernels
+    Check(check::Args),
+    #[command(hide = true)]
+    Rank(rank::Args),
+    #[command(hide = true)]
+    Translate(translate::Args),
+    #[command(hide = true)]
+    Bench(bench::Args),
+}
+
+/// The `mmt-worker` program.
+pub fn main() -> ExitCode {
+    let cli = Cli::parse();
+    match cli.command {
+        None => daemon::run(cli.daemon),
+        Some(Command::Check(args)) => check::run(args),
+        Some(Command::Rank(args)) => {
+            daemon::die_with_parent();
+            rank::run(args)
+        }
+        Some(Command::Translate(args)) => translate::run(args),
+        Some(Command::Bench(args)) => bench::run(args),
+    }
+}

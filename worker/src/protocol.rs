@@ -56,16 +56,25 @@ pub enum FromRank {
     /// A lone rank need not send one.
     Contact(String),
     /// Work done so far. A stage counts steps, and sends this at least once, before its first.
-    Progress { done: u64, total: u64 },
+    Progress {
+        done: u64,
+        total: u64,
+    },
     /// Only rank 0's progress, steps, validations and checkpoints are heeded.
     Step(StepMetrics),
     Validation(Validation),
     /// A folder under [`Assignment::checkpoints`] that the rank will not touch again.
-    Checkpoint { step: u64, folder: PathBuf },
+    Checkpoint {
+        step: u64,
+        folder: PathBuf,
+    },
     Log(String),
     /// Every rank's last message is this or `Failed`, and then it exits. Only rank 0's outcome counts.
     Done(Outcome),
     /// `permanent` says that another attempt would fail in the same way, as on bad data.
     /// Losing a peer is not permanent.
-    Failed { message: String, permanent: bool },
+    Failed {
+        message: String,
+        permanent: bool,
+    },
 }

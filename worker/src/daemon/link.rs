@@ -1,0 +1,159 @@
+//! The stream to the coordinator, opened again whenever it breaks.
+
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, anyhow};
+use mmt_artifacts::Store;
+use mmt_proto::worker_message::Body;
+use mmt_proto::{
+    ConnectError, Connection, CoordinatorMessage, Hello, PROTOCOL_VERSION, Usage, WorkerMessage,
+    coordinator_message,
+};
+use tokio::sync::mpsc::{self, UnboundedSender};
+use tokio_stream::StreamExt;
+use tokio_stream::wrappers::UnboundedReceiverStream;
+use tonic::{Code, Status, Streaming};
+
+use super::assign::Site;
+use super::devices::CUDA_BUILD;
+use super::node::Node;
+use super::{Config, Fatal};
+
+const RETRY_PAUSE: Duration = Duration::from_millis(250);
+const USAGE_INTERVAL: Duration = Duration::from_secs(2);
+
+struct Link {
+    site: Site,
+    outbox: UnboundedSender<Body>,
+    inbox: Streaming<CoordinatorMessage>,
+}
+
+enum Setback {
+    /// Another try may go better.
+    Passing(anyhow::Error),
+    /// After a broken link, the holder of the name may be this worker's own dead stream.
+    NameTaken(anyhow::Error),
+    Fatal(Fatal),
+}
+
+pub async fn serve(config: Config) -> Fatal {
+    let config = Arc::new(config);
+    let (mut was_attached, mut last_warning) = (false, String::new());
+    loop {
+        let error = match Link::open(&config).await {
+            Ok(link) => {
+                tracing::info!("attached to {} as {}", config.coordinator, config.name);
+                (was_attached, last_warning) = (true, String::new());
+                link.carry(&mut Node::new()).await;
+                anyhow!("lost the coordinator")
+            }
+            Err(Setback::Fatal(fatal)) => return fatal,
+            Err(Setback::NameTaken(error)) if !was_attached => return Fatal::Usage(error),
+            Err(Setback::Passing(error) | Setback::NameTaken(error)) => error,
+        };
+        let warning = format!("{error:#}; trying again");
+        if warning != last_warning {
+            tracing::warn!("{warning}");
+            last_warning = warning;
+        }
+        tokio::time::sleep(RETRY_PAUSE).await;
+    }
+}
+
+impl Link {
+    async fn open(config: &Arc<Config>) -> Result<Self, Setback> {
+        let connection = Connection::open(&config.coordinator, config.token.clone()).await?;
+        let host = match config.host {
+            Some(host) => host,
+            None => (own_address(connection.authority()).await)
+                .context("cannot tell this machine's address; give --host")
+                .map_err(Setback::Passing)?,
+        };
+        let (outbox, outgoing) = mpsc::unbounded_channel();
+        let hello = Hello {
+            protocol_version: PROTOCOL_VERSION,
+            name: config.name.clone(),
+            devices: config.devices.describe(),
+            cuda_build: CUDA_BUILD,
+        };
+        outbox.send(Body::Hello(hello)).ok();
+        let outgoing =
+            UnboundedReceiverStream::new(outgoing).map(|body| WorkerMessage { body: Some(body) });
+        let mut inbox = connection.cluster().attach(outgoing).await?.into_inner();
+        let first = inbox.message().await?.and_then(|message| message.body);
+        let Some(coordinator_message::Body::Welcome(welcome)) = first else {
+            return Err(Setback::Passing(anyhow!("the coordinator sent no welcome")));
+        };
+        let artifacts = Store::open(Path::new(&welcome.artifacts))
+            .context("every worker must see the coordinator's --artifacts under the same path")
+            .map_err(|error| Setback::Fatal(Fatal::Other(error)))?;
+        Ok(Self { site: Site { config: config.clone(), artifacts, host }, outbox, inbox })
+    }
+
+    /// Carries orders and reports until the stream breaks.
+    async fn carry(mut self, node: &mut Node) {
+        if self.site.config.devices.gpu(0).is_some() {
+            report_usage(self.site.config.clone(), self.outbox.clone());
+        }
+        loop {
+            tokio::select! {
+                message = self.inbox.message() => match message {
+                    Ok(Some(CoordinatorMessage { body: Some(body) })) => node.obey(&self.site, body),
+                    _ => return,
+                },
+                report = node.next_report() => _ = self.outbox.send(Body::Report(report)),
+            }
+        }
+    }
+}
+
+/// On a thread of its own, because a busy driver can keep NVML waiting.
+fn report_usage(config: Arc<Config>, outbox: UnboundedSender<Body>) {
+    let outbox = outbox.downgrade();
+    std::thread::spawn(move || {
+        loop {
+            std::thread::sleep(USAGE_INTERVAL);
+            let usage = Body::Usage(Usage { devices: config.devices.describe() });
+            if outbox.upgrade().is_none_or(|outbox| outbox.send(usage).is_err()) {
+                return;
+            }
+        }
+    });
+}
+
+/// The address from which this machine reaches `peer`. Connecting a UDP socket picks a route, and
+/// sends nothing.
+async fn own_address(peer: &str) -> anyhow::Result<IpAddr> {
+    let peers = tokio::net::lookup_host(peer).await?;
+    let peer = peers.min_by_key(|peer| peer.is_ipv6()).context("the name has no address")?;
+    let any: IpAddr =
+        if peer.is_ipv4() { Ipv4Addr::UNSPECIFIED.into() } else { Ipv6Addr::UNSPECIFIED.into() };
+    let socket = std::net::UdpSocket::bind((any, 0))?;
+    socket.connect(peer)?;
+    Ok(socket.local_addr()?.ip())
+}
+
+impl From<ConnectError> for Setback {
+    fn from(error: ConnectError) -> Self {
+        match error {
+            ConnectError::Unreachable { .. } => Self::Passing(error.into()),
+            _ => Self::Fatal(Fatal::Usage(error.into())),
+        }
+    }
+}
+
+impl From<Status> for Setback {
+    fn from(status: Status) -> Self {
+        let error = anyhow!("{}", status.message());
+        match status.code() {
+            Code::Unauthenticated => Self::Fatal(Fatal::Token(error)),
+            Code::InvalidArgument => Self::Fatal(Fatal::Usage(error)),
+            Code::FailedPrecondition => Self::Fatal(Fatal::Other(error)),
+            Code::AlreadyExists => Self::NameTaken(error),
+            _ => Self::Passing(error),
+        }
+    }
+}

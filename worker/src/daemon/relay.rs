@@ -1,0 +1,150 @@
+//! Passing on what a running rank says.
+
+use std::collections::VecDeque;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use mmt_proto::RankReport;
+use mmt_proto::rank_report::Body;
+use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, BufReader};
+use tokio::sync::mpsc::{self, UnboundedSender};
+use tokio::time::Instant;
+
+use super::meter::Meter;
+use crate::protocol::FromRank;
+
+/// A longer line is read as several.
+const MAX_LINE_BYTES: u64 = 2 << 20;
+const MAX_TEXT_CHARS: usize = 4_000;
+const MAX_LOG_LINES_PER_SECOND: u32 = 500;
+/// How many of its last lines on standard error go into the account of a rank's crash.
+const LAST_WORDS: usize = 4;
+
+/// Sends reports in one rank's name.
+#[derive(Clone)]
+pub struct Reporter {
+    pub attempt: u64,
+    pub rank: u32,
+    pub reports: UnboundedSender<RankReport>,
+}
+
+impl Reporter {
+    pub fn send(&self, body: Body) {
+        // This fails only while the daemon is ending.
+        self.reports
+            .send(RankReport { attempt: self.attempt, rank: self.rank, body: Some(body) })
+            .ok();
+    }
+}
+
+pub enum Line {
+    Stdout(String),
+    Stderr(String),
+}
+
+/// Reads a pipe to its end, on a task of its own.
+pub fn read_lines(
+    pipe: impl AsyncRead + Send + Unpin + 'static,
+    wrap: fn(String) -> Line,
+    lines: mpsc::Sender<Line>,
+) {
+    tokio::spawn(async move {
+        let (mut pipe, mut bytes) = (BufReader::new(pipe), Vec::new());
+        while let Ok(1..) = (&mut pipe).take(MAX_LINE_BYTES).read_until(b'\n', &mut bytes).await {
+            let line = String::from_utf8_lossy(&bytes).trim_end().to_owned();
+            if !line.is_empty() && lines.send(wrap(line)).await.is_err() {
+                return;
+            }
+            bytes.clear();
+        }
+    });
+}
+
+pub struct Relay {
+    reporter: Reporter,
+    /// Checkpoints to seal, each with its step.
+    checkpoints: UnboundedSender<(u64, PathBuf)>,
+    meter: Meter,
+    /// When the current second of logging began, and how many lines it has had.
+    logged: (Instant, u32),
+    last_words: VecDeque<String>,
+    /// The rank's `Done` or `Failed`.
+    ending: Option<FromRank>,
+}
+
+impl Relay {
+    pub fn new(reporter: Reporter, checkpoints: UnboundedSender<(u64, PathBuf)>) -> Self {
+        let (meter, logged) = (Meter::default(), (Instant::now(), 0));
+        Self { reporter, checkpoints, meter, logged, last_words: VecDeque::new(), ending: None }
+    }
+
+    pub fn hear(&mut self, line: Line) {
+        match line {
+            // Libraries such as NCCL print to standard output too.
+            Line::Stdout(text) => {
+                self.pass_on(serde_json::from_str(&text).unwrap_or(FromRank::Log(text)))
+            }
+            Line::Stderr(text) => {
+                self.log(&text);
+                self.last_words.push_back(shorten(&text));
+                if self.last_words.len() > LAST_WORDS {
+                    self.last_words.pop_front();
+                }
+            }
+        }
+    }
+
+    pub fn report_progress(&mut self) {
+        if let Some(progress) = self.meter.take() {
+            self.reporter.send(Body::Progress(progress));
+        }
+    }
+
+    pub fn has_ended(&self) -> bool {
+        self.ending.is_some()
+    }
+
+    /// The rank's last message, if it sent one, and its last lines on standard error.
+    pub fn finish(mut self) -> (Option<FromRank>, Vec<String>) {
+        self.report_progress();
+        (self.ending, self.last_words.into())
+    }
+
+    fn pass_on(&mut self, message: FromRank) {
+        match message {
+            FromRank::Contact(contact) => self.reporter.send(Body::Contact(contact)),
+            FromRank::Log(text) => self.log(&text),
+            FromRank::Done(_) | FromRank::Failed { .. } => self.ending = Some(message),
+            _ if self.reporter.rank != 0 => {}
+            FromRank::Progress { done, total } => self.meter.progress(done, total),
+            FromRank::Step(step) => self.meter.step(&step),
+            FromRank::Validation(validation) => {
+                self.reporter.send(Body::ValidationJson(json(&validation)));
+            }
+            FromRank::Checkpoint { step, folder } => _ = self.checkpoints.send((step, folder)),
+        }
+    }
+
+    fn log(&mut self, text: &str) {
+        if self.logged.0.elapsed() >= Duration::from_secs(1) {
+            self.logged = (Instant::now(), 0);
+        }
+        self.logged.1 += 1;
+        if self.logged.1 <= MAX_LOG_LINES_PER_SECOND {
+            self.reporter.send(Body::Log(shorten(text)));
+        } else if self.logged.1 == MAX_LOG_LINES_PER_SECOND + 1 {
+            self.reporter.send(Body::Log("too many lines in one second; dropping the rest".into()));
+        }
+    }
+}
+
+pub fn shorten(text: &str) -> String {
+    match text.char_indices().nth(MAX_TEXT_CHARS) {
+        Some((end, _)) => format!("{}...", &text[..end]),
+        None => text.to_owned(),
+    }
+}
+
+pub fn json(value: &impl serde::Serialize) -> String {
+    serde_json::to_string(value).expect("messages hold only what JSON can express")
+}

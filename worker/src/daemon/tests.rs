@@ -1,0 +1,267 @@
+//! The daemon's parts, with shell scripts for ranks.
+
+use std::fs;
+use std::net::Ipv4Addr;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use mmt_artifacts::{Manifest, Store};
+use mmt_proto::rank_report::Body;
+use mmt_proto::{Bearer, Cause, Contacts, Failed, Kill, Launch, Work, coordinator_message};
+use mmt_spec::{FingerprintTask, Format, Source, StepMetrics, TaskKind};
+use tempfile::TempDir;
+
+use super::Config;
+use super::assign::Site;
+use super::devices::{Choice, Devices};
+use super::meter::Meter;
+use super::node::Node;
+use super::relay::json;
+use super::roots::Roots;
+
+fn reading(path: &Path) -> TaskKind {
+    let source = Source { path: Some(path.into()), ..Source::new(Format::Jsonl) };
+    TaskKind::Fingerprint(FingerprintTask { sources: vec![source] })
+}
+
+/// A node whose rank is `script`, which runs in the artifacts folder.
+struct Bench {
+    _folder: TempDir,
+    site: Site,
+    node: Node,
+}
+
+impl Bench {
+    fn new(script: &str) -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        let artifacts = Store::open(folder.path()).unwrap();
+        fs::write(folder.path().join("token"), "token").unwrap();
+        let script = format!("cd '{}'; read -r assignment; {script}", artifacts.root().display());
+        let config = Config {
+            coordinator: String::new(),
+            token: Bearer::from_file(&folder.path().join("token")).unwrap(),
+            name: "test".into(),
+            devices: Devices::find(&Choice::Cpu { ranks: 1 }, None).unwrap(),
+            roots: Roots::new(&[]).unwrap(),
+            host: None,
+            rank_command: ("sh".into(), vec!["-c".into(), script]),
+        };
+        let site = Site { config: Arc::new(config), artifacts, host: Ipv4Addr::LOCALHOST.into() };
+        Self { _folder: folder, site, node: Node::new() }
+    }
+
+    fn path(&self, name: &str) -> PathBuf {
+        self.site.artifacts.path(name).unwrap()
+    }
+
+    fn artifact(&self, name: &str, damaged: bool) -> String {
+        fs::create_dir(self.path(name)).unwrap();
+        fs::write(self.path(name).join("file"), "good").unwrap();
+        Manifest::seal(&self.path(name)).unwrap();
+        if damaged {
+            fs::write(self.path(name).join("file"), "evil").unwrap();
+        }
+        name.into()
+    }
+
+    fn tell(&mut self, message: coordinator_message::Body) {
+        self.node.obey(&self.site, message);
+    }
+
+    fn launch(&mut self, launch: Launch) {
+        let kind_json = json(&reading(Path::new("unread")));
+        self.tell(coordinator_message::Body::Launch(Box::new(Launch {
+            attempt: 7,
+            ranks: 1,
+            work: Some(Work { kind_json, checkpoint_json: "{}".into(), ..Work::default() }),
+            output: "output".into(),
+            checkpoints: "checkpoints".into(),
+            ..launch
+        })));
+    }
+
+    async fn next(&mut self) -> Body {
+        self.node.next_report().await.body.unwrap()
+    }
+
+    /// The reports before the last, and the last.
+    async fn rest(&mut self) -> (Vec<Body>, Body) {
+        let mut reports = Vec::new();
+        loop {
+            let report = self.node.next_report().await;
+            if report.is_last() {
+                return (reports, report.body.unwrap());
+            }
+            reports.extend(report.body);
+        }
+    }
+}
+
+async fn run(script: &str) -> (Vec<Body>, Body) {
+    let mut bench = Bench::new(script);
+    bench.launch(Launch::default());
+    bench.rest().await
+}
+
+#[tokio::test]
+async fn a_ranks_messages_are_passed_on_and_its_folders_sealed() {
+    let mut bench = Bench::new(
+        r#"echo '{"contact": "here"}'; read -r contacts; echo "$contacts" > output/contacts
+        echo "NCCL INFO $PATH"; echo '{"progress": {"done": 3, "total": 9}}'
+        mkdir checkpoints/3; echo weights > checkpoints/3/file
+        echo "{\"checkpoint\": {\"step\": 3, \"folder\": \"$PWD/checkpoints/3\"}}"
+        echo '{"done": {"steps": 9}}'"#,
+    );
+    bench.launch(Launch::default());
+    assert_eq!(bench.next().await, Body::Contact("here".into()));
+    let contacts = Contacts { attempt: 7, contacts: vec!["here".into(), "there".into()] };
+    bench.tell(coordinator_message::Body::Contacts(contacts));
+    let (reports, Body::Finished(finished)) = bench.rest().await else { panic!("not finished") };
+
+    let progress = mmt_proto::Progress { step: 3, total_steps: 9, ..Default::default() };
+    let checkpoint = mmt_proto::Checkpoint { step: 3, folder: "checkpoints/3".into() };
+    let inherited = Body::Log(format!("NCCL INFO {}", std::env::var("PATH").unwrap()));
+    for expected in [Body::Progress(progress), Body::Checkpoint(checkpoint), inherited] {
+        assert!(reports.contains(&expected), "{expected:?} is not in {reports:?}");
+    }
+    assert_eq!(Manifest::read(&bench.path("checkpoints/3")).unwrap().files.len(), 1);
+    assert_eq!(Manifest::read(&bench.path("output")).unwrap().digest(|_| true), finished.digest);
+    let heard = fs::read_to_string(bench.path("output/contacts")).unwrap();
+    assert_eq!(heard, "{\"contacts\":[\"here\",\"there\"]}\n");
+}
+
+#[tokio::test]
+async fn a_failure_is_reported_with_its_cause() {
+    let crash = |how| Failed::new(Cause::Crash, format!("the rank's process ended with {how}"));
+    let bad_data = r#"echo '{"failed": {"message": "bad data", "permanent": true}}'"#;
+    for (script, failed) in [
+        ("echo panicked >&2; exit 101", crash("exit status: 101\npanicked")),
+        ("kill -9 $$", crash("signal: 9 (SIGKILL)")),
+        ("exit 0", crash("exit status: 0")),
+        (bad_data, Failed::new(Cause::Permanent, "bad data")),
+        (&format!("{bad_data}; exec sleep 600"), Failed::new(Cause::Permanent, "bad data")),
+    ] {
+        assert_eq!(run(script).await.1, Body::Failed(failed));
+    }
+}
+
+#[tokio::test]
+async fn a_killed_rank_is_gone_when_that_is_reported() {
+    let mut bench = Bench::new("echo $$; trap '' TERM; exec sleep 600");
+    bench.launch(Launch::default());
+    let Body::Log(pid) = bench.next().await else { panic!("no process id") };
+    let exists = || nix::sys::signal::kill(nix::unistd::Pid::from_raw(pid.parse().unwrap()), None);
+    assert!(exists().is_ok());
+    bench.tell(coordinator_message::Body::Kill(Kill { attempt: 7 }));
+    assert!(matches!(bench.next().await, Body::Killed(_)));
+    assert!(exists().is_err());
+}
+
+#[tokio::test]
+async fn a_flood_of_output_is_cut_short() {
+    let (reports, _) = run("head -c 10000 /dev/zero | tr '\\0' x; echo; seq 20000").await;
+    assert_eq!(reports[0], Body::Log("x".repeat(4_000) + "..."));
+    assert!(reports.contains(&Body::Log("too many lines in one second; dropping the rest".into())));
+    assert!(reports.len() < 20_000);
+}
+
+#[tokio::test]
+async fn a_damaged_checkpoint_is_passed_over_and_a_damaged_input_named() {
+    let mut bench = Bench::new(r#"echo "$assignment" > heard; echo '{"done": {}}'"#);
+    let (bad, good) = (bench.artifact("bad", true), bench.artifact("good", false));
+    bench.launch(Launch { resume: vec![bad.clone(), good.clone()], ..Launch::default() });
+    let (reports, _) = bench.rest().await;
+    assert!(matches!(&reports[..], [Body::Log(line)] if line.contains("bad/file is damaged")));
+    let heard: serde_json::Value =
+        serde_json::from_slice(&fs::read(bench.path("heard")).unwrap()).unwrap();
+    assert_eq!(heard["assign"]["resume"], serde_json::json!([bench.path("good")]));
+
+    let inputs =
+        [("model".into(), bad), ("vocabulary".into(), good), ("corpus:a".into(), "gone".into())];
+    bench.launch(Launch { inputs: inputs.into(), ..Launch::default() });
+    let Body::Failed(mut failed) = bench.next().await else { panic!("not failed") };
+    failed.damaged_inputs.sort();
+    assert_eq!(failed.damaged_inputs, ["bad", "gone"]);
+}
+
+#[test]
+fn data_stays_inside_the_roots() {
+    let folder = tempfile::tempdir().unwrap();
+    let at = |name: &str| folder.path().join(name);
+    for name in ["root/sub/a.jsonl", "root/linked/a.jsonl", "root-2/a.jsonl"] {
+        fs::create_dir_all(at(name).parent().unwrap()).unwrap();
+        fs::write(at(name), "").unwrap();
+    }
+    for (link, target) in
+        [("root/linked/b.jsonl", "root-2/a.jsonl"), ("root/out", "root-2"), ("alias", "root")]
+    {
+        std::os::unix::fs::symlink(at(target), at(link)).unwrap();
+    }
+    let roots = Roots::new(&[at("alias")]).unwrap();
+    for name in ["root/sub/a.jsonl", "alias/sub/*.jsonl", "root/linked/../sub/a.jsonl"] {
+        roots.check(&reading(&at(name))).unwrap();
+    }
+    for name in [
+        "root-2/a.jsonl",
+        "root-2/missing.jsonl",
+        "root/../root-2/a.jsonl",
+        "root/out/a.jsonl",
+        "root/linked/*.jsonl",
+        "root/*/a.jsonl",
+        "root/s*/../../root-2/a.jsonl",
+        "root/s*/../../root-2/missing.jsonl",
+    ] {
+        let error = roots.check(&reading(&at(name))).unwrap_err().to_string();
+        assert!(error.contains("outside the worker's --data-root"), "{name}: {error}");
+    }
+}
+
+#[test]
+fn visible_devices_are_read_as_cuda_reads_them() {
+    let installed = ["GPU-aa1", "GPU-aa2", "GPU-b"];
+    for (list, expected) in [
+        ("2, 0", &["GPU-b", "GPU-aa1"][..]),
+        ("GPU-aa2,GPU-b", &["GPU-aa2", "GPU-b"]),
+        ("MIG-c", &["MIG-c"]),
+        ("0,-1,1", &["GPU-aa1"]),
+        ("1,3,0", &["GPU-aa2"]),
+        ("GPU-aa", &[]),
+        ("1,1", &[]),
+        ("", &[]),
+    ] {
+        assert_eq!(
+            super::gpus::visible(list, installed.map(String::from).into()),
+            expected,
+            "{list}"
+        );
+    }
+}
+
+#[test]
+fn devices_are_parsed_or_refused() {
+    assert_eq!("cpu:3".parse(), Ok(Choice::Cpu { ranks: 3 }));
+    for text in ["cuda:1,0", "cuda:1, cuda:0"] {
+        assert_eq!(text.parse(), Ok(Choice::Cuda { ordinals: vec![1, 0] }));
+    }
+    for text in ["", "gpu", "cpu:0", "cpu:-1", "cpu:9999", "cuda:", "cuda:0,0", "cuda:0-3"] {
+        assert!(text.parse::<Choice>().is_err(), "{text}");
+    }
+}
+
+#[cfg(not(feature = "cuda"))]
+#[test]
+fn a_cpu_build_says_how_to_get_cuda() {
+    let error = Devices::find(&Choice::Cuda { ordinals: vec![0] }, None).err().unwrap();
+    assert!(error.to_string().ends_with("`cargo install --path . --features cuda`"));
+}
+
+#[test]
+fn speed_is_that_of_the_last_seconds() {
+    let mut meter = Meter::default();
+    for (step, target_tokens) in (1..).zip([9_000, 100, 100, 100, 100, 600]) {
+        meter.step(&StepMetrics { step, target_tokens, seconds: 1.0, ..StepMetrics::default() });
+    }
+    let progress = meter.take().unwrap();
+    assert_eq!((progress.step, progress.tokens_per_second), (6, Some(200.0)));
+    assert_eq!(meter.take(), None);
+}
