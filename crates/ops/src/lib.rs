@@ -1,1 +1,34 @@
-//! The tensor operations: reference, CPU and CUDA.
+//! The tensor operations, and the three back ends that run them.
+//!
+//! A model records its forward pass on a [`Tape`], which is plain data. An [`Engine`] holds the
+//! weights and runs tapes. The reference engine walks a tape with Candle and its autograd. The
+//! fused engines lower it to a program of kernel calls, backward pass included, over one arena.
+
+mod collective;
+pub mod compare;
+mod cpu;
+#[cfg(feature = "cuda")]
+mod cuda;
+mod engine;
+mod error;
+pub mod gpu;
+mod layout;
+mod mask;
+mod open;
+mod program;
+mod reference;
+mod sinusoids;
+mod tape;
+
+pub use collective::{Alone, Collective};
+pub use engine::{Aged, Candidate, Engine, Inference, Part, Reading, Readings, Report, Update};
+pub use error::{Error, Result};
+pub use layout::{Layout, Memo, Memory, Param};
+pub use open::{Gpu, Kernels, Peers, Precision, gpu_count, nccl_id, open_cpu, open_cuda};
+pub use tape::{
+    Attention, Columns, Embedding, Head, Lookup, Meter, Normed, Projection, Sample, Spans, Tape,
+    Term, Value,
+};
+
+/// The most positions in a row, and the most keys that one query may see.
+pub const MAX_ROW: usize = 1024;

@@ -1,0 +1,185 @@
+//! The random weights and sequences of a trial.
+
+use std::ops::Range;
+
+use rand::{Rng, SeedableRng};
+use rand_chacha::ChaCha8Rng;
+
+use super::Trial;
+use super::cases::Case;
+use crate::{
+    Embedding, Head, Layout, Lookup, MAX_ROW, Meter, Param, Projection, Tape, Term, Value,
+};
+
+/// No multiple of 8, and more than a stretch of 128.
+pub(super) const VOCABULARY: usize = 139;
+const HIDDEN: usize = 72;
+pub(super) const DROPOUT: f32 = 0.2;
+/// These are the likeliest tokens, so that to ban them matters.
+pub(super) const BANNED: [u32; 3] = [0, 3, 31];
+
+pub(super) struct Fixture {
+    pub layout: Layout,
+    pub weights: Vec<f32>,
+    pub random: ChaCha8Rng,
+    pub heads: usize,
+    /// The rows of each sequence in a batch, and of its partner in another.
+    pub sources: Vec<Range<u32>>,
+    pub targets: Vec<Range<u32>>,
+    pub params: Params,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Params {
+    /// Small multiples of a power of two, which no precision rounds.
+    pub exact_states: Param,
+    pub zeros: Param,
+    /// Of few distinct values.
+    pub tied_bias: Param,
+    /// From `exact_states` it gives exact sums, none of them zero, so that rounding flips no ReLU.
+    pub widen: Projection,
+    pub narrow: Projection,
+    /// The first of those that the trial of Adam updates.
+    pub tokens: Param,
+    pub turns: Param,
+    pub speakers: Param,
+    /// Three square projections, one after another.
+    pub triple: Projection,
+    /// Two gains and two biases, side by side.
+    pub norms: Param,
+    pub output_bias: Param,
+    /// One without the product of its vectors, and one with it.
+    pub classifiers: [Head; 2],
+}
+
+impl Fixture {
+    pub fn new(trial: &Trial) -> Self {
+        let width = trial.heads * trial.head_size;
+        let mut random = ChaCha8Rng::seed_from_u64(trial.seed);
+        let mut layout = Layout::new(width, trial.head_size);
+        let mut weights = Vec::new();
+        // `value` is given an element's index, and a random number from -1 to 1.
+        let mut add = |name: &str, rows, columns, value: &dyn Fn(usize, f32) -> f32| {
+            let param = layout.add(name, rows, columns);
+            weights.resize(layout.size(), 0.0);
+            for (index, weight) in weights[param.range()].iter_mut().enumerate() {
+                *weight = value(index, random.random_range(-1.0..1.0));
+            }
+            param
+        };
+        let spread = |size: f32| move |_, x: f32| size * x;
+        let steps = |step: f32| move |_, x: f32| step * (2.5 * x).round();
+        let small = 1.0 / (width as f32).sqrt();
+        let step = 2f32.powi(small.log2() as i32 - 1);
+        let banned = |token: usize| f32::from(BANNED.contains(&(token as u32)));
+        let params = Params {
+            exact_states: add("exact_states", VOCABULARY, width, &steps(0.5)),
+            zeros: add("zeros", VOCABULARY, width, &spread(0.0)),
+            tied_bias: add("tied_bias", 1, VOCABULARY, &steps(1.0)),
+            widen: Projection {
+                weight: add("widen.weight", HIDDEN, width, &steps(step)),
+                bias: Some(add("widen.bias", 1, HIDDEN, &|i, x| steps(step)(i, x) + step / 4.0)),
+            },
+            narrow: Projection {
+                weight: add("narrow.weight", width, HIDDEN, &spread(0.2)),
+                bias: None,
+            },
+            tokens: add("tokens", VOCABULARY, width, &spread(1.5 * small)),
+            turns: add("turns", 16, width, &spread(0.5)),
+            speakers: add("speakers", 2, width, &spread(0.5)),
+            triple: Projection {
+                weight: add("triple.weight", 3 * width, width, &spread(1.5 * small)),
+                bias: Some(add("triple.bias", 1, 3 * width, &spread(0.3))),
+            },
+            norms: add("norms", 1, 4 * width, &|i, x| f32::from(i < 2 * width) + 0.3 * x),
+            output_bias: add("output_bias", 1, VOCABULARY, &|i, x| 0.5 * x + 2.0 * banned(i)),
+            // The biases keep the logits away from zero, so that rounding changes no answer.
+            classifiers: [("pair", 2, 2.0), ("product", 3, -2.0)].map(|(name, parts, bias)| Head {
+                weight: add(&format!("{name}.weight"), 1, parts * width, &spread(0.25 * small)),
+                bias: add(&format!("{name}.bias"), 1, 1, &|_, _| bias),
+            }),
+        };
+
+        let longest = trial.longest_row.clamp(2, MAX_ROW) as u32;
+        let mut odd = || (random.random_range(2..19) | 1).min(longest);
+        let sources = sequences([odd(), 1, longest, odd(), 2, odd()]);
+        let targets = sequences([1, odd(), longest.div_ceil(2), longest.min(33), odd(), odd()]);
+        Self { layout, weights, random, heads: trial.heads, sources, targets, params }
+    }
+
+    /// With new ids and masks each time, and the same shapes.
+    pub fn record(&mut self, case: Case, dropout: bool) -> Tape {
+        let mut tape = if dropout {
+            Tape::with_dropout(self.random.random())
+        } else {
+            Tape::without_dropout()
+        };
+        case(self, &mut tape);
+        tape
+    }
+
+    pub fn ids(&mut self, count: usize, limit: usize) -> Vec<u32> {
+        (0..count).map(|_| self.random.random_range(0..limit as u32)).collect()
+    }
+
+    pub fn look_up(&mut self, table: Param, rows: usize) -> Lookup {
+        Lookup { table, ids: self.ids(rows, table.rows) }
+    }
+
+    pub fn embedding(&mut self, rows: usize) -> Embedding {
+        let tokens = self.look_up(self.params.tokens, rows);
+        Embedding { tokens, positions: self.ids(rows, MAX_ROW), extras: Vec::new() }
+    }
+
+    /// Random states, one for each row of `sequences`.
+    pub fn states(&mut self, tape: &mut Tape, sequences: &[Range<u32>]) -> Value {
+        tape.embed(self.embedding(sequences.iter().map(Range::len).sum()), 0.0)
+    }
+
+    /// Some of the three square projections, as one.
+    pub fn projections(&self, parts: Range<usize>) -> Projection {
+        let rows = parts.start * self.layout.width()..parts.end * self.layout.width();
+        let Projection { weight, bias } = self.params.triple;
+        Projection {
+            weight: weight.select_rows(rows.clone()),
+            bias: bias.map(|bias| bias.select_columns(rows)),
+        }
+    }
+
+    /// The gain and the bias of normalisation 0 or 1.
+    pub fn norm(&self, which: usize) -> [Param; 2] {
+        let width = self.layout.width();
+        [which, 2 + which]
+            .map(|part| self.params.norms.select_columns(part * width..(part + 1) * width))
+    }
+
+    /// Tied to the embedding.
+    pub fn output(&self) -> Projection {
+        Projection { weight: self.params.tokens, bias: Some(self.params.output_bias) }
+    }
+
+    /// Makes a mean over `items`.
+    pub fn term(&mut self, items: usize, meter: usize) -> Term {
+        Term {
+            share: 1.0 / items as f32,
+            weight: self.random.random_range(0.5..1.5),
+            meter: Meter(meter),
+        }
+    }
+
+    /// Shows `states`, and puts a loss on them so that they have a gradient.
+    pub fn probe(&mut self, tape: &mut Tape, states: Value) {
+        let (targets, term) = (self.ids(states.rows, VOCABULARY), self.term(states.rows, 0));
+        tape.export(states);
+        tape.cross_entropy(states, self.output(), targets, 0.1, term);
+    }
+}
+
+fn sequences(lengths: [u32; 6]) -> Vec<Range<u32>> {
+    let mut end = 0;
+    let place = |length: u32| {
+        end += length;
+        end - length..end
+    };
+    lengths.map(place).to_vec()
+}

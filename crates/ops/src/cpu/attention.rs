@@ -1,0 +1,325 @@
+//! Attention over blocks of neighbouring queries.
+//!
+//! A block's weights are held as `[keys, queries]`, one query to a vector lane. The softmax then
+//! runs down the keys with no sum across lanes, and a key that a query does not see adds an exact
+//! zero, so a query's result does not depend on which others share its block.
+
+use std::cell::RefCell;
+use std::ops::Range;
+
+use super::buffer::{Buffer, LINE};
+use super::copy::transpose;
+use super::simd::{exp, vectorised};
+use super::threads::{TASK_ROWS, each};
+use super::tile::{Left, Onto, multiply};
+use super::view::{Lender, View, ViewMut};
+use crate::mask::Mask;
+use crate::program::{Attend, AttendGradients, Data};
+
+/// One number for each query of a block.
+type Lanes<T = f32> = [T; LINE];
+
+thread_local! {
+    static SCRATCH: RefCell<[Buffer; 5]> = RefCell::default();
+}
+
+pub(super) fn attend(call: &Attend, data: &Data, lender: &Lender) {
+    let inputs = Inputs::new(call, data, lender);
+    let key_rows = call.key_rows.map(|rows| &data[rows]);
+    let outputs = lender.write(call.output).row_blocks(TASK_ROWS);
+    let log_sums = lender.write(call.log_sums).row_blocks(TASK_ROWS);
+    each(outputs.zip(log_sums), |((queries, mut output), (_, mut log_sums))| {
+        SCRATCH.with_borrow_mut(|[turned, weights, picked_keys, picked_values, _]| {
+            for block in inputs.blocks(queries.clone()) {
+                let places = block.queries.start - queries.start..block.queries.end - queries.start;
+                let keys = window(inputs.key, &block.keys, key_rows, picked_keys);
+                let values = window(inputs.value, &block.keys, key_rows, picked_values);
+                let turned = turn(inputs.query, &block.queries, turned);
+                let weights = weights.resize(block.keys.len() * LINE);
+                for (head, columns) in inputs.heads() {
+                    score(keys, turned, &columns, weights);
+                    let found = block.softmax(head, weights.as_chunks_mut().0);
+                    for (place, log_sum) in places.clone().zip(found) {
+                        log_sums.row(place)[head] = log_sum;
+                    }
+                    let values = values.select(0..block.keys.len(), columns.clone());
+                    let output = output.select(places.clone(), columns);
+                    multiply(
+                        Left::Transposed(block.used(weights)),
+                        values,
+                        Onto::Zero,
+                        false,
+                        output,
+                    );
+                }
+            }
+        });
+    });
+}
+
+pub(super) fn attend_backward(
+    call: &Attend,
+    gradients: &AttendGradients,
+    data: &Data,
+    lender: &Lender,
+) {
+    let inputs = Inputs::new(call, data, lender);
+    let (given, log_sums) = (lender.read(gradients.output), lender.read(call.log_sums));
+    let mut rest =
+        [gradients.query, gradients.key, gradients.value].map(|matrix| lender.write(matrix));
+    let tasks = independent_parts(inputs.spans, call.key.rows).map(|(queries, keys)| {
+        let [query, key, value] = &mut rest;
+        let found = [
+            query.split_off_rows(queries.len()),
+            key.split_off_rows(keys.len()),
+            value.split_off_rows(keys.len()),
+        ];
+        (queries, keys.start, found)
+    });
+    each(tasks, |(part, first_key, [mut query_found, mut key_found, mut value_found])| {
+        key_found.fill(0.0);
+        value_found.fill(0.0);
+        SCRATCH.with_borrow_mut(|[turned, weights, turned_given, slopes, turned_sums]| {
+            for block in inputs.blocks(part.clone()) {
+                let Block { queries, keys, .. } = &block;
+                let query_places = queries.start - part.start..queries.end - part.start;
+                let key_places = keys.start - first_key..keys.end - first_key;
+                let [key, value] = [inputs.key, inputs.value]
+                    .map(|all| all.select(keys.clone(), 0..all.columns()));
+                let turned = turn(inputs.query, queries, turned);
+                let turned_given = turn(given, queries, turned_given);
+                let log_sums = turn(log_sums, queries, turned_sums);
+                let [weights, slopes] =
+                    [&mut *weights, &mut *slopes].map(|b| b.resize(keys.len() * LINE));
+                for (head, columns) in inputs.heads() {
+                    score(key, turned, &columns, weights);
+                    score(value, turned_given, &columns, slopes);
+                    let log_sums = log_sums.row(head).as_chunks().0[0];
+                    block.softmax_backward(
+                        head,
+                        log_sums,
+                        weights.as_chunks_mut().0,
+                        slopes.as_chunks_mut().0,
+                    );
+
+                    let (weights, slopes) = (block.used(weights), block.used(slopes));
+                    let [query, given] = [inputs.query, given]
+                        .map(|all| all.select(queries.clone(), columns.clone()));
+                    let key = key.select(0..keys.len(), columns.clone());
+                    let found = query_found.select(query_places.clone(), columns.clone());
+                    multiply(Left::Transposed(slopes), key, Onto::Zero, false, found);
+                    let found = key_found.select(key_places.clone(), columns.clone());
+                    multiply(Left::Plain(slopes), query, Onto::Output, false, found);
+                    let found = value_found.select(key_places.clone(), columns);
+                    multiply(Left::Plain(weights), given, Onto::Output, false, found);
+                }
+            }
+        });
+    });
+}
+
+/// Cuts the queries and the keys into parts, such that no query sees the keys of another part.
+fn independent_parts(
+    spans: &[[u32; 2]],
+    keys: usize,
+) -> impl Iterator<Item = (Range<usize>, Range<usize>)> {
+    let (mut query, mut key) = (0, 0);
+    std::iter::from_fn(move || {
+        let border = (query + TASK_ROWS..spans.len()).find(|&next| !continues(spans, next));
+        let ends = border.map_or((spans.len(), keys), |next| (next, spans[next][0] as usize));
+        let part = (query..ends.0, key..ends.1);
+        (query, key) = ends;
+        (!part.0.is_empty()).then_some(part)
+    })
+}
+
+/// Whether a query shares a key with the one before.
+fn continues(spans: &[[u32; 2]], query: usize) -> bool {
+    spans[query][0] < spans[query - 1][1]
+}
+
+/// Some keys or values, which are copied to `room` if they are scattered.
+fn window<'a>(
+    all: View<'a>,
+    keys: &Range<usize>,
+    rows: Option<&[u32]>,
+    room: &'a mut Buffer,
+) -> View<'a> {
+    let Some(rows) = rows else { return all.select(keys.clone(), 0..all.columns()) };
+    let room = room.resize(keys.len() * all.columns());
+    for (copy, &row) in room.chunks_mut(all.columns()).zip(&rows[keys.clone()]) {
+        copy.copy_from_slice(all.row(row as usize));
+    }
+    View::new(room, all.columns())
+}
+
+/// A block's rows as `[columns, LINE]`, with zeros in the lanes that it does not use.
+fn turn<'a>(all: View, rows: &Range<usize>, room: &'a mut Buffer) -> View<'a> {
+    let room = room.resize(all.columns() * LINE);
+    room.fill(0.0);
+    let mut turned = ViewMut::new(room, LINE);
+    transpose(
+        all.select(rows.clone(), 0..all.columns()),
+        turned.select(0..all.columns(), 0..rows.len()),
+    );
+    View::new(room, LINE)
+}
+
+/// The dot product of each row of `keys` with each lane of `turned`, over one head's `columns`.
+fn score(keys: View, turned: View, columns: &Range<usize>, scores: &mut [f32]) {
+    let keys = Left::Plain(keys.select(0..keys.rows(), columns.clone()));
+    multiply(
+        keys,
+        turned.select(columns.clone(), 0..LINE),
+        Onto::Zero,
+        false,
+        ViewMut::new(scores, LINE),
+    );
+}
+
+struct Inputs<'a> {
+    query: View<'a>,
+    key: View<'a>,
+    value: View<'a>,
+    heads: usize,
+    spans: &'a [[u32; 2]],
+    mask: Option<Mask>,
+}
+
+impl<'a> Inputs<'a> {
+    fn new(call: &Attend, data: &'a Data, lender: &'a Lender) -> Self {
+        let [query, key, value] =
+            [call.query, call.key, call.value].map(|matrix| lender.read(matrix));
+        let mask = call.mask.map(|mask| data[mask][0]);
+        Self { query, key, value, heads: call.heads, spans: &data[call.key_spans], mask }
+    }
+
+    /// Each head, with its columns.
+    fn heads(&self) -> impl Iterator<Item = (usize, Range<usize>)> {
+        super::view::blocks(self.query.columns(), self.query.columns() / self.heads).enumerate()
+    }
+
+    /// A block ends with its sequence, so that few of its scores go unused.
+    fn blocks(&self, mut rest: Range<usize>) -> impl Iterator<Item = Block> {
+        std::iter::from_fn(move || {
+            let limit = rest.end.min(rest.start + LINE);
+            let end = (rest.start + 1..limit).find(|&next| !continues(self.spans, next));
+            let queries = rest.start..end.unwrap_or(limit);
+            rest.start = queries.end;
+            (!queries.is_empty()).then(|| self.block(queries))
+        })
+    }
+
+    fn block(&self, queries: Range<usize>) -> Block {
+        let query = |lane: usize| (queries.start + lane).min(queries.end - 1);
+        let bounds = [0, 1].map(|side| std::array::from_fn(|lane| self.spans[query(lane)][side]));
+        Block {
+            keys: bounds[0][0] as usize..bounds[1][LINE - 1] as usize,
+            bounds,
+            scale: (self.heads as f32 / self.query.columns() as f32).sqrt(),
+            mask: self.mask,
+            mask_indices: std::array::from_fn(|lane| {
+                Mask::attention_index(query(lane), 0, self.heads, 0)
+            }),
+            heads: self.heads,
+            queries,
+        }
+    }
+}
+
+/// At most [`LINE`] queries. The lanes left over repeat the last one's span.
+struct Block {
+    queries: Range<usize>,
+    /// Those that any of the queries sees.
+    keys: Range<usize>,
+    /// The first key of each query, and the one after its last.
+    bounds: [Lanes<u32>; 2],
+    /// Of the scores.
+    scale: f32,
+    mask: Option<Mask>,
+    /// Of each query's weight for key 0 in head 0.
+    mask_indices: Lanes<u32>,
+    heads: usize,
+}
+
+impl Block {
+    /// `[keys, queries]`, without the lanes left over.
+    fn used<'a>(&self, lanes: &'a [f32]) -> View<'a> {
+        View::new(lanes, LINE).select(0..self.keys.len(), 0..self.queries.len())
+    }
+
+    /// Turns scores into weights after dropout, and gives the logarithms of the denominators.
+    fn softmax(&self, head: usize, scores: &mut [Lanes]) -> Lanes {
+        vectorised! {
+            let mut most = [f32::NEG_INFINITY; LINE];
+            for (key, scores) in self.keys.clone().zip(scores.iter_mut()) {
+                *scores = self.visible(key, *scores);
+                most = lanes(|i| if scores[i] > most[i] { scores[i] } else { most[i] });
+            }
+            let mut totals = [0.0; LINE];
+            for scores in scores.iter_mut() {
+                *scores = lanes(|i| exp(scores[i] - most[i]));
+                totals = lanes(|i| totals[i] + scores[i]);
+            }
+            let shares = lanes(|i| 1.0 / totals[i]);
+            for (key, weights) in self.keys.clone().zip(scores.iter_mut()) {
+                let factors = self.factors(head, key);
+                *weights = lanes(|i| weights[i] * shares[i] * factors[i]);
+            }
+            lanes(|i| most[i] + totals[i].ln())
+        }
+    }
+
+    /// Turns scores into weights after dropout, and the gradient of those into that of the scores.
+    fn softmax_backward(
+        &self,
+        head: usize,
+        log_sums: Lanes,
+        scores: &mut [Lanes],
+        slopes: &mut [Lanes],
+    ) {
+        vectorised! {
+            let mut means = [0.0; LINE];
+            for ((key, weights), slopes) in self.keys.clone().zip(scores.iter_mut()).zip(slopes.iter_mut()) {
+                let (scores, factors) = (self.visible(key, *weights), self.factors(head, key));
+                *weights = lanes(|i| exp(scores[i] - log_sums[i]));
+                *slopes = lanes(|i| slopes[i] * factors[i]);
+                means = lanes(|i| weights[i].mul_add(slopes[i], means[i]));
+            }
+            for ((key, weights), slopes) in self.keys.clone().zip(scores.iter_mut()).zip(slopes.iter_mut()) {
+                let factors = self.factors(head, key);
+                *slopes = lanes(|i| self.scale * weights[i] * (slopes[i] - means[i]));
+                *weights = lanes(|i| weights[i] * factors[i]);
+            }
+        }
+    }
+
+    /// Scaled, and minus infinity for the queries that do not see `key`.
+    #[inline(always)]
+    fn visible(&self, key: usize, scores: Lanes) -> Lanes {
+        let ([starts, ends], key) = (&self.bounds, key as u32);
+        lanes(|i| {
+            if (starts[i] <= key) & (key < ends[i]) {
+                scores[i] * self.scale
+            } else {
+                f32::NEG_INFINITY
+            }
+        })
+    }
+
+    #[inline(always)]
+    fn factors(&self, head: usize, key: usize) -> Lanes {
+        let Some(mask) = self.mask else { return [1.0; LINE] };
+        let offset = Mask::attention_index(0, head, self.heads, key);
+        lanes(|i| mask.factor(self.mask_indices[i].wrapping_add(offset)))
+    }
+}
+
+#[inline(always)]
+fn lanes(lane: impl Fn(usize) -> f32) -> Lanes {
+    let mut lanes = [0.0; LINE];
+    for (index, value) in lanes.iter_mut().enumerate() {
+        *value = lane(index);
+    }
+    lanes
+}

@@ -1,0 +1,130 @@
+//! The fused CPU back end.
+//!
+//! Every sum runs in an order that its shape alone fixes. The results are therefore the same bits
+//! on any number of threads, and a row's forward pass is the same bits in any batch.
+
+mod adam;
+mod attention;
+mod buffer;
+mod copy;
+mod losses;
+mod machine;
+mod norm;
+mod product;
+mod rows;
+mod simd;
+#[cfg(test)]
+mod tests;
+mod threads;
+mod tile;
+mod view;
+
+use crate::program::{Pass, Program, Target};
+use crate::{
+    Collective, Engine, Inference, Layout, Memory, Meter, Part, Readings, Report, Result, Tape,
+    Update,
+};
+use buffer::Buffer;
+use machine::Machine;
+use threads::within_pool;
+
+const TARGET: Target = Target {
+    pad: |rows| rows,
+    element_bytes: size_of::<f32>(),
+    // Enough to pay for a pass over the output weights, and few enough to stay in the last cache.
+    logit_rows: |_| 240,
+    defers: false,
+};
+
+pub(crate) fn open(layout: &Layout, collective: Box<dyn Collective>) -> Result<Box<dyn Engine>> {
+    Ok(Box::new(Cpu {
+        machine: Machine::new(layout.size(), layout.width()),
+        moments: Default::default(),
+        squares: Buffer::default(),
+        size: layout.size(),
+        collective,
+        diverged: false,
+    }))
+}
+
+struct Cpu {
+    machine: Machine,
+    /// Empty until they are used, which a translator never does.
+    moments: [Buffer; 2],
+    /// Room for the parts of the gradient's norm.
+    squares: Buffer,
+    size: usize,
+    collective: Box<dyn Collective>,
+    diverged: bool,
+}
+
+fn add_gradient(machine: &mut Machine, shard: &[Tape], gradient: &mut [f32]) {
+    for tape in shard {
+        machine.run(&Program::lower(tape, Pass::ForwardAndBackward, TARGET), gradient);
+    }
+}
+
+impl Engine for Cpu {
+    fn load(&mut self, part: Part, values: &[f32]) -> Result<()> {
+        let buffer = match part {
+            Part::Weights => self.machine.weights_mut(),
+            Part::FirstMoments => self.moments[0].resize(self.size),
+            Part::SecondMoments => self.moments[1].resize(self.size),
+        };
+        buffer.copy_from_slice(values);
+        Ok(())
+    }
+
+    fn save(&mut self, part: Part) -> Result<Vec<f32>> {
+        Ok(match part {
+            Part::Weights => self.machine.weights().to_vec(),
+            Part::FirstMoments => self.moments[0].resize(self.size).to_vec(),
+            Part::SecondMoments => self.moments[1].resize(self.size).to_vec(),
+        })
+    }
+
+    fn step(&mut self, shards: &[Vec<Tape>], update: &Update) -> Result<Vec<Report>> {
+        let Self { machine, moments, squares, size, collective, diverged } = self;
+        for shard in shards {
+            add_gradient(machine, shard, collective.next_shard(*size)?);
+        }
+        let gradient = collective.sum_shards()?;
+        let gradient_norm = within_pool(|| {
+            let norm = adam::norm(&gradient[Meter::FLOATS..], squares);
+            *diverged |= !norm.is_finite();
+            if !*diverged {
+                let [first, second] = moments.each_mut().map(|moment| moment.resize(*size));
+                adam::apply(update, gradient, norm, [machine.weights_mut(), first, second]);
+            }
+            norm
+        });
+        Ok(vec![Report { readings: Readings::new(gradient), gradient_norm }])
+    }
+
+    fn flush(&mut self) -> Result<Vec<Report>> {
+        Ok(Vec::new())
+    }
+
+    fn gradient(&mut self, shard: &[Tape]) -> Result<(Vec<f32>, Readings)> {
+        let mut gradient = vec![0.0; self.size];
+        add_gradient(&mut self.machine, shard, &mut gradient);
+        let readings = Readings::new(&gradient);
+        Ok((gradient, readings))
+    }
+
+    fn reserve(&mut self, memory: &Memory) -> Result<()> {
+        self.machine.memory.resize(memory.size).fill(0.0);
+        Ok(())
+    }
+
+    fn infer(&mut self, tape: &Tape) -> Result<Inference> {
+        let (program, mut meters) =
+            (Program::lower(tape, Pass::Forward, TARGET), [0.0; Meter::FLOATS]);
+        let results = self.machine.run(&program, &mut meters);
+        Ok(program.inference(&meters, results))
+    }
+
+    fn sum_values(&mut self, values: &mut [f32]) -> Result<()> {
+        self.collective.sum_values(values)
+    }
+}

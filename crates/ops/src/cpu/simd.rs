@@ -1,0 +1,117 @@
+//! Vector code, chosen at run time.
+//!
+//! Element-wise loops are plain Rust inside [`vectorised!`]. The compiler may not reorder a sum, so
+//! reductions are spelled out here, in an order that depends only on the length.
+
+use pulp::{Arch, Simd, WithSimd};
+
+/// Compiles a block for each instruction set, and runs the best. What the block calls must be
+/// inlined to gain from it.
+macro_rules! vectorised {
+    ($($body:tt)*) => {
+        pulp::Arch::new().dispatch(#[inline(always)] || { $($body)* })
+    };
+}
+pub(super) use vectorised;
+
+/// eˣ for x up to 88, within 3 parts in 10⁷. Results under 10⁻²⁰ are zero, so that no denormal
+/// number, which some processors are slow on, comes of them.
+#[inline(always)]
+pub(super) fn exp(x: f32) -> f32 {
+    /// Adding it leaves a number's nearest integer, with the exponent's bias, in the low bits.
+    const ROUNDER: f32 = (3 << 22) as f32 + 127.0;
+    const LN_2_HIGH: f32 = std::f32::consts::LN_2;
+    const LN_2_LOW: f32 = (std::f64::consts::LN_2 - LN_2_HIGH as f64) as f32;
+
+    // eˣ = 2ⁿ · eʳ, with |r| ≤ ln 2 / 2, and eʳ from its Taylor series.
+    let rounded = x.mul_add(std::f32::consts::LOG2_E, ROUNDER);
+    let n = rounded - ROUNDER;
+    let r = n.mul_add(-LN_2_LOW, n.mul_add(-LN_2_HIGH, x));
+    let mut series = 1.0f32 / 720.0;
+    for coefficient in [1.0 / 120.0, 1.0 / 24.0, 1.0 / 6.0, 0.5, 1.0, 1.0] {
+        series = series.mul_add(r, coefficient);
+    }
+    let power = f32::from_bits(rounded.to_bits() << 23);
+    if x < -46.0 { 0.0 } else { series * power }
+}
+
+/// `sums += factor · terms`
+#[inline(always)]
+pub(super) fn add_scaled(sums: &mut [f32], factor: f32, terms: &[f32]) {
+    for (sum, term) in sums.iter_mut().zip(terms) {
+        *sum = factor.mul_add(*term, *sum);
+    }
+}
+
+pub(super) fn sum(values: &[f32]) -> f32 {
+    Arch::new().dispatch(Reduce::<SUM>(values, values))
+}
+
+pub(super) fn dot(left: &[f32], right: &[f32]) -> f32 {
+    Arch::new().dispatch(Reduce::<DOT>(left, &right[..left.len()]))
+}
+
+pub(super) fn max(values: &[f32]) -> f32 {
+    Arch::new().dispatch(Reduce::<MAX>(values, values))
+}
+
+const SUM: u8 = 0;
+const DOT: u8 = 1;
+const MAX: u8 = 2;
+
+/// Only [`DOT`] reads the second slice.
+struct Reduce<'a, const KIND: u8>(&'a [f32], &'a [f32]);
+
+impl<const KIND: u8> Reduce<'_, KIND> {
+    #[inline(always)]
+    fn fold<S: Simd>(simd: S, total: S::f32s, left: S::f32s, right: S::f32s) -> S::f32s {
+        match KIND {
+            SUM => simd.add_f32s(total, left),
+            DOT => simd.mul_add_e_f32s(left, right, total),
+            _ => simd.max_f32s(total, left),
+        }
+    }
+}
+
+impl<const KIND: u8> WithSimd for Reduce<'_, KIND> {
+    type Output = f32;
+
+    #[inline(always)]
+    fn with_simd<S: Simd>(self, simd: S) -> f32 {
+        let (left, left_tail) = S::as_simd_f32s(self.0);
+        let (right, right_tail) = S::as_simd_f32s(self.1);
+        // Two totals, so that a step need not wait for the one before.
+        let mut totals = [simd.splat_f32s(if KIND == MAX { f32::NEG_INFINITY } else { 0.0 }); 2];
+        let ((left_pairs, left_odd), (right_pairs, right_odd)) =
+            (left.as_chunks::<2>(), right.as_chunks::<2>());
+        for (left, right) in left_pairs.iter().zip(right_pairs) {
+            totals[0] = Self::fold(simd, totals[0], left[0], right[0]);
+            totals[1] = Self::fold(simd, totals[1], left[1], right[1]);
+        }
+        if let ([left], [right]) = (left_odd, right_odd) {
+            totals[0] = Self::fold(simd, totals[0], *left, *right);
+        }
+        if KIND == MAX {
+            let most = simd.reduce_max_f32s(simd.max_f32s(totals[0], totals[1]));
+            return left_tail.iter().copied().fold(most, f32::max);
+        }
+        let total = simd.reduce_sum_f32s(simd.add_f32s(totals[0], totals[1]));
+        let term = |(left, right): (&f32, &f32)| if KIND == DOT { left * right } else { *left };
+        left_tail.iter().zip(right_tail).map(term).fold(total, |total, term| total + term)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn exp_is_accurate_and_keeps_nan() {
+        for step in -45_000..=45_000 {
+            let x = step as f32 / 1000.0;
+            assert!((f64::from(exp(x)) / f64::from(x).exp() - 1.0).abs() < 3e-7, "at {x}");
+        }
+        assert_eq!([0.0, -47.0, -1e30, f32::NEG_INFINITY].map(exp), [1.0, 0.0, 0.0, 0.0]);
+        assert!(exp(f32::NAN).is_nan());
+    }
+}

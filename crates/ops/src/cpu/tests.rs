@@ -1,0 +1,161 @@
+//! The fused kernels against the reference, and against themselves in other company.
+
+use std::ops::Range;
+
+use rand::{Rng, SeedableRng};
+use rand_chacha::ChaCha8Rng;
+
+use crate::compare::Trial;
+use crate::{
+    Aged, Alone, Attention, Embedding, Engine, Layout, Lookup, MAX_ROW, Meter, Param, Part,
+    Precision, Projection, Tape, Term, Update, Value,
+};
+
+#[track_caller]
+fn check(seed: u64, heads: usize, head_size: usize, longest_row: usize) {
+    let trial = Trial { seed, heads, head_size, longest_row, precision: Precision::F32 };
+    let findings = trial.run(|layout| super::open(layout, Box::<Alone>::default())).unwrap();
+    let failed: Vec<_> = findings.iter().filter(|finding| !finding.passes()).collect();
+    assert!(failed.is_empty(), "{trial:?}: {failed:#?}");
+}
+
+#[test]
+fn random_shapes_match_the_reference() {
+    let mut random = ChaCha8Rng::seed_from_u64(1);
+    for seed in 0..24 {
+        let head_size = [8, 16, 24, 32, 40, 64, 13][seed as usize % 7];
+        check(seed, random.random_range(1..6), head_size, random.random_range(2..150));
+    }
+}
+
+#[test]
+fn the_longest_rows_match_the_reference() {
+    check(1, 2, 16, MAX_ROW);
+}
+
+#[test]
+fn wide_states_match_the_reference() {
+    check(1, 3, 128, 40);
+}
+
+const HEADS: usize = 3;
+const WIDTH: usize = HEADS * 24;
+const VOCABULARY: usize = 601;
+
+/// One layer, with products deeper than a block.
+struct Toy {
+    layout: Layout,
+    tokens: Param,
+    projections: [Projection; 3],
+    norm: [Param; 2],
+}
+
+impl Toy {
+    fn new() -> Self {
+        let mut layout = Layout::new(WIDTH, WIDTH / HEADS);
+        let tokens = layout.add("tokens", VOCABULARY, WIDTH);
+        let projections =
+            [(3 * WIDTH, WIDTH), (328, WIDTH), (WIDTH, 328)].map(|(outputs, inputs)| Projection {
+                weight: layout.add("weight", outputs, inputs),
+                bias: Some(layout.add("bias", 1, outputs)),
+            });
+        let norm = ["gain", "bias"].map(|name| layout.add(name, 1, WIDTH));
+        Self { layout, tokens, projections, norm }
+    }
+
+    fn open(&self) -> Box<dyn Engine> {
+        let mut random = ChaCha8Rng::seed_from_u64(2);
+        let mut weights = vec![0.0; self.layout.size()];
+        for (_, param) in self.layout.params() {
+            weights[param.range()].fill_with(|| random.random_range(-0.2..0.2));
+        }
+        let mut engine = super::open(&self.layout, Box::<Alone>::default()).unwrap();
+        engine.load(Part::Weights, &weights).unwrap();
+        engine
+    }
+
+    fn output(&self) -> Projection {
+        Projection { weight: self.tokens, bias: None }
+    }
+
+    fn encode(&self, tape: &mut Tape, sentences: &[Vec<u32>], causal: bool) -> Value {
+        let (mut positions, mut bounds) = (Vec::new(), Vec::new());
+        for sentence in sentences {
+            let (start, len) = (positions.len() as u32, sentence.len() as u32);
+            positions.extend(0..len);
+            bounds.extend((1..=len).map(|seen| [start, start + if causal { seen } else { len }]));
+        }
+        let tokens = Lookup { table: self.tokens, ids: sentences.concat() };
+        let states = tape.embed(Embedding { tokens, positions, extras: Vec::new() }, 0.1);
+        let [query, key, value] = tape.linear(states, self.projections[0]).split();
+        let spans = tape.spans(bounds);
+        let mixed = tape.attend(Attention { query, key, value, heads: HEADS, spans }, 0.1);
+        let hidden = tape.linear_relu(mixed, self.projections[1]);
+        let hidden = tape.dropout(hidden, 0.1);
+        let branch = tape.linear(hidden, self.projections[2]);
+        tape.add_norm(states, branch, 0.1, self.norm[0], self.norm[1]).normed
+    }
+}
+
+fn sentences(seed: u64, lengths: Range<usize>) -> Vec<Vec<u32>> {
+    let mut random = ChaCha8Rng::seed_from_u64(seed);
+    let sentence = |len| (0..len).map(|_| random.random_range(0..VOCABULARY as u32)).collect();
+    lengths.map(sentence).collect()
+}
+
+fn bits(values: &[f32]) -> Vec<u32> {
+    values.iter().map(|value| value.to_bits()).collect()
+}
+
+#[test]
+fn training_gives_the_same_bits_on_any_number_of_threads() {
+    let train = || {
+        let toy = Toy::new();
+        let (mut engine, mut outcome) = (toy.open(), Vec::new());
+        for steps in 1..4 {
+            let (mut tape, sentences) = (Tape::with_dropout(steps), sentences(steps, 1..50));
+            let states = toy.encode(&mut tape, &sentences, steps == 2);
+            let term = Term { share: 1.0 / states.rows as f32, weight: 1.0, meter: Meter(0) };
+            tape.cross_entropy(states, toy.output(), sentences.concat(), 0.1, term);
+            let ranges = vec![Aged { range: toy.tokens.offset..toy.layout.size(), steps }];
+            let update =
+                Update { rate: 0.01, betas: [0.9, 0.98], epsilon: 1e-9, clip: Some(0.1), ranges };
+            let report = engine.step(&[vec![tape]], &update).unwrap().remove(0);
+            assert!(report.gradient_norm.is_finite());
+            outcome.extend([report.gradient_norm, report.readings[Meter(0)].loss]);
+        }
+        outcome.extend(engine.save(Part::Weights).unwrap());
+        bits(&outcome)
+    };
+    let on = |threads| {
+        rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap().install(train)
+    };
+    let alone = on(1);
+    for threads in [2, 3, 8] {
+        assert!(on(threads) == alone, "on {threads} threads");
+    }
+}
+
+#[test]
+fn a_sentence_gives_the_same_bits_in_any_batch() {
+    let toy = Toy::new();
+    let mut engine = toy.open();
+    for causal in [false, true] {
+        let mut infer = |sentences: &[Vec<u32>]| {
+            let mut tape = Tape::without_dropout();
+            let states = toy.encode(&mut tape, sentences, causal);
+            tape.export(states);
+            tape.top_k(states, toy.output(), 4, &[0]);
+            let inference = engine.infer(&tape).unwrap();
+            (bits(&inference.exports[0]), inference.candidates)
+        };
+        let sentences = sentences(3, 1..40);
+        let (states, candidates): (Vec<_>, Vec<_>) = sentences.chunks(1).map(&mut infer).unzip();
+        let alone = (states.concat(), candidates.concat());
+        for size in [2, 7, sentences.len()] {
+            let (states, candidates): (Vec<_>, Vec<_>) =
+                sentences.chunks(size).map(&mut infer).unzip();
+            assert!((states.concat(), candidates.concat()) == alone, "in batches of {size}");
+        }
+    }
+}

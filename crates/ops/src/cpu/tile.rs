@@ -1,0 +1,201 @@
+//! The innermost loop of every matrix product, attention's included.
+//!
+//! Each element of the result is one chain of fused multiply-adds, in the order of the inner index.
+//! Its bits therefore do not depend on the other rows and columns, or on the width of a vector.
+#![allow(unsafe_code)]
+
+use pulp::{Arch, Simd, WithSimd};
+
+use super::view::{View, ViewMut};
+
+/// The rows of a tile, whose sums stay in registers.
+pub(super) const TILE_ROWS: usize = 6;
+
+/// The left factor, whose elements are read one at a time and so may lie either way.
+#[derive(Clone, Copy)]
+pub(super) enum Left<'a> {
+    Plain(View<'a>),
+    Transposed(View<'a>),
+}
+
+/// What a product is added to.
+#[derive(Clone, Copy)]
+pub(super) enum Onto<'a> {
+    Zero,
+    Row(&'a [f32]),
+    Output,
+}
+
+/// `output = left · right + onto`, for a `right` that fits in the cache.
+pub(super) fn multiply(left: Left, right: View, onto: Onto, relu: bool, output: ViewMut) {
+    let (left, [rows, depth], left_steps) = match left {
+        Left::Plain(view) => (view, [view.rows(), view.columns()], [view.stride(), 1]),
+        Left::Transposed(view) => (view, [view.columns(), view.rows()], [1, view.stride()]),
+    };
+    let columns = right.columns();
+    assert!((rows, depth, columns) == (output.rows(), right.rows(), output.columns()));
+    let addend = match onto {
+        Onto::Zero => None,
+        Onto::Row(row) => Some((row[..columns].as_ptr(), 0)),
+        Onto::Output => Some((output.start().cast_const(), output.stride())),
+    };
+    Arch::new().dispatch(&Tiles {
+        shape: [rows, depth, columns],
+        left: left.start(),
+        left_steps,
+        right: right.start(),
+        right_stride: right.stride(),
+        addend,
+        relu,
+        output: output.start(),
+        output_stride: output.stride(),
+    });
+}
+
+/// The columns of the widest tile on this processor.
+pub(super) fn tile_columns() -> usize {
+    struct Columns;
+    impl WithSimd for Columns {
+        type Output = usize;
+
+        fn with_simd<S: Simd>(self, _: S) -> usize {
+            most_vectors::<S>() * S::F32_LANES
+        }
+    }
+    Arch::new().dispatch(Columns)
+}
+
+/// As many as leave registers for a row of the right factor.
+const fn most_vectors<S: Simd>() -> usize {
+    if S::REGISTER_COUNT >= 32 { 4 } else { 2 }
+}
+
+/// The arguments of [`multiply`], which has checked them against `shape`.
+struct Tiles {
+    /// Rows, depth and columns.
+    shape: [usize; 3],
+    left: *const f32,
+    /// To the next row, and to the next inner index.
+    left_steps: [usize; 2],
+    right: *const f32,
+    right_stride: usize,
+    /// With its stride.
+    addend: Option<(*const f32, usize)>,
+    relu: bool,
+    output: *mut f32,
+    output_stride: usize,
+}
+
+impl WithSimd for &Tiles {
+    type Output = ();
+
+    #[inline(always)]
+    fn with_simd<S: Simd>(self, simd: S) {
+        let (mut column, columns) = (0, self.shape[2]);
+        while column < columns {
+            column += match (columns - column) / S::F32_LANES {
+                4.. if most_vectors::<S>() == 4 => self.strip::<S, 4, false>(simd, column),
+                2.. => self.strip::<S, 2, false>(simd, column),
+                1 => self.strip::<S, 1, false>(simd, column),
+                0 => self.strip::<S, 1, true>(simd, column),
+            };
+        }
+    }
+}
+
+impl Tiles {
+    /// Does all rows of `VECTORS` vectors of columns, and tells how many columns that is. A `RAGGED`
+    /// vector ends with the matrix.
+    #[inline(always)]
+    fn strip<S: Simd, const VECTORS: usize, const RAGGED: bool>(
+        &self,
+        simd: S,
+        column: usize,
+    ) -> usize {
+        for row in (0..self.shape[0]).step_by(TILE_ROWS) {
+            match self.shape[0] - row {
+                1 => self.tile::<S, 1, VECTORS, RAGGED>(simd, row, column),
+                2 => self.tile::<S, 2, VECTORS, RAGGED>(simd, row, column),
+                3 => self.tile::<S, 3, VECTORS, RAGGED>(simd, row, column),
+                4 => self.tile::<S, 4, VECTORS, RAGGED>(simd, row, column),
+                5 => self.tile::<S, 5, VECTORS, RAGGED>(simd, row, column),
+                _ => self.tile::<S, TILE_ROWS, VECTORS, RAGGED>(simd, row, column),
+            }
+        }
+        VECTORS * S::F32_LANES
+    }
+
+    #[inline(always)]
+    #[allow(clippy::needless_range_loop)]
+    fn tile<S: Simd, const ROWS: usize, const VECTORS: usize, const RAGGED: bool>(
+        &self,
+        simd: S,
+        row: usize,
+        column: usize,
+    ) {
+        let ([rows, depth, columns], [row_step, depth_step]) = (self.shape, self.left_steps);
+        let lanes = if RAGGED { columns - column } else { S::F32_LANES };
+        assert!(row + ROWS <= rows && column + VECTORS * lanes <= columns);
+        let zero = simd.splat_f32s(0.0);
+        let mut sums = [[zero; VECTORS]; ROWS];
+
+        // SAFETY: the tile lies within `shape`, as asserted, and `shape` within every matrix.
+        unsafe {
+            let (left, right) = (self.left.add(row * row_step), self.right.add(column));
+            for k in 0..depth {
+                let mut terms = [zero; VECTORS];
+                for j in 0..VECTORS {
+                    terms[j] = load(simd, right.add(k * self.right_stride + j * lanes), lanes);
+                }
+                for i in 0..ROWS {
+                    let factor = simd.splat_f32s(*left.add(i * row_step + k * depth_step));
+                    for j in 0..VECTORS {
+                        sums[i][j] = simd.mul_add_e_f32s(factor, terms[j], sums[i][j]);
+                    }
+                }
+            }
+            for i in 0..ROWS {
+                for j in 0..VECTORS {
+                    let (row, column, mut sum) = (row + i, column + j * lanes, sums[i][j]);
+                    if let Some((addend, stride)) = self.addend {
+                        sum = simd
+                            .add_f32s(sum, load(simd, addend.add(row * stride + column), lanes));
+                    }
+                    if self.relu {
+                        // Unlike a maximum, this keeps a NaN.
+                        sum = simd.select_f32s(simd.less_than_f32s(sum, zero), zero, sum);
+                    }
+                    store(simd, self.output.add(row * self.output_stride + column), lanes, sum);
+                }
+            }
+        }
+    }
+}
+
+/// # Safety
+/// `lanes` floats from `start` on are readable.
+#[inline(always)]
+unsafe fn load<S: Simd>(simd: S, start: *const f32, lanes: usize) -> S::f32s {
+    // SAFETY: neither arm reads more than `lanes` floats.
+    unsafe {
+        if lanes == S::F32_LANES {
+            start.cast::<S::f32s>().read_unaligned()
+        } else {
+            simd.partial_load_f32s(std::slice::from_raw_parts(start, lanes))
+        }
+    }
+}
+
+/// # Safety
+/// `lanes` floats from `start` on are writable.
+#[inline(always)]
+unsafe fn store<S: Simd>(simd: S, start: *mut f32, lanes: usize, values: S::f32s) {
+    // SAFETY: neither arm writes more than `lanes` floats.
+    unsafe {
+        if lanes == S::F32_LANES {
+            start.cast::<S::f32s>().write_unaligned(values);
+        } else {
+            simd.partial_store_f32s(std::slice::from_raw_parts_mut(start, lanes), values);
+        }
+    }
+}

@@ -1,0 +1,130 @@
+//! What every back end offers.
+
+use std::ops::{Index, Range};
+
+use bytemuck::{Pod, Zeroable};
+
+use crate::{Memory, Meter, Result, Tape};
+
+/// One rank's copy of a model, on one device. It stays on the thread that opened it.
+pub trait Engine {
+    /// Sets a flat buffer, which starts as zeros.
+    fn load(&mut self, part: Part, values: &[f32]) -> Result<()>;
+
+    /// Copies a flat buffer out, as it is after every step given so far.
+    fn save(&mut self, part: Part) -> Result<Vec<f32>>;
+
+    /// Runs this rank's shards, at least one, sums the gradients of all ranks, and applies Adam.
+    /// A shard is any number of tapes, whose losses add up.
+    ///
+    /// A GPU runs behind its host, so the reports are those of the steps that have ended since
+    /// the last call, oldest first. Once a gradient is not finite, no update is applied again.
+    fn step(&mut self, shards: &[Vec<Tape>], update: &Update) -> Result<Vec<Report>>;
+
+    /// Waits for the steps under way, and gives their reports.
+    fn flush(&mut self) -> Result<Vec<Report>>;
+
+    /// One shard's flat gradient and losses, with no update and no other rank.
+    fn gradient(&mut self, shard: &[Tape]) -> Result<(Vec<f32>, Readings)>;
+
+    /// Makes room for `memory`'s memos. What was stored before is lost.
+    fn reserve(&mut self, memory: &Memory) -> Result<()>;
+
+    /// Runs a tape forward only, on this rank alone.
+    fn infer(&mut self, tape: &Tape) -> Result<Inference>;
+
+    /// Replaces a few values by their sums over the ranks, which must all call it.
+    fn sum_values(&mut self, values: &mut [f32]) -> Result<()>;
+
+    /// The most GPU memory that it has held, where it keeps count.
+    fn peak_device_bytes(&self) -> Option<usize> {
+        None
+    }
+}
+
+/// A flat buffer, as planned by a [`crate::Layout`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Part {
+    Weights,
+    FirstMoments,
+    SecondMoments,
+}
+
+/// One step of Adam: w -= rate · m̂ / (√v̂ + epsilon).
+#[derive(Clone, Debug, PartialEq)]
+pub struct Update {
+    pub rate: f32,
+    pub betas: [f32; 2],
+    pub epsilon: f32,
+    /// A gradient whose norm is larger is scaled down to this.
+    pub clip: Option<f32>,
+    /// Every parameter that the tapes use, with neighbours of one age merged.
+    pub ranges: Vec<Aged>,
+}
+
+/// Whole parameters whose moments have taken the same number of steps.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Aged {
+    pub range: Range<usize>,
+    /// With this step, so at least 1.
+    pub steps: u64,
+}
+
+impl Update {
+    /// What turns the moments of `aged` into m̂ and v̂.
+    pub(crate) fn corrections(&self, aged: &Aged) -> [f32; 2] {
+        self.betas.map(|beta| (1.0 / (1.0 - f64::from(beta).powf(aged.steps as f64))) as f32)
+    }
+}
+
+/// What a step measured, over all shards of all ranks.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Report {
+    pub readings: Readings,
+    /// Before clipping. If it is not finite, the update was not applied.
+    pub gradient_norm: f32,
+}
+
+/// What the losses added to each [`Meter`].
+#[derive(Clone, Debug, PartialEq)]
+pub struct Readings(Vec<Reading>);
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
+#[repr(C)]
+pub struct Reading {
+    /// The sum of each item's loss times its [`crate::Term::share`].
+    pub loss: f32,
+    /// Of cross-entropy: the same without smoothing. Of discrimination: the right answers.
+    pub detail: f32,
+}
+
+impl Readings {
+    /// From the start of a buffer of gradients.
+    pub(crate) fn new(gradients: &[f32]) -> Self {
+        Self(bytemuck::cast_slice(&gradients[..Meter::FLOATS]).to_vec())
+    }
+}
+
+impl Index<Meter> for Readings {
+    type Output = Reading;
+
+    fn index(&self, meter: Meter) -> &Reading {
+        &self.0[meter.0]
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Inference {
+    pub readings: Readings,
+    /// Of [`Tape::top_k`]: `k` for each row, best first, and the lower token first in a tie.
+    pub candidates: Vec<Candidate>,
+    /// Of each [`Tape::export`], row-major.
+    pub exports: Vec<Vec<f32>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
+#[repr(C)]
+pub struct Candidate {
+    pub token: u32,
+    pub log_probability: f32,
+}

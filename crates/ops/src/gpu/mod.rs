@@ -1,0 +1,1 @@
+//! The fused GPU back end.

@@ -1,0 +1,101 @@
+//! Where parameters lie in the flat buffers, and where a decoder's caches lie in its memory.
+
+use std::ops::Range;
+
+use crate::Meter;
+
+/// Every block starts at a multiple of this many elements, for vector loads.
+pub(crate) const ALIGNMENT: usize = 64;
+
+/// The plan of the buffers of weights, gradients and Adam's moments, which all share it.
+///
+/// Add parameters in the order of their first use. The backward pass then finishes the buffer
+/// from its end, and the finished part is summed over ranks while the rest is still computed.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Layout {
+    width: usize,
+    head_size: usize,
+    params: Vec<(String, Param)>,
+    size: usize,
+}
+
+/// A row-major matrix in the flat buffers. A vector is a matrix of one row.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Param {
+    pub(crate) offset: usize,
+    pub rows: usize,
+    pub columns: usize,
+}
+
+impl Layout {
+    /// For a model whose states are `width` wide, and whose attention heads `head_size`.
+    pub fn new(width: usize, head_size: usize) -> Self {
+        // The meters lead the gradients, so that one all-reduce carries both.
+        Self { width, head_size, params: Vec::new(), size: Meter::FLOATS }
+    }
+
+    pub fn add(&mut self, name: impl Into<String>, rows: usize, columns: usize) -> Param {
+        let param = Param { offset: self.size, rows, columns };
+        self.size = param.range().end.next_multiple_of(ALIGNMENT);
+        self.params.push((name.into(), param));
+        param
+    }
+
+    pub fn params(&self) -> impl Iterator<Item = (&str, Param)> {
+        self.params.iter().map(|(name, param)| (name.as_str(), *param))
+    }
+
+    /// The length of each flat buffer. What lies between parameters stays zero.
+    pub fn size(&self) -> usize {
+        self.size
+    }
+
+    pub fn width(&self) -> usize {
+        self.width
+    }
+
+    pub fn head_size(&self) -> usize {
+        self.head_size
+    }
+}
+
+impl Param {
+    /// Its place in a flat buffer.
+    pub fn range(self) -> Range<usize> {
+        self.offset..self.offset + self.rows * self.columns
+    }
+
+    /// Some of a matrix's rows.
+    pub fn select_rows(self, rows: Range<usize>) -> Self {
+        assert!(rows.end <= self.rows, "rows {rows:?} of {self:?}");
+        Self { offset: self.offset + rows.start * self.columns, rows: rows.len(), ..self }
+    }
+
+    /// Part of a vector.
+    pub fn select_columns(self, columns: Range<usize>) -> Self {
+        assert!(self.rows == 1 && columns.end <= self.columns, "columns {columns:?} of {self:?}");
+        Self { offset: self.offset + columns.start, columns: columns.len(), ..self }
+    }
+}
+
+/// The plan of the matrices that outlive a tape, such as a decoder's keys and values.
+#[derive(Clone, Debug, Default)]
+pub struct Memory {
+    pub(crate) size: usize,
+}
+
+/// A row-major matrix in a [`Memory`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Memo {
+    pub(crate) offset: usize,
+    pub rows: usize,
+    pub columns: usize,
+}
+
+impl Memory {
+    pub fn add(&mut self, rows: usize, columns: usize) -> Memo {
+        let memo = Memo { offset: self.size, rows, columns };
+        self.size += (rows * columns).next_multiple_of(ALIGNMENT);
+        memo
+    }
+}

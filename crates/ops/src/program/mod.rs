@@ -1,0 +1,134 @@
+//! Lowers a tape to the kernel calls of its forward and backward passes.
+
+mod arena;
+mod backward;
+mod call;
+mod data;
+mod forward;
+mod losses;
+
+use std::ops::Range;
+
+pub use call::Form;
+pub(crate) use call::*;
+pub(crate) use data::{Data, List};
+
+use crate::{Inference, Readings, Tape, Value};
+use arena::Arena;
+
+/// What a back end wants of its programs.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Target {
+    /// Rounds a number of rows up. Rows that it adds stay finite and get no gradient.
+    pub pad: fn(usize) -> usize,
+    /// Of states and their gradients.
+    pub element_bytes: usize,
+    /// How many rows of logits exist at once, given the size of the vocabulary.
+    pub logit_rows: fn(usize) -> usize,
+    /// Whether the calls in [`Program::deferrable`] may run late, beside those after them.
+    pub defers: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Pass {
+    Forward,
+    ForwardAndBackward,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Program {
+    pub calls: Vec<Call>,
+    /// For each call, whether it only adds to a layer's weight or bias gradient. If the target
+    /// defers these, nothing that they read is written again.
+    pub deferrable: Vec<bool>,
+    pub data: Data,
+    /// In elements.
+    pub arena_size: usize,
+    /// In words.
+    pub results_size: usize,
+    candidates: Vec<Range<usize>>,
+    exports: Vec<Range<usize>>,
+}
+
+impl Program {
+    pub fn lower(tape: &Tape, pass: Pass, target: Target) -> Self {
+        let mut lowering = Lowering {
+            tape,
+            pass,
+            target,
+            program: Self::default(),
+            arena: Arena::default(),
+            values: vec![None; tape.values],
+            gradients: vec![None; tape.values],
+            attended_columns: vec![0; tape.values],
+            key_spans: vec![None; tape.spans.len()],
+            query_spans: vec![None; tape.spans.len()],
+        };
+        let firsts: Vec<usize> = tape.ops.iter().map(|op| lowering.forward(op)).collect();
+        if pass == Pass::ForwardAndBackward {
+            for (op, first_call) in tape.ops.iter().zip(firsts).rev() {
+                lowering.backward(op, first_call);
+            }
+        }
+        let Lowering { mut program, arena, .. } = lowering;
+        let lasting = |call: usize| target.defers && program.deferrable[call];
+        program.arena_size = arena.pack(&mut program.calls, lasting);
+        program
+    }
+
+    /// Unpacks what a forward pass left in the meters and the results.
+    pub fn inference(&self, meters: &[f32], results: &[u32]) -> Inference {
+        let words = |range: &Range<usize>| &results[range.clone()];
+        Inference {
+            readings: Readings::new(meters),
+            candidates: self.candidates.iter().map(words).flat_map(bytemuck::cast_slice).copied().collect(),
+            exports: self.exports.iter().map(|range| bytemuck::cast_slice(words(range)).to_vec()).collect(),
+        }
+    }
+}
+
+/// A program in the making. Its tables are indexed by the ids of values and spans.
+struct Lowering<'a> {
+    tape: &'a Tape,
+    pass: Pass,
+    target: Target,
+    program: Program,
+    arena: Arena,
+    values: Vec<Option<Matrix>>,
+    gradients: Vec<Option<Matrix>>,
+    /// How many columns of each gradient attention has written.
+    attended_columns: Vec<usize>,
+    key_spans: Vec<Option<(List<[u32; 2]>, Option<List<u32>>)>>,
+    query_spans: Vec<Option<List<[u32; 2]>>>,
+}
+
+impl Lowering<'_> {
+    fn call(&mut self, call: Call) {
+        self.program.calls.push(call);
+        self.program.deferrable.push(false);
+    }
+
+    fn deferrable_call(&mut self, call: Call) {
+        self.program.calls.push(call);
+        self.program.deferrable.push(true);
+    }
+
+    /// New room for a matrix of `value`'s shape.
+    fn scratch(&mut self, value: Value) -> Matrix {
+        self.arena.matrix((self.target.pad)(value.rows), value.columns)
+    }
+
+    fn value(&self, value: Value) -> Matrix {
+        self.values[value.id].expect("a value is used on its own tape")
+    }
+
+    fn indices(&mut self, indices: &[u32]) -> List<u32> {
+        self.program.data.padded(indices, (self.target.pad)(indices.len()), NONE)
+    }
+
+    /// Reserves `words` of the results.
+    fn result(&mut self, words: usize) -> usize {
+        self.program.results_size += words;
+        self.program.results_size - words
+    }
+}

@@ -1,0 +1,66 @@
+//! Attention over blocks of queries, each against the window of keys that its spans cover.
+
+use candle_core::{D, Result, Tensor};
+
+use super::walk::Walk;
+use crate::mask::Mask;
+use crate::{Attention, Columns};
+
+const BLOCK_QUERIES: usize = 32;
+
+impl Walk<'_> {
+    pub fn attend(&self, attention: Attention, mask: Option<Mask>) -> Result<Tensor> {
+        let Attention { query, key, value, heads, spans } = attention;
+        let spans = &self.tape.spans[spans.0];
+        let (bounds, head_size) = (&spans.bounds, query.count / heads);
+        let (last_query, last_key) = (bounds.len() - 1, bounds[bounds.len() - 1][1] - 1);
+
+        // Blocks and windows are padded to one size by repeating the last query and key.
+        let padded = 0..bounds.len().next_multiple_of(BLOCK_QUERIES);
+        let queries: Vec<u32> = padded.map(|query| query.min(last_query) as u32).collect();
+        let blocks: Vec<&[u32]> = queries.chunks(BLOCK_QUERIES).collect();
+        let start = |block: &[u32]| bounds[block[0] as usize][0];
+        let end = |block: &[u32]| bounds[block[BLOCK_QUERIES - 1] as usize][1];
+        let window = blocks.iter().map(|block| end(block) - start(block)).fold(0, u32::max);
+        let keys = |block: &[u32]| start(block)..start(block) + window;
+        let key_row = |key: u32| spans.key_rows.as_ref().map_or(key, |rows| rows[key as usize]);
+        let windows = blocks.iter().flat_map(|block| keys(block));
+        let key_rows: Vec<u32> = windows.map(|key| key_row(key.min(last_key))).collect();
+
+        // [blocks, heads, rows of a block, head size]
+        let by_head = |columns: Columns, rows: &[u32]| {
+            let all = self.value(columns.value)?.narrow(1, columns.start, columns.count)?;
+            let picked = self.pick(&all, rows)?.reshape((blocks.len(), (), heads, head_size))?;
+            picked.transpose(1, 2)?.contiguous()
+        };
+        // [blocks, heads, queries of a block, window], of a function of query, head and key
+        let table = |heads: usize, entry: &dyn Fn(usize, usize, u32) -> f32| {
+            let mut entries = Vec::with_capacity(queries.len() * heads * window as usize);
+            for block in &blocks {
+                for head in 0..heads {
+                    for &query in *block {
+                        entries.extend(keys(block).map(|key| entry(query as usize, head, key)));
+                    }
+                }
+            }
+            let shape = (blocks.len(), heads, BLOCK_QUERIES, window as usize);
+            Tensor::from_vec(entries, shape, &self.engine.device)
+        };
+
+        let scores = self.multiply(&by_head(query, &queries)?, &by_head(key, &key_rows)?, true)?;
+        let hidden = table(1, &|query, _, key| {
+            let [start, end] = bounds[query];
+            if (start..end).contains(&key) { 0.0 } else { f32::NEG_INFINITY }
+        })?;
+        let scores = (scores / (head_size as f64).sqrt())?.broadcast_add(&hidden)?;
+        let mut weights = candle_nn::ops::softmax(&scores, D::Minus1)?;
+        if let Some(mask) = mask {
+            let factors = table(heads, &|query, head, key| {
+                mask.factor(Mask::attention_index(query, head, heads, key as usize))
+            })?;
+            weights = (weights * factors)?;
+        }
+        let mixed = self.multiply(&weights, &by_head(value, &key_rows)?, false)?;
+        mixed.transpose(1, 2)?.reshape((queries.len(), query.count))?.narrow(0, 0, bounds.len())
+    }
+}

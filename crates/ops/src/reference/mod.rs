@@ -1,0 +1,186 @@
+//! The reference back end: plain Candle, with its autograd. It is the oracle of the fused kernels.
+//!
+//! Candle's own layer normalisation and `softmax_last_dim` silently cut the gradient, so both are
+//! spelled out from operations that keep it.
+
+mod attention;
+mod losses;
+mod walk;
+
+use candle_core::{DType, Device, Tensor};
+
+use crate::sinusoids::sinusoids;
+use crate::{
+    Collective, Engine, Inference, Layout, MAX_ROW, Memory, Meter, Part, Readings, Report, Result,
+    Tape, Update,
+};
+use walk::Walk;
+
+/// Sums flat gradients over shards and ranks, wherever the tensors lie.
+pub(crate) trait Reducer {
+    /// Takes the f32 gradient of this rank's next shard.
+    fn add_shard(&mut self, gradient: &Tensor) -> Result<()>;
+    fn sum_shards(&mut self) -> Result<Tensor>;
+    fn sum_values(&mut self, values: &mut [f32]) -> Result<()>;
+}
+
+/// `dtype` is that of matrix products.
+pub(crate) fn open(
+    layout: &Layout,
+    device: Device,
+    dtype: DType,
+    reducer: Box<dyn Reducer>,
+) -> Result<Box<dyn Engine>> {
+    let zeros = |size: usize| Tensor::zeros(size, DType::F32, &device);
+    let shape = (MAX_ROW, layout.width());
+    Ok(Box::new(Reference {
+        layout: layout.clone(),
+        weights: zeros(layout.size())?,
+        first_moments: zeros(layout.size())?,
+        second_moments: zeros(layout.size())?,
+        memory: zeros(1)?,
+        sinusoids: Tensor::from_vec(sinusoids(layout.width()), shape, &device)?,
+        device,
+        dtype,
+        reducer,
+        diverged: false,
+    }))
+}
+
+pub(crate) fn open_cpu(
+    layout: &Layout,
+    collective: Box<dyn Collective>,
+) -> Result<Box<dyn Engine>> {
+    open(layout, Device::Cpu, DType::F32, Box::new(HostReducer(collective)))
+}
+
+struct Reference {
+    layout: Layout,
+    device: Device,
+    dtype: DType,
+    reducer: Box<dyn Reducer>,
+    weights: Tensor,
+    first_moments: Tensor,
+    second_moments: Tensor,
+    memory: Tensor,
+    sinusoids: Tensor,
+    diverged: bool,
+}
+
+impl Reference {
+    fn part(&mut self, part: Part) -> &mut Tensor {
+        match part {
+            Part::Weights => &mut self.weights,
+            Part::FirstMoments => &mut self.first_moments,
+            Part::SecondMoments => &mut self.second_moments,
+        }
+    }
+
+    /// Flat, with the meters first.
+    fn shard_gradient(&self, shard: &[Tape]) -> Result<Tensor> {
+        let mut total = self.weights.zeros_like()?;
+        for tape in shard {
+            total = (total + Walk::gradient(self, tape)?)?;
+        }
+        Ok(total)
+    }
+
+    fn adam(&self, gradient: &Tensor, update: &Update) -> Result<()> {
+        let [beta1, beta2] = update.betas.map(f64::from);
+        for aged in &update.ranges {
+            let select = |flat: &Tensor| flat.narrow(0, aged.range.start, aged.range.len());
+            let [correction1, correction2] = update.corrections(aged).map(f64::from);
+            let g = select(gradient)?;
+            let m = ((select(&self.first_moments)? * beta1)? + (&g * (1.0 - beta1))?)?;
+            let v = ((select(&self.second_moments)? * beta2)? + (g.sqr()? * (1.0 - beta2))?)?;
+            let deviation = ((&v * correction2)?.sqrt()? + f64::from(update.epsilon))?;
+            let change = ((&m * (correction1 * f64::from(update.rate)))? / deviation)?;
+            let w = (select(&self.weights)? - change)?;
+            self.weights.slice_set(&w, 0, aged.range.start)?;
+            self.first_moments.slice_set(&m, 0, aged.range.start)?;
+            self.second_moments.slice_set(&v, 0, aged.range.start)?;
+        }
+        Ok(())
+    }
+
+    /// Of each parameter first, because one long sum in f32 loses its small terms.
+    fn norm(&self, gradient: &Tensor) -> Result<f32> {
+        let squares = gradient.sqr()?;
+        let mut sums = Vec::new();
+        for (_, param) in self.layout.params() {
+            let squares = squares.narrow(0, param.offset, param.range().len())?;
+            sums.push(squares.reshape((param.rows, param.columns))?.sum(1)?.sum_keepdim(0)?);
+        }
+        Ok(Tensor::cat(&sums, 0)?.sum_all()?.to_scalar::<f32>()?.sqrt())
+    }
+}
+
+impl Engine for Reference {
+    fn load(&mut self, part: Part, values: &[f32]) -> Result<()> {
+        assert_eq!(values.len(), self.layout.size());
+        *self.part(part) = Tensor::new(values, &self.device)?;
+        Ok(())
+    }
+
+    fn save(&mut self, part: Part) -> Result<Vec<f32>> {
+        Ok(self.part(part).to_vec1()?)
+    }
+
+    fn step(&mut self, shards: &[Vec<Tape>], update: &Update) -> Result<Vec<Report>> {
+        for shard in shards {
+            let gradient = self.shard_gradient(shard)?;
+            self.reducer.add_shard(&gradient)?;
+        }
+        let gradient = self.reducer.sum_shards()?;
+        let readings = Readings::new(&gradient.narrow(0, 0, Meter::FLOATS)?.to_vec1()?);
+        let gradient_norm = self.norm(&gradient)?;
+        self.diverged |= !gradient_norm.is_finite();
+        if !self.diverged {
+            let scale = update.clip.map_or(1.0, |clip| (clip / gradient_norm).min(1.0));
+            self.adam(&(gradient * f64::from(scale))?, update)?;
+        }
+        Ok(vec![Report { readings, gradient_norm }])
+    }
+
+    fn flush(&mut self) -> Result<Vec<Report>> {
+        Ok(Vec::new())
+    }
+
+    fn gradient(&mut self, shard: &[Tape]) -> Result<(Vec<f32>, Readings)> {
+        let gradient = self.shard_gradient(shard)?.to_vec1()?;
+        let readings = Readings::new(&gradient);
+        Ok((gradient, readings))
+    }
+
+    fn reserve(&mut self, memory: &Memory) -> Result<()> {
+        self.memory = Tensor::zeros(memory.size.max(1), DType::F32, &self.device)?;
+        Ok(())
+    }
+
+    fn infer(&mut self, tape: &Tape) -> Result<Inference> {
+        Ok(Walk::inference(self, tape)?)
+    }
+
+    fn sum_values(&mut self, values: &mut [f32]) -> Result<()> {
+        self.reducer.sum_values(values)
+    }
+}
+
+struct HostReducer(Box<dyn Collective>);
+
+impl Reducer for HostReducer {
+    fn add_shard(&mut self, gradient: &Tensor) -> Result<()> {
+        let gradient = gradient.to_vec1::<f32>()?;
+        let buffer = self.0.next_shard(gradient.len())?;
+        buffer.iter_mut().zip(gradient).for_each(|(sum, term)| *sum += term);
+        Ok(())
+    }
+
+    fn sum_shards(&mut self) -> Result<Tensor> {
+        Ok(Tensor::new(self.0.sum_shards()?, &Device::Cpu)?)
+    }
+
+    fn sum_values(&mut self, values: &mut [f32]) -> Result<()> {
+        self.0.sum_values(values)
+    }
+}

@@ -1,0 +1,173 @@
+//! Turns each operation on a tape into Candle's.
+
+use candle_core::{Context, DType, Result, Tensor, Var};
+
+use super::Reference;
+use crate::mask::Mask;
+use crate::tape::{NORM_EPSILON, Op};
+use crate::{
+    Candidate, Embedding, Inference, Lookup, Meter, Param, Projection, Readings, Tape, Value,
+};
+
+/// One run over a tape. Every tensor that it keeps is f32.
+pub(super) struct Walk<'a> {
+    pub engine: &'a Reference,
+    pub tape: &'a Tape,
+    /// The flat buffer of weights in pieces, each with its offset, in order.
+    pieces: Vec<(usize, Tensor)>,
+    values: Vec<Option<Tensor>>,
+    pub objective: Tensor,
+    pub meters: [f64; Meter::FLOATS],
+    pub candidates: Vec<Candidate>,
+    exports: Vec<Tensor>,
+}
+
+impl<'a> Walk<'a> {
+    pub fn inference(engine: &'a Reference, tape: &'a Tape) -> Result<Inference> {
+        let walk = Self::run(engine, tape, vec![(0, engine.weights.clone())])?;
+        let exports = walk.exports.iter().map(|value| value.flatten_all()?.to_vec1());
+        Ok(Inference {
+            readings: Readings::new(&walk.meters.map(|sum| sum as f32)),
+            exports: exports.collect::<Result<_>>()?,
+            candidates: walk.candidates,
+        })
+    }
+
+    /// Flat, with the meters first.
+    pub fn gradient(engine: &'a Reference, tape: &'a Tape) -> Result<Tensor> {
+        // One variable each, since Candle pads the gradient of a part to the size of the whole.
+        let variable = |(_, param): (&str, Param)| {
+            let weights = engine.weights.narrow(0, param.offset, param.range().len())?;
+            Ok((param.offset, Var::from_tensor(&weights)?.into_inner()))
+        };
+        let pieces = engine.layout.params().map(variable).collect::<Result<_>>()?;
+        let walk = Self::run(engine, tape, pieces)?;
+
+        let gradients = walk.objective.backward()?;
+        let flat = engine.weights.zeros_like()?;
+        flat.slice_set(&walk.vector(&walk.meters.map(|sum| sum as f32))?, 0, 0)?;
+        for (offset, piece) in &walk.pieces {
+            if let Some(gradient) = gradients.get(piece) {
+                flat.slice_set(&gradient.contiguous()?, 0, *offset)?;
+            }
+        }
+        Ok(flat)
+    }
+
+    fn run(engine: &'a Reference, tape: &'a Tape, pieces: Vec<(usize, Tensor)>) -> Result<Self> {
+        let mut walk = Self {
+            engine,
+            tape,
+            pieces,
+            values: vec![None; tape.values],
+            objective: Tensor::zeros((), DType::F32, &engine.device)?,
+            meters: [0.0; Meter::FLOATS],
+            candidates: Vec::new(),
+            exports: Vec::new(),
+        };
+        tape.ops.iter().try_for_each(|op| walk.apply(op))?;
+        Ok(walk)
+    }
+
+    fn apply(&mut self, op: &Op) -> Result<()> {
+        let (output, tensor) = match *op {
+            Op::Embed { ref embedding, mask, output } => {
+                (output, self.dropout(&self.embed(embedding)?, mask)?)
+            }
+            Op::Linear { input, projection, relu, output } => {
+                let projected = self.project(input, projection)?;
+                (output, if relu { projected.relu()? } else { projected })
+            }
+            Op::Dropout { input, mask, output } => {
+                (output, self.dropout(self.value(input)?, Some(mask))?)
+            }
+            Op::Gather { input, ref rows, output } => {
+                (output, self.pick(self.value(input)?, rows)?)
+            }
+            Op::Attend { attention, mask, output } => (output, self.attend(attention, mask)?),
+            Op::AddNorm { residual, branch, mask, gain, bias, output } => {
+                if let Some(branch) = branch {
+                    let sum = (self.value(residual)? + self.dropout(self.value(branch)?, mask)?)?;
+                    self.values[output.sum.id] = Some(sum);
+                }
+                (output.normed, self.normalise(self.value(output.sum)?, gain, bias)?)
+            }
+            Op::Recall { memo, output } => {
+                let stored = self.engine.memory.narrow(0, memo.offset, memo.rows * memo.columns)?;
+                (output, stored.reshape((memo.rows, memo.columns))?)
+            }
+            Op::Store { input, memo, first_row } => {
+                let rows = self.value(input)?.flatten_all()?;
+                let offset = memo.offset + first_row * memo.columns;
+                return self.engine.memory.slice_set(&rows, 0, offset);
+            }
+            Op::CrossEntropy { states, projection, ref targets, smoothing, term } => {
+                let logits = self.project(states, projection)?;
+                return self.cross_entropy(&logits, targets, smoothing, term);
+            }
+            Op::Discriminate { states, ref samples } => return self.discriminate(states, samples),
+            Op::TopK { states, projection, k, banned } => {
+                return self.top_k(&self.project(states, projection)?, k, banned);
+            }
+            Op::Export { input } => {
+                self.exports.push(self.value(input)?.clone());
+                return Ok(());
+            }
+        };
+        self.values[output.id] = Some(tensor);
+        Ok(())
+    }
+
+    fn embed(&self, Embedding { tokens, positions, extras }: &Embedding) -> Result<Tensor> {
+        let look_up = |lookup: &Lookup| self.pick(&self.param(lookup.table)?, &lookup.ids);
+        let scaled = (look_up(tokens)? * (tokens.table.columns as f64).sqrt())?;
+        let placed = (scaled + self.pick(&self.engine.sinusoids, positions)?)?;
+        extras.iter().try_fold(placed, |sum, extra| sum + look_up(extra)?)
+    }
+
+    fn project(&self, input: Value, Projection { weight, bias }: Projection) -> Result<Tensor> {
+        let product = self.multiply(self.value(input)?, &self.param(weight)?, true)?;
+        match bias {
+            Some(bias) => product.broadcast_add(&self.param(bias)?),
+            None => Ok(product),
+        }
+    }
+
+    fn normalise(&self, input: &Tensor, gain: Param, bias: Param) -> Result<Tensor> {
+        let centred = input.broadcast_sub(&input.mean_keepdim(1)?)?;
+        let deviation = (centred.sqr()?.mean_keepdim(1)? + f64::from(NORM_EPSILON))?.sqrt()?;
+        let normed = centred.broadcast_div(&deviation)?;
+        normed.broadcast_mul(&self.param(gain)?)?.broadcast_add(&self.param(bias)?)
+    }
+
+    fn dropout(&self, input: &Tensor, mask: Option<Mask>) -> Result<Tensor> {
+        let Some(mask) = mask else { return Ok(input.clone()) };
+        let factors = (0..input.elem_count()).map(|index| mask.factor(index as u32)).collect();
+        input * Tensor::from_vec(factors, input.shape(), input.device())?
+    }
+
+    /// left · right, or left · rightᵀ if `transposed`, in the engine's precision.
+    pub fn multiply(&self, left: &Tensor, right: &Tensor, transposed: bool) -> Result<Tensor> {
+        let (left, right) = (left.to_dtype(self.engine.dtype)?, right.to_dtype(self.engine.dtype)?);
+        left.matmul(&if transposed { right.t()? } else { right })?.to_dtype(DType::F32)
+    }
+
+    pub fn pick(&self, matrix: &Tensor, rows: &[u32]) -> Result<Tensor> {
+        matrix.contiguous()?.index_select(&Tensor::new(rows, matrix.device())?, 0)
+    }
+
+    pub fn vector(&self, values: &[f32]) -> Result<Tensor> {
+        Tensor::new(values, &self.engine.device)
+    }
+
+    pub fn value(&self, value: Value) -> Result<&Tensor> {
+        self.values[value.id].as_ref().context("a value is used on its own tape")
+    }
+
+    pub fn param(&self, param: Param) -> Result<Tensor> {
+        let holder = self.pieces.iter().rfind(|(offset, _)| *offset <= param.offset);
+        let (offset, piece) = holder.context("a parameter is used with its own layout")?;
+        let selected = piece.narrow(0, param.offset - offset, param.range().len())?;
+        selected.reshape((param.rows, param.columns))
+    }
+}

@@ -1,0 +1,220 @@
+//! A forward pass, recorded as plain data.
+//!
+//! Recording checks every shape and index, and panics on a fault, which is the model's bug. The
+//! kernels rely on these checks.
+
+mod op;
+
+pub use op::{
+    Attention, Columns, Embedding, Head, Lookup, Meter, Normed, Projection, Sample, Spans, Term,
+    Value,
+};
+pub(crate) use op::{Op, SpanList};
+
+use crate::mask::Mask;
+use crate::{MAX_ROW, Memo, Param};
+
+/// Of layer normalisation.
+pub(crate) const NORM_EPSILON: f32 = 1e-6;
+
+#[derive(Clone, Debug, Default)]
+pub struct Tape {
+    pub(crate) ops: Vec<Op>,
+    pub(crate) spans: Vec<SpanList>,
+    pub(crate) values: usize,
+    dropout_seed: Option<u64>,
+}
+
+impl Tape {
+    /// A tape whose dropout masks are a function of `seed` and their place on it.
+    pub fn with_dropout(seed: u64) -> Self {
+        Self { dropout_seed: Some(seed), ..Self::default() }
+    }
+
+    /// A tape that ignores every dropout rate.
+    pub fn without_dropout() -> Self {
+        Self::default()
+    }
+
+    pub fn embed(&mut self, embedding: Embedding, dropout: f32) -> Value {
+        let (rows, width) = (embedding.positions.len(), embedding.tokens.table.columns);
+        assert!(embedding.extras.len() <= 2 && all_below(&embedding.positions, MAX_ROW));
+        for Lookup { table, ids } in embedding.extras.iter().chain([&embedding.tokens]) {
+            assert!(table.columns == width && ids.len() == rows && all_below(ids, table.rows));
+        }
+        let output = self.value(rows, width);
+        self.ops.push(Op::Embed { embedding, mask: self.mask(dropout), output });
+        output
+    }
+
+    pub fn linear(&mut self, input: Value, projection: Projection) -> Value {
+        self.project(input, projection, false)
+    }
+
+    pub fn linear_relu(&mut self, input: Value, projection: Projection) -> Value {
+        self.project(input, projection, true)
+    }
+
+    pub fn dropout(&mut self, input: Value, rate: f32) -> Value {
+        let Some(mask) = self.mask(rate) else { return input };
+        let output = self.value(input.rows, input.columns);
+        self.ops.push(Op::Dropout { input, mask, output });
+        output
+    }
+
+    /// Picks rows, in rising order.
+    pub fn gather(&mut self, input: Value, rows: Vec<u32>) -> Value {
+        assert!(rows.is_sorted_by(|a, b| a < b) && all_below(&rows, input.rows));
+        let output = self.value(rows.len(), input.columns);
+        self.ops.push(Op::Gather { input, rows, output });
+        output
+    }
+
+    /// For each query, its first key and the one after its last. Neither bound may fall from one
+    /// query to the next. Sequence borders, causality and the flat context masks are all spans.
+    pub fn spans(&mut self, bounds: Vec<[u32; 2]>) -> Spans {
+        self.add_spans(SpanList { bounds, key_rows: None })
+    }
+
+    /// Spans in which key j is row `key_rows[j]`, so that beams share a cache. Inference only.
+    pub fn scattered_spans(&mut self, bounds: Vec<[u32; 2]>, key_rows: Vec<u32>) -> Spans {
+        self.add_spans(SpanList { bounds, key_rows: Some(key_rows) })
+    }
+
+    pub fn attend(&mut self, attention: Attention, dropout: f32) -> Value {
+        let Attention { query, key, value, heads, spans } = attention;
+        let SpanList { bounds, key_rows } = &self.spans[spans.0];
+        let keys = key_rows.as_ref().map_or(key.value.rows, Vec::len);
+        assert!(query.count == key.count && key.count == value.count);
+        assert!(query.count.is_multiple_of(heads) && key.value.rows == value.value.rows);
+        assert!(bounds.len() == query.value.rows && bounds[bounds.len() - 1][1] as usize <= keys);
+        assert!(key_rows.as_ref().is_none_or(|rows| all_below(rows, key.value.rows)));
+        let output = self.value(query.value.rows, query.count);
+        self.ops.push(Op::Attend { attention, mask: self.mask(dropout), output });
+        output
+    }
+
+    /// Layer normalisation.
+    pub fn norm(&mut self, input: Value, gain: Param, bias: Param) -> Value {
+        self.normalise(input, None, None, gain, bias).normed
+    }
+
+    /// residual + dropout(branch), and its layer normalisation.
+    pub fn add_norm(
+        &mut self,
+        residual: Value,
+        branch: Value,
+        dropout: f32,
+        gain: Param,
+        bias: Param,
+    ) -> Normed {
+        assert_eq!((residual.rows, residual.columns), (branch.rows, branch.columns));
+        self.normalise(residual, Some(branch), self.mask(dropout), gain, bias)
+    }
+
+    /// A loss on each row: the cross-entropy of its projection's softmax against its target,
+    /// with `smoothing` of the target's mass spread evenly over all tokens.
+    pub fn cross_entropy(
+        &mut self,
+        states: Value,
+        projection: Projection,
+        targets: Vec<u32>,
+        smoothing: f32,
+        term: Term,
+    ) {
+        check_projection(states, projection);
+        assert!(targets.len() == states.rows && all_below(&targets, projection.weight.rows));
+        assert!(term.meter.0 < Meter::COUNT);
+        self.ops.push(Op::CrossEntropy { states, projection, targets, smoothing, term });
+    }
+
+    /// A loss on each sample: the binary cross-entropy of its head's sigmoid against its label.
+    pub fn discriminate(&mut self, states: Value, samples: Vec<Sample>) {
+        assert!(!samples.is_empty());
+        for Sample { head, utterance, context, term, .. } in &samples {
+            assert!([2, 3].map(|n| n * states.columns).contains(&head.weight.columns));
+            assert!(!utterance.is_empty() && !utterance.contains(context));
+            assert!(all_below(&[utterance.end - 1, *context], states.rows));
+            assert!(term.meter.0 < Meter::COUNT);
+        }
+        self.ops.push(Op::Discriminate { states, samples });
+    }
+
+    /// Finds each row's `k` likeliest tokens, for [`crate::Inference::candidates`]. The `banned`
+    /// ones, all below 32, keep their probability but are never offered. Inference only.
+    pub fn top_k(&mut self, states: Value, projection: Projection, k: usize, banned: &[u32]) {
+        check_projection(states, projection);
+        assert!(k > 0 && k + banned.len() <= projection.weight.rows && all_below(banned, 32));
+        let banned = banned.iter().fold(0, |bits, token| bits | 1 << token);
+        self.ops.push(Op::TopK { states, projection, k, banned });
+    }
+
+    /// Copies `input` into `memo`, from its `first_row` on. Inference only.
+    pub fn store(&mut self, input: Value, memo: Memo, first_row: usize) {
+        assert!(input.columns == memo.columns && first_row + input.rows <= memo.rows);
+        self.ops.push(Op::Store { input, memo, first_row });
+    }
+
+    /// All of `memo` as stored so far, for attention's keys and values. Inference only.
+    pub fn recall(&mut self, memo: Memo) -> Value {
+        let output = self.value(memo.rows, memo.columns);
+        self.ops.push(Op::Recall { memo, output });
+        output
+    }
+
+    /// Copies a value to [`crate::Inference::exports`]. Training ignores it.
+    pub fn export(&mut self, input: Value) {
+        self.ops.push(Op::Export { input });
+    }
+
+    fn value(&mut self, rows: usize, columns: usize) -> Value {
+        assert!(rows > 0 && columns > 0, "an empty value");
+        self.values += 1;
+        Value { id: self.values - 1, rows, columns }
+    }
+
+    fn mask(&self, rate: f32) -> Option<Mask> {
+        let seed = self.dropout_seed.filter(|_| rate > 0.0)?;
+        Some(Mask::new(rate, seed, self.ops.len() as u64))
+    }
+
+    fn project(&mut self, input: Value, projection: Projection, relu: bool) -> Value {
+        check_projection(input, projection);
+        let output = self.value(input.rows, projection.weight.rows);
+        self.ops.push(Op::Linear { input, projection, relu, output });
+        output
+    }
+
+    fn add_spans(&mut self, list: SpanList) -> Spans {
+        let fits = |&[start, end]: &[u32; 2]| start < end && end - start <= MAX_ROW as u32;
+        assert!(list.bounds.iter().all(fits), "a query sees from 1 to {MAX_ROW} keys");
+        assert!(list.bounds.is_sorted_by(|a, b| a[0] <= b[0] && a[1] <= b[1]));
+        self.spans.push(list);
+        Spans(self.spans.len() - 1)
+    }
+
+    fn normalise(
+        &mut self,
+        residual: Value,
+        branch: Option<Value>,
+        mask: Option<Mask>,
+        gain: Param,
+        bias: Param,
+    ) -> Normed {
+        let Value { rows, columns, .. } = residual;
+        assert!(gain.columns == columns && bias.columns == columns);
+        let sum = if branch.is_some() { self.value(rows, columns) } else { residual };
+        let output = Normed { sum, normed: self.value(rows, columns) };
+        self.ops.push(Op::AddNorm { residual, branch, mask, gain, bias, output });
+        output
+    }
+}
+
+fn all_below(indices: &[u32], limit: usize) -> bool {
+    indices.iter().max().is_none_or(|&most| (most as usize) < limit)
+}
+
+fn check_projection(input: Value, Projection { weight, bias }: Projection) {
+    assert_eq!(input.columns, weight.columns);
+    assert!(bias.is_none_or(|bias| (bias.rows, bias.columns) == (1, weight.rows)));
+}

@@ -1,0 +1,166 @@
+//! The operations that a tape holds, and their arguments.
+
+use std::ops::Range;
+
+use crate::mask::Mask;
+use crate::{Memo, Param};
+
+/// A matrix computed on a tape: one row per token, with no padding.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Value {
+    pub(crate) id: usize,
+    pub rows: usize,
+    pub columns: usize,
+}
+
+/// Some of a value's columns.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Columns {
+    pub(crate) value: Value,
+    pub(crate) start: usize,
+    pub(crate) count: usize,
+}
+
+impl Value {
+    /// Cuts it into equal parts, such as queries, keys and values.
+    pub fn split<const N: usize>(self) -> [Columns; N] {
+        assert!(self.columns.is_multiple_of(N), "{N} parts of {self:?}");
+        let count = self.columns / N;
+        std::array::from_fn(|part| Columns { value: self, start: part * count, count })
+    }
+}
+
+impl From<Value> for Columns {
+    fn from(value: Value) -> Self {
+        Self { value, start: 0, count: value.columns }
+    }
+}
+
+/// A table, and which of its rows each token takes.
+#[derive(Clone, Debug)]
+pub struct Lookup {
+    pub table: Param,
+    pub ids: Vec<u32>,
+}
+
+/// √width · token + sinusoid(position) + each of `extras`.
+#[derive(Clone, Debug)]
+pub struct Embedding {
+    pub tokens: Lookup,
+    pub positions: Vec<u32>,
+    /// At most two.
+    pub extras: Vec<Lookup>,
+}
+
+/// x · weightᵀ + bias, with `weight` `[outputs, inputs]`.
+#[derive(Clone, Copy, Debug)]
+pub struct Projection {
+    pub weight: Param,
+    pub bias: Option<Param>,
+}
+
+/// Which keys each query sees, from [`super::Tape::spans`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Spans(pub(crate) usize);
+
+#[derive(Clone, Debug)]
+pub(crate) struct SpanList {
+    /// For each query, its first key and the one after its last.
+    pub bounds: Vec<[u32; 2]>,
+    /// If set, key j is row `key_rows[j]` of the keys and values.
+    pub key_rows: Option<Vec<u32>>,
+}
+
+/// softmax(query · keyᵀ / √head size) · value, for each head.
+///
+/// In training, each column of a value that attention reads must be read exactly once, and the
+/// value by nothing else.
+#[derive(Clone, Copy, Debug)]
+pub struct Attention {
+    pub query: Columns,
+    pub key: Columns,
+    pub value: Columns,
+    pub heads: usize,
+    pub spans: Spans,
+}
+
+/// The results of [`super::Tape::add_norm`].
+#[derive(Clone, Copy, Debug)]
+pub struct Normed {
+    /// What a pre-norm model carries on with.
+    pub sum: Value,
+    pub normed: Value,
+}
+
+/// A place where losses are added up, from 0 to [`Meter::COUNT`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Meter(pub usize);
+
+impl Meter {
+    pub const COUNT: usize = 64;
+    /// The room that the meters take at the start of the gradients.
+    pub(crate) const FLOATS: usize = 2 * Self::COUNT;
+}
+
+/// How an item's loss counts: the objective gains `weight · share · loss`, and the meter
+/// `share · loss`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Term {
+    /// One over the number of items in the whole update, to make a mean.
+    pub share: f32,
+    pub weight: f32,
+    pub meter: Meter,
+}
+
+/// A binary classifier over `[utterance; context]`, and their product if `weight` is three
+/// states long.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Head {
+    /// `[1, 2 · width]` or `[1, 3 · width]`.
+    pub weight: Param,
+    /// `[1, 1]`.
+    pub bias: Param,
+}
+
+/// One question to a [`Head`]. No two samples share a row.
+#[derive(Clone, Debug)]
+pub struct Sample {
+    pub head: Head,
+    /// The rows whose mean is the utterance's vector.
+    pub utterance: Range<u32>,
+    /// The row that is the context's vector.
+    pub context: u32,
+    pub label: bool,
+    pub term: Term,
+}
+
+/// What [`super::Tape`]'s methods of the same names record.
+#[derive(Clone, Debug)]
+pub(crate) enum Op {
+    Embed { embedding: Embedding, mask: Option<Mask>, output: Value },
+    Linear { input: Value, projection: Projection, relu: bool, output: Value },
+    Dropout { input: Value, mask: Mask, output: Value },
+    Gather { input: Value, rows: Vec<u32>, output: Value },
+    Attend { attention: Attention, mask: Option<Mask>, output: Value },
+    /// With no `branch`, `output.sum` is `residual` itself.
+    AddNorm {
+        residual: Value,
+        branch: Option<Value>,
+        mask: Option<Mask>,
+        gain: Param,
+        bias: Param,
+        output: Normed,
+    },
+    CrossEntropy {
+        states: Value,
+        projection: Projection,
+        targets: Vec<u32>,
+        smoothing: f32,
+        term: Term,
+    },
+    Discriminate { states: Value, samples: Vec<Sample> },
+    TopK { states: Value, projection: Projection, k: usize, banned: u32 },
+    Store { input: Value, memo: Memo, first_row: usize },
+    Recall { memo: Memo, output: Value },
+    Export { input: Value },
+}
