@@ -19,7 +19,7 @@ mod versioned;
 pub use corpus::Corpus;
 pub use dialogue::{Dialogue, Side, Turn};
 pub use error::{Error, Result};
-pub use read::{check, read, read_lines, read_lines_from, read_stream};
+pub use read::{check, expand, read, read_lines, read_lines_from, read_stream};
 pub use row::{ContextTurn, MAX_ROW_TOKENS, Row, SpokenTurn};
 pub use sample::{Batch, Discrimination, Sampler, Sampling, Totals, Translation, held_out};
 pub use tokenizer::Tokenizer;

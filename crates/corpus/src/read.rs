@@ -73,8 +73,12 @@ pub(crate) fn scan(source: &Source, languages: Option<&Languages>, visit: Visit)
     }
     let mut sink = Sink::new(source, languages, visit);
     match (source.format, &source.path) {
-        (Format::Synthetic, _) => synthetic::generate(source)
-            .try_for_each(|dialogue| sink.dialogue(dialogue, Error::invalid))?,
+        (Format::Synthetic, _) => {
+            let dialogues = source.dialogues.ok_or_else(|| needs(source, "`dialogues`"))?;
+            for dialogue in synthetic::generate(source, dialogues) {
+                sink.dialogue(dialogue, Error::invalid)?;
+            }
+        }
         (Format::Parallel, _) => parallel::read(source, &mut sink)?,
         (_, Some(pattern)) => {
             for path in expand(pattern)? {
@@ -105,7 +109,7 @@ fn needs(source: &Source, what: &str) -> Error {
 }
 
 /// The files that a path or pattern names, in sorted order. There is at least one.
-pub(crate) fn expand(pattern: &Path) -> Result<Vec<PathBuf>> {
+pub fn expand(pattern: &Path) -> Result<Vec<PathBuf>> {
     // What exists is no pattern, even with brackets in its name.
     let Some(base) = pattern.ancestors().find(|ancestor| ancestor.exists()) else {
         return matches(pattern, &pattern.to_string_lossy());

@@ -1,5 +1,6 @@
 //! The samples and batches of a loss, as a pure function of the step.
 
+mod contrast;
 mod decoys;
 mod discrimination;
 mod pool;
@@ -9,7 +10,7 @@ mod translation;
 
 use mmt_spec::{Objective, TrainLoss, TrainTask};
 
-use self::discrimination::{Discriminations, Task};
+use self::{contrast::Task, discrimination::Discriminations};
 use self::{pool::Pool, translation::Translations};
 use crate::{Corpus, Error, Result, Row, Side};
 

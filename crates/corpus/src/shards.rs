@@ -9,7 +9,6 @@ use bytemuck::{Pod, Zeroable};
 use indexmap::IndexSet;
 use memmap2::Mmap;
 use mmt_spec::Languages;
-use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use crate::{Dialogue, Error, Result, Side, Tokenizer, versioned};
@@ -21,8 +20,8 @@ const TURNS: &str = "turns.bin";
 const TOKENS: &str = "tokens.bin";
 const TEXT: &str = "text.bin";
 
-/// How many turns are encoded at a time, on all cores.
-const CHUNK_TURNS: usize = 16_384;
+/// How many turns are encoded at a time. The more, the more often a word is met again.
+const CHUNK_TURNS: usize = 65_536;
 
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Header {
@@ -150,20 +149,16 @@ impl Header {
     /// Encodes the dialogues that follow those counted so far, and counts them.
     fn append(&mut self, dialogues: &[Dialogue], tokenizer: &Tokenizer) -> Result<Chunk> {
         let language = &self.languages[Side::Source.index()];
-        let encoded: Vec<[Vec<u32>; 2]> = (dialogues.par_iter())
-            .flat_map_iter(|dialogue| &dialogue.turns)
-            .map(|turn| {
-                let [source, target] = turn.sides(language);
-                Ok([tokenizer.encode(source.trim())?, tokenizer.encode(target.trim())?])
-            })
-            .collect::<Result<_>>()?;
+        let turns = dialogues.iter().flat_map(|dialogue| &dialogue.turns);
+        let texts: Vec<[&str; 2]> = turns.map(|turn| turn.sides(language).map(str::trim)).collect();
+        let encoded = tokenizer.encode_all(texts.as_flattened())?;
+        let (encoded, _) = encoded.as_chunks::<2>();
 
         let mut chunk = Chunk::default();
         for dialogue in dialogues {
             let mut speakers = IndexSet::new();
             for (position, turn) in (0..).zip(&dialogue.turns) {
-                let ids = &encoded[chunk.turns.len()];
-                let texts = turn.sides(language).map(str::trim);
+                let (texts, ids) = (texts[chunk.turns.len()], &encoded[chunk.turns.len()]);
                 let speaker = turn.speaker.as_ref().map(|name| speakers.insert_full(name).0);
                 chunk.turns.push(Record {
                     tokens: Span::append(&mut self.tokens, ids.each_ref().map(Vec::len)),
@@ -173,7 +168,7 @@ impl Header {
                     spoken: (turn.language == *language || dialogue.is_pair()).into(),
                 });
                 chunk.tokens.extend(ids.iter().flatten());
-                chunk.text.extend(texts.iter().flat_map(|text| text.bytes()));
+                chunk.text.extend(texts.iter().flat_map(|text| text.as_bytes()));
             }
         }
         self.dialogues += dialogues.len() as u64;

@@ -16,8 +16,6 @@ use self::phrases::{ADJECTIVES, DAYS, NOUNS, PRONOUNS, Phrase, SPEAKERS};
 use crate::sample::{below, mix};
 use crate::{Dialogue, Turn};
 
-const DEFAULT_DIALOGUES: usize = 1000;
-
 /// The share of the references' pronouns that the translations have right. `None` if the
 /// references have no pronoun, or the two differ in number.
 pub fn pronoun_accuracy(
@@ -40,9 +38,9 @@ fn pronouns(german: &str) -> Vec<&str> {
     german.split(|c: char| !c.is_alphabetic()).filter(|word| PRONOUNS.contains(word)).collect()
 }
 
-pub(crate) fn generate(source: &Source) -> impl Iterator<Item = Dialogue> {
+pub(crate) fn generate(source: &Source, dialogues: usize) -> impl Iterator<Item = Dialogue> {
     let (seed, kind) = (source.seed.unwrap_or(0), source.kind.unwrap_or_default());
-    (0..source.dialogues.unwrap_or(DEFAULT_DIALOGUES) as u64).map(move |index| {
+    (0..dialogues as u64).map(move |index| {
         let mut dice = Dice { key: mix(mix(seed, kind as u64), index), throws: 0 };
         let dialogue = match kind {
             SyntheticKind::Chats => chat(&mut dice),

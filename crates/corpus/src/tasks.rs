@@ -62,7 +62,7 @@ pub fn corpus(task: &CorpusTask, inputs: &Inputs, output: &Path) -> Result<Strin
         )));
     }
     let mut line = format!(
-        "{}: {} dialogues, {} turns, {} tokens",
+        "corpus {}: dialogues: {}; turns: {}; tokens: {}",
         task.name, header.dialogues, header.turns, header.tokens
     );
     if incomplete > 0 {

@@ -50,10 +50,10 @@ pub struct TerOptions {
 impl Settings {
     /// sacreBLEU's defaults, except that Chinese, having no spaces, is split into characters.
     pub fn for_language(target: &str) -> Self {
-        let language = target.split(['-', '_']).next().unwrap_or(target).to_lowercase();
-        let chinese = matches!(&*language, "zh" | "zho" | "cmn");
+        let bleu_tokenizer = BleuTokenizer::of(target);
+        let chinese = bleu_tokenizer == BleuTokenizer::Zh;
         Self {
-            bleu_tokenizer: if chinese { BleuTokenizer::Zh } else { BleuTokenizer::Mteval13a },
+            bleu_tokenizer,
             ter: TerOptions { normalized: chinese, case_sensitive: false, asian: chinese },
         }
     }

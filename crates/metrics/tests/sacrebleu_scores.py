@@ -4,7 +4,7 @@ import json
 import sys
 from typing import Any
 
-from sacrebleu.metrics import BLEU, CHRF, TER
+from sacrebleu import BLEU, CHRF, TER
 
 
 def scores(case: dict[str, Any]) -> list[tuple[float, str]]:

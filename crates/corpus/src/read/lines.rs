@@ -60,6 +60,9 @@ impl<'a> Lines<'a> {
             return Err(self
                 .error("not UTF-8 text; save the file as UTF-8, or name it .gz if it is gzipped"));
         };
+        if self.number == 1 && !line.ends_with('\n') && line.matches('\r').count() > 1 {
+            return Err(self.error("its lines end in CR alone; save the file with LF or CRLF"));
+        }
         // Files joined with `cat` have a BOM at the start of each part.
         Ok(Some(line.trim_start_matches('\u{feff}').trim_end_matches(['\n', '\r']).to_owned()))
     }

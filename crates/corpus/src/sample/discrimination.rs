@@ -1,125 +1,14 @@
-//! The samples of utterance discrimination (UD) and speaker discrimination (SD).
-//!
-//! A turn gives a positive and a negative, which go into the same shard.
+//! The samples of an `utterance` or `speaker` loss. A positive and its negative share a shard.
 
 use std::fmt;
 
 use mmt_spec::Sides;
 
-use super::random::{below, mix};
+use super::contrast::{Maker, Task, Unfit};
 use super::schedule::{Examples, Schedule};
-use super::{Discrimination, Sampling, Totals, decoys::Decoys, pool::Pool};
+use super::{Discrimination, Sampling, Totals, mix, pool::Pool};
 use crate::corpus::StoredTurn;
-use crate::{ContextTurn, Corpus, MAX_ROW_TOKENS, Row, Side};
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Task {
-    Utterance,
-    Speaker,
-}
-
-/// Why a turn gives no samples.
-enum Unfit {
-    /// It lacks the text, the history or a negative.
-    Lacking,
-    TooLong,
-}
-
-/// Makes the samples of one corpus and side.
-struct Maker {
-    side: Side,
-    context_turns: usize,
-    max_row_tokens: usize,
-    key: u64,
-    /// Of UD.
-    decoys: Option<Decoys>,
-}
-
-impl Maker {
-    fn new(
-        corpus: &Corpus,
-        task: Task,
-        side: Side,
-        context_turns: usize,
-        max_row_tokens: usize,
-        key: u64,
-    ) -> Self {
-        // Beside the utterance, the least row has `[cls]`, a token of context, `<sep>` and `<eos>`.
-        let max_tokens = max_row_tokens.saturating_sub(4);
-        let decoys = (task == Task::Utterance).then(|| Decoys::new(corpus, side, max_tokens));
-        Self { side, context_turns, max_row_tokens, key: mix(key, side.index() as u64), decoys }
-    }
-
-    /// The positive and the negative. Their lengths are the same for every `epoch_key`.
-    fn samples<'a>(
-        &self,
-        corpus: &'a Corpus,
-        turn: StoredTurn<'a>,
-        epoch_key: u64,
-    ) -> Result<[Discrimination<'a>; 2], Unfit> {
-        if !turn.has(self.side) || turn.is_first() {
-            return Err(Unfit::Lacking);
-        }
-        let [key, epoch_key] = [self.key, epoch_key].map(|key| mix(key, turn.index as u64));
-        let utterance = turn.tokens(self.side);
-        let mut rows = match &self.decoys {
-            Some(decoys) => {
-                let context: Vec<_> = turn.context(self.side, self.context_turns).collect();
-                let decoy = decoys.draw(corpus, turn, key, epoch_key).ok_or(Unfit::Lacking)?;
-                [Row { context: context.clone(), utterance }, Row { context, utterance: decoy }]
-            }
-            None => {
-                let speakers = [turn.speaker(), self.other_speaker(turn, key)];
-                speakers.map(|speaker| Row { context: self.said_by(speaker, turn), utterance })
-            }
-        };
-
-        // Both rows keep the same number of whole turns, so that it says nothing of the label.
-        let mut turns = rows[0].context.len().min(rows[1].context.len());
-        if turns == 0 {
-            return Err(Unfit::Lacking);
-        }
-        loop {
-            rows.iter_mut().for_each(|row| row.context.truncate(turns));
-            if rows.iter().all(|row| row.tokens() <= self.max_row_tokens) {
-                break;
-            }
-            turns -= 1;
-            if turns == 0 {
-                return Err(Unfit::TooLong);
-            }
-        }
-        let [positive, negative] = rows;
-        Ok([(positive, true), (negative, false)].map(|(mut row, positive)| {
-            row.context.reverse();
-            Discrimination { row, positive, side: self.side }
-        }))
-    }
-
-    /// One of the others who have spoken before `turn`.
-    fn other_speaker(&self, turn: StoredTurn, key: u64) -> Option<u16> {
-        let mut others = Vec::new();
-        let earlier = turn.history().filter(|earlier| earlier.has(self.side));
-        for speaker in earlier.filter_map(StoredTurn::speaker) {
-            if Some(speaker) != turn.speaker() && !others.contains(&speaker) {
-                others.push(speaker);
-            }
-        }
-        others.get(below(others.len(), key, 0)).copied()
-    }
-
-    /// A known speaker's last turns before `turn`, newest first. Speaker ids would give the label
-    /// away, so all are 0.
-    fn said_by<'a>(&self, speaker: Option<u16>, turn: StoredTurn<'a>) -> Vec<ContextTurn<'a>> {
-        (turn.history())
-            .filter(|earlier| {
-                speaker.is_some() && earlier.speaker() == speaker && earlier.has(self.side)
-            })
-            .take(self.context_turns)
-            .map(|earlier| ContextTurn { tokens: earlier.tokens(self.side), other_speaker: false })
-            .collect()
-    }
-}
+use crate::{Corpus, MAX_ROW_TOKENS, Side};
 
 fn each_of(sides: Sides) -> &'static [Side] {
     match sides {
@@ -269,9 +158,9 @@ impl Discriminations {
 impl fmt::Display for Discriminations {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         for Stream { side, schedule, .. } in &self.streams {
-            write!(f, "{} {side} samples, ", 2 * schedule.examples())?;
+            write!(f, "{side} samples: {}; ", 2 * schedule.examples())?;
         }
-        write!(f, "{} steps an epoch", self.steps_per_epoch())?;
+        write!(f, "steps an epoch: {}", self.steps_per_epoch())?;
         let too_long: usize = self.streams.iter().map(|stream| 2 * stream.too_long).sum();
         if too_long > 0 {
             write!(f, "; dropped as too long: {too_long}")?;

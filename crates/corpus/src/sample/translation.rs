@@ -79,7 +79,7 @@ impl fmt::Display for Translations {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(
             f,
-            "{} samples, {} steps an epoch",
+            "samples: {}; steps an epoch: {}",
             self.schedule.examples(),
             self.steps_per_epoch()
         )?;

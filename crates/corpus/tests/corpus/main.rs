@@ -1,0 +1,71 @@
+//! The crate through its public interface. All text here is synthetic, except in `public_data`.
+
+mod batches;
+mod discrimination;
+mod preparation;
+mod public_data;
+mod readers;
+mod synthetic;
+
+use std::fmt::Debug;
+use std::path::Path;
+
+use mmt_corpus::{Corpus, Dialogue, Result, Row, Sampling, Tokenizer, Turn};
+use mmt_spec::{Languages, Objective, Source};
+use serde_json::Value;
+
+fn en_de() -> Languages {
+    Languages { source: "en".into(), target: "de".into() }
+}
+
+/// A source as a job file gives it, with its paths starting at `folder`.
+fn source(folder: &Path, written: Value) -> Source {
+    let mut source: Source = serde_json::from_value(written).unwrap();
+    for path in source.path.iter_mut().chain(source.files.values_mut()) {
+        *path = folder.join(&*path);
+    }
+    source
+}
+
+/// Each turn is `speaker:language:text:translation`, where the first and last may be empty.
+fn dialogue(turns: &[impl AsRef<str>]) -> Dialogue {
+    let turns = turns.iter().map(|turn| {
+        let fields: Vec<_> = turn.as_ref().splitn(4, ':').map(String::from).collect();
+        let given = |field: usize| Some(fields[field].clone()).filter(|text| !text.is_empty());
+        Turn {
+            speaker: given(0),
+            language: fields[1].clone(),
+            text: fields[2].clone(),
+            translation: given(3),
+        }
+    });
+    Dialogue { id: String::new(), turns: turns.collect() }
+}
+
+/// Has no merges, so a text has a token for each byte, and one for the space before it.
+fn byte_tokenizer() -> Tokenizer {
+    Tokenizer::learn(&["a"], 261).unwrap()
+}
+
+fn corpus(dialogues: &[Dialogue]) -> Corpus {
+    Corpus::from_dialogues("chat", dialogues, &byte_tokenizer(), &en_de()).unwrap()
+}
+
+fn sampling(objective: Objective, tokens: usize, shards: usize) -> Sampling<'static> {
+    Sampling { seed: 1, stage: "tune", loss: "main", objective, tokens, shards, context_turns: 3 }
+}
+
+/// The row's turns between bars, with a star before those of speaker id 1.
+fn show(row: &Row, tokenizer: &Tokenizer) -> String {
+    let context = row.context.iter().map(|turn| {
+        format!("{}{}|", if turn.other_speaker { "*" } else { "" }, tokenizer.decode(turn.tokens))
+    });
+    context.chain([tokenizer.decode(row.utterance)]).collect()
+}
+
+#[track_caller]
+fn assert_refused<T>(result: Result<T>, expected: impl AsRef<str> + Debug) {
+    let Err(error) = result else { panic!("accepted, where {expected:?} was due") };
+    assert!(error.to_string().contains(expected.as_ref()), "{error} lacks {expected:?}");
+    assert!(error.is_permanent(), "{error}");
+}

@@ -1,0 +1,104 @@
+//! The readers and samples on public corpora, as they are distributed.
+
+use std::{collections::BTreeMap, env};
+
+use mmt_corpus::{Corpus, Dialogue, Discrimination, held_out, read};
+use mmt_spec::{Head, Objective, Sides, Source};
+use serde_json::{Value, json};
+
+use crate::{preparation::Job, source};
+
+fn public(written: Value) -> Source {
+    source(env::var_os("MMT_TEST_DATA").expect("MMT_TEST_DATA is set").as_ref(), written)
+}
+
+fn bcontrast(name: &str) -> Source {
+    public(json!({"format": "bcontrast", "path": format!("bcontrast/{name}.json")}))
+}
+
+#[test]
+#[ignore = "needs MMT_TEST_DATA"]
+fn bcontrast_has_its_published_counts() {
+    for (name, expected, translated) in [
+        ("train", [550, 7629, 6216], true),
+        ("dev", [78, 1040, 862], true),
+        ("test1_corpus-with_gold_references", [78, 1133, 967], true),
+        ("test1_corpus", [78, 1133, 967], false),
+    ] {
+        let dialogues = read(&bcontrast(name)).unwrap();
+        let spoken =
+            |language| dialogues.iter().flat_map(move |dialogue| dialogue.spoken_in(language));
+        assert_eq!([dialogues.len(), spoken("en").count(), spoken("de").count()], expected);
+        assert!(spoken("en").all(|(_, reference)| reference.is_some() == translated), "{name}");
+    }
+}
+
+#[test]
+#[ignore = "needs MMT_TEST_DATA"]
+fn sentence_pairs_have_their_published_counts() {
+    let tatoeba = |file, other| json!({"format": "tsv", "path": file, "columns": ["en", other]});
+    let news = |other: &str, suffix| {
+        let files = |suffix| format!("newstest/en-{other}/*.{suffix}.gz");
+        json!({"format": "parallel", "files": {"en": files("eng"), other: files(suffix)}})
+    };
+    for (written, pairs) in [
+        (tatoeba("tatoeba/deu.txt.gz", "de"), 169_197),
+        (tatoeba("tatoeba/cmn.txt.gz", "zh"), 29_155),
+        (news("de", "deu"), 30_244),
+        (news("zh", "zho"), 5_982),
+    ] {
+        let dialogues = read(&public(written.clone())).unwrap();
+        assert_eq!(dialogues.len(), pairs, "{written}");
+        assert!(dialogues[0].turns[0].text.starts_with(char::is_alphanumeric));
+    }
+}
+
+#[test]
+#[ignore = "needs MMT_TEST_DATA"]
+fn xdailydialog_has_its_published_counts_and_no_labels() {
+    for (language, capitalised) in [("en", "En"), ("de", "De"), ("zh", "Zh")] {
+        let read = |file: String| {
+            let path = format!("xdailydialog/{file}.txt");
+            read(&public(json!({"format": "dailydialog", "path": path, "language": language})))
+        };
+        let files = [format!("dialogues_text_{capitalised}"), format!("{language}_*_human")];
+        let dialogues: Vec<Dialogue> = files.map(|file| read(file).unwrap()).concat();
+        assert_eq!(dialogues.len(), 2991);
+        assert!(
+            dialogues
+                .iter()
+                .flat_map(|dialogue| &dialogue.turns)
+                .all(|turn| !turn.text.contains('\t'))
+        );
+    }
+}
+
+/// What a sample shows when its context's words are blanked.
+fn shape(sample: &Discrimination) -> (Vec<bool>, usize) {
+    let speakers = sample.row.context.iter().map(|turn| turn.other_speaker).collect();
+    (speakers, sample.row.utterance.len())
+}
+
+#[test]
+#[ignore = "needs MMT_TEST_DATA"]
+fn ids_and_utterance_lengths_do_not_give_labels_away() {
+    let job = Job::start(&[bcontrast("train")]);
+    let tokenizer = job.vocabulary(2000).unwrap();
+    job.corpus().unwrap();
+    let train = [Corpus::open(job.output()).unwrap()];
+    let dev = read(&bcontrast("dev")).unwrap();
+    let dev = [Corpus::from_dialogues("dev", &dev, &tokenizer, &crate::en_de()).unwrap()];
+
+    let (sides, head) = (Sides::Both, Head::Linear);
+    for objective in [Objective::Utterance { sides, head }, Objective::Speaker { sides, head }] {
+        let mut votes = BTreeMap::new();
+        for sample in held_out(&train, objective, 3) {
+            *votes.entry(shape(&sample)).or_insert(0) += if sample.positive { 1 } else { -1 };
+        }
+        let samples = held_out(&dev, objective, 3);
+        let guess = |sample| votes.get(&shape(sample)).is_some_and(|&votes| votes > 0);
+        let right = samples.iter().filter(|sample| guess(sample) == sample.positive).count();
+        let accuracy = right as f64 / samples.len() as f64;
+        assert!(samples.len() > 6000 && accuracy < 0.55, "{objective:?}: {accuracy}");
+    }
+}
