@@ -1,0 +1,97 @@
+//! Times a stage's steps on one rank, from fresh weights.
+
+use std::path::Path;
+use std::thread;
+
+use mmt_model::peer;
+use mmt_spec::{StepMetrics, TrainTask, Validation};
+use serde::Serialize;
+
+use crate::ahead::ahead;
+use crate::rank::open_corpora;
+use crate::recipe::Recipe;
+use crate::state::State;
+use crate::trainer::Trainer;
+use crate::validation::Validator;
+use crate::{Inputs, OpenEngine, Result, Seat};
+
+#[derive(Clone, Copy, Debug)]
+pub struct Bench<'a> {
+    /// Steps before the timed ones.
+    pub warmup: u64,
+    /// At least 1. A stage that is too short for all the steps is lengthened.
+    pub steps: u64,
+    /// Whether to run the stage's validations, which are not timed, and one after the last step.
+    pub validate: bool,
+    /// Where to write the first weights and the timed steps' samples, for the PyTorch peer.
+    pub dump: Option<&'a Path>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Measurement {
+    /// The mean over the timed steps, with any wait for their batches.
+    pub ms_per_step: f64,
+    pub target_tokens_per_step: f64,
+    /// Of the device's memory, where the engine keeps count.
+    pub peak_bytes: Option<usize>,
+    /// Of every step, from the first of the warm-up.
+    pub losses: Vec<f64>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub validations: Vec<Validation>,
+}
+
+impl Bench<'_> {
+    pub fn run(&self, task: &TrainTask, inputs: &Inputs, open: OpenEngine) -> Result<Measurement> {
+        let last = self.warmup + self.steps;
+        let mut recipe = Recipe::new(task, inputs)?;
+        recipe.steps = recipe.steps.max(last);
+        let recipe = &recipe;
+        let validate = task.validate.as_ref().filter(|_| self.validate);
+        let held_out = open_corpora(inputs, validate.map_or(&[], |how| &how.data))?;
+        let validator =
+            validate.map(|how| Validator::new(recipe, how, &held_out, Seat::ALONE)).transpose()?;
+
+        let state = State::fresh(recipe);
+        if let Some(folder) = self.dump {
+            self.dump(recipe, &state.weights, folder)?;
+        }
+        let mut trainer = Trainer::new(recipe, open, state)?;
+        let (mut metrics, mut validations) = (Vec::new(), Vec::<Validation>::new());
+        thread::scope(|scope| -> Result<()> {
+            for step in ahead(scope, 1..=last, |number| recipe.step(number, 0..task.shards)) {
+                let number = step.number;
+                metrics.extend(trainer.step(step)?);
+                let due = validator.as_ref().filter(|one| one.is_due(number) || number == last);
+                if number == self.warmup || number == last || due.is_some() {
+                    metrics.extend(trainer.flush()?);
+                }
+                if let Some(validator) = due {
+                    let best = validations.iter().rfind(|validation| validation.best);
+                    validations.push(trainer.validate(validator, number, best)?);
+                }
+            }
+            Ok(())
+        })?;
+
+        let timed = &metrics[self.warmup as usize..];
+        let mean =
+            |of: fn(&StepMetrics) -> f64| timed.iter().map(of).sum::<f64>() / self.steps as f64;
+        Ok(Measurement {
+            ms_per_step: mean(|step| 1e3 * step.seconds),
+            target_tokens_per_step: mean(|step| step.target_tokens as f64),
+            peak_bytes: trainer.peak_device_bytes(),
+            losses: metrics.iter().map(|step| step.loss).collect(),
+            validations,
+        })
+    }
+
+    fn dump(&self, recipe: &Recipe, weights: &[f32], folder: &Path) -> Result<()> {
+        let shards = |step| {
+            let portions = recipe.portions(step);
+            (0..recipe.task.shards).map(|shard| recipe.samples(step, shard, &portions)).collect()
+        };
+        let steps: Vec<_> = (self.warmup + 1..=self.warmup + self.steps).map(shards).collect();
+        recipe.model.save(folder, weights)?;
+        Ok(peer::write_batches(folder, &steps)?)
+    }
+}

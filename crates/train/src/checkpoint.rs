@@ -1,0 +1,142 @@
+//! Checkpoints, each whole in itself:
+//!
+//! ```text
+//! progress.json  metrics.jsonl  model/  optimizer.safetensors
+//! best/          model/ and optimizer.safetensors of the best validation, if that was earlier
+//! ```
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::thread::{Scope, ScopedJoinHandle};
+use std::time::Instant;
+
+use mmt_spec::{Interval, Validation, files};
+use serde::{Deserialize, Serialize};
+
+use crate::recipe::Recipe;
+use crate::state::State;
+use crate::{Error, Event, Result, Seat, stored};
+
+const PROGRESS_FILE: &str = "progress.json";
+const BEST_DIR: &str = "best";
+
+#[derive(Clone, Copy, Debug)]
+pub struct Checkpoints<'a> {
+    pub every: Interval,
+    /// Where rank 0 makes a folder for each.
+    pub folder: &'a Path,
+    /// The one to carry on from, the same for all ranks.
+    pub resume: Option<&'a Path>,
+}
+
+/// How far a stage has come.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Progress {
+    /// The last one done.
+    pub step: u64,
+    /// What earlier attempts spent on the steps that they left.
+    pub seconds: f64,
+    pub best: Option<Validation>,
+    /// Validations since the best.
+    pub misses: u64,
+}
+
+/// All that a stage remembers, besides what its engine holds.
+#[derive(Clone, Default)]
+pub(crate) struct History {
+    pub progress: Progress,
+    /// The lines of `metrics.jsonl`. On rank 0 only.
+    pub metrics: Vec<u8>,
+    /// That of `progress.best`. On rank 0 only.
+    pub best: Option<Arc<State>>,
+}
+
+impl History {
+    fn best_is_earlier(&self) -> bool {
+        self.progress.best.as_ref().is_some_and(|best| best.step != self.progress.step)
+    }
+}
+
+pub(crate) fn load(recipe: &Recipe, folder: &Path, seat: Seat) -> Result<(State, History)> {
+    let state_in = |folder: &Path| match State::load(folder)? {
+        (model, state) if model.config() == recipe.model.config() => Ok(state),
+        _ => Err(Error::in_file(folder, "this checkpoint is of another model")),
+    };
+    let path = folder.join(PROGRESS_FILE);
+    let progress = stored::from_versioned_json(&stored::read(&path)?, &path)?;
+    let mut history = History { progress, ..History::default() };
+    if seat.leads() {
+        history.metrics = stored::read(&folder.join(files::METRICS))?;
+        if history.progress.best.is_some() {
+            let best = if history.best_is_earlier() { &folder.join(BEST_DIR) } else { folder };
+            history.best = Some(Arc::new(state_in(best)?));
+        }
+    }
+    Ok((state_in(folder)?, history))
+}
+
+fn save(recipe: &Recipe, folder: &Path, state: &State, history: &History) -> Result<()> {
+    state.save(recipe, folder)?;
+    if let Some(best) = history.best.as_ref().filter(|_| history.best_is_earlier()) {
+        best.save(recipe, &folder.join(BEST_DIR))?;
+    }
+    stored::write(&folder.join(files::METRICS), &history.metrics)?;
+    stored::write(&folder.join(PROGRESS_FILE), stored::to_versioned_json(&history.progress))
+}
+
+/// Writes rank 0's checkpoints in the background, one at a time.
+pub(crate) struct Writer<'scope, 'env> {
+    scope: &'scope Scope<'scope, 'env>,
+    recipe: &'env Recipe<'env>,
+    settings: Checkpoints<'env>,
+    report: &'env (dyn Fn(Event) + Sync),
+    writing: Option<ScopedJoinHandle<'scope, ()>>,
+    started: Instant,
+    last_written: Instant,
+}
+
+impl<'scope, 'env> Writer<'scope, 'env> {
+    pub fn new(
+        scope: &'scope Scope<'scope, 'env>,
+        recipe: &'env Recipe,
+        settings: Checkpoints<'env>,
+        report: &'env (dyn Fn(Event) + Sync),
+    ) -> Self {
+        let now = Instant::now();
+        Self { scope, recipe, settings, report, writing: None, started: now, last_written: now }
+    }
+
+    /// The clock may decide this, since the other ranks take no part in a checkpoint.
+    pub fn is_due(&self, step: u64) -> bool {
+        match self.settings.every {
+            Interval::Steps(steps) => step.is_multiple_of(steps),
+            Interval::Time(time) => {
+                self.last_written.elapsed() >= time
+                    && self.writing.as_ref().is_none_or(ScopedJoinHandle::is_finished)
+            }
+        }
+    }
+
+    /// A checkpoint that cannot be written costs a warning, not the stage.
+    pub fn write(&mut self, state: State, mut history: History) {
+        if let Some(earlier) = self.writing.take() {
+            earlier.join().expect("writing a checkpoint does not panic");
+        }
+        self.last_written = Instant::now();
+        history.progress.seconds += self.started.elapsed().as_secs_f64();
+        let Self { recipe, report, .. } = *self;
+        let step = history.progress.step;
+        let folder: PathBuf = self.settings.folder.join(format!("step-{step}"));
+        self.writing = Some(self.scope.spawn(move || {
+            match save(recipe, &folder, &state, &history) {
+                Ok(()) => report(Event::Checkpoint { step, folder }),
+                Err(cause) => {
+                    // The disk may be full. If this fails too, nothing will ever read the folder.
+                    let _ = fs::remove_dir_all(&folder);
+                    report(Event::Log(format!("warning: no checkpoint at step {step}: {cause}")));
+                }
+            }
+        }));
+    }
+}

@@ -1,0 +1,122 @@
+//! The weights and the optimizer's state, which always travel together.
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use mmt_model::Model;
+use mmt_ops::{Engine, Part};
+use mmt_spec::files;
+use safetensors::tensor::TensorView;
+use safetensors::{Dtype, SafeTensors};
+
+use crate::adam::Clock;
+use crate::recipe::Recipe;
+use crate::{Error, Result, stored};
+
+/// Each moment's place in an engine, and what precedes a parameter's name in the optimizer's file.
+const MOMENTS: [(Part, &str); 2] =
+    [(Part::FirstMoments, "first_moment"), (Part::SecondMoments, "second_moment")];
+/// The only key of the file's metadata. Several would be written in a random order.
+const CLOCK_KEY: &str = "mmt";
+
+/// Flat buffers, as the model lays them out.
+pub(crate) struct State {
+    pub weights: Vec<f32>,
+    moments: [Vec<f32>; 2],
+    pub clock: Clock,
+}
+
+impl State {
+    pub fn fresh(recipe: &Recipe) -> Self {
+        let layout = recipe.model.layout();
+        Self {
+            weights: recipe.model.initial_weights(recipe.task.seed),
+            moments: MOMENTS.map(|_| vec![0.0; layout.size()]),
+            clock: Clock { steps: 0, ages: vec![0; layout.params().count()] },
+        }
+    }
+
+    /// Carries on from the stage whose output is in `folder`. What that lacks starts fresh.
+    pub fn inherited(recipe: &Recipe, folder: &Path) -> Result<Self> {
+        let model = &recipe.model;
+        let (earlier_model, earlier) = Self::load(folder)?;
+        let mut state = Self::fresh(recipe);
+        let inherited = model.inherit(&mut state.weights, &earlier_model, &earlier.weights);
+        if recipe.task.restart_optimizer {
+            return Ok(state);
+        }
+        for (moments, earlier_moments) in state.moments.iter_mut().zip(&earlier.moments) {
+            model.inherit(moments, &earlier_model, earlier_moments);
+        }
+        let earlier_names = earlier_model.layout().params().map(|(name, _)| name);
+        let earlier_ages: HashMap<_, _> = earlier_names.zip(earlier.clock.ages).collect();
+        let age = |(name, _)| if inherited.contains(&name) { earlier_ages[name] } else { 0 };
+        let ages = model.layout().params().map(age).collect();
+        state.clock = Clock { steps: earlier.clock.steps, ages };
+        Ok(state)
+    }
+
+    pub fn from_engine(engine: &mut dyn Engine, clock: Clock) -> Result<Self> {
+        let [first, second] = MOMENTS.map(|(part, _)| engine.save(part));
+        Ok(Self { weights: engine.save(Part::Weights)?, moments: [first?, second?], clock })
+    }
+
+    pub fn load_into(&self, engine: &mut dyn Engine) -> Result<()> {
+        engine.load(Part::Weights, &self.weights)?;
+        for ((part, _), moments) in MOMENTS.iter().zip(&self.moments) {
+            engine.load(*part, moments)?;
+        }
+        Ok(())
+    }
+
+    /// Writes a complete model and the optimizer's file. Equal states give equal bytes.
+    pub fn save(&self, recipe: &Recipe, folder: &Path) -> Result<()> {
+        let model_dir = folder.join(files::MODEL_DIR);
+        recipe.model.save(&model_dir, &self.weights)?;
+        stored::write(&model_dir.join(files::TOKENIZER), stored::read(&recipe.tokenizer_file)?)?;
+
+        let tensors = MOMENTS.iter().zip(&self.moments).flat_map(|((_, prefix), moments)| {
+            recipe.model.layout().params().map(move |(name, param)| {
+                let bytes = bytemuck::cast_slice(&moments[param.range()]);
+                let view = TensorView::new(Dtype::F32, vec![param.rows, param.columns], bytes);
+                (format!("{prefix}.{name}"), view.expect("a parameter fills its shape"))
+            })
+        });
+        let metadata = [(CLOCK_KEY.to_owned(), stored::to_versioned_json(&self.clock))];
+        let bytes = safetensors::serialize(tensors, Some(metadata.into()));
+        stored::write(&folder.join(files::OPTIMIZER), bytes.expect("the header is plain data"))
+    }
+
+    pub fn load(folder: &Path) -> Result<(Model, Self)> {
+        let (model, weights) = Model::load(&folder.join(files::MODEL_DIR))?;
+        let path = folder.join(files::OPTIMIZER);
+        let bytes = stored::read(&path)?;
+        let damaged = |cause| Error::in_file(&path, format_args!("damaged: {cause}"));
+        let foreign = || Error::in_file(&path, "not the optimizer state of the model beside it");
+
+        let (_, header) = SafeTensors::read_metadata(&bytes).map_err(damaged)?;
+        let clock = header.metadata().as_ref().and_then(|metadata| metadata.get(CLOCK_KEY));
+        let clock: Clock =
+            stored::from_versioned_json(clock.ok_or_else(foreign)?.as_bytes(), &path)?;
+        if clock.ages.len() != model.layout().params().count() {
+            return Err(foreign());
+        }
+        let tensors = SafeTensors::deserialize(&bytes).map_err(damaged)?;
+        let [first, second] = MOMENTS.map(|(_, prefix)| unpack(&tensors, prefix, &model));
+        let moments = [first.ok_or_else(foreign)?, second.ok_or_else(foreign)?];
+        Ok((model, Self { weights, moments, clock }))
+    }
+}
+
+/// None unless every parameter has its tensor.
+fn unpack(tensors: &SafeTensors, prefix: &str, model: &Model) -> Option<Vec<f32>> {
+    let mut flat = vec![0.0_f32; model.layout().size()];
+    for (name, param) in model.layout().params() {
+        let view = tensors.tensor(&format!("{prefix}.{name}")).ok()?;
+        if view.dtype() != Dtype::F32 || view.shape() != [param.rows, param.columns] {
+            return None;
+        }
+        bytemuck::cast_slice_mut(&mut flat[param.range()]).copy_from_slice(view.data());
+    }
+    Some(flat)
+}

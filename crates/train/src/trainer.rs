@@ -1,0 +1,136 @@
+//! Feeds steps to an engine, and turns its reports into metrics.
+
+use std::collections::VecDeque;
+use std::time::Instant;
+
+use mmt_ops::{Engine, Meter, Report};
+use mmt_spec::{StepMetrics, Validation};
+
+use crate::adam::Clock;
+use crate::recipe::{Portion, Recipe, Step, head_task};
+use crate::state::State;
+use crate::validation::Validator;
+use crate::{OpenEngine, Result};
+
+pub(crate) struct Trainer<'a> {
+    recipe: &'a Recipe<'a>,
+    engine: Box<dyn Engine>,
+    clock: Clock,
+    /// The steps that the engine has taken and not yet reported, oldest first.
+    pending: VecDeque<Pending>,
+    /// When the oldest of them began. None while the engine has no step to work on.
+    busy_since: Option<Instant>,
+}
+
+struct Pending {
+    number: u64,
+    learning_rate: f64,
+    portions: Vec<Portion>,
+}
+
+impl<'a> Trainer<'a> {
+    pub fn new(recipe: &'a Recipe, open: OpenEngine, state: State) -> Result<Self> {
+        let mut engine = open(recipe.model.layout())?;
+        state.load_into(&mut *engine)?;
+        Ok(Self { recipe, engine, clock: state.clock, pending: VecDeque::new(), busy_since: None })
+    }
+
+    /// Gives the metrics of the steps that have ended, which on a GPU are earlier ones.
+    pub fn step(&mut self, step: Step) -> Result<Vec<StepMetrics>> {
+        let Step { number, shards, portions } = step;
+        self.busy_since.get_or_insert_with(Instant::now);
+        let (update, learning_rate) = self.clock.tick(self.recipe);
+        self.pending.push_back(Pending { number, learning_rate, portions });
+        let reports = self.engine.step(&shards, &update)?;
+        self.account(&reports)
+    }
+
+    /// Waits for the steps under way. The time until the next step counts towards none.
+    pub fn flush(&mut self) -> Result<Vec<StepMetrics>> {
+        let reports = self.engine.flush()?;
+        let metrics = self.account(&reports);
+        self.busy_since = None;
+        metrics
+    }
+
+    /// The state after `step`, which was flushed, so its losses and gradient were finite.
+    pub fn state(&mut self, step: u64) -> Result<State> {
+        assert!(self.pending.is_empty(), "only checked steps are saved");
+        let state = State::from_engine(&mut *self.engine, self.clock.clone())?;
+        if !state.weights.iter().all(|weight| weight.is_finite()) {
+            return Err(self.recipe.diverged(step, "the weights are not finite".into()));
+        }
+        Ok(state)
+    }
+
+    /// Scores the weights after `step`, which was flushed, beside the `best` so far.
+    pub fn validate(
+        &mut self,
+        validator: &Validator,
+        step: u64,
+        best: Option<&Validation>,
+    ) -> Result<Validation> {
+        validator.validate(&mut *self.engine, step, best)
+    }
+
+    pub fn peak_device_bytes(&self) -> Option<usize> {
+        self.engine.peak_device_bytes()
+    }
+
+    /// Steps that are reported together share their time evenly.
+    fn account(&mut self, reports: &[Report]) -> Result<Vec<StepMetrics>> {
+        let Some(since) = self.busy_since.filter(|_| !reports.is_empty()) else {
+            return Ok(Vec::new());
+        };
+        let now = *self.busy_since.insert(Instant::now());
+        let seconds = (now - since).as_secs_f64() / reports.len() as f64;
+        (self.pending.drain(..reports.len()).zip(reports))
+            .map(|(step, report)| {
+                let metrics = StepMetrics { seconds, ..step.metrics(self.recipe, report) };
+                match symptom(&metrics, report.gradient_norm) {
+                    Some(symptom) => Err(self.recipe.diverged(step.number, symptom)),
+                    None => Ok(metrics),
+                }
+            })
+            .collect()
+    }
+}
+
+impl Pending {
+    fn metrics(&self, recipe: &Recipe, report: &Report) -> StepMetrics {
+        let mut metrics = StepMetrics {
+            stage: recipe.task.stage.clone(),
+            step: self.number,
+            learning_rate: self.learning_rate,
+            ..StepMetrics::default()
+        };
+        for (index, (loss, portion)) in recipe.task.losses.iter().zip(&self.portions).enumerate() {
+            let reading = report.readings[Meter(index)];
+            metrics.loss += portion.weight * f64::from(reading.loss);
+            metrics.losses.insert(loss.name.clone(), reading.loss.into());
+            metrics.target_tokens += portion.totals.target_tokens;
+            if head_task(loss.objective).is_some() {
+                // Like the loss, the meter holds a mean for each side, summed over the sides.
+                let sides = portion.totals.samples.iter().filter(|&&count| count > 0).count();
+                let accuracy = (f64::from(reading.detail) / sides as f64).min(1.0);
+                metrics.accuracies.insert(loss.name.clone(), accuracy);
+            }
+        }
+        metrics
+    }
+}
+
+/// What is wrong with a step, if anything.
+fn symptom(metrics: &StepMetrics, gradient_norm: f32) -> Option<String> {
+    let bad_losses: Vec<_> = (metrics.losses.iter())
+        .filter(|(_, value)| !value.is_finite())
+        .map(|(name, value)| format!("loss {name} is {value}"))
+        .collect();
+    if !bad_losses.is_empty() {
+        return Some(bad_losses.join(", "));
+    }
+    (!gradient_norm.is_finite()).then(|| {
+        let names: Vec<_> = metrics.losses.keys().map(String::as_str).collect();
+        format!("the gradient of loss {} has norm {gradient_norm}", names.join(" + "))
+    })
+}

@@ -1,0 +1,8 @@
+//! Stages and their all-reduce, with a thread for each rank.
+
+mod collective;
+mod discrimination;
+mod faults;
+mod fixture;
+mod spy;
+mod stages;

@@ -1,0 +1,69 @@
+//! An engine that lets a test watch and spoil the steps of a real one.
+
+use std::mem;
+
+use mmt_ops::{Engine, Inference, Memory, Part, Readings, Report, Result, Tape, Update};
+use mmt_train::OpenEngine;
+
+/// Called before each step, with its number in this attempt.
+type Hook = Box<dyn FnMut(u64, &Update, &mut dyn Engine) + Send>;
+
+struct Spy {
+    engine: Box<dyn Engine>,
+    hook: Hook,
+    steps: u64,
+    held: Vec<Report>,
+}
+
+/// Like a GPU's, the engine reports late: at every third step, and when flushed.
+pub fn spy(
+    open: OpenEngine<'static>,
+    hook: impl FnMut(u64, &Update, &mut dyn Engine) + Send + 'static,
+) -> OpenEngine<'static> {
+    Box::new(move |layout| {
+        Ok(Box::new(Spy {
+            engine: open(layout)?,
+            hook: Box::new(hook),
+            steps: 0,
+            held: Vec::new(),
+        }))
+    })
+}
+
+impl Engine for Spy {
+    fn step(&mut self, shards: &[Vec<Tape>], update: &Update) -> Result<Vec<Report>> {
+        self.steps += 1;
+        (self.hook)(self.steps, update, &mut *self.engine);
+        let ended = if self.steps.is_multiple_of(3) { self.flush()? } else { Vec::new() };
+        self.held.extend(self.engine.step(shards, update)?);
+        Ok(ended)
+    }
+
+    fn flush(&mut self) -> Result<Vec<Report>> {
+        Ok(mem::take(&mut self.held))
+    }
+
+    fn load(&mut self, part: Part, values: &[f32]) -> Result<()> {
+        self.engine.load(part, values)
+    }
+
+    fn save(&mut self, part: Part) -> Result<Vec<f32>> {
+        self.engine.save(part)
+    }
+
+    fn gradient(&mut self, shard: &[Tape]) -> Result<(Vec<f32>, Readings)> {
+        self.engine.gradient(shard)
+    }
+
+    fn reserve(&mut self, memory: &Memory) -> Result<()> {
+        self.engine.reserve(memory)
+    }
+
+    fn infer(&mut self, tape: &Tape) -> Result<Inference> {
+        self.engine.infer(tape)
+    }
+
+    fn sum_values(&mut self, values: &mut [f32]) -> Result<()> {
+        self.engine.sum_values(values)
+    }
+}

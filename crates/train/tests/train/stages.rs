@@ -1,0 +1,183 @@
+//! What a stage computes, and what it hands to the next.
+
+use std::sync::mpsc;
+
+use mmt_model::Model;
+use mmt_ops::Update;
+use mmt_spec::{ContextOrigin, Evaluation, TaskKind, files};
+use mmt_train::Bench;
+
+use crate::fixture::{Job, Run, Start};
+use crate::spy::spy;
+
+#[test]
+fn ranks_and_threads_change_no_bit() {
+    let job = Job::tiny(&[
+        "stages.finetune.steps=4",
+        "stages.finetune.batch.shards=8",
+        "stages.finetune.validate={data: valid, every: 4}",
+    ]);
+    let alone = job.run_on_cpus("finetune", 1, Start { threads: 1, ..Start::default() });
+    assert_eq!(alone.validations()[0].accuracies.len(), 4);
+    for (ranks, threads) in [(1, 2), (2, 1), (3, 2), (8, 1)] {
+        job.run_on_cpus("finetune", ranks, Start { threads, ..Start::default() })
+            .assert_same_as(&alone);
+    }
+}
+
+#[test]
+fn some_ranks_may_have_no_examples() {
+    let job = Job::tiny(&["data.pairs.0.dialogues=3", "stages.pretrain.batch.shards=8"]);
+    let alone = job.run_on_cpus("pretrain", 1, Start::default());
+    job.run_on_cpus("pretrain", 8, Start::default()).assert_same_as(&alone);
+}
+
+#[test]
+fn a_loss_is_a_mean_over_the_whole_update() {
+    let first_step = |shards: &str| {
+        let set =
+            ["data.pairs.0.dialogues=7", "model.dropout=0", "stages.pretrain.batch.tokens=512"];
+        let job = Job::tiny(&[&set[..], &[shards]].concat());
+        job.run_on_cpus("pretrain", 1, Start::default()).steps().remove(0)
+    };
+    let whole = first_step("stages.pretrain.batch.shards=1");
+    let split = first_step("stages.pretrain.batch.shards=3");
+    assert_eq!(whole.target_tokens, split.target_tokens);
+    assert!((whole.loss - split.loss).abs() < 1e-4, "{whole:?} and {split:?}");
+}
+
+#[test]
+fn metrics_show_the_ramped_objective_falling() {
+    let steps = Job::tiny(&[]).run_on_cpus("finetune", 1, Start::default()).steps();
+    assert!(steps.iter().map(|metrics| metrics.step).eq(1..=20));
+    for metrics in &steps {
+        let (lambda, of) = (metrics.step as f64 / 20.0, &metrics.losses);
+        let expected = of["nct"]
+            + lambda * (0.2 * of["ud"] + 0.6 * of["sd"])
+            + (1.0 - lambda) * (of["ud_mono"] + 0.2 * of["sd_mono"]);
+        assert!((metrics.loss - expected).abs() < 1e-9, "{metrics:?}");
+        assert!(metrics.accuracies.keys().eq(["ud", "sd", "ud_mono", "sd_mono"]));
+    }
+    let untrained = steps.iter().map(|metrics| metrics.accuracies["ud"]).sum::<f64>() / 20.0;
+    assert!((0.35..0.65).contains(&untrained), "{untrained}");
+    assert!(steps[19].losses["nct"] < steps[0].losses["nct"] - 0.5, "{steps:?}");
+}
+
+/// The first update of `finetune` after `pretrain`, and the age in it of some parameters.
+fn first_update<const N: usize>(set: &[&str], names: [&str; N]) -> (Update, [Option<u64>; N]) {
+    let job = Job::tiny(set);
+    let before = job.run_on_cpus("pretrain", 1, Start::default());
+    let (sender, updates) = mpsc::channel();
+    let engine = spy(job.cpus("finetune", 1).remove(0), move |_, update, _| {
+        sender.send(update.clone()).unwrap();
+    });
+    let run = job.run("finetune", vec![engine], Start { after: Some(&before), ..Start::default() });
+    let (model, _) = Model::load(&run.output.path().join(files::MODEL_DIR)).unwrap();
+    let update = updates.recv().unwrap();
+    let ages = names.map(|prefix| {
+        let (_, param) =
+            model.layout().params().find(|(name, _)| name.starts_with(prefix)).unwrap();
+        let aged = update.ranges.iter().find(|aged| aged.range.contains(&param.range().start));
+        aged.map(|aged| aged.steps)
+    });
+    (update, ages)
+}
+
+#[test]
+fn the_schedule_carries_on_and_new_parameters_start_their_own_correction() {
+    let (update, ages) = first_update(&[], ["encoder.", "heads.speaker", "decoder."]);
+    assert_eq!(ages, [Some(7), Some(1), Some(7)]);
+    assert_eq!(update.rate, (0.005 * (5.0_f64 / 7.0).sqrt()) as f32);
+}
+
+#[test]
+fn a_stages_own_optimizer_starts_anew() {
+    let (update, ages) = first_update(&["stages.finetune.optimizer={warmup: 10}"], ["encoder."]);
+    assert_eq!((update.rate, ages), (0.0005, [Some(1)]));
+}
+
+#[test]
+fn a_stage_without_translation_leaves_the_decoder_alone() {
+    let set = ["stages.finetune.losses.nct.weight=0"];
+    assert_eq!(first_update(&set, ["encoder.", "decoder.", "output."]).1, [Some(7), None, None]);
+}
+
+#[test]
+fn two_stages_train_as_one_does() {
+    // With one example and no dropout, every step has the same batch.
+    let run = |steps: &str, after: Option<&Run>| {
+        let job = Job::tiny(&[
+            "data.pairs.0.dialogues=1",
+            "model.dropout=0",
+            "stages.finetune.context=null",
+            "stages.finetune.losses={nct: {data: pairs}, ud: null, sd: null, ud_mono: null, sd_mono: null}",
+            "stages.finetune.steps=4",
+            steps,
+        ]);
+        let stage = if after.is_some() { "finetune" } else { "pretrain" };
+        job.run_on_cpus(stage, 1, Start { after, ..Start::default() })
+    };
+    let whole = run("stages.pretrain.steps=7", None);
+    let second = run("stages.pretrain.steps=3", Some(&run("stages.pretrain.steps=3", None)));
+    assert_eq!(second.outcome().weights_sha256, whole.outcome().weights_sha256);
+    assert!(second.read(files::OPTIMIZER) == whole.read(files::OPTIMIZER));
+}
+
+#[test]
+fn a_stage_stops_without_gain_and_keeps_its_best_state() {
+    // Three sentences are soon learnt by heart, and others then grow less likely.
+    let overfit = |set: &[&str]| {
+        let common = ["data.pairs.0.dialogues=3", "optimizer.learning_rate=0.02"];
+        Job::tiny(&[&common, set].concat()).run_on_cpus("pretrain", 2, Start::default())
+    };
+    let stopped = overfit(&[
+        "stages.pretrain.steps=500",
+        "stages.pretrain.validate={data: valid, every: 3, metric: perplexity, stop_after: 2}",
+    ]);
+    let best = stopped.outcome().validation.as_ref().unwrap();
+    assert_eq!(stopped.outcome().steps, best.step + 6);
+    assert!(stopped.validations().iter().all(|validation| validation.value >= best.value));
+
+    let until_best = overfit(&[&format!("stages.pretrain.steps={}", best.step)]);
+    assert_eq!(stopped.outcome().weights_sha256, until_best.outcome().weights_sha256);
+    assert!(stopped.read(files::OPTIMIZER) == until_best.read(files::OPTIMIZER));
+}
+
+#[test]
+fn an_evaluation_scores_what_validation_did() {
+    let job = Job::tiny(&[
+        "stages.finetune.steps=60",
+        "stages.finetune.validate={data: valid, every: 60, beam: 2}",
+    ]);
+    let stage = job.run_on_cpus("finetune", 2, Start::default());
+    let run = job.run_on_cpus("evaluate", 1, Start { after: Some(&stage), ..Start::default() });
+    let scores = &run.outcome().scores["valid"];
+    assert!(scores.bleu > 0.0);
+    assert_eq!(scores.bleu, stage.validations()[0].value);
+    assert_eq!(scores.context, Some(ContextOrigin::Gold));
+    let stored: Evaluation = serde_json::from_slice(&run.read(files::SCORES)).unwrap();
+    assert_eq!(stored, run.outcome().scores);
+
+    let dialogues = mmt_corpus::read(&job.plan.job().data["valid"][0]).unwrap();
+    let sources = || dialogues.iter().flat_map(|dialogue| dialogue.spoken_in("en"));
+    let text = String::from_utf8(run.read(&files::translations("valid"))).unwrap();
+    assert_eq!(text.lines().count(), sources().count());
+    assert_eq!(scores.samples.len(), 3);
+    for sample in &scores.samples {
+        let expected = ((&*sample.source, Some(&*sample.reference)), &*sample.translation);
+        assert!(sources().zip(text.lines()).any(|line| line == expected), "{sample:?}");
+    }
+}
+
+#[test]
+fn a_benchmark_takes_the_stages_own_steps() {
+    let job = Job::tiny(&[]);
+    let steps = job.run_on_cpus("finetune", 1, Start::default()).steps();
+    let (task, inputs) = job.task("finetune");
+    let TaskKind::Train(task) = &task.kind else { panic!("not a stage") };
+    let bench = Bench { warmup: 2, steps: 3, validate: false, dump: None };
+    let measured = bench.run(task, &inputs, job.cpus("finetune", 1).remove(0)).unwrap();
+    assert_eq!(measured.losses, steps[..5].iter().map(|step| step.loss).collect::<Vec<_>>());
+    let tokens: u64 = steps[2..5].iter().map(|step| step.target_tokens).sum();
+    assert_eq!(measured.target_tokens_per_step, tokens as f64 / 3.0);
+}

@@ -1,0 +1,141 @@
+//! The rank process, which runs one task and speaks [`crate::protocol`] with its daemon.
+
+use std::io::{self, Write};
+use std::process::{self, ExitCode};
+use std::sync::mpsc::{self, Receiver};
+use std::thread;
+
+use mmt_ops::Peers;
+use mmt_spec::{DeviceKind, Execution, Outcome, TaskKind};
+use mmt_train::{
+    Checkpoints, Error, Event, OpenEngine, Rank, Rendezvous, Result, Seat, TreeCollective,
+};
+
+use crate::protocol::{Assignment, FromRank, ToRank};
+
+/// Run the task that a worker writes to standard input
+#[derive(clap::Args)]
+pub struct Args {}
+
+pub fn run(_: Args) -> ExitCode {
+    let daemon = listen();
+    let result = match daemon.recv() {
+        Ok(ToRank::Assign(assignment)) => perform(&assignment, &daemon),
+        _ => Err(out_of_turn()),
+    };
+    match result {
+        Ok(outcome) => {
+            send(&FromRank::Done(outcome));
+            ExitCode::SUCCESS
+        }
+        Err(error) => {
+            send(&FromRank::Failed { message: error.to_string(), permanent: error.is_permanent() });
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn perform(assignment: &Assignment, daemon: &Receiver<ToRank>) -> Result<Outcome> {
+    let open = match assignment.execution {
+        Some(execution) if execution.device == DeviceKind::Cuda => {
+            join_gpus(assignment, execution, daemon)?
+        }
+        execution => {
+            let kernels = execution.map(|execution| execution.kernels).unwrap_or_default();
+            mmt_train::on_cpu(kernels, join_cpus(assignment, daemon)?)
+        }
+    };
+    let rank = Rank {
+        seat: Seat { rank: assignment.rank, ranks: assignment.ranks },
+        inputs: &assignment.inputs,
+        output: &assignment.output,
+        checkpoints: Some(Checkpoints {
+            every: assignment.checkpoint.every,
+            folder: &assignment.checkpoints,
+            resume: assignment.resume.first().map(AsRef::as_ref),
+        }),
+        open,
+        report: &|event| send(&message(event)),
+    };
+    mmt_train::with_threads(assignment.threads, || rank.run(&assignment.kind))
+}
+
+fn join_cpus(assignment: &Assignment, daemon: &Receiver<ToRank>) -> Result<TreeCollective> {
+    let shards = if let TaskKind::Train(task) = &assignment.kind { task.shards } else { 1 };
+    if assignment.ranks == 1 {
+        return Ok(TreeCollective::alone(shards));
+    }
+    let rendezvous = Rendezvous::listen(assignment.host)?;
+    let contacts = swap_contacts(rendezvous.address().to_string(), daemon)?;
+    let addresses: Result<Vec<_>, _> = contacts.iter().map(|contact| contact.parse()).collect();
+    let addresses = addresses.map_err(|_| Error::Invalid(format!("bad addresses {contacts:?}")))?;
+    Ok(rendezvous.meet(assignment.rank, &addresses, &assignment.secret, shards)?)
+}
+
+fn join_gpus(
+    assignment: &Assignment,
+    execution: Execution,
+    daemon: &Receiver<ToRank>,
+) -> Result<OpenEngine<'static>> {
+    let Assignment { rank, ranks, gpu, graphs, .. } = *assignment;
+    let ordinal = gpu.ok_or_else(|| Error::Invalid("a task on CUDA was given no GPU".into()))?;
+    let mut peers = None;
+    if ranks > 1 {
+        let own = if rank == 0 { mmt_ops::nccl_id()? } else { String::new() };
+        let id = swap_contacts(own, daemon)?.into_iter().next().ok_or_else(out_of_turn)?;
+        peers = Some(Peers { id, rank, ranks });
+    }
+    Ok(mmt_train::on_gpu(execution, ordinal, graphs, peers))
+}
+
+/// Gives every rank's contact.
+fn swap_contacts(own: String, daemon: &Receiver<ToRank>) -> Result<Vec<String>> {
+    send(&FromRank::Contact(own));
+    match daemon.recv() {
+        Ok(ToRank::Contacts(contacts)) => Ok(contacts),
+        _ => Err(out_of_turn()),
+    }
+}
+
+fn out_of_turn() -> Error {
+    Error::Invalid("the worker sent its rank a message out of turn".into())
+}
+
+fn message(event: Event) -> FromRank {
+    match event {
+        Event::Progress { done, total } => FromRank::Progress { done, total },
+        Event::Step(metrics) => FromRank::Step(metrics),
+        Event::Validation(validation) => FromRank::Validation(validation),
+        Event::Checkpoint { step, folder } => FromRank::Checkpoint { step, folder },
+        Event::Log(line) => FromRank::Log(line),
+    }
+}
+
+/// Reads the daemon's messages on a thread that ends the process when they end, whatever the
+/// task is waiting for.
+fn listen() -> Receiver<ToRank> {
+    let (sender, receiver) = mpsc::channel();
+    thread::spawn(move || {
+        for line in io::stdin().lines().map_while(io::Result::ok) {
+            match serde_json::from_str(&line) {
+                // Nobody receives only once the task has ended.
+                Ok(message) => drop(sender.send(message)),
+                Err(cause) => {
+                    let message = format!("the rank cannot read its worker's message: {cause}");
+                    send(&FromRank::Failed { message, permanent: true });
+                    break;
+                }
+            }
+        }
+        process::exit(1);
+    });
+    receiver
+}
+
+fn send(message: &FromRank) {
+    let line = serde_json::to_string(message).expect("a message is plain data") + "\n";
+    if io::stdout().write_all(line.as_bytes()).is_err() {
+        // The daemon is gone.
+        process::exit(1);
+    }
+}
