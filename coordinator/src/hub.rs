@@ -39,8 +39,13 @@ pub struct Core {
 }
 
 impl Hub {
-    pub fn start(store: Store, artifacts: mmt_artifacts::Store) -> Result<(Self, Stopped)> {
-        let scheduler = Scheduler::new(store.load()?, StdRng::from_os_rng(), now_ms());
+    pub fn start(
+        store: Store,
+        artifacts: mmt_artifacts::Store,
+        worker_timeout: Duration,
+    ) -> Result<(Self, Stopped)> {
+        let patience_ms = worker_timeout.as_millis() as u64;
+        let scheduler = Scheduler::new(store.load()?, patience_ms, StdRng::from_os_rng(), now_ms());
         let (calls, inbox) = mpsc::channel();
         let (changed, changes) = watch::channel(());
         let (stop, stopped) = oneshot::channel();

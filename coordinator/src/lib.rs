@@ -29,6 +29,10 @@ struct Options {
     /// The folder for results, which every worker sees under the same path [default: STATE/artifacts]
     #[arg(long, value_name = "DIR")]
     artifacts: Option<PathBuf>,
+    /// Give a worker up after this much silence
+    #[arg(long, value_name = "SECONDS", default_value_t = 10)]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..))]
+    worker_timeout: u32,
     /// Serve beyond loopback, although tokens and data travel unencrypted
     #[arg(long)]
     insecure: bool,

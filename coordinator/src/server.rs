@@ -1,8 +1,8 @@
 //! Putting a coordinator together from its state folder.
 
-use std::fs::{DirBuilder, File, TryLockError};
-use std::os::unix::fs::DirBuilderExt;
+use std::fs::{File, TryLockError};
 use std::path::Path;
+use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use mmt_proto::cluster_server::ClusterServer;
@@ -48,7 +48,7 @@ pub fn check(options: &Options) -> Result<()> {
 impl Server {
     pub fn open(options: &Options) -> Result<Self> {
         let state = &options.state;
-        (DirBuilder::new().recursive(true).mode(0o755).create(state))
+        std::fs::create_dir_all(state)
             .with_context(|| format!("cannot make the state folder {}", state.display()))?;
         let lock = lock(state)?;
         let user_token = Token::load_or_create(&state.join(state_files::USER_TOKEN))?;
@@ -57,9 +57,10 @@ impl Server {
         let artifacts = mmt_artifacts::Store::create(&artifacts)?;
         ensure!(artifacts.root().to_str().is_some(), "the artifacts' path must be UTF-8");
 
+        let worker_timeout = Duration::from_secs(options.worker_timeout.into());
         let path = state.join(STORE_FILE);
         let (hub, stopped) = Store::open(&path)
-            .and_then(|store| Hub::start(store, artifacts.clone()))
+            .and_then(|store| Hub::start(store, artifacts.clone(), worker_timeout))
             .with_context(|| format!("cannot open the job store {}", path.display()))?;
 
         let incoming = TcpIncoming::bind(options.listen)
@@ -69,7 +70,7 @@ impl Server {
         let address = state.join(state_files::ADDRESS);
         mmt_artifacts::write_durably(&address, format!("{url}\n").as_bytes(), 0o644)?;
         tracing::info!("listening on {url}, with the tokens in {}", state.display());
-        let service = Service { hub, artifacts };
+        let service = Service { hub, artifacts, worker_timeout };
         Ok(Self { url, incoming, service, user_token, worker_token, stopped, _lock: lock })
     }
 

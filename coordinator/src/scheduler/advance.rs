@@ -7,19 +7,6 @@ use super::pool::Pool;
 use super::{Job, JobId, Key, Scheduler};
 
 impl Scheduler {
-    /// Rebuilds what follows from the saved jobs.
-    pub(super) fn index_jobs(&mut self) {
-        for (&id, job) in &self.saved.jobs {
-            self.submissions.insert(job.record.idempotency_key.clone(), id);
-            if !job.has_ended() {
-                self.live.insert(id);
-                for (node, key) in job.wanted() {
-                    self.saved.tasks.entry(key).or_default().wanted_by.insert((id, node));
-                }
-            }
-        }
-    }
-
     pub(super) fn submit(&mut self, plan: Plan, idempotency_key: String) {
         if self.submissions.contains_key(&idempotency_key) {
             return;

@@ -14,7 +14,7 @@ pub const MAX_FAILURES: u32 = 5;
 /// The first retry is at once. The second waits this long, and each later one twice the last.
 const BACK_OFF_MS: u64 = 1_000;
 /// How long killed ranks get to end. A stuck one keeps its device, but holds up nothing else.
-const STOP_MS: u64 = 5_000;
+pub const STOP_MS: u64 = 5_000;
 
 impl Scheduler {
     /// The first failure kills the other ranks. It is often only the echo of another, so the
@@ -74,7 +74,7 @@ impl Scheduler {
         for (index, rank) in attempt.ranks.iter().enumerate() {
             let Some(slot) = self.slot_of(&rank.seat.worker, attempt.id, index) else { continue };
             match &mut slot.holder {
-                Some(holder) if !rank.ended => holder.brief_until_ms = brief_until_ms,
+                Some(holder) if !holder.process_is_gone => holder.brief_until_ms = brief_until_ms,
                 holder => *holder = None,
             }
         }

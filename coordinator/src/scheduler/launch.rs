@@ -73,7 +73,8 @@ impl Scheduler {
         for (rank, Rank { seat, .. }) in attempt.ranks.iter().enumerate() {
             let worker = self.workers.get_mut(&seat.worker).expect("seats are of attached workers");
             let brief_until_ms = demand.brief_until_ms(self.now_ms);
-            worker.slots[seat.device].holder = Some(Holder { attempt: id, rank, brief_until_ms });
+            worker.slots[seat.device].holder =
+                Some(Holder { attempt: id, rank, process_is_gone: false, brief_until_ms });
             let launch = Launch { rank: rank as u32, device: seat.device as u32, ..launch.clone() };
             self.decisions.send.push((seat.worker.clone(), Body::Launch(Box::new(launch))));
         }

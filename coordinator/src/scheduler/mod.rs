@@ -10,6 +10,7 @@ mod job;
 mod launch;
 mod pool;
 mod reports;
+mod restore;
 mod status;
 mod task;
 mod wait;
@@ -83,6 +84,8 @@ pub struct Scheduler {
     workers: BTreeMap<String, Worker>,
     /// Workers tend to start together. Until then, more are expected.
     gathering_until_ms: u64,
+    /// After a restart, until when the workers of running attempts may come back.
+    reattach_until_ms: u64,
     /// The times at which some wait ends.
     timers_ms: BTreeSet<u64>,
     /// For the attempts' secrets.
@@ -92,7 +95,8 @@ pub struct Scheduler {
 }
 
 impl Scheduler {
-    pub fn new(saved: Saved, random: StdRng, now_ms: u64) -> Self {
+    /// Attempts that were running go on, if their workers attach within `patience_ms`.
+    pub fn new(saved: Saved, patience_ms: u64, random: StdRng, now_ms: u64) -> Self {
         let mut scheduler = Self {
             saved,
             live: BTreeSet::new(),
@@ -100,12 +104,14 @@ impl Scheduler {
             running: BTreeMap::new(),
             workers: BTreeMap::new(),
             gathering_until_ms: 0,
-            timers_ms: BTreeSet::from([now_ms]),
+            reattach_until_ms: now_ms + patience_ms,
+            timers_ms: BTreeSet::from([now_ms, now_ms + patience_ms]),
             random,
             now_ms,
             decisions: Decisions::default(),
         };
         scheduler.index_jobs();
+        scheduler.index_attempts();
         scheduler
     }
 
@@ -128,6 +134,7 @@ impl Scheduler {
         }
         if !routine {
             self.timers_ms = self.timers_ms.split_off(&(now_ms + 1));
+            self.give_up_on_absent_workers();
             self.conclude_attempts();
             self.advance_jobs();
             self.launch_tasks();

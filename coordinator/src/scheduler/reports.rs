@@ -11,16 +11,10 @@ use super::{AttemptId, Key, Scheduler};
 impl Scheduler {
     pub(super) fn receive(&mut self, worker: &str, report: RankReport) {
         let (attempt, rank) = (AttemptId(report.attempt), report.rank as usize);
-        let Some(key) = self.heeded(worker, attempt, rank) else {
-            // A stale rank has one thing to tell: that it has left its device.
-            if report.is_last()
-                && !self.running.contains_key(&attempt)
-                && let Some(slot) = self.slot_of(worker, attempt, rank)
-            {
-                slot.holder = None;
-            }
-            return;
-        };
+        if report.is_last() {
+            self.vacate(worker, attempt, rank);
+        }
+        let Some(key) = self.heeded(worker, attempt, rank) else { return };
         match report.body {
             Some(Body::Contact(contact)) => self.relay_contact(&key, rank, contact),
             Some(Body::Log(text)) if rank == 0 => self.log_task(&key, &text),
@@ -47,7 +41,7 @@ impl Scheduler {
     }
 
     /// The task of a rank that belongs to a current attempt, runs on `worker` and has not ended.
-    pub(super) fn heeded(&self, worker: &str, attempt: AttemptId, rank: usize) -> Option<Key> {
+    fn heeded(&self, worker: &str, attempt: AttemptId, rank: usize) -> Option<Key> {
         let key = self.running.get(&attempt)?;
         let rank = self.saved.tasks[key].attempt.as_ref()?.ranks.get(rank)?;
         (rank.seat.worker == worker && !rank.ended).then(|| key.clone())
@@ -68,6 +62,7 @@ impl Scheduler {
 
     fn record_validation(&mut self, key: &Key, json: &str) {
         match serde_json::from_str::<Validation>(json) {
+            Ok(repeated) if self.saved.tasks[key].validation.as_ref() == Some(&repeated) => {}
             Ok(validation) => {
                 let best = if validation.best { ", the best so far" } else { "" };
                 self.log_task(key, &format!("validation: {}{best}", describe(&validation)));
@@ -80,7 +75,8 @@ impl Scheduler {
     fn commit_checkpoint(&mut self, key: &Key, new: Checkpoint) {
         let task = self.edit_task(key);
         // The folder will be removed one day, so it has to be this attempt's own.
-        if !new.folder.starts_with(&format!("{}/", task.current().checkpoints_folder())) {
+        let is_own = new.folder.starts_with(&format!("{}/", task.current().checkpoints_folder()));
+        if !is_own || task.checkpoints.iter().any(|known| known.folder == new.folder) {
             return;
         }
         if task.checkpoints.first().is_none_or(|newest| newest.step < new.step) {
@@ -89,7 +85,6 @@ impl Scheduler {
         // An attempt redoes the steps of a checkpoint only if it could not use it.
         let step = new.step;
         let mut dropped: Vec<_> = task.checkpoints.extract_if(.., |old| old.step >= step).collect();
-        dropped.retain(|old| old.folder != new.folder);
         task.checkpoints.insert(0, new);
         let keep = task.current().keep_checkpoints.min(task.checkpoints.len());
         dropped.extend(task.checkpoints.drain(keep..));

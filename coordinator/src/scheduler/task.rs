@@ -19,7 +19,6 @@ pub struct AttemptId(pub u64);
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Task {
     pub(super) output: Option<Output>,
-    #[serde(skip)]
     pub(super) attempt: Option<Attempt>,
     /// Newest first.
     pub(super) checkpoints: Vec<Checkpoint>,

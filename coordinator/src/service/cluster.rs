@@ -6,11 +6,12 @@ use mmt_proto::{
     CoordinatorMessage, Hello, PROTOCOL_VERSION, Welcome, WorkerMessage, coordinator_message,
 };
 use tokio::sync::mpsc;
+use tokio::time::timeout;
 use tokio_stream::wrappers::UnboundedReceiverStream;
 use tonic::{Request, Response, Status, Streaming};
 
 use super::Service;
-use crate::hub::{Hub, Outbox};
+use crate::hub::Outbox;
 use crate::scheduler::Event;
 
 const MAX_NAME_CHARS: usize = 128;
@@ -31,11 +32,10 @@ impl Cluster for Service {
         };
         check(&hello)?;
         let (outbox, stream) = mpsc::unbounded_channel();
-        let welcome = Welcome { artifacts: self.artifacts.root().display().to_string() };
         // A task of its own sees the session to its end, even if this call is dropped.
-        let hub = self.hub.clone();
+        let service = self.clone();
         tokio::spawn(async move {
-            if let Err(status) = session(&hub, hello, welcome, messages, outbox.clone()).await {
+            if let Err(status) = session(service, hello, messages, outbox.clone()).await {
                 outbox.send(Err(status)).ok();
             }
         });
@@ -64,13 +64,13 @@ fn check(hello: &Hello) -> Result<(), Status> {
 }
 
 async fn session(
-    hub: &Hub,
+    Service { hub, artifacts, worker_timeout }: Service,
     hello: Hello,
-    welcome: Welcome,
     mut messages: Streaming<WorkerMessage>,
     outbox: Outbox,
 ) -> Result<(), Status> {
     let name = hello.name.clone();
+    let welcome = Welcome { artifacts: artifacts.root().display().to_string() };
     let admitted = hub.call(move |core| {
         if core.scheduler.is_attached(&hello.name) {
             return Ok(false);
@@ -86,17 +86,18 @@ async fn session(
     }
     tracing::info!("worker {name} attached");
 
-    while let Ok(Some(message)) = messages.message().await {
+    while let Ok(Ok(Some(message))) = timeout(worker_timeout, messages.message()).await {
         let worker = name.clone();
         match message.body {
             Some(Body::Report(report)) => hub.apply(Event::Report { worker, report }).await?,
             Some(Body::Usage(usage)) => {
                 hub.apply(Event::Usage { worker, devices: usage.devices }).await?;
             }
+            Some(Body::Heartbeat(_)) => {}
             Some(Body::Hello(_)) | None => break,
         }
     }
-    tracing::info!("worker {name} left");
+    tracing::info!("worker {name} left, or fell silent");
     hub.call(move |core| {
         core.outboxes.remove(&name);
         core.apply(Event::Detach { worker: name })

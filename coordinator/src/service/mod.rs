@@ -10,4 +10,6 @@ use crate::hub::Hub;
 pub struct Service {
     pub hub: Hub,
     pub artifacts: mmt_artifacts::Store,
+    /// How long a worker may stay silent.
+    pub worker_timeout: std::time::Duration,
 }

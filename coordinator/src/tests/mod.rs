@@ -34,7 +34,8 @@ fn options(state: &Path, listen: &str, more: &[&str]) -> Options {
 }
 
 fn open(state: &Path) -> anyhow::Result<Server> {
-    Server::open(&options(state, "127.0.0.1:0", &[]))
+    // The scripted workers send no heartbeats.
+    Server::open(&options(state, "127.0.0.1:0", &["--worker-timeout", "3600"]))
 }
 
 fn refusal(state: &Path) -> String {

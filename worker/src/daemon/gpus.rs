@@ -33,7 +33,7 @@ impl Gpus {
 
     /// A reading that the GPU does not give is left out.
     pub fn describe(&self, ordinal: usize) -> Device {
-        let gpu = self.nvml.device_by_uuid(&self.uuids[ordinal]).ok();
+        let gpu = self.nvml.device_by_uuid(self.uuids[ordinal].as_str()).ok();
         let gpu = gpu.as_ref();
         let memory = gpu.and_then(|gpu| gpu.memory_info().ok());
         Device {

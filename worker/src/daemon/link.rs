@@ -9,10 +9,11 @@ use anyhow::{Context, anyhow};
 use mmt_artifacts::Store;
 use mmt_proto::worker_message::Body;
 use mmt_proto::{
-    ConnectError, Connection, CoordinatorMessage, Hello, PROTOCOL_VERSION, Usage, WorkerMessage,
-    coordinator_message,
+    ConnectError, Connection, CoordinatorMessage, Empty, Hello, PROTOCOL_VERSION, Usage,
+    WorkerMessage, coordinator_message,
 };
 use tokio::sync::mpsc::{self, UnboundedSender};
+use tokio::time::MissedTickBehavior;
 use tokio_stream::StreamExt;
 use tokio_stream::wrappers::UnboundedReceiverStream;
 use tonic::{Code, Status, Streaming};
@@ -23,6 +24,7 @@ use super::node::Node;
 use super::{Config, Fatal};
 
 const RETRY_PAUSE: Duration = Duration::from_millis(250);
+const HEARTBEAT_INTERVAL: Duration = Duration::from_millis(500);
 const USAGE_INTERVAL: Duration = Duration::from_secs(2);
 
 struct Link {
@@ -40,14 +42,15 @@ enum Setback {
 }
 
 pub async fn serve(config: Config) -> Fatal {
-    let config = Arc::new(config);
+    let (config, mut node) = (Arc::new(config), Node::new());
     let (mut was_attached, mut last_warning) = (false, String::new());
     loop {
-        let error = match Link::open(&config).await {
+        node.spool();
+        let error = match Link::open(&config, &node).await {
             Ok(link) => {
                 tracing::info!("attached to {} as {}", config.coordinator, config.name);
                 (was_attached, last_warning) = (true, String::new());
-                link.carry(&mut Node::new()).await;
+                link.carry(&mut node).await;
                 anyhow!("lost the coordinator")
             }
             Err(Setback::Fatal(fatal)) => return fatal,
@@ -64,7 +67,7 @@ pub async fn serve(config: Config) -> Fatal {
 }
 
 impl Link {
-    async fn open(config: &Arc<Config>) -> Result<Self, Setback> {
+    async fn open(config: &Arc<Config>, node: &Node) -> Result<Self, Setback> {
         let connection = Connection::open(&config.coordinator, config.token.clone()).await?;
         let host = match config.host {
             Some(host) => host,
@@ -78,6 +81,7 @@ impl Link {
             name: config.name.clone(),
             devices: config.devices.describe(),
             cuda_build: CUDA_BUILD,
+            ranks: node.held(),
         };
         outbox.send(Body::Hello(hello)).ok();
         let outgoing =
@@ -93,18 +97,29 @@ impl Link {
         Ok(Self { site: Site { config: config.clone(), artifacts, host }, outbox, inbox })
     }
 
+    /// A broken stream shows on the receiving side, and what matters is sent again on the next.
+    fn send(&self, body: Body) {
+        self.outbox.send(body).ok();
+    }
+
     /// Carries orders and reports until the stream breaks.
     async fn carry(mut self, node: &mut Node) {
         if self.site.config.devices.gpu(0).is_some() {
             report_usage(self.site.config.clone(), self.outbox.clone());
         }
+        for report in node.replay() {
+            self.send(Body::Report(report));
+        }
+        let mut heartbeats = tokio::time::interval(HEARTBEAT_INTERVAL);
+        heartbeats.set_missed_tick_behavior(MissedTickBehavior::Delay);
         loop {
             tokio::select! {
+                _ = heartbeats.tick() => self.send(Body::Heartbeat(Empty {})),
                 message = self.inbox.message() => match message {
                     Ok(Some(CoordinatorMessage { body: Some(body) })) => node.obey(&self.site, body),
                     _ => return,
                 },
-                report = node.next_report() => _ = self.outbox.send(Body::Report(report)),
+                report = node.next_report() => self.send(Body::Report(report)),
             }
         }
     }

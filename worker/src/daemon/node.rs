@@ -1,14 +1,18 @@
-//! The ranks on this node.
+//! The ranks on this node. They go on while the coordinator is away.
 
 use std::collections::BTreeMap;
+use std::mem::discriminant;
 
 use mmt_proto::coordinator_message::Body;
-use mmt_proto::{Launch, RankReport};
+use mmt_proto::{HeldRank, Launch, RankReport, rank_report};
 use tokio::sync::mpsc::{self, UnboundedReceiver, UnboundedSender};
 
 use super::assign::Site;
 use super::relay::Reporter;
 use super::supervise::{Order, supervise};
+
+/// Log lines kept for an absent coordinator. Later ones are dropped.
+const MAX_SPOOLED_LINES: usize = 10_000;
 
 /// Dropping it kills the ranks.
 pub struct Node {
@@ -16,17 +20,22 @@ pub struct Node {
     ranks: BTreeMap<u32, Rank>,
     reporting: UnboundedSender<RankReport>,
     reports: UnboundedReceiver<RankReport>,
+    spooled_lines: Vec<RankReport>,
 }
 
 struct Rank {
     attempt: u64,
+    rank: u32,
     orders: UnboundedSender<Order>,
+    /// Its latest report of each kind but log lines, oldest first. They stay until the device is
+    /// used again, which shows that the coordinator has them.
+    standing: Vec<RankReport>,
 }
 
 impl Node {
     pub fn new() -> Self {
         let (reporting, reports) = mpsc::unbounded_channel();
-        Self { ranks: BTreeMap::new(), reporting, reports }
+        Self { ranks: BTreeMap::new(), reporting, reports, spooled_lines: Vec::new() }
     }
 
     pub fn obey(&mut self, site: &Site, message: Body) {
@@ -41,7 +50,43 @@ impl Node {
     }
 
     pub async fn next_report(&mut self) -> RankReport {
-        self.reports.recv().await.expect("the node holds a sender")
+        let report = self.reports.recv().await.expect("the node holds a sender");
+        self.remember(&report);
+        report
+    }
+
+    /// Takes in the reports that have nowhere to go for now.
+    pub fn spool(&mut self) {
+        while let Ok(report) = self.reports.try_recv() {
+            self.remember(&report);
+            if is_line(&report) && self.spooled_lines.len() < MAX_SPOOLED_LINES {
+                self.spooled_lines.push(report);
+            }
+        }
+    }
+
+    pub fn held(&self) -> Vec<HeldRank> {
+        let held = |(&device, &Rank { attempt, rank, .. })| HeldRank { attempt, rank, device };
+        self.ranks.iter().map(held).collect()
+    }
+
+    /// All that the coordinator may have missed.
+    pub fn replay(&mut self) -> impl Iterator<Item = RankReport> {
+        self.spooled_lines
+            .drain(..)
+            .chain(self.ranks.values().flat_map(|rank| rank.standing.clone()))
+    }
+
+    fn remember(&mut self, report: &RankReport) {
+        let is_sender =
+            |rank: &&mut Rank| (rank.attempt, rank.rank) == (report.attempt, report.rank);
+        if !is_line(report)
+            && let Some(rank) = self.ranks.values_mut().find(is_sender)
+        {
+            let kind = |report: &RankReport| report.body.as_ref().map(discriminant);
+            rank.standing.retain(|earlier| kind(earlier) != kind(report));
+            rank.standing.push(report.clone());
+        }
     }
 
     fn launch(&mut self, site: Site, launch: Launch) {
@@ -49,7 +94,7 @@ impl Node {
         tracing::info!("attempt {attempt}: starting rank {rank} of {ranks} on device {device}");
         let (orders, ordered) = mpsc::unbounded_channel();
         let reporter = Reporter { attempt, rank, reports: self.reporting.clone() };
-        self.ranks.insert(device, Rank { attempt, orders });
+        self.ranks.insert(device, Rank { attempt, rank, orders, standing: Vec::new() });
         tokio::spawn(supervise(site, launch, ordered, reporter));
     }
 
@@ -59,4 +104,8 @@ impl Node {
             rank.orders.send(order()).ok();
         }
     }
+}
+
+fn is_line(report: &RankReport) -> bool {
+    matches!(report.body, Some(rank_report::Body::Log(_)))
 }

@@ -158,6 +158,25 @@ async fn a_killed_rank_is_gone_when_that_is_reported() {
 }
 
 #[tokio::test]
+async fn what_an_absent_coordinator_missed_is_replayed() {
+    let mut bench = Bench::new(
+        r#"echo '{"contact": "old"}'; echo '{"contact": "new"}'; echo line; echo '{"done": {}}'"#,
+    );
+    bench.launch(Launch { rank: 1, ..Launch::default() });
+    assert_eq!(bench.next().await, Body::Contact("old".into()));
+    let mut replayed = Vec::new();
+    while !replayed.last().is_some_and(mmt_proto::RankReport::is_last) {
+        tokio::task::yield_now().await;
+        bench.node.spool();
+        replayed.extend(bench.node.replay());
+    }
+    assert_eq!(replayed.iter().filter(|r| r.body == Some(Body::Log("line".into()))).count(), 1);
+    let standing: Vec<_> = bench.node.replay().filter_map(|report| report.body).collect();
+    assert_eq!(standing, [Body::Contact("new".into()), Body::Finished(Default::default())]);
+    assert_eq!(bench.node.held(), [mmt_proto::HeldRank { attempt: 7, rank: 1, device: 0 }]);
+}
+
+#[tokio::test]
 async fn a_flood_of_output_is_cut_short() {
     let (reports, _) = run("head -c 10000 /dev/zero | tr '\\0' x; echo; seq 20000").await;
     assert_eq!(reports[0], Body::Log("x".repeat(4_000) + "..."));

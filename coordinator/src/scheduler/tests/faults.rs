@@ -119,3 +119,46 @@ fn only_an_attempts_own_folders_become_checkpoints() {
     cluster.kill_worker("b");
     assert!(cluster.reach("one")[0].launch.resume.is_empty());
 }
+
+#[test]
+fn training_goes_on_through_a_restart_of_the_coordinator() {
+    let (mut cluster, job, ranks) = training();
+    cluster.restart();
+    cluster.report(&ranks[0], ranks[0].finished());
+    cluster.pass_ms(PATIENCE_MS - 1);
+    cluster.attach_all();
+    cluster.pass_ms(60_000);
+    assert!(cluster.processes.values().all(|process| !process.told_to_die));
+    cluster.finish_all();
+    assert_eq!(cluster.status(job).state(), State::Succeeded);
+    assert_eq!(cluster.attempts_at("one"), 1);
+}
+
+#[test]
+fn a_worker_that_is_not_back_after_a_restart_is_lost() {
+    for comes_back_empty in [false, true] {
+        let (mut cluster, job, ranks) = training();
+        cluster.report(&ranks[0], ranks[0].checkpoint(10));
+        cluster.restart();
+        cluster.kill_worker("a");
+        cluster.attach_all();
+        if comes_back_empty {
+            cluster.start_worker(hello("a", Cpu, 1));
+        }
+        cluster.pass_ms(if comes_back_empty { 1_000 } else { PATIENCE_MS });
+        assert_eq!(resumed_steps(&cluster.reach("one")[0]), ["10"]);
+        assert_eq!(cluster.task(job, "one").reason, "worker a was lost");
+    }
+}
+
+#[test]
+fn a_worker_that_was_cut_off_stops_its_old_rank_and_rejoins() {
+    let (mut cluster, job, ranks) = training();
+    cluster.cut_off("a");
+    cluster.report(&ranks[1], killed());
+    cluster.attach("a");
+    cluster.pass_ms(1_000);
+    assert_eq!(cluster.task(job, "one").devices, ["b/cpu:0"]);
+    assert!(cluster.processes[&("a".into(), 0)].told_to_die);
+    assert_eq!(cluster.reach("two").len(), 2);
+}

@@ -10,8 +10,8 @@ use std::path::Path;
 
 use mmt_proto::rank_report::Body;
 use mmt_proto::{
-    Cause, Checkpoint, Device, DeviceKind, Empty, Failed, Finished, Hello, JobStatus, Launch,
-    PROTOCOL_VERSION, RankReport, TaskStatus, coordinator_message,
+    Cause, Checkpoint, Device, DeviceKind, Empty, Failed, Finished, HeldRank, Hello, JobStatus,
+    Launch, PROTOCOL_VERSION, RankReport, TaskStatus, coordinator_message,
 };
 use mmt_spec::{Outcome, Plan, TaskKind};
 use rand::SeedableRng;
@@ -20,6 +20,8 @@ use serde_json::{Value, json};
 
 use super::{Event, JobId, Scheduler};
 use crate::store::Store;
+
+const PATIENCE_MS: u64 = 10_000;
 
 /// A job of two stages, `one` and `two`, with eight shards each. `changes` are JSON pointers.
 pub fn job(changes: &[(&str, Value)]) -> mmt_spec::Job {
@@ -51,6 +53,7 @@ pub fn hello(name: &str, kind: DeviceKind, count: usize) -> Hello {
         name: name.into(),
         devices: (0..count).map(device).collect(),
         cuda_build: kind == DeviceKind::Cuda,
+        ranks: Vec::new(),
     }
 }
 
@@ -104,6 +107,8 @@ struct Cluster {
     workers: BTreeMap<String, Hello>,
     /// By worker and device.
     processes: BTreeMap<(String, u32), Process>,
+    /// The last report from each device whose process has ended.
+    ended: BTreeMap<(String, u32), RankReport>,
     /// Rank 0 of every attempt so far.
     launched: Vec<Process>,
     removed: Vec<String>,
@@ -113,11 +118,17 @@ impl Cluster {
     fn new(workers: &[(&str, DeviceKind, usize)]) -> Self {
         let store = Store::open(Path::new(":memory:")).unwrap();
         let mut cluster = Self {
-            scheduler: Scheduler::new(store.load().unwrap(), StdRng::seed_from_u64(0), 0),
+            scheduler: Scheduler::new(
+                store.load().unwrap(),
+                PATIENCE_MS,
+                StdRng::seed_from_u64(0),
+                0,
+            ),
             store,
             now_ms: 0,
             workers: BTreeMap::new(),
             processes: BTreeMap::new(),
+            ended: BTreeMap::new(),
             launched: Vec::new(),
             removed: Vec::new(),
         };
@@ -134,6 +145,9 @@ impl Cluster {
         self.store.commit(self.scheduler.saved(), &decisions).unwrap();
         self.removed.extend(decisions.remove);
         for (worker, message) in decisions.send {
+            if !self.scheduler.is_attached(&worker) {
+                continue;
+            }
             let here = self.processes.values_mut().filter(|process| process.worker == worker);
             match message {
                 coordinator_message::Body::Launch(launch) => self.launch(worker, *launch),
@@ -163,7 +177,9 @@ impl Cluster {
             assert!(process.launch.attempt > last, "an attempt's number is used again");
             self.launched.push(process.clone());
         }
-        let before = self.processes.insert((worker, process.launch.device), process);
+        let place = (worker, process.launch.device);
+        self.ended.remove(&place);
+        let before = self.processes.insert(place, process);
         assert!(before.is_none(), "a device is given twice");
     }
 
@@ -183,22 +199,50 @@ impl Cluster {
 
     fn start_worker(&mut self, hello: Hello) {
         self.workers.insert(hello.name.clone(), hello.clone());
-        self.apply(Event::Attach(hello));
+        self.attach(&hello.name);
+    }
+
+    /// Lists the worker's ranks and repeats their last reports, as the daemon does.
+    fn attach(&mut self, name: &str) {
+        let ended: Vec<_> =
+            self.ended.clone().into_iter().filter(|((w, _), _)| w == name).collect();
+        let running = self.processes.values().filter(|process| process.worker == name);
+        let ranks = (running
+            .map(|Process { launch, .. }| (launch.attempt, launch.rank, launch.device)))
+        .chain(ended.iter().map(|((_, device), last)| (last.attempt, last.rank, *device)))
+        .map(|(attempt, rank, device)| HeldRank { attempt, rank, device });
+        self.apply(Event::Attach(Hello { ranks: ranks.collect(), ..self.workers[name].clone() }));
+        for ((worker, _), report) in ended {
+            self.apply(Event::Report { worker, report });
+        }
+    }
+
+    /// Its processes live on.
+    fn cut_off(&mut self, name: &str) {
+        if self.scheduler.is_attached(name) {
+            self.apply(Event::Detach { worker: name.into() });
+        }
     }
 
     fn kill_worker(&mut self, name: &str) {
         self.workers.remove(name);
-        self.processes.retain(|_, process| process.worker != name);
-        self.apply(Event::Detach { worker: name.into() });
+        self.processes.retain(|(worker, _), _| worker != name);
+        self.ended.retain(|(worker, _), _| worker != name);
+        self.cut_off(name);
     }
 
-    /// The coordinator is killed, and a new one starts from the store.
+    /// The coordinator is killed, and a new one starts from the store, with no worker attached.
     fn restart(&mut self) {
         let random = StdRng::seed_from_u64(self.now_ms);
-        self.scheduler = Scheduler::new(self.store.load().unwrap(), random, self.now_ms);
-        self.processes.clear();
-        for hello in self.workers.clone().into_values() {
-            self.start_worker(hello);
+        self.scheduler =
+            Scheduler::new(self.store.load().unwrap(), PATIENCE_MS, random, self.now_ms);
+    }
+
+    fn attach_all(&mut self) {
+        for name in self.workers.clone().keys() {
+            if !self.scheduler.is_attached(name) {
+                self.attach(name);
+            }
         }
     }
 
@@ -215,8 +259,11 @@ impl Cluster {
         let place = (from.worker.clone(), device);
         if report.is_last() && self.processes.get(&place).is_some_and(|p| p.launch == from.launch) {
             self.processes.remove(&place);
+            self.ended.insert(place, report.clone());
         }
-        self.apply(Event::Report { worker: from.worker.clone(), report });
+        if self.scheduler.is_attached(&from.worker) {
+            self.apply(Event::Report { worker: from.worker.clone(), report });
+        }
     }
 
     /// Ends processes as healthy ones do, until none is left that `chosen` picks.

@@ -79,6 +79,7 @@ fn finished_tasks_and_ended_jobs_outlive_the_coordinator() {
     cluster.finish_all();
     let before = cluster.status(first);
     cluster.restart();
+    cluster.attach_all();
     cluster.pass_ms(1_000);
     assert_eq!(cluster.status(first), before);
     assert_eq!(cluster.scheduler.submission("0"), Some(first));

@@ -13,7 +13,8 @@ use rand::seq::{IndexedRandom, IteratorRandom};
 use super::*;
 
 const HISTORIES: u64 = 1_000;
-const EVENTS: usize = 150;
+const EVENTS: usize = 200;
+const NAMES: [&str; 4] = ["a", "b", "c", "d"];
 
 struct History {
     cluster: Cluster,
@@ -36,14 +37,16 @@ impl History {
                 job.inspect(|&&job| self.cluster.apply(Event::Cancel(job)));
             }
             (11..13, _) => self.cluster.restart(),
-            (13..18, _) => self.haunt(),
-            (18..25, _) | (_, None) => self.cluster.pass_ms(self.random.random_range(0..4_000)),
-            (25..31, Some(process)) => self.fail(&process),
-            (31..40, Some(process)) => {
+            (13..15, _) => self.cluster.cut_off(NAMES.choose(&mut self.random).unwrap()),
+            (15..22, _) => self.cluster.attach_all(),
+            (22..25, _) => self.haunt(),
+            (25..30, _) | (_, None) => self.cluster.pass_ms(self.random.random_range(0..4_000)),
+            (30..35, Some(process)) => self.fail(&process),
+            (35..42, Some(process)) => {
                 let step = self.random.random_range(1..100);
                 self.cluster.report(&process, process.checkpoint(step));
             }
-            (40..90, Some(process)) if process.told_to_die => {
+            (42..90, Some(process)) if process.told_to_die => {
                 self.cluster.report(&process, killed())
             }
             (_, Some(process)) => self.cluster.report(&process, process.finished()),
@@ -62,7 +65,7 @@ impl History {
     }
 
     fn toggle_worker(&mut self) {
-        let name = *["a", "b", "c", "d"].choose(&mut self.random).unwrap();
+        let name = *NAMES.choose(&mut self.random).unwrap();
         if !self.cluster.workers.contains_key(name) {
             let kind = if name == "d" { Cuda } else { Cpu };
             return self.cluster.start_worker(hello(name, kind, self.random.random_range(1..4)));
@@ -98,6 +101,7 @@ impl History {
 
     /// Once the faults stop and there are devices enough, every job ends and frees them.
     fn settle(&mut self) {
+        self.cluster.attach_all();
         self.cluster.start_worker(hello("more-cpus", Cpu, 3));
         self.cluster.start_worker(hello("more-gpus", Cuda, 3));
         self.cluster.finish_all();
