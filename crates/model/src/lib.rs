@@ -17,6 +17,8 @@ mod row;
 mod saved;
 mod search;
 mod sublayers;
+#[cfg(test)]
+mod tests;
 
 pub use config::{Config, Heads};
 pub use error::{Error, Result};

@@ -2,7 +2,7 @@
 
 use std::iter::repeat_n;
 
-use mmt_ops::{Sample, Tape, Term};
+use mmt_ops::{Sample, Tape, Term, Value};
 use serde::Serialize;
 
 use crate::decoder::Visible;
@@ -49,23 +49,27 @@ impl Model {
         if samples.is_empty() {
             return;
         }
-        let source = self.encode_for_decoder(tape, samples.iter().map(|sample| &sample.row));
+        let states = self.target_states(tape, samples);
+        let targets = samples.iter().flat_map(|sample| sample.target.iter().copied().chain([EOS]));
+        // Eq. 4: p(y_t | y_<t, x_u, C_x_u) = Softmax(W_o h_d,t + b_o).
+        tape.cross_entropy(states, self.output, targets.collect(), smoothing, term);
+    }
 
-        let (mut inputs, mut outputs, mut positions) = (Vec::new(), Vec::new(), Vec::new());
+    /// The decoder's top states for each sample's `<bos>` and target.
+    pub(crate) fn target_states(&self, tape: &mut Tape, samples: &[Translation]) -> Value {
+        let source = self.encode_for_decoder(tape, samples.iter().map(|sample| &sample.row));
+        let (mut words, mut positions) = (Vec::new(), Vec::new());
         let (mut prefixes, mut sources) = (Vec::new(), Vec::new());
         for (Translation { target, .. }, row) in samples.iter().zip(&source.extents) {
-            let (start, length) = (inputs.len() as u32, target.len() as u32 + 1);
-            inputs.extend([BOS].iter().chain(*target));
-            outputs.extend(target.iter().chain(&[EOS]));
+            let (start, length) = (words.len() as u32, target.len() as u32 + 1);
+            words.extend([BOS].iter().chain(*target));
             positions.extend(0..length);
             prefixes.extend((1..=length).map(|seen| [start, start + seen]));
             sources.extend(repeat_n([row.utterance, row.end], length as usize));
         }
         let sees = Visible { prefix: tape.spans(prefixes), source: tape.spans(sources) };
-        let embeddings = self.embeddings.target(tape, inputs, positions);
-        let states = self.decoder.decode(tape, embeddings, source.states, sees);
-        // Eq. 4: p(y_t | y_<t, x_u, C_x_u) = Softmax(W_o h_d,t + b_o).
-        tape.cross_entropy(states, self.output, outputs, smoothing, term);
+        let embeddings = self.embeddings.target(tape, words, positions);
+        self.decoder.decode(tape, embeddings, source.states, sees)
     }
 
     /// Records L_ud (Eq. 8) and L_sd (Eq. 10) in one pass of the encoder, whatever loss each

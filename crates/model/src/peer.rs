@@ -28,11 +28,17 @@ pub struct TranslationLoss<'a> {
     pub term: Term,
 }
 
+#[derive(Serialize)]
+struct Batches<'a> {
+    format_version: u32,
+    steps: &'a [Vec<Shard<'a>>],
+}
+
 /// Writes each step's shards as `batches.json` in `dir`, the folder of a saved model.
 pub fn write_batches(dir: &Path, steps: &[Vec<Shard>]) -> Result<()> {
     let path = dir.join("batches.json");
-    let json = json!({ "format_version": FORMAT_VERSION, "steps": steps });
-    fs::write(&path, json.to_string()).map_err(|cause| Error::io(&path, cause))
+    let json = serde_json::to_vec(&Batches { format_version: FORMAT_VERSION, steps });
+    fs::write(&path, json.expect("samples are plain data")).map_err(|cause| Error::io(&path, cause))
 }
 
 pub(crate) fn serialize_term<S: Serializer>(term: &Term, output: S) -> Result<S::Ok, S::Error> {

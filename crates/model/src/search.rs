@@ -4,7 +4,7 @@ mod beam;
 
 use std::iter::repeat_n;
 
-use mmt_ops::{Engine, MAX_ROW, Memory, Result, Tape};
+use mmt_ops::{Engine, MAX_ROW, Memory, Result, Tape, Value};
 
 use self::beam::Beam;
 use crate::decoder::{Cache, Visible};
@@ -158,7 +158,7 @@ impl Model {
         sources: &[Extent],
         cache: &Cache,
         first_row: usize,
-    ) -> mmt_ops::Value {
+    ) -> Value {
         let (mut words, mut positions) = (Vec::new(), Vec::new());
         let (mut prefixes, mut prefix_rows, mut source_spans) =
             (Vec::new(), Vec::new(), Vec::new());

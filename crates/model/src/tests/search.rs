@@ -1,0 +1,166 @@
+//! Beam search against the training pass, which has no cache.
+
+use mmt_ops::MAX_ROW;
+
+use super::*;
+use crate::row::EOS;
+use crate::{Hypothesis, Search};
+
+/// Weights that end sentences after anything from one word to many.
+fn talkative_weights(model: &Model, seed: u64, eos_bias: f32) -> Vec<f32> {
+    let mut weights = noisy_weights(model, seed);
+    weights[model.output.bias.unwrap().range()][EOS as usize] = eos_bias;
+    weights
+}
+
+/// Of each token after `prefix`, by the training pass.
+fn next_log_probabilities(
+    model: &Model,
+    engine: &mut dyn Engine,
+    row: &Row,
+    prefix: &[u32],
+) -> Vec<f32> {
+    let mut tape = Tape::without_dropout();
+    let states =
+        model.target_states(&mut tape, &[Translation { row: row.clone(), target: prefix }]);
+    let last = tape.gather(states, vec![prefix.len() as u32]);
+    let logits = tape.linear(last, model.output);
+    tape.export(logits);
+    let logits = engine.infer(&tape).unwrap().exports.remove(0);
+    let log_sum = logits.iter().map(|logit| logit.exp()).sum::<f32>().ln();
+    logits.iter().map(|logit| logit - log_sum).collect()
+}
+
+/// The tokens that may follow `prefix`.
+fn allowed(model: &Model, prefix: &[u32]) -> impl Iterator<Item = u32> + use<> {
+    let words = SPECIAL_TOKENS as u32..model.config().vocabulary_size as u32;
+    (!prefix.is_empty()).then_some(EOS).into_iter().chain(words)
+}
+
+fn limit(row: &Row) -> usize {
+    2 * row.utterance.len() + 20
+}
+
+fn model(norm: Norm, vocabulary_size: usize) -> Model {
+    Model::new(Config { vocabulary_size, ..config(norm) })
+}
+
+#[test]
+fn cached_scores_equal_those_of_the_training_pass() {
+    for (norm, kernels) in NORMS.into_iter().flat_map(|norm| KERNELS.map(|kernels| (norm, kernels)))
+    {
+        let model = model(norm, 40);
+        let mut engine = engine(&model, &talkative_weights(&model, 1, 2.0), kernels);
+        let text = Text::new(&model);
+        let rows = text.rows(12, 3, 1);
+        let found =
+            model.translate(&mut *engine, &rows, Search { beam: 4, length_penalty: 2.0 }).unwrap();
+        assert!(found.iter().any(|hypothesis| hypothesis.tokens.len() > 4), "the cache is used");
+        for (row, Hypothesis { tokens, log_probability: cached }) in rows.iter().zip(found) {
+            let mut uncached = log_probability(&model, &mut *engine, row, &tokens);
+            if tokens.len() == limit(row) {
+                uncached -=
+                    next_log_probabilities(&model, &mut *engine, row, &tokens)[EOS as usize];
+            }
+            assert!(
+                (cached / uncached - 1.0).abs() < 1e-4,
+                "{cached} and {uncached} for {tokens:?}"
+            );
+        }
+    }
+}
+
+#[test]
+fn a_beam_of_one_is_greedy() {
+    let model = model(Norm::Post, 40);
+    let mut engine = engine(&model, &talkative_weights(&model, 1, 2.0), Kernels::Fused);
+    let text = Text::new(&model);
+    let rows = text.rows(12, 3, 2);
+    let found =
+        model.translate(&mut *engine, &rows, Search { beam: 1, length_penalty: 0.6 }).unwrap();
+    for (row, hypothesis) in rows.iter().zip(found) {
+        let mut greedy = Vec::new();
+        while greedy.len() < limit(row) {
+            let next = next_log_probabilities(&model, &mut *engine, row, &greedy);
+            let by_probability = |a: &u32, b: &u32| next[*a as usize].total_cmp(&next[*b as usize]);
+            match allowed(&model, &greedy).max_by(by_probability).unwrap() {
+                EOS => break,
+                word => greedy.push(word),
+            }
+        }
+        assert_eq!(hypothesis.tokens, greedy);
+    }
+}
+
+#[test]
+fn a_wide_beam_finds_what_exhaustive_search_does() {
+    const LIMIT: usize = 4;
+    // Three words make 3 + 9 + 27 sentences that end, and 81 that are cut.
+    let model = model(Norm::Pre, SPECIAL_TOKENS + 3);
+    let text = Text::new(&model);
+    let mut winning_lengths = Vec::new();
+    for (row, seed) in text.rows(6, 3, 3).into_iter().zip(0..) {
+        let mut engine = engine(&model, &noisy_weights(&model, seed), Kernels::Fused);
+        let (mut open, mut ended) = (vec![(Vec::new(), 0.0)], Vec::new());
+        while let Some((prefix, so_far)) = open.pop() {
+            let next = next_log_probabilities(&model, &mut *engine, &row, &prefix);
+            for token in allowed(&model, &prefix) {
+                let longer = ([&prefix[..], &[token]].concat(), so_far + next[token as usize]);
+                if token == EOS || longer.0.len() == LIMIT { &mut ended } else { &mut open }
+                    .push(longer);
+            }
+        }
+        assert_eq!(ended.len(), 120);
+        for length_penalty in [0.0, 0.6, 1.0, 3.0] {
+            let score = |(tokens, total): &&(Vec<u32>, f32)| {
+                total / ((5.0 + tokens.len() as f32) / 6.0).powf(length_penalty)
+            };
+            let (best, _) = ended.iter().max_by(|a, b| score(a).total_cmp(&score(b))).unwrap();
+            let search = Search { beam: ended.len(), length_penalty };
+            let found =
+                model.translate_within(&mut *engine, std::slice::from_ref(&row), search, |_| LIMIT);
+            assert_eq!(found.unwrap()[0].tokens, best.strip_suffix(&[EOS]).unwrap_or(best));
+            winning_lengths.push(best.len());
+        }
+    }
+    assert!(
+        winning_lengths.contains(&2) && winning_lengths.contains(&LIMIT),
+        "{winning_lengths:?}"
+    );
+}
+
+#[test]
+fn a_sentence_translates_the_same_alone_and_in_any_batch() {
+    let mut config = config(Norm::Post);
+    (config.shape.width, config.shape.ffn, config.shape.layers) = (128, 512, 2);
+    let model = Model::new(config);
+    let mut engine = engine(&model, &talkative_weights(&model, 1, 3.0), Kernels::Fused);
+    let text = Text::new(&model);
+    // With a beam of 4, more than one batch holds.
+    let rows = text.rows(140, 3, 4);
+    for beam in [1, 4] {
+        let mut translate = |rows: &[Row]| {
+            model.translate(&mut *engine, rows, Search { beam, length_penalty: 0.6 }).unwrap()
+        };
+        let together = translate(&rows);
+        for size in [1, 3, 17] {
+            let apart: Vec<_> = rows[..34].chunks(size).flat_map(&mut translate).collect();
+            assert_eq!(apart, together[..34], "a beam of {beam} in batches of {size}");
+        }
+    }
+}
+
+#[test]
+fn empty_and_overlong_input_is_translated_within_the_limits() {
+    let mut config = config(Norm::Pre);
+    config.shape.layers = 1;
+    let model = Model::new(config);
+    let mut engine = engine(&model, &talkative_weights(&model, 1, -50.0), Kernels::Fused);
+    let long = &Text::new(&model).0[..3 * MAX_ROW];
+    let context = vec![Turn { tokens: long, other_speaker: true }; 20];
+    let rows = [long, &[], &long[..5]].map(|utterance| Row { context: context.clone(), utterance });
+    let search = Search { beam: 2, length_penalty: 0.6 };
+    let found = model.translate(&mut *engine, &rows, search).unwrap();
+    assert!(found.iter().map(|hypothesis| hypothesis.tokens.len()).eq([MAX_ROW, 0, 30]));
+    assert_eq!(model.translate(&mut *engine, &[], search).unwrap(), []);
+}
