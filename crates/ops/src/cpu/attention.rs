@@ -1,23 +1,16 @@
-//! Attention over blocks of neighbouring queries.
-//!
-//! A block's weights are held as `[keys, queries]`, one query to a vector lane. The softmax then
-//! runs down the keys with no sum across lanes, and a key that a query does not see adds an exact
-//! zero, so a query's result does not depend on which others share its block.
+//! Attention, over blocks of neighbouring queries and one head at a time.
 
 use std::cell::RefCell;
 use std::ops::Range;
 
 use super::buffer::{Buffer, LINE};
 use super::copy::transpose;
-use super::simd::{exp, vectorised};
+use super::softmax::Block;
 use super::threads::{TASK_ROWS, each};
 use super::tile::{Left, Onto, multiply};
-use super::view::{Lender, View, ViewMut};
+use super::view::{Lender, View, ViewMut, blocks};
 use crate::mask::Mask;
 use crate::program::{Attend, AttendGradients, Data};
-
-/// One number for each query of a block.
-type Lanes<T = f32> = [T; LINE];
 
 thread_local! {
     static SCRATCH: RefCell<[Buffer; 5]> = RefCell::default();
@@ -153,15 +146,10 @@ fn window<'a>(
     View::new(room, all.columns())
 }
 
-/// A block's rows as `[columns, LINE]`, with zeros in the lanes that it does not use.
+/// A block's rows as `[columns, LINE]`.
 fn turn<'a>(all: View, rows: &Range<usize>, room: &'a mut Buffer) -> View<'a> {
     let room = room.resize(all.columns() * LINE);
-    room.fill(0.0);
-    let mut turned = ViewMut::new(room, LINE);
-    transpose(
-        all.select(rows.clone(), 0..all.columns()),
-        turned.select(0..all.columns(), 0..rows.len()),
-    );
+    transpose(all.select(rows.clone(), 0..all.columns()), ViewMut::new(room, LINE));
     View::new(room, LINE)
 }
 
@@ -196,130 +184,19 @@ impl<'a> Inputs<'a> {
 
     /// Each head, with its columns.
     fn heads(&self) -> impl Iterator<Item = (usize, Range<usize>)> {
-        super::view::blocks(self.query.columns(), self.query.columns() / self.heads).enumerate()
+        blocks(self.query.columns(), self.query.columns() / self.heads).enumerate()
     }
 
     /// A block ends with its sequence, so that few of its scores go unused.
     fn blocks(&self, mut rest: Range<usize>) -> impl Iterator<Item = Block> {
+        let head_size = self.query.columns() / self.heads;
         std::iter::from_fn(move || {
             let limit = rest.end.min(rest.start + LINE);
             let end = (rest.start + 1..limit).find(|&next| !continues(self.spans, next));
             let queries = rest.start..end.unwrap_or(limit);
             rest.start = queries.end;
-            (!queries.is_empty()).then(|| self.block(queries))
+            (!queries.is_empty())
+                .then(|| Block::new(queries, self.spans, self.heads, head_size, self.mask))
         })
     }
-
-    fn block(&self, queries: Range<usize>) -> Block {
-        let query = |lane: usize| (queries.start + lane).min(queries.end - 1);
-        let bounds = [0, 1].map(|side| std::array::from_fn(|lane| self.spans[query(lane)][side]));
-        Block {
-            keys: bounds[0][0] as usize..bounds[1][LINE - 1] as usize,
-            bounds,
-            scale: (self.heads as f32 / self.query.columns() as f32).sqrt(),
-            mask: self.mask,
-            mask_indices: std::array::from_fn(|lane| {
-                Mask::attention_index(query(lane), 0, self.heads, 0)
-            }),
-            heads: self.heads,
-            queries,
-        }
-    }
-}
-
-/// At most [`LINE`] queries. The lanes left over repeat the last one's span.
-struct Block {
-    queries: Range<usize>,
-    /// Those that any of the queries sees.
-    keys: Range<usize>,
-    /// The first key of each query, and the one after its last.
-    bounds: [Lanes<u32>; 2],
-    /// Of the scores.
-    scale: f32,
-    mask: Option<Mask>,
-    /// Of each query's weight for key 0 in head 0.
-    mask_indices: Lanes<u32>,
-    heads: usize,
-}
-
-impl Block {
-    /// `[keys, queries]`, without the lanes left over.
-    fn used<'a>(&self, lanes: &'a [f32]) -> View<'a> {
-        View::new(lanes, LINE).select(0..self.keys.len(), 0..self.queries.len())
-    }
-
-    /// Turns scores into weights after dropout, and gives the logarithms of the denominators.
-    fn softmax(&self, head: usize, scores: &mut [Lanes]) -> Lanes {
-        vectorised! {
-            let mut most = [f32::NEG_INFINITY; LINE];
-            for (key, scores) in self.keys.clone().zip(scores.iter_mut()) {
-                *scores = self.visible(key, *scores);
-                most = lanes(|i| if scores[i] > most[i] { scores[i] } else { most[i] });
-            }
-            let mut totals = [0.0; LINE];
-            for scores in scores.iter_mut() {
-                *scores = lanes(|i| exp(scores[i] - most[i]));
-                totals = lanes(|i| totals[i] + scores[i]);
-            }
-            let shares = lanes(|i| 1.0 / totals[i]);
-            for (key, weights) in self.keys.clone().zip(scores.iter_mut()) {
-                let factors = self.factors(head, key);
-                *weights = lanes(|i| weights[i] * shares[i] * factors[i]);
-            }
-            lanes(|i| most[i] + totals[i].ln())
-        }
-    }
-
-    /// Turns scores into weights after dropout, and the gradient of those into that of the scores.
-    fn softmax_backward(
-        &self,
-        head: usize,
-        log_sums: Lanes,
-        scores: &mut [Lanes],
-        slopes: &mut [Lanes],
-    ) {
-        vectorised! {
-            let mut means = [0.0; LINE];
-            for ((key, weights), slopes) in self.keys.clone().zip(scores.iter_mut()).zip(slopes.iter_mut()) {
-                let (scores, factors) = (self.visible(key, *weights), self.factors(head, key));
-                *weights = lanes(|i| exp(scores[i] - log_sums[i]));
-                *slopes = lanes(|i| slopes[i] * factors[i]);
-                means = lanes(|i| weights[i].mul_add(slopes[i], means[i]));
-            }
-            for ((key, weights), slopes) in self.keys.clone().zip(scores.iter_mut()).zip(slopes.iter_mut()) {
-                let factors = self.factors(head, key);
-                *slopes = lanes(|i| self.scale * weights[i] * (slopes[i] - means[i]));
-                *weights = lanes(|i| weights[i] * factors[i]);
-            }
-        }
-    }
-
-    /// Scaled, and minus infinity for the queries that do not see `key`.
-    #[inline(always)]
-    fn visible(&self, key: usize, scores: Lanes) -> Lanes {
-        let ([starts, ends], key) = (&self.bounds, key as u32);
-        lanes(|i| {
-            if (starts[i] <= key) & (key < ends[i]) {
-                scores[i] * self.scale
-            } else {
-                f32::NEG_INFINITY
-            }
-        })
-    }
-
-    #[inline(always)]
-    fn factors(&self, head: usize, key: usize) -> Lanes {
-        let Some(mask) = self.mask else { return [1.0; LINE] };
-        let offset = Mask::attention_index(0, head, self.heads, key);
-        lanes(|i| mask.factor(self.mask_indices[i].wrapping_add(offset)))
-    }
-}
-
-#[inline(always)]
-fn lanes(lane: impl Fn(usize) -> f32) -> Lanes {
-    let mut lanes = [0.0; LINE];
-    for (index, value) in lanes.iter_mut().enumerate() {
-        *value = lane(index);
-    }
-    lanes
 }

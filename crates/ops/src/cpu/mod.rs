@@ -13,6 +13,7 @@ mod norm;
 mod product;
 mod rows;
 mod simd;
+mod softmax;
 #[cfg(test)]
 mod tests;
 mod threads;

@@ -77,10 +77,10 @@ impl Panels {
         let floats = self.floats.resize(depth * columns.next_multiple_of(width));
         each(floats.chunks_mut(depth * width).zip(blocks(columns, width)), |(panel, columns)| {
             let mut panel = ViewMut::new(panel, width);
-            let panel = panel.select(0..depth, 0..columns.len());
             if transposed {
                 transpose(right.select(columns, 0..depth), panel);
             } else {
+                let panel = panel.select(0..depth, 0..columns.len());
                 copy(right.select(0..depth, columns), panel);
             }
         });

@@ -9,10 +9,17 @@ use pulp::{Arch, Simd, WithSimd};
 /// inlined to gain from it.
 macro_rules! vectorised {
     ($($body:tt)*) => {
-        pulp::Arch::new().dispatch(#[inline(always)] || { $($body)* })
+        $crate::cpu::simd::dispatch(#[inline(always)] || { $($body)* })
     };
 }
 pub(super) use vectorised;
+
+/// The bound makes the closure an `FnOnce` itself. Any other kind would be called through a shim,
+/// which is not inlined and so is compiled for the oldest processors.
+#[inline(always)]
+pub(super) fn dispatch<T>(body: impl FnOnce() -> T) -> T {
+    Arch::new().dispatch(body)
+}
 
 /// eˣ for x up to 88, within 3 parts in 10⁷. Results under 10⁻²⁰ are zero, so that no denormal
 /// number, which some processors are slow on, comes of them.
@@ -33,6 +40,17 @@ pub(super) fn exp(x: f32) -> f32 {
     }
     let power = f32::from_bits(rounded.to_bits() << 23);
     if x < -46.0 { 0.0 } else { series * power }
+}
+
+/// Asks for a cache line ahead of its use. Any address will do.
+#[inline(always)]
+#[allow(unsafe_code, unused_variables)]
+pub(super) fn prefetch(address: *const f32) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every x86-64 processor has the instruction, and it never faults.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address.cast());
+    }
 }
 
 /// `sums += factor · terms`

@@ -6,6 +6,7 @@
 
 use pulp::{Arch, Simd, WithSimd};
 
+use super::simd::prefetch;
 use super::view::{View, ViewMut};
 
 /// The rows of a tile, whose sums stay in registers.
@@ -142,6 +143,13 @@ impl Tiles {
         // SAFETY: the tile lies within `shape`, as asserted, and `shape` within every matrix.
         unsafe {
             let (left, right) = (self.left.add(row * row_step), self.right.add(column));
+            let stride = self.output_stride;
+            let output = self.output.add(row * stride + column);
+            for i in 0..ROWS {
+                for j in 0..VECTORS {
+                    prefetch(output.add(i * stride + j * lanes));
+                }
+            }
             for k in 0..depth {
                 let mut terms = [zero; VECTORS];
                 for j in 0..VECTORS {
@@ -154,18 +162,26 @@ impl Tiles {
                     }
                 }
             }
+            // Each step has its own loop, short enough to be unrolled, or the sums would leave
+            // their registers.
+            if let Some((addend, stride)) = self.addend {
+                let addend = addend.add(row * stride + column);
+                for i in 0..ROWS {
+                    for j in 0..VECTORS {
+                        let term = load(simd, addend.add(i * stride + j * lanes), lanes);
+                        sums[i][j] = simd.add_f32s(sums[i][j], term);
+                    }
+                }
+            }
+            if self.relu {
+                for sum in sums.as_flattened_mut() {
+                    // Unlike a maximum, this keeps a NaN.
+                    *sum = simd.select_f32s(simd.less_than_f32s(*sum, zero), zero, *sum);
+                }
+            }
             for i in 0..ROWS {
                 for j in 0..VECTORS {
-                    let (row, column, mut sum) = (row + i, column + j * lanes, sums[i][j]);
-                    if let Some((addend, stride)) = self.addend {
-                        sum = simd
-                            .add_f32s(sum, load(simd, addend.add(row * stride + column), lanes));
-                    }
-                    if self.relu {
-                        // Unlike a maximum, this keeps a NaN.
-                        sum = simd.select_f32s(simd.less_than_f32s(sum, zero), zero, sum);
-                    }
-                    store(simd, self.output.add(row * self.output_stride + column), lanes, sum);
+                    store(simd, output.add(i * stride + j * lanes), lanes, sums[i][j]);
                 }
             }
         }
