@@ -7,6 +7,7 @@ mod service;
 mod store;
 mod token;
 
+use std::io::Write;
 use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -65,7 +66,7 @@ fn run(options: &Options) -> anyhow::Result<()> {
     let result = runtime.block_on(async {
         let mut terminate = signal(SignalKind::terminate())?;
         let server = Server::open(options)?;
-        println!("{}", server.url());
+        writeln!(std::io::stdout(), "{}", server.url())?;
         let (mut stdin, mut nowhere) = (tokio::io::stdin(), tokio::io::sink());
         tokio::select! {
             result = server.serve() => result,

@@ -35,6 +35,11 @@ impl Scheduler {
             Verdict::Failed { .. } => self.log(id, None, "failed"),
         }
         self.release_tasks(id);
+        for (_, key) in self.saved.jobs[&id].wanted() {
+            if self.saved.tasks[&key].wanted_by.is_empty() {
+                self.edit_task(&key).forgive();
+            }
+        }
         self.edit_job(id).record.end = Some(End { unix_ms: self.now_ms, verdict });
     }
 

@@ -122,11 +122,9 @@ impl Scheduler {
         }
     }
 
-    /// Fails every job that needs the task. A later job starts with a clean record.
+    /// Fails every job that needs the task.
     fn give_up(&mut self, key: &Key, message: &str, permanent: bool) {
-        let task = self.edit_task(key);
-        (task.failures, task.restarts, task.retry_at_ms) = (0, 0, 0);
-        task.last_failure.clear();
+        let task = self.task_mut(key);
         let under_way = task.progress.step > 0;
         for (id, node) in task.wanted_by.clone() {
             // Once tensors are flowing, the data and the settings have been accepted.

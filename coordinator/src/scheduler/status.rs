@@ -87,7 +87,6 @@ impl View<'_> {
             state: state.into(),
             reason: report.reason.clone().unwrap_or_default(),
             bad_input: matches!(self.verdict(), Some(Verdict::Failed { bad_input: true, .. })),
-            starved: state == State::Queued && waits.iter().flatten().any(|wait| wait.is_starved()),
             submitted_unix_ms: record.submitted_unix_ms,
             ended_unix_ms: record.end.as_ref().map(|end| end.unix_ms),
             tasks,

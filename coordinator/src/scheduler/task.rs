@@ -132,6 +132,12 @@ impl Task {
         self.wanted_by.first().copied()
     }
 
+    /// Clears its failures, so that a later job does not pay for an earlier one's.
+    pub(super) fn forgive(&mut self) {
+        (self.failures, self.restarts, self.retry_at_ms) = (0, 0, 0);
+        self.last_failure.clear();
+    }
+
     pub(super) fn current(&mut self) -> &mut Attempt {
         self.attempt.as_mut().expect("a running task has an attempt")
     }

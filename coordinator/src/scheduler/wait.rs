@@ -30,13 +30,6 @@ pub enum Wait {
     BackOff,
 }
 
-impl Wait {
-    /// Whether only a new worker can end it.
-    pub fn is_starved(self) -> bool {
-        matches!(self, Self::NoWorkers | Self::NoCudaBuild | Self::TooFew { .. })
-    }
-}
-
 impl fmt::Display for Wait {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match *self {

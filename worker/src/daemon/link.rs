@@ -154,7 +154,10 @@ async fn own_address(peer: &str) -> anyhow::Result<IpAddr> {
 impl From<ConnectError> for Setback {
     fn from(error: ConnectError) -> Self {
         match error {
-            ConnectError::Unreachable { .. } => Self::Passing(error.into()),
+            ConnectError::Unreachable { .. } => {
+                let error = anyhow!(error);
+                Self::Passing(anyhow!("{error}: {}", error.root_cause()))
+            }
             _ => Self::Fatal(Fatal::Usage(error.into())),
         }
     }

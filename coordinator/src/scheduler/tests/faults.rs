@@ -112,6 +112,16 @@ fn retries_back_off_up_to_a_limit_that_progress_resets() {
 }
 
 #[test]
+fn a_new_job_does_not_inherit_a_cancelled_ones_failures() {
+    let (mut cluster, first, _) = training();
+    (1..MAX_FAILURES).for_each(|_| _ = fail_and_wait_ms(&mut cluster));
+    cluster.apply(Event::Cancel(first));
+    let second = cluster.submit(&[]);
+    assert_eq!(fail_and_wait_ms(&mut cluster), 0);
+    assert_eq!(cluster.task(second, "one").restarts, 1);
+}
+
+#[test]
 fn only_an_attempts_own_folders_become_checkpoints() {
     let (mut cluster, _, ranks) = training();
     let folder = ranks[0].launch.inputs["vocabulary"].clone();

@@ -27,7 +27,8 @@ fn training_takes_the_gpus_and_keeps_to_them() {
     assert_eq!(cluster.scheduler.workers()[1].devices[1].task, "job-1/one");
 
     cluster.kill_worker("gpus");
-    assert!(cluster.status(job).starved && cluster.processes.is_empty());
+    assert!(cluster.status(job).reason.starts_with("one: the job needs cuda"));
+    assert!(cluster.processes.is_empty());
     cluster.start_worker(hello("others", Cuda, 8));
     cluster.finish_all();
     assert_eq!(cluster.status(job).state(), State::Succeeded);
@@ -53,7 +54,7 @@ fn a_job_that_cannot_run_says_why() {
         let job = cluster.submit(&[("/resources", resources)]);
         cluster.finish_all();
         let status = cluster.status(job);
-        assert!(status.state() == State::Queued && status.starved);
+        assert_eq!(status.state(), State::Queued);
         status.reason
     };
     let cpus = [hello("a", Cpu, 2)];
@@ -104,7 +105,6 @@ fn later_jobs_do_not_starve_a_wide_one() {
     let late = cluster.submit(&[("/seed", json!(3))]);
     assert_eq!(cluster.status(wide).reason, "one: waits for 2 cpu devices, with 1 free");
     assert_eq!(cluster.status(late).reason, "fingerprint:news: waits its turn behind job-2");
-    assert!(!cluster.status(wide).starved);
 }
 
 #[test]
