@@ -6,7 +6,7 @@
 //! ```
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 use std::thread::{Scope, ScopedJoinHandle};
 use std::time::Instant;
@@ -127,7 +127,7 @@ impl<'scope, 'env> Writer<'scope, 'env> {
         history.progress.seconds += self.started.elapsed().as_secs_f64();
         let Self { recipe, report, .. } = *self;
         let step = history.progress.step;
-        let folder: PathBuf = self.settings.folder.join(format!("step-{step}"));
+        let folder = self.settings.folder.join(format!("step-{step}"));
         self.writing = Some(self.scope.spawn(move || {
             match save(recipe, &folder, &state, &history) {
                 Ok(()) => report(Event::Checkpoint { step, folder }),

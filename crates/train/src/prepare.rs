@@ -1,7 +1,7 @@
 //! Prepares a job's data in this process, for benchmarks and tests.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use mmt_corpus::tasks;
 use mmt_spec::{Plan, Task, TaskKind, files};
@@ -41,7 +41,7 @@ fn run_once(task: &Task, keys: &[String], work: &Path) -> Result<String> {
         }
         TaskKind::Train(_) | TaskKind::Evaluate(_) => unreachable!("not a data task"),
     }
-    let folder: PathBuf = work.join(&key);
+    let folder = work.join(&key);
     match fs::rename(draft.path(), &folder) {
         Err(cause) if !folder.exists() => Err(Error::Io { path: folder, cause }),
         // If it was there already, it holds the same bytes.

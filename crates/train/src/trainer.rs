@@ -134,3 +134,19 @@ fn symptom(metrics: &StepMetrics, gradient_norm: f32) -> Option<String> {
         format!("the gradient of loss {} has norm {gradient_norm}", names.join(" + "))
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_symptom_names_the_losses_at_fault() {
+        let of = |losses: [f64; 2], gradient_norm| {
+            let losses = ["nct", "ud"].map(String::from).into_iter().zip(losses).collect();
+            symptom(&StepMetrics { losses, ..StepMetrics::default() }, gradient_norm)
+        };
+        assert_eq!(of([1.0, 2.0], 3.0), None);
+        assert_eq!(of([1.0, f64::INFINITY], 3.0).unwrap(), "loss ud is inf");
+        assert_eq!(of([1.0, 2.0], f32::NAN).unwrap(), "the gradient of loss nct + ud has norm NaN");
+    }
+}

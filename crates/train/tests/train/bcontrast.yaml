@@ -7,8 +7,8 @@ data:
   valid: [{format: bcontrast, path: bcontrast/dev.json}]
 
 vocabulary: {size: 2000}
-model: {width: 64, ffn: 128, heads: 4, layers: 1, dropout: 0, norm: pre, tie_output: true}
-optimizer: {learning_rate: 0.005, warmup: 50, schedule: linear}
+model: {width: 32, ffn: 64, heads: 4, layers: 1, dropout: 0, norm: pre, tie_output: true}
+optimizer: {learning_rate: 0.01, warmup: 50, schedule: linear}
 
 stages:
   - name: heads
@@ -16,6 +16,6 @@ stages:
     batch: {tokens: 2048, shards: 1}
     context: {encoder: flat, turns: 3}
     losses:
-      ud: {task: utterance, data: chat, sides: source}
+      ud: {task: utterance, data: chat, sides: source, tokens: 8192}
       sd: {task: speaker, data: chat, sides: source}
     validate: {data: valid, every: 1000000, metric: perplexity}

@@ -1,4 +1,4 @@
-//! UD and SD learn from real dialogues, and from nothing but their contexts' words.
+//! UD and SD learn from real dialogues, and need their contexts' words to do so.
 
 use std::env;
 

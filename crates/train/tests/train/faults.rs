@@ -106,3 +106,14 @@ fn a_checkpoint_that_is_not_this_stages_is_refused() {
     fs::write(folder.join("progress.json"), r#"{"format_version": 2}"#).unwrap();
     assert_fails_for_good(&resume("pretrain"), "progress.json: has format version 2");
 }
+
+#[test]
+fn a_checkpoint_that_cannot_be_written_costs_only_a_warning() {
+    let job = Job::tiny(&["checkpoint.every=3"]);
+    let not_a_folder = tempfile::NamedTempFile::new().unwrap();
+    let start = Start { checkpoints: Some(not_a_folder.path()), ..Start::default() };
+    let run = job.run_on_cpus("pretrain", 1, start);
+    let is_warning = |event: &Event| matches!(event, Event::Log(line) if line.starts_with("warning: no checkpoint at step 3"));
+    assert!(run.saved().is_empty() && run.events.iter().any(is_warning), "{:?}", run.events);
+    run.assert_same_as(&job.run_on_cpus("pretrain", 1, Start::default()));
+}

@@ -44,6 +44,8 @@ pub struct Start<'a> {
     /// The stage before. With none, a stage has fresh weights.
     pub after: Option<&'a Run>,
     pub resume: Option<&'a Path>,
+    /// Where to write checkpoints, in place of [`Run::checkpoints`].
+    pub checkpoints: Option<&'a Path>,
     /// Of each rank. 0 means one a core.
     pub threads: usize,
 }
@@ -91,7 +93,7 @@ impl Job {
                 output: output.path(),
                 checkpoints: Some(Checkpoints {
                     every: self.plan.job().checkpoint.every,
-                    folder: checkpoints.path(),
+                    folder: start.checkpoints.unwrap_or(checkpoints.path()),
                     resume: start.resume,
                 }),
                 open,

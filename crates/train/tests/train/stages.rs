@@ -1,10 +1,12 @@
 //! What a stage computes, and what it hands to the next.
 
+use std::collections::HashSet;
 use std::sync::mpsc;
 
+use mmt_corpus::Corpus;
 use mmt_model::Model;
 use mmt_ops::Update;
-use mmt_spec::{ContextOrigin, Evaluation, TaskKind, files};
+use mmt_spec::{ContextOrigin, Evaluation, Role, TaskKind, files};
 use mmt_train::Bench;
 
 use crate::fixture::{Job, Run, Start};
@@ -44,6 +46,31 @@ fn a_loss_is_a_mean_over_the_whole_update() {
     let split = first_step("stages.pretrain.batch.shards=3");
     assert_eq!(whole.target_tokens, split.target_tokens);
     assert!((whole.loss - split.loss).abs() < 1e-4, "{whole:?} and {split:?}");
+}
+
+#[test]
+fn each_step_has_its_own_dropout() {
+    // With one example and weights that all but stand still, only dropout can change the loss.
+    let losses = |dropout| {
+        let job =
+            Job::tiny(&["data.pairs.0.dialogues=1", "optimizer.learning_rate=1e-20", dropout]);
+        let steps = job.run_on_cpus("pretrain", 1, Start::default()).steps();
+        steps.iter().map(|metrics| metrics.loss.to_bits()).collect::<HashSet<_>>().len()
+    };
+    assert_eq!([losses("model.dropout=0"), losses("model.dropout=0.1")], [1, 6]);
+}
+
+#[test]
+fn epochs_visit_every_token_equally_often() {
+    let tokens = |epochs| {
+        let job = Job::tiny(&["stages.pretrain.steps=null", epochs]);
+        let steps = job.run_on_cpus("pretrain", 1, Start::default()).steps();
+        let (_, inputs) = job.task("pretrain");
+        let corpus = Corpus::open(&inputs[&Role::Corpus("pairs".into())]).unwrap();
+        let all: usize = corpus.spoken(0).iter().map(|turn| turn.target.len() + 1).sum();
+        steps.iter().map(|metrics| metrics.target_tokens).sum::<u64>() as f64 / all as f64
+    };
+    assert_eq!(["stages.pretrain.epochs=1", "stages.pretrain.epochs=2"].map(tokens), [1.0, 2.0]);
 }
 
 #[test]
