@@ -23,13 +23,13 @@ checkpoint: {every: 5s}
 
 stages:
   - name: pretrain        # single sentences
-    steps: 300
+    steps: 200
     batch: {tokens: 512, shards: 2}
     losses:
       sent: {task: translate, data: pairs}
 
   - name: intermediate    # adds the context, and the two tasks that teach the model to read it
-    steps: 200
+    steps: 100
     batch: {tokens: 512, shards: 2}
     context: {encoder: flat, turns: 3}
     losses:
@@ -39,10 +39,10 @@ stages:
 
   - name: finetune        # bilingual chats, to which the two tasks move over step by step
     steps: 600
-    batch: {tokens: 512, shards: 2}
+    batch: {tokens: 256, shards: 2}
     context: {encoder: flat, turns: 3}
     losses:
-      nct:     {task: translate, data: chat}
+      nct:     {task: translate, data: chat, tokens: 1024}
       ud:      {task: utterance, data: chat,  weight: 0.2, ramp: up}
       sd:      {task: speaker,   data: chat,  weight: 0.6, ramp: up}
       ud_mono: {task: utterance, data: extra, weight: 1.0, ramp: down}

@@ -15,6 +15,8 @@ const DEFAULT_ADDRESS: &str = "http://127.0.0.1:7070";
 const DEFAULT_STATE: &str = ".mmt";
 /// How long a command that follows a job waits for a coordinator to come back.
 const PATIENCE: Duration = Duration::from_secs(60);
+/// A job waits for a moment between any two tasks, which needs no explanation.
+const NOTABLE_WAIT: Duration = Duration::from_secs(1);
 const RETRY_PAUSE: Duration = Duration::from_millis(500);
 
 #[derive(clap::Args)]
@@ -141,14 +143,21 @@ impl Client {
         lost_at: &mut Option<Instant>,
     ) -> Result<JobStatus> {
         let mut updates = self.jobs.watch(JobRef { id: job.into() }).await?.into_inner();
-        while let Some(status) = updates.message().await? {
+        let mut reason = String::new();
+        loop {
+            let Ok(update) = tokio::time::timeout(NOTABLE_WAIT, updates.message()).await else {
+                progress.explain_wait(&reason);
+                continue;
+            };
+            let status =
+                update?.ok_or(Failure::Unreachable("the coordinator has stopped".into()))?;
             *lost_at = None;
             progress.show(&status);
             if status.state().has_ended() {
                 return Ok(status);
             }
+            reason = status.reason;
         }
-        Err(Failure::Unreachable("the coordinator has stopped".into()))
     }
 }
 

@@ -30,6 +30,7 @@ pub struct Coordinator {
 
 impl Coordinator {
     pub fn start(state: &StateFolder, lock: File) -> Result<Self> {
+        state.forget_address();
         let mut command = sibling("mmt-coordinator")?;
         command.args(["--listen", "127.0.0.1:0", "--state"]).arg(state.path());
         let mut daemon = Daemon::start(command, "coordinator", state)?;

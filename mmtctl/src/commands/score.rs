@@ -45,8 +45,21 @@ struct Texts {
     language: Option<String>,
 }
 
+impl Texts {
+    /// Blank lines after the last reference are an editor's, not segments.
+    fn without_blank_ends(mut self) -> Self {
+        let has_text = |line: &String| !line.trim().is_empty();
+        let length = |lines: &Vec<String>| lines.iter().rposition(has_text).map_or(0, |at| at + 1);
+        let segments = self.references.iter().map(length).max().unwrap_or(0);
+        for lines in self.references.iter_mut().chain([&mut self.hypotheses]) {
+            lines.truncate(segments.max(length(lines)));
+        }
+        self
+    }
+}
+
 pub fn run(args: Args, global: &Global) -> Result {
-    let Texts { hypotheses, references, language } = read(&args)?;
+    let Texts { hypotheses, references, language } = read(&args)?.without_blank_ends();
     for (number, references) in references.iter().enumerate() {
         if references.len() != hypotheses.len() {
             let name = args
@@ -101,18 +114,9 @@ fn read(args: &Args) -> Result<Texts> {
     if let Some(format) = args.corpus.format {
         return read_dialogues(args, format);
     }
-    let mut hypotheses = input::lines(&args.hyp)?;
-    let mut references: Vec<_> =
+    let hypotheses = input::lines(&args.hyp)?;
+    let references =
         args.references.iter().map(|path| input::lines(path)).collect::<Result<_>>()?;
-    // Blank lines after the last reference are an editor's, not segments.
-    let is_blank = |line: &String| line.trim().is_empty();
-    let length =
-        references.iter().filter_map(|lines| lines.iter().rposition(|l| !is_blank(l))).max();
-    for lines in references.iter_mut().chain([&mut hypotheses]) {
-        while lines.len() > length.map_or(0, |last| last + 1)
-            && lines.pop_if(|l| is_blank(l)).is_some()
-        {}
-    }
     Ok(Texts { hypotheses, references, language: args.language.clone() })
 }
 

@@ -68,7 +68,8 @@ pub async fn run(args: Args, global: &Global) -> Result {
 
 async fn send(args: &Args, plan: &Plan, global: &Global) -> Result {
     let mut client = global.target.connect_to_cluster().await?;
-    let id = submit(&mut client, plan, global).await?;
+    let id = submit(&mut client, plan).await?;
+    announce(&id, global)?;
     let wait_command = global.target.suggest(&format!("wait {id}"));
     if !args.wait && args.output.is_none() {
         note(format!("Submitted. Follow it with: {wait_command}"));
@@ -86,8 +87,9 @@ async fn run_here(args: &Args, plan: &Plan, global: &Global) -> Result {
         note(format!("Running {} on {shares}", plan.job().name));
 
         let mut client = Client::from(cluster.jobs());
-        let id = submit(&mut client, plan, global).await?;
+        let id = submit(&mut client, plan).await?;
         state.set_last_job(&id)?;
+        announce(&id, global)?;
         let output = args.output.clone().unwrap_or_else(|| state.output(&id));
         tokio::select! {
             outcome = finish(&mut client, &id, Some(&output), global) => outcome,
@@ -111,16 +113,17 @@ async fn until_interrupted(work: impl Future<Output = Result>, farewell: &str) -
     Err(Failure::INTERRUPTED)
 }
 
-async fn submit(client: &mut Client, plan: &Plan, global: &Global) -> Result<String> {
+async fn submit(client: &mut Client, plan: &Plan) -> Result<String> {
     let request = SubmitRequest {
         job_json: serde_json::to_string(plan.job()).map_err(Failure::cannot("send the job"))?,
         idempotency_key: format!("{:032x}", rand::random::<u128>()),
     };
-    let id = client.jobs.submit(request).await?.into_inner().id;
-    if !global.json {
-        print(&id)?;
-    }
-    Ok(id)
+    Ok(client.jobs.submit(request).await?.into_inner().id)
+}
+
+/// With `--json`, the id is part of the one object that the command prints.
+fn announce(id: &str, global: &Global) -> Result {
+    if global.json { Ok(()) } else { print(id) }
 }
 
 /// The summary goes to standard error, which leaves the id alone on standard output.

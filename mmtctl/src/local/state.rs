@@ -54,6 +54,11 @@ impl StateFolder {
         }
     }
 
+    /// An earlier coordinator's port may be another program's by now, which must not get a token.
+    pub fn forget_address(&self) {
+        let _ = fs::remove_file(self.0.join(state_files::ADDRESS));
+    }
+
     pub fn address(&self) -> Result<String> {
         let address = fs::read_to_string(self.0.join(state_files::ADDRESS))
             .map_err(Failure::cannot(format!("find the coordinator of {self}")))?;

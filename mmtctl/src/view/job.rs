@@ -46,7 +46,7 @@ pub fn try_model(folder: &Path, report: &Report) -> String {
         Some(sample) => {
             let turns = sample.context.iter().chain([&sample.source]);
             let turns: Vec<_> = turns.map(|turn| shell_word(turn)).collect();
-            format!("printf '%s\\n' {} |\n    {translate} --dialogue", turns.join(" "))
+            format!("printf '%s\\n' {} |\n    {translate} --dialogue", turns.join(" \\\n    "))
         }
     };
     let folder = one_line(&folder.to_string_lossy());

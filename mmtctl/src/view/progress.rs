@@ -35,14 +35,15 @@ impl Progress {
         self.bars.suspend(|| note(text));
     }
 
-    pub fn show(&mut self, job: &JobStatus) {
-        let is_stuck =
-            !job.state().has_ended() && job.tasks.iter().all(|t| t.state() != State::Running);
-        if is_stuck && !job.reason.is_empty() && job.reason != self.reason {
-            self.reason = job.reason.clone();
-            self.note(&format!("Waiting: {}", one_line(&job.reason)));
+    /// Says why the job waits, unless that is what it said last.
+    pub fn explain_wait(&mut self, reason: &str) {
+        if !reason.is_empty() && reason != self.reason {
+            self.note(&format!("Waiting: {}", one_line(reason)));
+            self.reason = reason.into();
         }
+    }
 
+    pub fn show(&mut self, job: &JobStatus) {
         let rows = rows(job);
         let name_width = rows.iter().map(|row| row.name.chars().count()).max().unwrap_or(0);
         self.shown.resize_with(rows.len(), || Shown {
@@ -62,6 +63,9 @@ impl Progress {
 
 impl Shown {
     fn write_line(&mut self, row: Row, name_width: usize) {
+        if self.row.state == State::Queued && row.state == State::Cancelled {
+            return;
+        }
         let has_news = row.state != self.row.state || row.news != self.row.news;
         if has_news || (row.done != self.row.done && self.at.elapsed() >= LINE_INTERVAL) {
             let name = format!("{:name_width$}", row.name);

@@ -44,7 +44,18 @@ fn losses(stage: &Stage, job: &Job) -> Checked {
         return Ok(());
     }
     require(stage.active_losses().next().is_some(), "a stage needs a loss with a weight above 0")?;
-    stage.active_losses().try_for_each(|(name, loss)| can_train(loss, stage, job).under(name))
+    stage.active_losses().try_for_each(|(name, loss)| {
+        can_train(loss, stage, job).and_then(|()| shares_head(loss, stage)).under(name)
+    })
+}
+
+/// A model has one head for each discrimination task.
+fn shares_head(loss: &Loss, stage: &Stage) -> Checked {
+    let mut peers = stage.active_losses().filter(|(_, peer)| peer.task == loss.task);
+    peers.try_for_each(|(name, peer)| {
+        let message = format!("it shares its head with `{name}`; give both the same `head`");
+        require(peer.head.unwrap_or_default() == loss.head.unwrap_or_default(), message)
+    })
 }
 
 fn loss(loss: &Loss, job: &Job) -> Checked {

@@ -73,6 +73,7 @@ fn jobs_that_cannot_run() {
         ("data: news", "data: news, weight: 0"),
         ("data: news", "data: news, sides: both"),
         ("task: translate, data: news", "task: speaker, data: chat"),
+        ("task: translate, data: chat", "task: utterance, data: chat, head: product"),
         ("[chat, mono]", "[chat, news]"),
         ("[chat, mono]", "[chat, chat]"),
         ("data: [test]", "data: [test], beam: 0"),

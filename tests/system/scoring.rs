@@ -1,0 +1,88 @@
+//! `score`.
+
+use serde_json::{Value, json};
+
+use crate::harness::{Desk, assert_has};
+
+fn rounded(scores: &Value, metrics: &[&str]) -> String {
+    let figures = metrics.iter().map(|metric| format!("{:.4}", scores[metric].as_f64().unwrap()));
+    figures.collect::<Vec<_>>().join(" ")
+}
+
+#[test]
+#[ignore = "needs MMT_TEST_DATA"]
+fn published_outputs_get_the_scores_that_sacrebleu_gives_them() {
+    let desk = Desk::new();
+    let data = std::env::var("MMT_TEST_DATA").expect("MMT_TEST_DATA names the public corpora");
+    std::os::unix::fs::symlink(data, desk.path("data")).unwrap();
+
+    let gold = "data/bcontrast/test1_corpus-with_gold_references.json";
+    for (system, expected) in [
+        ("primary", "56.6684 72.7952 33.7402"),
+        ("contrastive1", "55.6442 72.4713 34.1142"),
+        ("contrastive2", "56.3738 72.9517 33.6909"),
+    ] {
+        let hyp = format!("data/umd/outputs/{system}.json");
+        let scores =
+            desk.json(&format!("score --hyp {hyp} --ref {gold} --format bcontrast --language de"));
+        assert_eq!(rounded(&scores, &["bleu", "chrf", "ter"]), expected, "{system}");
+    }
+
+    for (language, sets, expected) in [
+        ("de", &["A"][..], "38.3685 64.6401"),
+        ("de", &["A", "B"], "52.3153 69.7390"),
+        ("zh", &["A"], "49.1039 44.3515"),
+    ] {
+        let file = |part: &str| {
+            format!("data/wmt22-scores/generaltest2022.en-{language}.{part}.{language}")
+        };
+        let references: Vec<_> = sets.iter().map(|set| file(&format!("ref.{set}"))).collect();
+        let (hyp, references) = (file("hyp.Online-B"), references.join(" "));
+        let scores =
+            desk.json(&format!("score --hyp {hyp} --ref {references} --language {language}"));
+        assert_eq!(rounded(&scores, &["bleu", "chrf"]), expected, "{language} {sets:?}");
+    }
+}
+
+fn chat(id: &str, translations: [&str; 2]) -> String {
+    let turns = json!([
+        {"speaker": "A", "language": "en", "text": "Where is it?", "translation": translations[0]},
+        {"speaker": "B", "language": "de", "text": "Hier.", "translation": translations[1]},
+    ]);
+    json!({"id": id, "turns": turns}).to_string() + "\n"
+}
+
+#[test]
+fn lines_and_dialogues_score_alike() {
+    let desk = Desk::new();
+    let (hypothesis, reference) = ("Wo ist sie denn nun", "Wo ist sie denn jetzt");
+    desk.write("hyp.txt", format!("\u{feff}{hypothesis}\r\n\r\n"));
+    desk.write("ref.txt", reference);
+    desk.write("hyp.jsonl", chat("d1", [hypothesis, ""]));
+    desk.write("ref.jsonl", chat("d1", [reference, "Here."]));
+
+    let scores = desk.json("score --hyp hyp.txt --ref ref.txt");
+    // BLEU is (4/5 · 3/4 · 2/3 · 1/2)^(1/4), and one word in five is wrong.
+    assert_eq!(rounded(&scores, &["bleu", "ter"]), "66.8740 20.0000");
+    assert_eq!(desk.json("score --hyp hyp.jsonl --ref ref.jsonl --format jsonl"), scores);
+    assert_eq!(
+        desk.json("score --hyp hyp.txt --ref ref.jsonl --format jsonl --language de"),
+        scores
+    );
+}
+
+#[test]
+fn files_that_do_not_line_up_are_refused() {
+    let desk = Desk::new();
+    desk.write("one.txt", "a\n");
+    desk.write("two.txt", "a\nb\n");
+    desk.write("d1.jsonl", chat("d1", ["a", "b"]));
+    desk.write("d2.jsonl", chat("d2", ["a", "b"]));
+    for (options, message) in [
+        ("--hyp one.txt --ref two.txt", "one.txt has 1 translation, and two.txt has 2 references"),
+        ("--hyp one.txt --ref d1.jsonl --format jsonl", "give --language"),
+        ("--hyp d2.jsonl --ref d1.jsonl --format jsonl --language de", "d2.jsonl: dialogue d2"),
+    ] {
+        assert_has(&desk.fails(2, &format!("score {options}")), message);
+    }
+}
