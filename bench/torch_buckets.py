@@ -1,6 +1,5 @@
 """Regroups samples by length, as a trainer that pads its batches would."""
 
-from bisect import bisect_left
 from collections.abc import Iterable, Sequence
 from random import Random
 
@@ -48,10 +47,10 @@ def _order(samples: list[Sample], bands: int) -> list[Sample]:
 
 
 def _cut(samples: list[Sample], count: int) -> list[list[Sample]]:
-    """Into `count` batches, under the smallest limit on padded tokens that allows it."""
-    limits = range(padded_tokens(samples) + 1)
-    limit = bisect_left(limits, True, key=lambda limit: len(_fill(samples, limit)) <= count)
-    batches = _fill(samples, limit)
+    """Into `count` batches, raising a limit on their padded tokens until that allows it."""
+    limit = real_tokens(samples) / count
+    while len(batches := _fill(samples, limit)) > count:
+        limit *= len(batches) / count
     while len(batches) < count:
         batches.sort(key=len)
         largest = batches.pop()
@@ -59,7 +58,7 @@ def _cut(samples: list[Sample], count: int) -> list[list[Sample]]:
     return batches
 
 
-def _fill(samples: list[Sample], limit: int) -> list[list[Sample]]:
+def _fill(samples: list[Sample], limit: float) -> list[list[Sample]]:
     batches: list[list[Sample]] = [[]]
     row = target = 0
     for sample in samples:

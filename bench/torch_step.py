@@ -2,6 +2,9 @@
 
 PyTorch gets the same weights and samples, regrouped by length into as many steps. Its batches
 wait on the device, and nothing is read back until the last step. The result is one JSON line.
+
+Dump 100 steps or more. Fewer leave too few lengths to choose from, and PyTorch then pads more
+than it would over a whole corpus: see `padding_share`.
 """
 
 import argparse
@@ -105,7 +108,10 @@ def parse_arguments() -> argparse.Namespace:
     )
     parser.add_argument("--steps", type=positive, help="timed steps (default: all that are dumped)")
     parser.add_argument("--threads", type=positive, help="on the CPU (default: PyTorch's choice)")
-    return parser.parse_args()
+    args = parser.parse_args()
+    if args.device == "cuda" and not torch.cuda.is_available():
+        parser.error("this PyTorch finds no GPU; use --device cpu")
+    return args
 
 
 def main() -> None:

@@ -4,7 +4,7 @@ use std::fs;
 use std::ops::RangeInclusive;
 use std::path::Path;
 
-use mmt_spec::{Context, Head, Languages, files};
+use mmt_spec::{Context, Head, Languages, Norm, files};
 use serde::{Deserialize, Serialize};
 
 use crate::row::{MAX_CONTEXT_TURNS, SPECIAL_TOKENS};
@@ -16,6 +16,7 @@ const FORMAT_VERSION: u32 = 1;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Config {
     pub languages: Languages,
+    #[serde(with = "SavedShape")]
     pub shape: mmt_spec::Model,
     /// With the special tokens.
     pub vocabulary_size: usize,
@@ -31,6 +32,21 @@ pub struct Config {
 pub struct Heads {
     pub utterance: Option<Head>,
     pub speaker: Option<Head>,
+}
+
+/// Unlike a job file, a saved model takes nothing from a preset: a lost key is an error.
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "mmt_spec::Model", deny_unknown_fields)]
+struct SavedShape {
+    width: usize,
+    ffn: usize,
+    heads: usize,
+    layers: usize,
+    dropout: f32,
+    attention_dropout: f32,
+    relu_dropout: f32,
+    norm: Norm,
+    tie_output: bool,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -57,6 +57,7 @@ fn a_wrong_config_is_refused_with_the_cause() {
             "config.json: has format version 2, and",
         ),
         ("\"format_version\": 1,", "", "config.json: not an mmt model's config: missing field"),
+        ("\"heads\": 2,", "", "config.json: not an mmt model's config: missing field `heads`"),
         ("\"heads\": 2", "\"heads\": 0", "config.json: shape.heads is 0, which does not divide"),
         ("\"width\": 32", "\"width\": 99999999999", "config.json: shape.width is 99999999999, not"),
         ("\"turns\": 3", "\"turns\": 16", "config.json: context.turns is 16, not 0 to 15"),
