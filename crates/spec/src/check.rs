@@ -15,14 +15,16 @@ type Checked = Result<(), Problem>;
 
 /// Every byte and the five special tokens.
 const MIN_VOCABULARY: usize = 256 + 5;
-const MAX_NAME_CHARS: usize = 64;
+const MAX_LABEL_CHARS: usize = 200;
+/// At up to four bytes each, they still fit in a file's name.
+const MAX_NAME_CHARS: usize = 60;
 const MAX_STAGES: usize = 64;
 const MAX_CORPORA: usize = 256;
 const MAX_SHARDS: usize = 1024;
 const CUDA_HEAD_SIZES: [usize; 4] = [16, 32, 64, 128];
 
 pub(crate) fn job(job: &Job) -> Checked {
-    name(&job.name, "-_.+").under("name")?;
+    label(&job.name).under("name")?;
     languages(&job.languages).under("languages")?;
     data(job).under("data")?;
     vocabulary(job).under("vocabulary")?;
@@ -56,17 +58,22 @@ fn positive(value: f64) -> Checked {
     require(value > 0.0 && value.is_finite(), format!("must be above 0, not {value}"))
 }
 
-/// Names end up in file names, in `--set` keys and on terminals.
-fn name(name: &str, punctuation: &str) -> Checked {
-    let plain = name.starts_with(char::is_alphanumeric)
-        && name.chars().all(|c| c.is_alphanumeric() || punctuation.contains(c))
-        && name.chars().count() <= MAX_NAME_CHARS;
-    let rule = format!("up to {MAX_NAME_CHARS} letters, digits and any of `{punctuation}`");
-    require(plain, format!("{name:?} is not a name; start with a letter, and use {rule}"))
+fn label(text: &str) -> Checked {
+    require(!text.contains(char::is_control), "must be one line of plain text")?;
+    let length = text.trim().chars().count();
+    require(
+        (1..=MAX_LABEL_CHARS).contains(&length),
+        format!("takes 1 to {MAX_LABEL_CHARS} characters"),
+    )
 }
 
-fn identifier(text: &str) -> Checked {
-    name(text, "-_")
+/// These names end up in file names and in `--set` keys.
+fn identifier(name: &str) -> Checked {
+    let is_plain = name.starts_with(char::is_alphanumeric)
+        && name.chars().all(|c| c.is_alphanumeric() || matches!(c, '-' | '_'))
+        && name.chars().count() <= MAX_NAME_CHARS;
+    let rule = format!("up to {MAX_NAME_CHARS} letters and digits, with - or _ between them");
+    require(is_plain, format!("{name:?} is not a name; use {rule}"))
 }
 
 fn languages(Languages { source, target }: &Languages) -> Checked {

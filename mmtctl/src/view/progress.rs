@@ -110,7 +110,7 @@ fn bar_style(state: State) -> ProgressStyle {
         State::Succeeded => ("✓", "green"),
         State::Failed | State::Cancelled => ("✗", "red"),
     };
-    let template = format!("{mark} {{prefix:.bold}} {{bar:16.{colour}/dim}} {{wide_msg}}");
+    let template = format!("{mark} {{prefix:.bold}} {{bar:12.{colour}/dim}} {{wide_msg}}");
     ProgressStyle::with_template(&template).expect("the template is valid").progress_chars("━╸─")
 }
 

@@ -87,6 +87,6 @@ impl Row {
     }
 
     pub fn detail(&self) -> String {
-        join([self.figures.clone(), self.news.clone()])
+        join([self.news.clone(), self.figures.clone()])
     }
 }

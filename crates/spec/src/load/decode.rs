@@ -25,6 +25,7 @@ impl Decoder<'_> {
         let found = match self.0 {
             Value::Array(items) => format!("a list of {}", items.len()),
             Value::Object(_) => "a map".to_owned(),
+            Value::String(text) => format!("the text {text:?}"),
             scalar => scalar.to_string(),
         };
         Problem::new(format!("expected {expected}, found {found}"))

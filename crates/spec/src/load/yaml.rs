@@ -36,6 +36,8 @@ fn plain_words(message: String) -> String {
         "aliases repeat each other too often".into()
     } else if message.contains("more than one document") {
         "a job file holds one document; remove the `---` between them".into()
+    } else if message.contains("cannot start any token") {
+        message + "; indent with spaces, not tabs, and quote text that starts with @, % or `"
     } else {
         message
     }

@@ -20,7 +20,7 @@ fn errors_after(edits: &[(&str, &str)]) -> String {
 
 #[test]
 fn slips_in_keys_and_types() {
-    assert_snapshot!(errors_after(&[
+    let errors = errors_after(&[
         ("optimizer:", "optimiser:"),
         ("weight: 0.2", "wieght: 0.2"),
         ("preset: base", "colour: blue"),
@@ -41,13 +41,15 @@ fn slips_in_keys_and_types() {
         ("    steps: 500", "\tsteps: 500"),
         ("{preset: base}", "{preset: base"),
         ("model: {preset: base}", "checkpoint: {every: soon}"),
-    ]));
+    ]);
+    assert_snapshot!(errors);
 }
 
 #[test]
 fn jobs_that_cannot_run() {
-    assert_snapshot!(errors_after(&[
-        ("name: mmt-en-de", "name: ../up"),
+    let errors = errors_after(&[
+        ("name: mmt-en-de", r#"name: "a\e[2J""#),
+        ("  mono:", "  ../up:"),
         ("name: finetune", "name: vocabulary"),
         ("target: de", "target: en"),
         ("target: de", "target: fr"),
@@ -79,12 +81,13 @@ fn jobs_that_cannot_run() {
         ("data: [test]", "data: [test], beam: 0"),
         ("model: {preset: base}", "resources: {min: 4, max: 2}"),
         ("model: {preset: base}", "resources: {device: cpu}\nprecision: bf16"),
-    ]));
+    ]);
+    assert_snapshot!(errors);
 }
 
 #[test]
 fn reserved_keys() {
-    assert_snapshot!(errors_after(&[
+    let errors = errors_after(&[
         ("model: {preset: base}", "init: out/model"),
         ("model: {preset: base}", "sweep: []"),
         ("{format: bcontrast, path: train.json}", "{translate: mono, with: pretrain}"),
@@ -94,7 +97,8 @@ fn reserved_keys() {
         ("encoder: flat", "encoder: gate"),
         ("warmup: 200", "schedule: {plateau: {factor: 0.7, patience: 8}}"),
         ("data: [test]", "data: [test], reverse_model: de-en"),
-    ]));
+    ]);
+    assert_snapshot!(errors);
 }
 
 #[test]
