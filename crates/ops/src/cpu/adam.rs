@@ -18,24 +18,23 @@ pub(super) fn norm(gradient: &[f32], scratch: &mut Buffer) -> f32 {
 
 /// `parts` are the weights and the two moments.
 pub(super) fn apply(update: &Update, gradient: &[f32], norm: f32, mut parts: [&mut [f32]; 3]) {
-    let Update { rate, betas: [beta1, beta2], epsilon, clip, .. } = *update;
-    let scale = clip.map_or(1.0, |clip| (clip / norm).min(1.0));
+    let scale = update.clip.map_or(1.0, |clip| (clip / norm).min(1.0));
     for aged in &update.ranges {
-        let [correction1, correction2] = update.corrections(aged);
+        let corrections = update.corrections(aged);
         let [w, m, v] = parts.each_mut().map(|part| part[aged.range.clone()].chunks_mut(STRETCH));
         let tasks = gradient[aged.range.clone()].chunks(STRETCH).zip(w).zip(m.zip(v));
-        each(tasks, move |((g, w), (m, v))| {
-            let flush = |moment: f32| if moment.abs() < SMALLEST_MOMENT { 0.0 } else { moment };
-            let (scale, beta1, beta2, epsilon) = (scale, beta1, beta2, epsilon);
-            let (rate, correction2) = (rate * correction1, correction2);
-            vectorised! {
-                for ((g, w), (m, v)) in g.iter().zip(w).zip(m.iter_mut().zip(v)) {
-                    let g = g * scale;
-                    *m = flush(beta1 * *m + (1.0 - beta1) * g);
-                    *v = flush(beta2 * *v + (1.0 - beta2) * g * g);
-                    *w -= rate * *m / ((*v * correction2).sqrt() + epsilon);
-                }
-            }
-        });
+        each(tasks, |((g, w), (m, v))| vectorised!(step(update, corrections, scale, g, [w, m, v])));
+    }
+}
+
+#[inline(always)]
+fn step(update: &Update, corrections: [f32; 2], scale: f32, g: &[f32], [w, m, v]: [&mut [f32]; 3]) {
+    let Update { rate, betas: [beta1, beta2], epsilon, .. } = *update;
+    let flush = |moment: f32| if moment.abs() < SMALLEST_MOMENT { 0.0 } else { moment };
+    for ((g, w), (m, v)) in g.iter().zip(w).zip(m.iter_mut().zip(v)) {
+        let g = g * scale;
+        *m = flush(beta1 * *m + (1.0 - beta1) * g);
+        *v = flush(beta2 * *v + (1.0 - beta2) * g * g);
+        *w -= rate * corrections[0] * *m / ((*v * corrections[1]).sqrt() + epsilon);
     }
 }

@@ -1,7 +1,5 @@
 //! Copies that lay a matrix out for [`super::tile`].
 
-use std::ops::Range;
-
 use super::buffer::LINE;
 use super::simd::prefetch;
 use super::view::{View, ViewMut};
@@ -16,15 +14,11 @@ pub(super) fn copy(input: View, mut output: ViewMut) {
     }
 }
 
-/// Fills the columns of `output` that `input` has no rows for with copies of the last that it has.
+/// If `output` has more columns than `input` has rows, the last is repeated.
 pub(super) fn transpose(input: View, mut output: ViewMut) {
     assert!(input.rows() <= output.columns() && input.columns() == output.rows());
-    let done = x86::transpose_squares(input, &mut output);
-    transpose_singly(input, done..input.columns(), output);
-}
-
-fn transpose_singly(input: View, columns: Range<usize>, mut output: ViewMut) {
-    for column in columns {
+    let done = squares::transpose(input, &mut output);
+    for column in done..input.columns() {
         for (row, element) in output.row(column).iter_mut().enumerate() {
             *element = input.row(row.min(input.rows() - 1))[column];
         }
@@ -32,14 +26,14 @@ fn transpose_singly(input: View, columns: Range<usize>, mut output: ViewMut) {
 }
 
 #[cfg(not(target_arch = "x86_64"))]
-mod x86 {
-    pub fn transpose_squares(_: super::View, _: &mut super::ViewMut) -> usize {
+mod squares {
+    pub fn transpose(_: super::View, _: &mut super::ViewMut) -> usize {
         0
     }
 }
 
 #[cfg(target_arch = "x86_64")]
-mod x86 {
+mod squares {
     use std::arch::x86_64::__m256;
     use std::array::from_fn;
 
@@ -52,7 +46,8 @@ mod x86 {
     const SIDE: usize = 8;
 
     /// Does as many of `input`'s columns as fill whole squares, and tells how many that is.
-    pub fn transpose_squares(input: View, output: &mut ViewMut) -> usize {
+    #[allow(clippy::needless_range_loop)]
+    pub fn transpose(input: View, output: &mut ViewMut) -> usize {
         let fits = output.columns().is_multiple_of(SIDE);
         let Some(simd) = V3::try_new().filter(|_| fits) else { return 0 };
         let squares = input.columns() / SIDE;

@@ -1,4 +1,7 @@
 //! Large matrix products, cut into blocks that stay in the cache.
+//!
+//! The `gemm` crate is about as fast, but it rounds a row differently in a product of one or two
+//! rows, and it packs the weights again at every step of a decoder.
 
 use std::cell::RefCell;
 use std::collections::HashMap;

@@ -1,6 +1,7 @@
 //! Attention over blocks of queries, each against the window of keys that its spans cover.
 
 use candle_core::{D, Result, Tensor};
+use rayon::prelude::*;
 
 use super::walk::Walk;
 use crate::mask::Mask;
@@ -34,15 +35,15 @@ impl Walk<'_> {
             picked.transpose(1, 2)?.contiguous()
         };
         // [blocks, heads, queries of a block, window], of a function of query, head and key
-        let table = |heads: usize, entry: &dyn Fn(usize, usize, u32) -> f32| {
-            let mut entries = Vec::with_capacity(queries.len() * heads * window as usize);
-            for block in &blocks {
-                for head in 0..heads {
-                    for &query in *block {
-                        entries.extend(keys(block).map(|key| entry(query as usize, head, key)));
-                    }
+        let table = |heads: usize, entry: &(dyn Fn(usize, usize, u32) -> f32 + Sync)| {
+            let mut entries = vec![0.0; queries.len() * heads * window as usize];
+            entries.par_chunks_mut(window as usize).enumerate().for_each(|(line, entries)| {
+                let (matrix, place) = (line / BLOCK_QUERIES, line % BLOCK_QUERIES);
+                let (block, head) = (blocks[matrix / heads], matrix % heads);
+                for (slot, key) in entries.iter_mut().zip(keys(block)) {
+                    *slot = entry(block[place] as usize, head, key);
                 }
-            }
+            });
             let shape = (blocks.len(), heads, BLOCK_QUERIES, window as usize);
             Tensor::from_vec(entries, shape, &self.engine.device)
         };

@@ -132,7 +132,9 @@ impl Engine for Reference {
             self.reducer.add_shard(&gradient)?;
         }
         let gradient = self.reducer.sum_shards()?;
-        let readings = Readings::new(&gradient.narrow(0, 0, Meter::FLOATS)?.to_vec1()?);
+        // Of a mere view, Candle would bring the whole buffer to the host.
+        let meters = gradient.narrow(0, 0, Meter::FLOATS)?.force_contiguous()?;
+        let readings = Readings::new(&meters.to_vec1()?);
         let gradient_norm = self.norm(&gradient)?;
         self.diverged |= !gradient_norm.is_finite();
         if !self.diverged {
@@ -182,5 +184,24 @@ impl Reducer for HostReducer {
 
     fn sum_values(&mut self, values: &mut [f32]) -> Result<()> {
         self.0.sum_values(values)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::compare::Trial;
+    use crate::{Alone, Precision};
+
+    /// With f16, because Candle multiplies bf16 only on a GPU.
+    #[test]
+    fn products_in_half_precision_meet_only_the_looser_tolerance() {
+        let passes = |precision| {
+            let trial = Trial { seed: 1, heads: 2, head_size: 16, longest_row: 40, precision };
+            let reducer = Box::new(HostReducer(Box::<Alone>::default()));
+            let findings = trial.run(|layout| open(layout, Device::Cpu, DType::F16, reducer));
+            findings.unwrap().iter().all(|finding| finding.passes())
+        };
+        assert!(passes(Precision::Bf16) && !passes(Precision::F32));
     }
 }

@@ -1,6 +1,7 @@
 //! Turns each operation on a tape into Candle's.
 
 use candle_core::{Context, DType, Result, Tensor, Var};
+use rayon::prelude::*;
 
 use super::Reference;
 use crate::mask::Mask;
@@ -142,7 +143,8 @@ impl<'a> Walk<'a> {
 
     fn dropout(&self, input: &Tensor, mask: Option<Mask>) -> Result<Tensor> {
         let Some(mask) = mask else { return Ok(input.clone()) };
-        let factors = (0..input.elem_count()).map(|index| mask.factor(index as u32)).collect();
+        let indices = (0..input.elem_count()).into_par_iter();
+        let factors = indices.map(|index| mask.factor(index as u32)).collect();
         input * Tensor::from_vec(factors, input.shape(), input.device())?
     }
 
