@@ -94,7 +94,8 @@ pub struct Readings(Vec<Reading>);
 pub struct Reading {
     /// The sum of each item's loss times its [`crate::Term::share`].
     pub loss: f32,
-    /// Of cross-entropy: the same without smoothing. Of discrimination: the right answers.
+    /// Of cross-entropy: the same without smoothing. Of discrimination: the shares of the
+    /// samples that were answered right.
     pub detail: f32,
 }
 

@@ -21,12 +21,24 @@ pub enum Error {
          set `kernels: candle` to train without them"
     )]
     Mismatch(String),
+    #[error("this GPU has compute capability {major}.{minor}, and mmt needs 8.0 (Ampere) or later")]
+    OldGpu { major: i32, minor: i32 },
     #[error("lost touch with another rank: {0}")]
     Peer(String),
     #[error("the GPU failed: {0}")]
     Device(String),
     #[error(transparent)]
-    Candle(#[from] candle_core::Error),
+    Candle(candle_core::Error),
+}
+
+impl From<candle_core::Error> for Error {
+    fn from(error: candle_core::Error) -> Self {
+        // Candle boxes the driver's error, so only its text tells.
+        if error.to_string().contains("CUDA_ERROR_OUT_OF_MEMORY") {
+            return Self::OutOfMemory { device: "the GPU".into() };
+        }
+        Self::Candle(error)
+    }
 }
 
 impl Error {
@@ -34,7 +46,11 @@ impl Error {
     pub fn is_permanent(&self) -> bool {
         matches!(
             self,
-            Self::NoCuda | Self::OutOfMemory { .. } | Self::Unsupported(_) | Self::Mismatch(_)
+            Self::NoCuda
+                | Self::OldGpu { .. }
+                | Self::OutOfMemory { .. }
+                | Self::Unsupported(_)
+                | Self::Mismatch(_)
         )
     }
 }

@@ -16,6 +16,16 @@ pub enum Precision {
     Bf16,
 }
 
+impl Precision {
+    /// Of one element.
+    pub fn bytes(self) -> usize {
+        match self {
+            Self::F32 => 4,
+            Self::Bf16 => 2,
+        }
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct Gpu {
     pub ordinal: usize,
@@ -36,7 +46,11 @@ pub struct Peers {
 }
 
 /// An f32 engine on the threads of the current rayon pool.
-pub fn open_cpu(layout: &Layout, kernels: Kernels, collective: Box<dyn Collective>) -> Result<Box<dyn Engine>> {
+pub fn open_cpu(
+    layout: &Layout,
+    kernels: Kernels,
+    collective: Box<dyn Collective>,
+) -> Result<Box<dyn Engine>> {
     match kernels {
         Kernels::Fused => cpu::open(layout, collective),
         Kernels::Candle => reference::open_cpu(layout, collective),
@@ -44,15 +58,19 @@ pub fn open_cpu(layout: &Layout, kernels: Kernels, collective: Box<dyn Collectiv
 }
 
 #[cfg(feature = "cuda")]
-pub use crate::cuda::{gpu_count, nccl_id, open_cuda};
+pub use crate::cuda::{gpu_count, nccl_id, open_cuda, open_cuda_untried};
 #[cfg(not(feature = "cuda"))]
-pub use without_cuda::{gpu_count, nccl_id, open_cuda};
+pub use without_cuda::{gpu_count, nccl_id, open_cuda, open_cuda_untried};
 
 #[cfg(not(feature = "cuda"))]
 mod without_cuda {
     use crate::{Engine, Error, Gpu, Kernels, Layout, Result};
 
     pub fn gpu_count() -> Result<usize> {
+        Err(Error::NoCuda)
+    }
+
+    pub fn open_cuda_untried(_: &Layout, _: &Gpu) -> Result<Box<dyn Engine>> {
         Err(Error::NoCuda)
     }
 

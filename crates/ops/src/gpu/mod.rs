@@ -1,1 +1,74 @@
-//! The fused GPU back end.
+//! The fused GPU back end, written against a [`Driver`] so that tests can run it on the host.
+
+mod buckets;
+mod buffers;
+mod driver;
+mod engine;
+mod graphs;
+mod launches;
+mod update;
+
+use std::rc::Rc;
+
+pub use driver::{
+    Address, Allocation, Driver, Form, Graph, Lane, Launch, MatrixProduct, Operand, ProductShape,
+};
+
+use crate::compare::Trial;
+use crate::{Engine, Error, Layout, Precision, Result};
+use engine::GpuEngine;
+
+/// The sizes of attention head that `kernels/all.cu` compiles.
+pub const HEAD_SIZES: [usize; 4] = [16, 32, 64, 128];
+/// The widest row that the normalisation kernels hold in registers.
+pub const MAX_WIDTH: usize = 2048;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Settings {
+    pub precision: Precision,
+    /// Whether steps replay as graphs.
+    pub graphs: bool,
+    /// Whether the driver has other ranks to sum with.
+    pub reduces: bool,
+}
+
+/// An engine whose kernels have just agreed with the reference, at this model's width and heads.
+pub fn open(
+    layout: &Layout,
+    driver: Rc<dyn Driver>,
+    settings: Settings,
+) -> Result<Box<dyn Engine>> {
+    let engine = open_untried(layout, driver.clone(), settings)?;
+    let head_size = layout.head_size();
+    let (heads, precision) = (layout.width() / head_size, settings.precision);
+    let trial = Trial { seed: 1, heads, head_size, longest_row: 40, precision };
+    let findings = trial
+        .run(|layout| open_untried(layout, driver, Settings { reduces: false, ..settings }))?;
+    match findings.iter().find(|finding| !finding.passes()) {
+        Some(worst) => {
+            Err(Error::Mismatch(format!("{} is off by {:.1e}", worst.operation, worst.error)))
+        }
+        None => Ok(engine),
+    }
+}
+
+/// An engine to put on [`Trial`].
+pub fn open_untried(
+    layout: &Layout,
+    driver: Rc<dyn Driver>,
+    settings: Settings,
+) -> Result<Box<dyn Engine>> {
+    let (width, head_size) = (layout.width(), layout.head_size());
+    let ragged =
+        layout.params().find(|(_, param)| param.rows > 1 && !param.columns.is_multiple_of(8));
+    let cause = if !HEAD_SIZES.contains(&head_size) {
+        format!("width / heads is {head_size}, and on a GPU must be one of {HEAD_SIZES:?}")
+    } else if width > MAX_WIDTH {
+        format!("the width is {width}, and on a GPU at most {MAX_WIDTH}")
+    } else if let Some((name, param)) = ragged {
+        format!("{name} is {} wide, which is not a multiple of 8", param.columns)
+    } else {
+        return Ok(Box::new(GpuEngine::new(layout, driver, settings)?));
+    };
+    Err(Error::Unsupported(cause))
+}

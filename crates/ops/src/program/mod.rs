@@ -87,6 +87,9 @@ impl Program {
     }
 }
 
+/// The spans of keys, and their rows if they are scattered.
+type KeyLists = (List<[u32; 2]>, Option<List<u32>>);
+
 /// A program in the making. Its tables are indexed by the ids of values and spans.
 struct Lowering<'a> {
     tape: &'a Tape,
@@ -98,7 +101,7 @@ struct Lowering<'a> {
     gradients: Vec<Option<Matrix>>,
     /// How many columns of each gradient attention has written.
     attended_columns: Vec<usize>,
-    key_spans: Vec<Option<(List<[u32; 2]>, Option<List<u32>>)>>,
+    key_spans: Vec<Option<KeyLists>>,
     query_spans: Vec<Option<List<[u32; 2]>>>,
 }
 
@@ -128,7 +131,9 @@ impl Lowering<'_> {
 
     /// Reserves `words` of the results.
     fn result(&mut self, words: usize) -> usize {
-        self.program.results_size += words;
-        self.program.results_size - words
+        // Kernels store up to four words at once.
+        let start = self.program.results_size.next_multiple_of(4);
+        self.program.results_size = start + words;
+        start
     }
 }

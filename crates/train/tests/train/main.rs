@@ -2,6 +2,7 @@
 
 mod collective;
 mod discrimination;
+mod emulated;
 mod faults;
 mod fixture;
 mod spy;

@@ -1,0 +1,173 @@
+// Stands in for CUDA and for `kernels/device.cuh`, so that the kernels compile as plain C++.
+//
+// Each thread of a block is a fiber. A warp's fibers take turns from one shuffle to the next, and
+// the warps take turns from one barrier to the next. Blocks run one after another.
+#pragma once
+
+#include <math.h>
+#include <setjmp.h>
+#include <stdlib.h>
+#include <string.h>
+#include <ucontext.h>
+
+#define INLINE inline
+#define __shared__ static thread_local
+
+struct Index {
+    unsigned x, y;
+};
+static thread_local Index threadIdx, blockIdx, blockDim, gridDim;
+
+namespace host {
+
+enum Outcome { RAN, WRONG_ARGUMENT_SIZE, WRONG_SHAPE, DIVERGED };
+enum Stop { AT_SHUFFLE, AT_BARRIER, AT_END };
+
+constexpr size_t STACK_BYTES = 64 << 10;
+
+struct Fiber {
+    jmp_buf resume;
+    void* stack;
+    Stop stop;
+    unsigned exchanges;
+};
+
+struct Block {
+    Fiber fibers[1024];
+    jmp_buf scheduler;
+    void (*body)(const void*);
+    const void* call;
+    // Two sets, so that a fast lane's next offer does not overwrite what a slow one still reads.
+    unsigned offers[2][32][6];
+
+    ~Block() {
+        for (Fiber& fiber : fibers) free(fiber.stack);
+    }
+};
+static thread_local Block block;
+
+static void pause(Stop stop) {
+    Fiber& fiber = block.fibers[threadIdx.x];
+    fiber.stop = stop;
+    if (!_setjmp(fiber.resume)) _longjmp(block.scheduler, 1);
+}
+
+static void serve() {
+    for (;;) {
+        block.body(block.call);
+        pause(AT_END);
+    }
+}
+
+// A context only starts a fiber, because switching contexts costs a system call and jumping none.
+static Stop resume(unsigned thread) {
+    threadIdx = {thread, 0};
+    if (_setjmp(block.scheduler)) return block.fibers[threadIdx.x].stop;
+    Fiber& fiber = block.fibers[threadIdx.x];
+    if (fiber.stack) _longjmp(fiber.resume, 1);
+    ucontext_t context;
+    getcontext(&context);
+    context.uc_stack.ss_sp = fiber.stack = malloc(STACK_BYTES);
+    context.uc_stack.ss_size = STACK_BYTES;
+    makecontext(&context, serve, 0);
+    setcontext(&context);
+    abort();
+}
+
+static Outcome run_block() {
+    for (unsigned thread = 0; thread < blockDim.x; thread++) block.fibers[thread].exchanges = 0;
+    for (;;) {
+        unsigned ended = 0;
+        for (unsigned first = 0; first < blockDim.x; first += 32) {
+            Stop stop;
+            do {
+                stop = resume(first);
+                for (unsigned lane = 1; lane < 32; lane++) {
+                    if (resume(first + lane) != stop) return DIVERGED;
+                }
+            } while (stop == AT_SHUFFLE);
+            if (stop == AT_END) ended += 32;
+        }
+        if (ended > 0) return ended == blockDim.x ? RAN : DIVERGED;
+    }
+}
+
+template <class Call>
+Outcome launch(unsigned most_threads, const void* call, size_t bytes, const unsigned* blocks, unsigned threads) {
+    if (bytes != sizeof(Call)) return WRONG_ARGUMENT_SIZE;
+    if (!threads || threads % 32 || threads > most_threads) return WRONG_SHAPE;
+    if (!blocks[0] || !blocks[1] || blocks[1] > 65535) return WRONG_SHAPE;
+    block.body = [](const void* call) { static_cast<const Call*>(call)->run(); };
+    block.call = call;
+    gridDim = {blocks[0], blocks[1]};
+    blockDim = {threads, 1};
+    for (blockIdx.y = 0; blockIdx.y < gridDim.y; blockIdx.y++) {
+        for (blockIdx.x = 0; blockIdx.x < gridDim.x; blockIdx.x++) {
+            if (const Outcome outcome = run_block()) return outcome;
+        }
+    }
+    return RAN;
+}
+
+// Every lane offers some words, and gets what all lanes offered.
+template <class... Words> const unsigned (&exchange(Words... words))[32][6] {
+    auto& offers = block.offers[block.fibers[threadIdx.x].exchanges++ % 2];
+    const unsigned offered[] = {words...};
+    memcpy(offers[threadIdx.x % 32], offered, sizeof offered);
+    pause(AT_SHUFFLE);
+    return offers;
+}
+
+inline unsigned half_bits(unsigned pair, int half) { return pair >> (16 * half) & 0xffff; }
+
+}  // namespace host
+
+#define KERNEL(name, most_threads, ...)                                                            \
+    extern "C" int name(const void* call, size_t bytes, const unsigned* blocks, unsigned threads) { \
+        return host::launch<__VA_ARGS__>(most_threads, call, bytes, blocks, threads);              \
+    }
+
+#define __expf expf
+#define __logf logf
+
+inline float rsqrtf(float value) { return 1.0f / sqrtf(value); }
+inline float __uint_as_float(unsigned bits) { return __builtin_bit_cast(float, bits); }
+inline unsigned __float_as_uint(float value) { return __builtin_bit_cast(unsigned, value); }
+inline void atomicAdd(float* total, float value) { *total += value; }
+inline void __syncthreads() { host::pause(host::AT_BARRIER); }
+
+inline float __shfl_sync(unsigned, float value, int lane) {
+    return __uint_as_float(host::exchange(__float_as_uint(value))[lane][0]);
+}
+
+inline float __shfl_xor_sync(unsigned lanes, float value, int distance) {
+    return __shfl_sync(lanes, value, threadIdx.x % 32 ^ distance);
+}
+
+inline unsigned pack(float first, float second) {
+    const auto nearest_even = [](float value) {
+        const unsigned bits = __float_as_uint(value);
+        return isnan(value) ? 0x7fff : (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
+    };
+    return nearest_even(first) | nearest_even(second) << 16;
+}
+
+inline void multiply_fragments(float (&sums)[4], const unsigned (&a)[4], unsigned b0, unsigned b1) {
+    const auto& offers = host::exchange(a[0], a[1], a[2], a[3], b0, b1);
+    const int lane = threadIdx.x % 32;
+    for (int i = 0; i < 4; i++) {
+        const int row = lane / 4 + 8 * (i / 2), column = 2 * (lane % 4) + i % 2;
+        for (int k = 0; k < 16; k++) {
+            const unsigned left = offers[4 * (row % 8) + k % 8 / 2][row / 8 + 2 * (k / 8)];
+            const unsigned right = offers[4 * column + k % 8 / 2][4 + k / 8];
+            sums[i] += __uint_as_float(host::half_bits(left, k % 2) << 16) * __uint_as_float(host::half_bits(right, k % 2) << 16);
+        }
+    }
+}
+
+inline unsigned transpose_fragment(unsigned pair) {
+    const auto& offers = host::exchange(pair);
+    const int column = threadIdx.x % 32 / 4, row = 2 * (threadIdx.x % 4);
+    const auto element = [&](int row) { return host::half_bits(offers[4 * row + column / 2][0], column % 2); };
+    return element(row) | element(row + 1) << 16;
+}

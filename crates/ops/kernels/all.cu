@@ -1,0 +1,49 @@
+// Every kernel, by the name that `src/gpu` launches it under, with its most threads per block.
+#ifdef __CUDACC__
+#include "device.cuh"
+#endif
+
+#include "adam.cuh"
+#include "attention.cuh"
+#include "elementwise.cuh"
+#include "embed.cuh"
+#include "losses.cuh"
+#include "norm.cuh"
+
+using f32 = float;
+
+#define NORM_KERNELS(T, CHUNKS)                            \
+    KERNEL(add_norm_##CHUNKS##_##T, 256, AddNorm<T, CHUNKS>) \
+    KERNEL(add_norm_backward_##CHUNKS##_##T, 256, AddNormBackward<T, CHUNKS>)
+
+#define ATTENTION_KERNELS(T, HEAD)                  \
+    KERNEL(attend_##HEAD##_##T, 128, Attend<T, HEAD>) \
+    KERNEL(attend_backward_##HEAD##_##T, 128, AttendBackward<T, HEAD>)
+
+#define KERNELS(T)                                     \
+    KERNEL(relu_backward_##T, 256, ReluBackward<T>)    \
+    KERNEL(dropout_##T, 256, Dropout<T>)               \
+    KERNEL(gather_##T, 256, Gather<T>)                 \
+    KERNEL(export_##T, 256, Convert<T, float>)         \
+    KERNEL(column_sums_##T, 256, ColumnSums<T>)        \
+    KERNEL(embed_##T, 256, Embed<T>)                   \
+    KERNEL(embed_backward_##T, 128, EmbedBackward<T>)  \
+    KERNEL(softmax_loss_##T, 1024, SoftmaxLoss<T>)     \
+    KERNEL(top_k_##T, 1024, TopK<T>)                   \
+    KERNEL(discriminate_##T, 128, Discriminate<T>)     \
+    NORM_KERNELS(T, 1)                                 \
+    NORM_KERNELS(T, 2)                                 \
+    NORM_KERNELS(T, 4)                                 \
+    NORM_KERNELS(T, 8)                                 \
+    ATTENTION_KERNELS(T, 16)                           \
+    ATTENTION_KERNELS(T, 32)                           \
+    ATTENTION_KERNELS(T, 64)                           \
+    ATTENTION_KERNELS(T, 128)
+
+KERNELS(f32)
+KERNELS(bf16)
+KERNEL(narrow, 256, Convert<float, bf16>)
+KERNEL(zero, 256, Zero)
+KERNEL(sum_squares, 256, SumSquares)
+KERNEL(judge, METER_FLOATS, Judge)
+KERNEL(adam, 256, Adam)

@@ -1,0 +1,136 @@
+// Sixteen rows of one attention head, spread over a warp's registers.
+//
+// Lane 4g + t holds rows g and g + 8, and of each the t-th quarter of the columns. That is not the
+// order of the tensor cores' fragments, but a dot product may take its columns in any order, and
+// what the products write comes back in the order that went in. So tiles go between global memory
+// and the tensor cores in whole vectors, with no shared memory.
+#pragma once
+#include "common.cuh"
+
+INLINE int tile_row(int half) { return lane() / 4 + 8 * half; }
+INLINE int quarter() { return lane() % 4; }
+
+// One head's columns of a matrix. Rows from `end` on read as zeros.
+template <class T> struct Rows {
+    T* data;
+    i64 stride;
+    int end;
+    const u32* places = nullptr;
+
+    INLINE T* operator[](int row) const { return data + (places ? places[row] : row) * stride; }
+};
+
+// A 16 × 16 matrix. Element (side, i) is in row `tile_row(i / 2)` and column `column(side, i)`.
+struct Square {
+    float at[2][4];
+
+    INLINE static int column(int side, int i) { return 8 * side + 2 * quarter() + i % 2; }
+};
+
+// A tile of f32 sums. Element (pair, i) is in row `tile_row(i / 2)`.
+template <int HEAD> struct Sums {
+    float at[HEAD / 8][4];
+
+    INLINE void scale_row(int half, float factor) {
+        EACH(pair, HEAD / 8) EACH(i, 2) at[pair][2 * half + i] *= factor;
+    }
+
+    template <class T> INLINE void write(const Rows<T>& rows, int first) const {
+        EACH(half, 2) {
+            Run<float, HEAD / 4> values;
+            EACH(i, HEAD / 4) values[i] = at[i / 2][2 * half + i % 2];
+            const int row = first + tile_row(half);
+            if (row < rows.end) store(rows[row] + quarter() * (HEAD / 4), values);
+        }
+    }
+};
+
+template <class T, int HEAD> struct Tile;
+
+template <int HEAD> struct Tile<bf16, HEAD> {
+    using Pairs = Run<u32, HEAD / 8>;
+    Pairs halves[2];
+
+    INLINE Tile(const Rows<bf16>& rows, int first) {
+        EACH(half, 2) {
+            const int row = first + tile_row(half);
+            halves[half] = row < rows.end ? reinterpret_cast<const Pairs*>(rows[row])[quarter()] : Pairs{};
+        }
+    }
+
+    // this · otherᵀ
+    INLINE Square dots(const Tile& other) const {
+        Square dots{};
+        EACH(step, HEAD / 16) {
+            const int k = 2 * step;
+            const u32 a[4] = {halves[0][k], halves[1][k], halves[0][k + 1], halves[1][k + 1]};
+            EACH(side, 2) multiply_fragments(dots.at[side], a, other.halves[side][k], other.halves[side][k + 1]);
+        }
+        return dots;
+    }
+
+    // The dot product of the two tiles' rows `tile_row(half)`.
+    INLINE float row_dot(const Tile& other, int half) const {
+        float sum = 0.0f;
+        EACH(i, HEAD / 8) {
+            const u32 a = halves[half][i], b = other.halves[half][i];
+            sum += low_half(a) * low_half(b) + high_half(a) * high_half(b);
+        }
+        return reduce_lanes<Sum, 4>(sum);
+    }
+
+    // sums += weights · this
+    INLINE void weigh_into(Sums<HEAD>& sums, const Square& weights) const {
+        u32 a[4];
+        EACH(i, 4) a[i] = pack(weights.at[i / 2][2 * (i % 2)], weights.at[i / 2][2 * (i % 2) + 1]);
+        EACH(pair, HEAD / 8) {
+            const u32 upper = transpose_fragment(halves[0][pair]), lower = transpose_fragment(halves[1][pair]);
+            multiply_fragments(sums.at[pair], a, upper, lower);
+        }
+    }
+};
+
+// The same in exact f32, which the tensor cores lack. It reads its rows through the cache.
+template <int HEAD> struct Tile<float, HEAD> {
+    Rows<float> rows;
+    int first;
+
+    INLINE Tile(const Rows<float>& rows, int first) : rows(rows), first(first) {}
+
+    INLINE Run<float, 4> four(int row, int column) const {
+        return first + row < rows.end ? load<4>(rows[first + row] + column) : Run<float, 4>{};
+    }
+
+    INLINE Square dots(const Tile& other) const {
+        Square dots{};
+        for (int column = 0; column < HEAD; column += 4) {
+            EACH(side, 2) EACH(i, 4) {
+                const auto a = four(tile_row(i / 2), column), b = other.four(Square::column(side, i), column);
+                EACH(j, 4) dots.at[side][i] += a[j] * b[j];
+            }
+        }
+        return dots;
+    }
+
+    INLINE float row_dot(const Tile& other, int half) const {
+        float sum = 0.0f;
+        for (int column = 4 * quarter(); column < HEAD; column += 16) {
+            const auto a = four(tile_row(half), column), b = other.four(tile_row(half), column);
+            EACH(j, 4) sum += a[j] * b[j];
+        }
+        return reduce_lanes<Sum, 4>(sum);
+    }
+
+    INLINE void weigh_into(Sums<HEAD>& sums, const Square& weights) const {
+#pragma unroll 1
+        for (int owner = 0; owner < 4; owner++) {
+            EACH(side, 2) EACH(i, 4) {
+                const float weight = __shfl_sync(WHOLE_WARP, weights.at[side][i], lane() - quarter() + owner);
+                EACH(step, HEAD / 16) {
+                    const auto values = four(8 * side + 2 * owner + i % 2, quarter() * (HEAD / 4) + 4 * step);
+                    EACH(j, 4) sums.at[2 * step + j / 2][i / 2 * 2 + j % 2] += weight * values[j];
+                }
+            }
+        }
+    }
+};

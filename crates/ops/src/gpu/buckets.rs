@@ -1,0 +1,48 @@
+//! The pieces in which gradients are summed over ranks.
+
+use std::ops::Range;
+
+use crate::Layout;
+use crate::program::{Call, Region};
+
+/// A bucket holds at least this fraction of the gradients, but for the last.
+const MOST_BUCKETS: usize = 8;
+
+/// Whole parameters, from the end of the buffer to its start. They depend on the layout alone, so
+/// all ranks sum the same ranges in the same order, whichever losses their shards hold.
+pub(super) fn buckets(layout: &Layout) -> Vec<Range<usize>> {
+    let starts: Vec<usize> = layout.params().map(|(_, param)| param.offset).collect();
+    let mut buckets = Vec::new();
+    let mut end = layout.size();
+    for &start in starts.iter().skip(1).rev() {
+        // The first parameter is finished last, so nothing else should have to wait for it.
+        if end - start >= layout.size() / MOST_BUCKETS || start == starts[1] {
+            buckets.push(start..end);
+            end = start;
+        }
+    }
+    buckets.push(0..end);
+    buckets
+}
+
+/// For each bucket, how many of `calls` must have run before it and all earlier ones are whole.
+pub(super) fn readiness(buckets: &[Range<usize>], calls: &mut [Call]) -> Vec<usize> {
+    let mut ready = vec![0; buckets.len()];
+    for (call, done) in calls.iter_mut().zip(1..) {
+        if matches!(call, Call::Discriminate { .. }) {
+            // Its heads are named in the data, and may lie in any bucket.
+            ready[0] = done;
+        }
+        call.visit(|matrix| {
+            if matrix.region == Region::Gradients {
+                ready[buckets.partition_point(|bucket| bucket.start > matrix.offset)] = done;
+            }
+        });
+    }
+    // The last bucket also holds the meters.
+    ready[buckets.len() - 1] = calls.len();
+    for bucket in 1..ready.len() {
+        ready[bucket] = ready[bucket].max(ready[bucket - 1]);
+    }
+    ready
+}

@@ -1,0 +1,109 @@
+//! An engine's device memory.
+
+use super::{Address, Allocation, Driver, Operand};
+use crate::program::{List, Matrix, Region};
+use crate::{Precision, Result};
+
+/// Empty until it is first needed, so that an engine that only translates holds only weights.
+#[derive(Default)]
+pub(super) struct Buffer {
+    allocation: Option<Box<dyn Allocation>>,
+    bytes: usize,
+}
+
+impl Buffer {
+    /// Null while it is empty.
+    pub fn address(&self) -> Address {
+        self.allocation.as_ref().map_or(0, |allocation| allocation.address())
+    }
+
+    /// Of the element `index` of a buffer of f32s.
+    pub fn float(&self, index: usize) -> Address {
+        self.address() + 4 * index as u64
+    }
+
+    /// Makes it at least `bytes` long, and says whether it moved. If so, it is all zeros.
+    pub fn fit(&mut self, driver: &dyn Driver, bytes: usize) -> Result<bool> {
+        if bytes <= self.bytes {
+            return Ok(false);
+        }
+        *self = Self::default();
+        *self = Self { allocation: Some(driver.allocate(bytes)?), bytes };
+        Ok(true)
+    }
+
+    /// The same for scratch space, with room to spare, so that it soon stops moving.
+    pub fn fit_loosely(&mut self, driver: &dyn Driver, bytes: usize) -> Result<bool> {
+        Ok(bytes > self.bytes && self.fit(driver, bytes + bytes / 8)?)
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Buffers {
+    pub weights: Buffer,
+    /// The weights in bf16, for matrix products. Empty in an f32 engine.
+    pub weight_copies: Buffer,
+    /// All zeros between steps.
+    pub gradients: Buffer,
+    pub first_moments: Buffer,
+    pub second_moments: Buffer,
+    pub sinusoids: Buffer,
+    pub arena: Buffer,
+    pub memory: Buffer,
+    pub data: Buffer,
+    pub results: Buffer,
+    pub verdict: Buffer,
+}
+
+impl Buffers {
+    pub fn bytes(&self) -> usize {
+        let model = [
+            &self.weights,
+            &self.weight_copies,
+            &self.gradients,
+            &self.first_moments,
+            &self.second_moments,
+        ];
+        let rest =
+            [&self.sinusoids, &self.arena, &self.memory, &self.data, &self.results, &self.verdict];
+        model.into_iter().chain(rest).map(|buffer| buffer.bytes).sum()
+    }
+}
+
+/// Finds a program's matrices and lists on the device.
+#[derive(Clone, Copy)]
+pub(super) struct Places<'a> {
+    pub buffers: &'a Buffers,
+    pub precision: Precision,
+}
+
+impl Places<'_> {
+    /// Weights are the f32 masters.
+    pub fn matrix(self, matrix: Matrix) -> Address {
+        let states =
+            |buffer: &Buffer| buffer.address() + (matrix.offset * self.precision.bytes()) as u64;
+        match matrix.region {
+            Region::Weights => self.buffers.weights.float(matrix.offset),
+            Region::Gradients => self.buffers.gradients.float(matrix.offset),
+            Region::Arena => states(&self.buffers.arena),
+            Region::Memory => states(&self.buffers.memory),
+        }
+    }
+
+    /// Weights are in the states' precision.
+    pub fn operand(self, matrix: Matrix) -> (Address, Operand) {
+        let Matrix { region, offset, rows, columns, stride } = matrix;
+        let address = match (region, self.precision) {
+            (Region::Weights, Precision::Bf16) => {
+                self.buffers.weight_copies.address() + 2 * offset as u64
+            }
+            _ => self.matrix(matrix),
+        };
+        let precision = if region == Region::Gradients { Precision::F32 } else { self.precision };
+        (address, Operand { rows, columns, stride, precision })
+    }
+
+    pub fn list<T>(self, list: List<T>) -> Address {
+        self.buffers.data.float(list.offset)
+    }
+}

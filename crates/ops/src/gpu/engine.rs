@@ -1,0 +1,224 @@
+//! Runs programs on a device.
+
+use std::ops::Range;
+use std::rc::Rc;
+
+use super::buckets::{buckets, readiness};
+use super::buffers::{Buffer, Buffers, Places};
+use super::graphs::Graphs;
+use super::update::{self, Verdict};
+use super::{Driver, Lane, Launch, Settings};
+use crate::program::{Call, Pass, Program, Target};
+use crate::sinusoids::sinusoids;
+use crate::{
+    Engine, Inference, Layout, Memory, Meter, Part, Precision, Readings, Report, Result, Tape,
+    Update,
+};
+
+/// How far the host may run ahead of the device.
+const STEPS_UNDER_WAY: usize = 2;
+
+pub(super) struct GpuEngine {
+    graphs: Graphs,
+    buffers: Buffers,
+    driver: Rc<dyn Driver>,
+    settings: Settings,
+    /// Of each flat buffer, in floats.
+    size: usize,
+    buckets: Vec<Range<usize>>,
+    steps_under_way: usize,
+}
+
+/// Rounds up to one of eight sizes in each doubling, so that few shapes recur. The kernels rely on
+/// getting a multiple of 64.
+fn pad(rows: usize) -> usize {
+    rows.next_multiple_of((rows.next_power_of_two() / 16).max(64))
+}
+
+impl GpuEngine {
+    pub fn new(layout: &Layout, driver: Rc<dyn Driver>, settings: Settings) -> Result<Self> {
+        let (size, positions) = (layout.size(), sinusoids(layout.width()));
+        let mut buffers = Buffers::default();
+        buffers.weights.fit(&*driver, 4 * size)?;
+        if settings.precision == Precision::Bf16 {
+            buffers.weight_copies.fit(&*driver, 2 * size)?;
+        }
+        buffers.gradients.fit(&*driver, 4 * Meter::FLOATS)?;
+        buffers.verdict.fit(&*driver, size_of::<Verdict>())?;
+        buffers.sinusoids.fit(&*driver, 4 * positions.len())?;
+        driver.upload(bytemuck::cast_slice(&positions), buffers.sinusoids.address())?;
+        let (graphs, buckets) = (Graphs::default(), buckets(layout));
+        Ok(Self { graphs, buffers, driver, settings, size, buckets, steps_under_way: 0 })
+    }
+
+    /// Lowers a tape, makes room for its program and sends its data.
+    fn prepare(&mut self, tape: &Tape, pass: Pass) -> Result<Program> {
+        let element_bytes = self.settings.precision.bytes();
+        let logit_rows = |tokens: usize| ((1 << 26) / tokens).next_multiple_of(256);
+        let program =
+            Program::lower(tape, pass, Target { pad, element_bytes, logit_rows, defers: true });
+        let (driver, buffers) = (&*self.driver, &mut self.buffers);
+        let data: &[u8] = bytemuck::cast_slice(program.data.words());
+        let arena_moved = buffers.arena.fit_loosely(driver, program.arena_size * element_bytes)?;
+        if buffers.data.fit_loosely(driver, data.len())? || arena_moved {
+            self.graphs = Graphs::default();
+        }
+        buffers.results.fit_loosely(driver, 4 * program.results_size)?;
+        driver.upload(data, buffers.data.address())?;
+        Ok(program)
+    }
+
+    /// Queues some of a program's calls. The main lane ends when all of them have.
+    fn queue(&mut self, program: &Program, part: Range<usize>, as_graph: bool) -> Result<()> {
+        let (calls, deferrable) = (&program.calls[part.clone()], &program.deferrable[part]);
+        let places = Places { buffers: &self.buffers, precision: self.settings.precision };
+        let driver = &*self.driver;
+        let one_by_one = || {
+            let mut side_lanes = Vec::new();
+            for (call, deferrable) in calls.iter().zip(deferrable) {
+                let lane = match (call, deferrable) {
+                    (Call::Product(_), true) => Lane::Weights,
+                    (_, true) => Lane::Biases,
+                    (_, false) => Lane::Main,
+                };
+                if lane != Lane::Main {
+                    driver.wait(lane, Lane::Main)?;
+                    side_lanes.extend((!side_lanes.contains(&lane)).then_some(lane));
+                }
+                places.queue(driver, lane, call)?;
+            }
+            side_lanes.into_iter().try_for_each(|lane| driver.wait(Lane::Main, lane))
+        };
+        if as_graph && !calls.is_empty() {
+            self.graphs.run(driver, calls, one_by_one)
+        } else {
+            one_by_one()
+        }
+    }
+
+    /// Adds a tape's gradient to the buffer.
+    fn accumulate(&mut self, tape: &Tape) -> Result<()> {
+        let program = self.prepare(tape, Pass::ForwardAndBackward)?;
+        self.queue(&program, 0..program.calls.len(), self.settings.graphs)
+    }
+
+    /// The same for a step's last tape, summing each bucket over the ranks as soon as it is whole.
+    /// All-reduces stay outside the graphs, which differ from rank to rank.
+    fn accumulate_and_reduce(&mut self, tape: &Tape) -> Result<()> {
+        let mut program = self.prepare(tape, Pass::ForwardAndBackward)?;
+        let ready = readiness(&self.buckets, &mut program.calls);
+        let mut done = 0;
+        for (bucket, ready) in self.buckets.clone().into_iter().zip(ready) {
+            self.queue(&program, done..ready, self.settings.graphs)?;
+            done = ready;
+            self.driver.wait(Lane::Network, Lane::Main)?;
+            self.driver.all_reduce(self.buffers.gradients.float(bucket.start), bucket.len())?;
+        }
+        self.driver.wait(Lane::Main, Lane::Network)
+    }
+
+    fn part(&mut self, part: Part) -> Result<&Buffer> {
+        let buffer = match part {
+            Part::Weights => &mut self.buffers.weights,
+            Part::FirstMoments => &mut self.buffers.first_moments,
+            Part::SecondMoments => &mut self.buffers.second_moments,
+        };
+        buffer.fit(&*self.driver, 4 * self.size)?;
+        Ok(buffer)
+    }
+
+    /// Reads the first `count` floats of the gradients, and leaves zeros.
+    fn take_gradients(&self, count: usize) -> Result<Vec<f32>> {
+        let (mut values, address) = (vec![0.0; count], self.buffers.gradients.address());
+        self.driver.download(address, bytemuck::cast_slice_mut(&mut values))?;
+        self.driver.launch(Lane::Main, &Launch::zero(address, 4 * count))?;
+        Ok(values)
+    }
+
+    fn reports(&mut self, leaving: usize) -> Result<Vec<Report>> {
+        let ended = self.steps_under_way.saturating_sub(leaving);
+        self.steps_under_way -= ended;
+        (0..ended).map(|_| update::collect(&*self.driver)).collect()
+    }
+}
+
+impl Engine for GpuEngine {
+    fn load(&mut self, part: Part, values: &[f32]) -> Result<()> {
+        assert_eq!(values.len(), self.size);
+        let address = self.part(part)?.address();
+        self.driver.upload(bytemuck::cast_slice(values), address)?;
+        if part == Part::Weights && self.settings.precision == Precision::Bf16 {
+            let arguments = [address, self.buffers.weight_copies.address(), self.size as u64];
+            self.driver
+                .launch(Lane::Main, &Launch::over("narrow", self.size / 8).with(arguments))?;
+        }
+        Ok(())
+    }
+
+    fn save(&mut self, part: Part) -> Result<Vec<f32>> {
+        let (mut values, address) = (vec![0.0; self.size], self.part(part)?.address());
+        self.driver.download(address, bytemuck::cast_slice_mut(&mut values))?;
+        Ok(values)
+    }
+
+    fn step(&mut self, shards: &[Vec<Tape>], update: &Update) -> Result<Vec<Report>> {
+        self.buffers.gradients.fit(&*self.driver, 4 * self.size)?;
+        self.part(Part::FirstMoments)?;
+        self.part(Part::SecondMoments)?;
+        let mut tapes = shards.iter().flatten();
+        let reduced = self.settings.reduces.then(|| tapes.next_back());
+        tapes.try_for_each(|tape| self.accumulate(tape))?;
+        if let Some(last) = reduced {
+            self.accumulate_and_reduce(last.unwrap_or(&Tape::default()))?;
+        }
+        update::queue(&*self.driver, &self.buffers, self.size, update)?;
+        self.steps_under_way += 1;
+        self.reports(STEPS_UNDER_WAY)
+    }
+
+    fn flush(&mut self) -> Result<Vec<Report>> {
+        self.reports(0)
+    }
+
+    fn gradient(&mut self, shard: &[Tape]) -> Result<(Vec<f32>, Readings)> {
+        self.buffers.gradients.fit(&*self.driver, 4 * self.size)?;
+        shard.iter().try_for_each(|tape| self.accumulate(tape))?;
+        let gradient = self.take_gradients(self.size)?;
+        let readings = Readings::new(&gradient);
+        Ok((gradient, readings))
+    }
+
+    fn reserve(&mut self, memory: &Memory) -> Result<()> {
+        self.buffers
+            .memory
+            .fit_loosely(&*self.driver, memory.size * self.settings.precision.bytes())?;
+        Ok(())
+    }
+
+    fn infer(&mut self, tape: &Tape) -> Result<Inference> {
+        let program = self.prepare(tape, Pass::Forward)?;
+        self.queue(&program, 0..program.calls.len(), false)?;
+        let mut results = vec![0; program.results_size];
+        self.driver
+            .download(self.buffers.results.address(), bytemuck::cast_slice_mut(&mut results))?;
+        Ok(program.inference(&self.take_gradients(Meter::FLOATS)?, &results))
+    }
+
+    fn sum_values(&mut self, values: &mut [f32]) -> Result<()> {
+        if !self.settings.reduces || values.is_empty() {
+            return Ok(());
+        }
+        self.buffers.results.fit_loosely(&*self.driver, size_of_val(values))?;
+        let address = self.buffers.results.address();
+        self.driver.upload(bytemuck::cast_slice(values), address)?;
+        self.driver.wait(Lane::Network, Lane::Main)?;
+        self.driver.all_reduce(address, values.len())?;
+        self.driver.wait(Lane::Main, Lane::Network)?;
+        self.driver.download(address, bytemuck::cast_slice_mut(values))
+    }
+
+    fn peak_device_bytes(&self) -> Option<usize> {
+        // Buffers only grow.
+        Some(self.buffers.bytes())
+    }
+}

@@ -1,0 +1,195 @@
+//! Turns each call of a program into a kernel launch or a matrix product.
+
+use super::buffers::Places;
+use super::{Address, Driver, Lane, Launch, MatrixProduct, ProductShape};
+use crate::program::{Attend, Call, Embed, List, Matrix, Product};
+use crate::{Precision, Result};
+
+/// Enough blocks to fill a GPU, and few enough that their atomic sums are cheap.
+const NORM_BACKWARD_BLOCKS: usize = 256;
+
+impl Launch {
+    pub(super) fn new(kernel: impl Into<String>, blocks: [usize; 2], threads: usize) -> Self {
+        let blocks = blocks.map(|count| count as u32);
+        Self { kernel: kernel.into(), blocks, threads: threads as u32, arguments: Vec::new() }
+    }
+
+    /// With a thread for each of `items`.
+    pub(super) fn over(kernel: impl Into<String>, items: usize) -> Self {
+        Self::new(kernel, [items.div_ceil(256), 1], 256)
+    }
+
+    pub(super) fn zero(address: Address, bytes: usize) -> Self {
+        Self::over("zero", bytes / 16).with([address, bytes as u64 / 16])
+    }
+
+    pub(super) fn with(mut self, words: impl IntoIterator<Item = u64>) -> Self {
+        self.arguments.extend(words);
+        self
+    }
+}
+
+impl Places<'_> {
+    pub fn queue(self, driver: &dyn Driver, lane: Lane, call: &Call) -> Result<()> {
+        let gradients = self.buffers.gradients.address();
+        let launch = match *call {
+            Call::Product(product) => return driver.multiply(lane, &self.product(product)),
+            Call::ColumnSums { input, sums } => {
+                let blocks = [input.columns.div_ceil(256), input.rows.div_ceil(64)];
+                Launch::new(self.typed("column_sums"), blocks, 256)
+                    .with(self.shaped(input))
+                    .with([self.matrix(sums)])
+            }
+            Call::ReluBackward { output, gradient } => self
+                .by_eights("relu_backward", output)
+                .with(self.shaped(output))
+                .with(self.shaped(gradient)),
+            Call::Dropout { input, mask, output } => self
+                .by_eights("dropout", output)
+                .with(self.shaped(input))
+                .with([self.list(mask)])
+                .with(self.shaped(output)),
+            Call::Gather { input, rows, output, accumulate } => self
+                .by_eights("gather", output)
+                .with(self.shaped(input))
+                .with([self.any_list(rows)])
+                .with(self.shaped(output))
+                .with([accumulate.into()]),
+            Call::Zero { output } => Launch::zero(
+                self.matrix(output),
+                output.rows * output.columns * self.precision.bytes(),
+            ),
+            Call::Embed(embed) => self
+                .embed_arguments(self.by_eights("embed", embed.states), embed)
+                .with([self.buffers.sinusoids.address(), self.list(embed.positions)]),
+            Call::EmbedBackward(embed) => {
+                let blocks = [embed.states.rows / 16, embed.states.columns.div_ceil(128)];
+                self.embed_arguments(Launch::new(self.typed("embed_backward"), blocks, 128), embed)
+            }
+            Call::Attend(attend) => self.attention("attend", attend.query.rows, attend),
+            Call::AttendBackward(attend, found) => self
+                .attention("attend_backward", attend.key.rows + attend.query.rows, attend)
+                .with([self.list(found.query_spans)])
+                .with(
+                    [found.output, found.query, found.key, found.value]
+                        .into_iter()
+                        .flat_map(|m| self.shaped(m)),
+                ),
+            Call::AddNorm(norm) => self
+                .norm("add_norm", norm.residual, usize::MAX)
+                .with([self.any_matrix(norm.branch), self.any_list(norm.mask)])
+                .with([norm.gain, norm.bias, norm.sum, norm.normed].map(|m| self.matrix(m))),
+            Call::AddNormBackward(norm) => self
+                .norm("add_norm_backward", norm.sum, NORM_BACKWARD_BLOCKS)
+                .with([self.matrix(norm.gain), self.any_list(norm.mask)])
+                .with([self.matrix(norm.normed_gradient), self.any_matrix(norm.sum_gradient)])
+                .with([self.matrix(norm.residual_gradient), self.any_matrix(norm.branch_gradient)])
+                .with([self.matrix(norm.gain_gradient), self.matrix(norm.bias_gradient)]),
+            Call::SoftmaxLoss { logits, targets, term, backward } => self
+                .by_logit_rows("softmax_loss", logits)
+                .with([self.list(targets), self.list(term), gradients, backward.into()]),
+            Call::Discriminate { states, samples, gradient } => {
+                Launch::new(self.typed("discriminate"), [samples.len, 1], 128)
+                    .with(self.shaped(states))
+                    .with([
+                        self.list(samples),
+                        self.buffers.weights.address(),
+                        gradients,
+                        self.any_matrix(gradient),
+                    ])
+            }
+            Call::TopK { logits, k, banned, result } => self.by_logit_rows("top_k", logits).with([
+                k as u64,
+                banned.into(),
+                self.buffers.results.float(result),
+            ]),
+            Call::Export { input, result } => self.by_eights("export", input).with([
+                self.matrix(input),
+                self.buffers.results.float(result),
+                (input.rows * input.columns) as u64,
+            ]),
+        };
+        driver.launch(lane, &launch)
+    }
+
+    fn product(self, product: Product) -> MatrixProduct {
+        let Product { form, bias, relu, accumulate, .. } = product;
+        let [left, right, output] =
+            [product.left, product.right, product.output].map(|m| self.operand(m));
+        MatrixProduct {
+            shape: ProductShape {
+                form,
+                left: left.1,
+                right: right.1,
+                output: output.1,
+                bias: bias.is_some(),
+                relu,
+            },
+            left: left.0,
+            right: right.0,
+            output: output.0,
+            bias: bias.map_or(0, |bias| self.operand(bias).0),
+            accumulate,
+        }
+    }
+
+    fn embed_arguments(self, launch: Launch, embed: Embed) -> Launch {
+        let lookups = embed.lookups.map(|lookup| {
+            lookup.map_or([0; 2], |(table, ids)| [self.matrix(table), self.list(ids)])
+        });
+        launch
+            .with(lookups.into_iter().flatten())
+            .with([self.any_list(embed.mask)])
+            .with(self.shaped(embed.states))
+    }
+
+    fn attention(self, kernel: &str, rows: usize, attend: Attend) -> Launch {
+        let kernel = self.typed(&format!("{kernel}_{}", attend.query.columns / attend.heads));
+        Launch::new(kernel, [rows / 64, attend.heads], 128)
+            .with([attend.query, attend.key, attend.value].into_iter().flat_map(|m| self.shaped(m)))
+            .with([
+                self.list(attend.key_spans),
+                self.any_list(attend.key_rows),
+                self.any_list(attend.mask),
+            ])
+            .with(self.shaped(attend.output))
+            .with(self.shaped(attend.log_sums))
+    }
+
+    fn norm(self, kernel: &str, states: Matrix, most_blocks: usize) -> Launch {
+        let kernel =
+            self.typed(&format!("{kernel}_{}", states.columns.div_ceil(256).next_power_of_two()));
+        Launch::new(kernel, [states.rows.div_ceil(8).min(most_blocks), 1], 256)
+            .with(self.shaped(states))
+    }
+
+    /// Large blocks keep few rows in flight, so that a row's second reading hits the cache.
+    fn by_logit_rows(self, kernel: &str, logits: Matrix) -> Launch {
+        let threads = logits.columns.div_ceil(32).next_multiple_of(32).min(1024);
+        Launch::new(self.typed(kernel), [logits.rows, 1], threads).with(self.shaped(logits))
+    }
+
+    fn by_eights(self, kernel: &str, matrix: Matrix) -> Launch {
+        Launch::over(self.typed(kernel), matrix.rows * matrix.columns / 8)
+    }
+
+    fn typed(self, kernel: &str) -> String {
+        match self.precision {
+            Precision::F32 => format!("{kernel}_f32"),
+            Precision::Bf16 => format!("{kernel}_bf16"),
+        }
+    }
+
+    /// The kernels' `Matrix`.
+    fn shaped(self, matrix: Matrix) -> [u64; 4] {
+        [self.matrix(matrix), matrix.rows as u64, matrix.columns as u64, matrix.stride as u64]
+    }
+
+    fn any_matrix(self, matrix: Option<Matrix>) -> Address {
+        matrix.map_or(0, |matrix| self.matrix(matrix))
+    }
+
+    fn any_list<T>(self, list: Option<List<T>>) -> Address {
+        list.map_or(0, |list| self.list(list))
+    }
+}
