@@ -40,7 +40,8 @@ impl Maker {
     ) -> Self {
         // Beside the utterance, the least row has `[cls]`, a token of context, `<sep>` and `<eos>`.
         let max_tokens = max_row_tokens.saturating_sub(4);
-        let decoys = (task == Task::Utterance).then(|| Decoys::new(corpus, side, max_tokens));
+        let decoys =
+            (task == Task::Utterance).then(|| Decoys::new(corpus, side, context_turns, max_tokens));
         Self { side, context_turns, max_row_tokens, key: mix(key, side.index() as u64), decoys }
     }
 

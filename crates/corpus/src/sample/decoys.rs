@@ -1,4 +1,8 @@
 //! The negatives of utterance discrimination.
+//!
+//! The speaker ids of a context hint at which party speaks next, and a negative from the other
+//! party would contradict them. A head could learn that without reading the context. So a decoy
+//! is a turn whose own context has the same ids, wherever the corpus has one.
 
 use super::random::below;
 use crate::corpus::StoredTurn;
@@ -7,28 +11,40 @@ use crate::{Corpus, Side};
 /// How many random draws may miss before the search turns to something sure.
 const DRAWS: u64 = 16;
 
-/// The turns of one corpus and side that can take another's place, shortest first.
+/// The turns of one corpus and side that can take another's place.
 pub(super) struct Decoys {
     side: Side,
-    /// Each one's length in tokens, and its index.
-    turns: Vec<(u32, u32)>,
+    context_turns: usize,
+    sorted: Vec<Decoy>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Decoy {
+    /// Its context's speaker ids, as the bits after a leading 1.
+    pattern: u32,
+    tokens: u32,
+    index: u32,
 }
 
 impl Decoys {
     /// First turns are no decoys: no positive is one, so a greeting would give the label away.
-    pub fn new(corpus: &Corpus, side: Side, max_tokens: usize) -> Self {
-        let mut turns: Vec<_> = (corpus.turns().filter(|turn| !turn.is_first()))
+    pub fn new(corpus: &Corpus, side: Side, context_turns: usize, max_tokens: usize) -> Self {
+        let mut sorted: Vec<_> = (corpus.turns().filter(|turn| !turn.is_first()))
             .filter(|turn| (1..=max_tokens).contains(&turn.tokens(side).len()))
-            .map(|turn| (turn.tokens(side).len() as u32, turn.index as u32))
+            .map(|turn| Decoy {
+                pattern: pattern(turn, side, context_turns),
+                tokens: turn.tokens(side).len() as u32,
+                index: turn.index as u32,
+            })
             .collect();
-        turns.sort_unstable();
-        Self { side, turns }
+        sorted.sort_unstable();
+        Self { side, context_turns, sorted }
     }
 
     /// Draws the utterance that stands in for `positive`, if any can.
     ///
-    /// `key` draws from all decoys, which settles the negative's length, and so the sample's place
-    /// in the schedule. `epoch_key` draws again among the decoys of that length.
+    /// `key` settles the negative's length, and so the sample's place in the schedule. `epoch_key`
+    /// draws again among the decoys of that length.
     pub fn draw<'a>(
         &self,
         corpus: &'a Corpus,
@@ -36,21 +52,35 @@ impl Decoys {
         key: u64,
         epoch_key: u64,
     ) -> Option<&'a [u32]> {
-        let admit = |&(_, index): &(u32, u32)| {
-            let decoy = corpus.turn(index as usize);
-            let tokens = decoy.tokens(self.side);
-            (decoy.dialogue() != positive.dialogue() && tokens != positive.tokens(self.side))
-                .then_some(tokens)
+        let turn = |decoy: &Decoy| corpus.turn(decoy.index as usize);
+        let fits = |decoy: &Decoy| {
+            turn(decoy).dialogue() != positive.dialogue()
+                && turn(decoy).tokens(self.side) != positive.tokens(self.side)
         };
-        let draw = |turns: &[(u32, u32)], key| {
-            (0..DRAWS).find_map(|draw| admit(turns.get(below(turns.len(), key, draw))?))
+        let draw = |decoys: &[Decoy], key| {
+            (0..DRAWS)
+                .filter_map(|draw| decoys.get(below(decoys.len(), key, draw)).copied())
+                .find(fits)
         };
-        let first = draw(&self.turns, key).or_else(|| {
-            let (before, after) = self.turns.split_at(below(self.turns.len(), key, DRAWS));
-            after.iter().chain(before).find_map(admit)
+        let alike =
+            self.equal(|decoy| decoy.pattern, pattern(positive, self.side, self.context_turns));
+        let first = draw(alike, key).or_else(|| draw(&self.sorted, key)).or_else(|| {
+            let (before, after) = self.sorted.split_at(below(self.sorted.len(), key, DRAWS));
+            after.iter().chain(before).copied().find(fits)
         })?;
-        let start = self.turns.partition_point(|&(length, _)| (length as usize) < first.len());
-        let end = self.turns.partition_point(|&(length, _)| length as usize <= first.len());
-        draw(&self.turns[start..end], epoch_key).or(Some(first))
+        let as_long =
+            self.equal(|decoy| (decoy.pattern, decoy.tokens), (first.pattern, first.tokens));
+        Some(turn(&draw(as_long, epoch_key).unwrap_or(first)).tokens(self.side))
     }
+
+    /// Those with the `wanted` leading `fields`.
+    fn equal<K: Ord>(&self, fields: impl Fn(&Decoy) -> K, wanted: K) -> &[Decoy] {
+        let start = self.sorted.partition_point(|decoy| fields(decoy) < wanted);
+        &self.sorted[start..self.sorted.partition_point(|decoy| fields(decoy) <= wanted)]
+    }
+}
+
+fn pattern(turn: StoredTurn, side: Side, context_turns: usize) -> u32 {
+    turn.context(side, context_turns)
+        .fold(1, |bits, turn| bits << 1 | u32::from(turn.other_speaker))
 }

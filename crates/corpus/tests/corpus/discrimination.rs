@@ -7,11 +7,12 @@ use crate::{assert_refused, byte_tokenizer, corpus, dialogue, sampling, show};
 
 const UD: Objective = Objective::Utterance { sides: Sides::Both, head: Head::Linear };
 const SD: Objective = Objective::Speaker { sides: Sides::Both, head: Head::Linear };
+const SPEAKERS: &str = "ABABBCABA";
 
 /// Dialogues of three speakers, in which a turn's text is `corpus language dialogue place padding`.
 fn chats(name: &str) -> Corpus {
     let chat = |chat: usize| {
-        let turns = "ABABBCABA".chars().enumerate().map(|(place, speaker)| {
+        let turns = SPEAKERS.chars().enumerate().map(|(place, speaker)| {
             let padding = "x".repeat(1 + (chat * 5 + place * 3) % 11);
             format!(
                 "{speaker}:en:{name} en {chat} {place} {padding}:{name} de {chat} {place} {padding}"
@@ -19,7 +20,13 @@ fn chats(name: &str) -> Corpus {
         });
         dialogue(&turns.collect::<Vec<_>>())
     };
-    corpus(&(0..30).map(chat).collect::<Vec<_>>())
+    corpus(&(0..100).map(chat).collect::<Vec<_>>())
+}
+
+/// Of the three turns before that place in one of the [`chats`].
+fn speaker_ids(place: &str) -> Vec<bool> {
+    let (before, after) = SPEAKERS.split_at(place.parse().unwrap());
+    before.chars().rev().take(3).map(|speaker| !after.starts_with(speaker)).collect()
 }
 
 fn batch(sampler: &Sampler, step: u64, shard: usize) -> Vec<Discrimination<'_>> {
@@ -71,9 +78,10 @@ fn a_ud_negative_is_a_later_turn_of_another_dialogue_in_the_same_place() {
             let [real, decoy] = texts.each_ref().map(|text| text.split(' ').collect::<Vec<_>>());
             assert!(real[..2] == decoy[..2] && real[1] == "de", "{texts:?}");
             assert!(real[2] != decoy[2] && decoy[3] != "0", "{texts:?}");
+            assert_eq!(speaker_ids(real[3]), speaker_ids(decoy[3]), "{texts:?}");
             drawn.insert(texts);
         }
-        assert_eq!(drawn.iter().map(|[real, _]| real).collect::<BTreeSet<_>>().len(), 2 * 30 * 8);
+        assert_eq!(drawn.iter().map(|[real, _]| real).collect::<BTreeSet<_>>().len(), 2 * 100 * 8);
         drawn
     });
     assert!(drawn[0].intersection(&drawn[1]).count() < drawn[0].len() / 4);
