@@ -51,6 +51,8 @@ def quick_start(rig: Rig) -> Iterator[Row]:
 def curves(rig: Rig) -> Iterator[Row]:
     def losses(*options: str) -> list[float]:
         command = rig.bench_command(QUICKSTART, "finetune", 0, 50)
+        # At the quick start's own high rate, two runs soon part over a difference in rounding.
+        command += settings(["optimizer.learning_rate=0.001"])
         return list(json.loads(run(*command, *WITH_ALL_DROPOUT, *options))["losses"])
 
     expected = losses("--device", "cpu")

@@ -120,6 +120,11 @@ template <class... Words> const unsigned (&exchange(Words... words))[32][6] {
 
 inline unsigned half_bits(unsigned pair, int half) { return pair >> (16 * half) & 0xffff; }
 
+inline float pair_dot(unsigned a, unsigned b) {
+    const auto value = [](unsigned pair, int half) { return __builtin_bit_cast(float, half_bits(pair, half) << 16); };
+    return value(a, 0) * value(b, 0) + value(a, 1) * value(b, 1);
+}
+
 }  // namespace host
 
 #define KERNEL(name, most_threads, ...)                                                            \
@@ -157,10 +162,10 @@ inline void multiply_fragments(float (&sums)[4], const unsigned (&a)[4], unsigne
     const int lane = threadIdx.x % 32;
     for (int i = 0; i < 4; i++) {
         const int row = lane / 4 + 8 * (i / 2), column = 2 * (lane % 4) + i % 2;
-        for (int k = 0; k < 16; k++) {
-            const unsigned left = offers[4 * (row % 8) + k % 8 / 2][row / 8 + 2 * (k / 8)];
-            const unsigned right = offers[4 * column + k % 8 / 2][4 + k / 8];
-            sums[i] += __uint_as_float(host::half_bits(left, k % 2) << 16) * __uint_as_float(host::half_bits(right, k % 2) << 16);
+        // Four lanes hold a row of a, and four a column of b, each in two pairs.
+        for (int owner = 0; owner < 4; owner++) {
+            const unsigned *left = offers[4 * (row % 8) + owner] + row / 8, *right = offers[4 * column + owner] + 4;
+            sums[i] += host::pair_dot(left[0], right[0]) + host::pair_dot(left[2], right[1]);
         }
     }
 }

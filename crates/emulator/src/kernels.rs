@@ -14,7 +14,7 @@ static KERNELS: LazyLock<Library> = LazyLock::new(|| {
     let folder = tempfile::tempdir().expect("a temporary folder");
     let library = folder.path().join("kernels.so");
     let status = Command::new("c++")
-        .args(["-std=c++17", "-O2", "-shared", "-fPIC", "-fno-strict-aliasing"])
+        .args(["-std=c++17", "-O3", "-shared", "-fPIC", "-fno-strict-aliasing"])
         // A vector load that a GPU would refuse must not pass here.
         .args(["-fsanitize=alignment", "-fsanitize-undefined-trap-on-error"])
         // A fortified longjmp refuses to change stacks.
