@@ -34,18 +34,18 @@ stages:
     context: {encoder: flat, turns: 3}
     losses:
       sent:    {task: translate, data: pairs}
-      ud_mono: {task: utterance, data: extra, weight: 1.0}
+      ud_mono: {task: utterance, data: extra, weight: 0.2}
       sd_mono: {task: speaker,   data: extra, weight: 0.2}
 
   - name: finetune        # bilingual chats, to which the two tasks move over step by step
-    steps: 600
+    steps: 800
     batch: {tokens: 256, shards: 2}
     context: {encoder: flat, turns: 3}
     losses:
       nct:     {task: translate, data: chat, tokens: 1024}
       ud:      {task: utterance, data: chat,  weight: 0.2, ramp: up}
-      sd:      {task: speaker,   data: chat,  weight: 0.6, ramp: up}
-      ud_mono: {task: utterance, data: extra, weight: 1.0, ramp: down}
+      sd:      {task: speaker,   data: chat,  weight: 0.2, ramp: up}
+      ud_mono: {task: utterance, data: extra, weight: 0.2, ramp: down}
       sd_mono: {task: speaker,   data: extra, weight: 0.2, ramp: down}
     validate: {data: valid, every: 100, metric: bleu}
 

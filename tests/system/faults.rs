@@ -19,7 +19,7 @@ pub fn assert_unharmed(desk: &Desk) {
     let metrics = desk.read("out/metrics.jsonl");
     let steps =
         metrics.lines().map(|line| serde_json::from_str::<Value>(line).unwrap()["step"].clone());
-    let each_once = (1..=4).chain(1..=3).chain(1..=400);
+    let each_once = (1..=4).chain(1..=3).chain(1..=800);
     assert_eq!(steps.collect::<Vec<_>>(), each_once.collect::<Vec<_>>());
 }
 

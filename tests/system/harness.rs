@@ -14,7 +14,7 @@ use tempfile::TempDir;
 const PATIENCE: Duration = Duration::from_secs(300);
 
 /// Makes `tiny.yaml` last long enough to be disturbed.
-pub const LONG: &str = "--set stages.finetune.steps=400";
+pub const LONG: &str = "--set stages.finetune.steps=800";
 
 /// A working folder, which starts with `tiny.yaml`.
 pub struct Desk {
@@ -68,12 +68,13 @@ impl Desk {
         ended(self.mmtctl(arguments).output().unwrap(), code).1
     }
 
-    /// Waits until `job`'s last stage is past its first checkpoints.
+    /// Waits until `job`'s last stage has a checkpoint.
     pub fn wait_for_checkpoint(&self, job: &str) {
         until("a checkpoint", || {
-            let report = self.json(&format!("status {job}"));
-            assert!(["queued", "running"].contains(&report["state"].as_str().unwrap()), "{report}");
-            (report["stages"][2]["step"].as_u64().unwrap() >= 60).then_some(())
+            let state = self.json(&format!("status {job}"))["state"].clone();
+            let log = self.ok(&format!("logs {job}"));
+            assert!(state == "queued" || state == "running", "{log}");
+            log.contains("[finetune] checkpoint at step").then_some(())
         });
     }
 
