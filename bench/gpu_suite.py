@@ -95,12 +95,25 @@ def speed(rig: Rig, label: str, stage: str, targets: dict[str, float | None]) ->
         yield Row(f"{label} memory against {mode}", ours["peak_bytes"] < peer["peak_bytes"], detail)
 
 
+def out_of_memory(rig: Rig) -> Iterator[Row]:
+    if not rig.on_gpu:
+        yield Row("out of memory", None, "not tried, as it would exhaust this machine's memory")
+        return
+    try:
+        rig.time_base("pretrain", 0, 1, *settings(["stages.pretrain.batch.tokens=1000000"]))
+    except RuntimeError as error:
+        yield Row("out of memory", "`batch.tokens`" in str(error), str(error).strip())
+    else:
+        yield Row("out of memory", None, "a million tokens fit on this GPU")
+
+
 PARTS: dict[str, Callable[[Rig], Iterator[Row]]] = {
     "check": check,
     "sanitizer": sanitizer,
     "quickstart": quick_start,
     "curves": curves,
     "recovery": kill_one_of_two,
+    "memory": out_of_memory,
     "precision": precision,
     "stage1": lambda rig: speed(rig, "stage 1", "pretrain", {"eager": 2.5, "compiled": 1.3}),
     "stage3": lambda rig: speed(rig, "stage 3", "finetune", {"eager": 3.0}),

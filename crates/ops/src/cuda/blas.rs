@@ -20,6 +20,8 @@ use crate::{Precision, Result};
 
 /// What cuBLAS advises for Hopper.
 const WORKSPACE_BYTES: usize = 32 << 20;
+/// What an [`Operand`] promises.
+const ALIGNMENT_BYTES: u32 = 16;
 
 pub(super) struct Blas {
     plans: HashMap<ProductShape, Plan>,
@@ -67,7 +69,7 @@ impl Blas {
     ) -> Result<()> {
         let plan = match self.plans.entry(product.shape) {
             Entry::Occupied(known) => known.into_mut(),
-            Entry::Vacant(new) => new.insert(Plan::new(self.handle.0, product)?),
+            Entry::Vacant(new) => new.insert(Plan::new(self.handle.0, product.shape)?),
         };
         if product.shape.bias {
             plan.operation.set(Attribute::CUBLASLT_MATMUL_DESC_BIAS_POINTER, product.bias)?;
@@ -100,8 +102,7 @@ impl Blas {
 }
 
 impl Plan {
-    fn new(handle: sys::cublasLtHandle_t, product: &MatrixProduct) -> Result<Self> {
-        let shape = product.shape;
+    fn new(handle: sys::cublasLtHandle_t, shape: ProductShape) -> Result<Self> {
         let operation = lt::create_matmul_desc(
             sys::cublasComputeType_t::CUBLAS_COMPUTE_32F,
             cudaDataType::CUDA_R_32F,
@@ -121,7 +122,9 @@ impl Plan {
         };
         operation.set(Attribute::CUBLASLT_MATMUL_DESC_EPILOGUE, epilogue)?;
         if shape.bias {
-            operation.set(Attribute::CUBLASLT_MATMUL_DESC_BIAS_POINTER, product.bias)?;
+            // The search reads only this pointer's alignment, and the plan must suit every bias.
+            operation
+                .set(Attribute::CUBLASLT_MATMUL_DESC_BIAS_POINTER, u64::from(ALIGNMENT_BYTES))?;
         }
 
         let preference = Owned(lt::create_matmul_pref()?, lt::destroy_matmul_pref);
@@ -133,7 +136,7 @@ impl Plan {
             Preference::CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_C_BYTES,
             Preference::CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES,
         ] {
-            preference.set(operand, 16u32)?;
+            preference.set(operand, ALIGNMENT_BYTES)?;
         }
         if shape.output.precision == Precision::Bf16 {
             // A long sum that is split must not pass through bf16 on the way.

@@ -1,6 +1,8 @@
 //! Sums over GPUs with NCCL. A call can hang for ever if a peer dies; the worker then kills us.
 
 use std::sync::Arc;
+use std::thread;
+use std::time::Duration;
 
 use candle_core::{Device, Storage, Tensor};
 use cudarc::driver::{CudaSlice, CudaStream, DevicePtr};
@@ -37,6 +39,14 @@ impl Group {
         floats.leak();
         queued?;
         Ok(())
+    }
+}
+
+impl Drop for Group {
+    fn drop(&mut self) {
+        // Dropping a `Comm` aborts it. An all-reduce can end here while NCCL's own thread still
+        // holds the last piece for a neighbour, which would then wait for ever.
+        thread::sleep(Duration::from_millis(200));
     }
 }
 
