@@ -24,7 +24,9 @@ pub use collective::{Alone, Collective};
 pub use engine::{Aged, Candidate, Engine, Inference, Part, Reading, Readings, Report, Update};
 pub use error::{Error, Result};
 pub use layout::{Layout, Memo, Memory, Param};
-pub use open::{Gpu, Kernels, Peers, Precision, gpu_count, nccl_id, open_cpu, open_cuda, open_cuda_untried};
+pub use open::{
+    Gpu, Kernels, Peers, Precision, gpu_count, nccl_id, open_cpu, open_cuda, open_cuda_untried,
+};
 pub use tape::{
     Attention, Columns, Embedding, Head, Lookup, Meter, Normed, Projection, Sample, Spans, Tape,
     Term, Value,

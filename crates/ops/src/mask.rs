@@ -58,11 +58,15 @@ mod tests {
 
     #[test]
     fn masks_drop_their_share_independently() {
-        let dropped = |mask: Mask, shift: u32| (0..200_000).map(move |i| mask.factor(i + shift) == 0.0);
-        let share = |flags: &mut dyn Iterator<Item = bool>| flags.filter(|&f| f).count() as f32 / 2e5;
+        let dropped =
+            |mask: Mask, shift: u32| (0..200_000).map(move |i| mask.factor(i + shift) == 0.0);
+        let share =
+            |flags: &mut dyn Iterator<Item = bool>| flags.filter(|&f| f).count() as f32 / 2e5;
         let mask = Mask::new(0.3, 1, 0);
         assert!((share(&mut dropped(mask, 0)) - 0.3).abs() < 0.005);
-        for (other, shift) in [(Mask::new(0.3, 1, 1), 0), (Mask::new(0.3, 2, 0), 0), (mask, 1), (mask, 512)] {
+        for (other, shift) in
+            [(Mask::new(0.3, 1, 1), 0), (Mask::new(0.3, 2, 0), 0), (mask, 1), (mask, 512)]
+        {
             let both = share(&mut dropped(mask, 0).zip(dropped(other, shift)).map(|(a, b)| a && b));
             assert!((both - 0.09).abs() < 0.004, "{both} are dropped by both");
         }

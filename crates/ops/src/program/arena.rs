@@ -66,7 +66,8 @@ impl Space {
     fn take(&mut self, len: usize) -> usize {
         let fitting = (0..self.gaps.len()).filter(|&gap| self.gaps[gap].len() >= len);
         let Some(gap) = fitting.min_by_key(|&gap| self.gaps[gap].len()) else {
-            let start = self.gaps.pop_if(|gap| gap.end == self.size).map_or(self.size, |gap| gap.start);
+            let start =
+                self.gaps.pop_if(|gap| gap.end == self.size).map_or(self.size, |gap| gap.start);
             self.size = start + len;
             return start;
         };
@@ -99,7 +100,12 @@ mod tests {
     fn packed_chain(lasting: impl Fn(usize) -> bool) -> usize {
         let mut arena = Arena::default();
         let matrices: Vec<_> = (0..10).map(|_| arena.matrix(4, 128)).collect();
-        let copy = |pair: &[Matrix]| Call::Gather { input: pair[0], rows: None, output: pair[1], accumulate: false };
+        let copy = |pair: &[Matrix]| Call::Gather {
+            input: pair[0],
+            rows: None,
+            output: pair[1],
+            accumulate: false,
+        };
         let mut calls: Vec<_> = matrices.windows(2).map(copy).collect();
         let size = arena.pack(&mut calls, lasting);
         for call in calls {

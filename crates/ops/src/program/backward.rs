@@ -15,7 +15,11 @@ impl Lowering<'_> {
             (&Op::Embed { output, .. }, Some(Call::Embed(mut embed))) => {
                 let Some(gradient) = self.gradient(output) else { return };
                 embed.states = gradient;
-                embed.lookups.iter_mut().flatten().for_each(|(table, _)| *table = gradient_of(*table));
+                embed
+                    .lookups
+                    .iter_mut()
+                    .flatten()
+                    .for_each(|(table, _)| *table = gradient_of(*table));
                 self.call(Call::EmbedBackward(embed));
             }
             (&Op::Linear { input, projection, relu, output }, _) => {
@@ -74,7 +78,9 @@ impl Lowering<'_> {
     /// Makes `found` the gradient of `value`, or adds it to what is there.
     fn contribute(&mut self, value: Value, found: Matrix) {
         match self.gradient(value) {
-            Some(output) => self.call(Call::Gather { input: found, rows: None, output, accumulate: true }),
+            Some(output) => {
+                self.call(Call::Gather { input: found, rows: None, output, accumulate: true })
+            }
             None => self.gradients[value.id] = Some(found),
         }
     }
@@ -88,20 +94,30 @@ impl Lowering<'_> {
             self.program.data.padded(&spans, keys, [0, 0])
         });
         self.query_spans[attention.spans.0] = Some(query_spans);
-        let [query, key, value] =
-            [attention.query, attention.key, attention.value].map(|columns| self.columns_to_fill(columns));
-        self.call(Call::AttendBackward(forward, AttendGradients { query_spans, output, query, key, value }));
+        let [query, key, value] = [attention.query, attention.key, attention.value]
+            .map(|columns| self.columns_to_fill(columns));
+        self.call(Call::AttendBackward(
+            forward,
+            AttendGradients { query_spans, output, query, key, value },
+        ));
     }
 
     fn columns_to_fill(&mut self, Columns { value, start, count }: Columns) -> Matrix {
         let gradient = self.gradients[value.id].unwrap_or_else(|| self.scratch(value));
-        let other_reader = self.gradients[value.id].replace(gradient).is_some() && self.attended_columns[value.id] == 0;
+        let other_reader = self.gradients[value.id].replace(gradient).is_some()
+            && self.attended_columns[value.id] == 0;
         assert!(!other_reader, "what attention reads, nothing else does");
         self.attended_columns[value.id] += count;
         gradient.select_columns(start, count)
     }
 
-    fn add_norm_backward(&mut self, residual: Value, branch: Option<Value>, output: Normed, forward: AddNorm) {
+    fn add_norm_backward(
+        &mut self,
+        residual: Value,
+        branch: Option<Value>,
+        output: Normed,
+        forward: AddNorm,
+    ) {
         let sum_gradient = self.gradient(output.sum);
         let normed_gradient = match (self.gradient(output.normed), sum_gradient) {
             (Some(gradient), _) => gradient,
@@ -139,7 +155,11 @@ fn gradient_of(weight: Matrix) -> Matrix {
 }
 
 /// Of a projection of `input`, given its output's `gradient`.
-pub(super) fn parameter_gradients(gradient: Matrix, input: Matrix, projection: Projection) -> impl Iterator<Item = Call> {
+pub(super) fn parameter_gradients(
+    gradient: Matrix,
+    input: Matrix,
+    projection: Projection,
+) -> impl Iterator<Item = Call> {
     let product = Product {
         form: Form::WeightGradient,
         left: gradient,
@@ -149,11 +169,18 @@ pub(super) fn parameter_gradients(gradient: Matrix, input: Matrix, projection: P
         relu: false,
         accumulate: true,
     };
-    let sums = projection.bias.map(|bias| Call::ColumnSums { input: gradient, sums: gradient_of(weight(bias)) });
+    let sums = projection
+        .bias
+        .map(|bias| Call::ColumnSums { input: gradient, sums: gradient_of(weight(bias)) });
     sums.into_iter().chain([Call::Product(product)])
 }
 
-pub(super) fn input_gradient(gradient: Matrix, projection: Projection, output: Matrix, accumulate: bool) -> Call {
+pub(super) fn input_gradient(
+    gradient: Matrix,
+    projection: Projection,
+    output: Matrix,
+    accumulate: bool,
+) -> Call {
     Call::Product(Product {
         form: Form::InputGradient,
         left: gradient,

@@ -52,13 +52,30 @@ impl Matrix {
 pub(crate) enum Call {
     Product(Product),
     /// Adds the sum of `input`'s rows to the gradient `sums`.
-    ColumnSums { input: Matrix, sums: Matrix },
+    ColumnSums {
+        input: Matrix,
+        sums: Matrix,
+    },
     /// Zeroes `gradient` where `output` is not positive.
-    ReluBackward { output: Matrix, gradient: Matrix },
-    Dropout { input: Matrix, mask: List<Mask>, output: Matrix },
+    ReluBackward {
+        output: Matrix,
+        gradient: Matrix,
+    },
+    Dropout {
+        input: Matrix,
+        mask: List<Mask>,
+        output: Matrix,
+    },
     /// Row i of `output` takes row `rows[i]` of `input`, zeros for [`NONE`], or row i with no list.
-    Gather { input: Matrix, rows: Option<List<u32>>, output: Matrix, accumulate: bool },
-    Zero { output: Matrix },
+    Gather {
+        input: Matrix,
+        rows: Option<List<u32>>,
+        output: Matrix,
+        accumulate: bool,
+    },
+    Zero {
+        output: Matrix,
+    },
     Embed(Embed),
     /// The tables are their gradients, and `states` is the gradient of the output.
     EmbedBackward(Embed),
@@ -67,14 +84,31 @@ pub(crate) enum Call {
     AddNorm(AddNorm),
     AddNormBackward(AddNormBackward),
     /// Adds each row's loss to the meter. If `backward`, the logits become their own gradient.
-    SoftmaxLoss { logits: Matrix, targets: List<u32>, term: List<SoftmaxTerm>, backward: bool },
+    SoftmaxLoss {
+        logits: Matrix,
+        targets: List<u32>,
+        term: List<SoftmaxTerm>,
+        backward: bool,
+    },
     /// Adds each sample's loss to its meter. With `gradient`, also adds to its rows and to the
     /// heads' gradients.
-    Discriminate { states: Matrix, samples: List<Question>, gradient: Option<Matrix> },
+    Discriminate {
+        states: Matrix,
+        samples: List<Question>,
+        gradient: Option<Matrix>,
+    },
     /// Writes `k` [`crate::Candidate`]s for each row, from word `result` of the results on.
-    TopK { logits: Matrix, k: usize, banned: u32, result: usize },
+    TopK {
+        logits: Matrix,
+        k: usize,
+        banned: u32,
+        result: usize,
+    },
     /// Writes `input` as f32, from word `result` of the results on.
-    Export { input: Matrix, result: usize },
+    Export {
+        input: Matrix,
+        result: usize,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -205,7 +239,9 @@ impl Call {
             sometimes.iter_mut().filter_map(|matrix| matrix.as_mut()).for_each(&mut visit);
         };
         match self {
-            Self::Product(p) => all(&mut [&mut p.left, &mut p.right, &mut p.output], &mut [&mut p.bias]),
+            Self::Product(p) => {
+                all(&mut [&mut p.left, &mut p.right, &mut p.output], &mut [&mut p.bias])
+            }
             Self::ColumnSums { input: a, sums: b }
             | Self::ReluBackward { output: a, gradient: b }
             | Self::Dropout { input: a, output: b, .. }
@@ -216,7 +252,11 @@ impl Call {
             | Self::Export { input: a, .. } => all(&mut [a], &mut []),
             Self::Embed(embed) | Self::EmbedBackward(embed) => {
                 all(&mut [&mut embed.states], &mut []);
-                embed.lookups.iter_mut().flatten().for_each(|(table, _)| all(&mut [table], &mut []));
+                embed
+                    .lookups
+                    .iter_mut()
+                    .flatten()
+                    .for_each(|(table, _)| all(&mut [table], &mut []));
             }
             Self::Attend(attend) => all(&mut attend.matrices(), &mut []),
             Self::AttendBackward(attend, d) => {
@@ -228,7 +268,10 @@ impl Call {
                 &mut [&mut n.branch],
             ),
             Self::AddNormBackward(n) => {
-                all(&mut [&mut n.sum, &mut n.gain, &mut n.normed_gradient], &mut [&mut n.sum_gradient]);
+                all(
+                    &mut [&mut n.sum, &mut n.gain, &mut n.normed_gradient],
+                    &mut [&mut n.sum_gradient],
+                );
                 all(
                     &mut [&mut n.residual_gradient, &mut n.gain_gradient, &mut n.bias_gradient],
                     &mut [&mut n.branch_gradient],

@@ -23,7 +23,12 @@ impl Lowering<'_> {
             }
             Op::Gather { input, ref rows, output } => {
                 let (rows, output) = (Some(self.indices(rows)), self.define(output));
-                self.call(Call::Gather { input: self.value(input), rows, output, accumulate: false });
+                self.call(Call::Gather {
+                    input: self.value(input),
+                    rows,
+                    output,
+                    accumulate: false,
+                });
             }
             Op::Attend { attention, mask, output } => self.attend(attention, mask, output),
             Op::AddNorm { residual, branch, mask, gain, bias, output } => {
@@ -33,7 +38,11 @@ impl Lowering<'_> {
                     mask: self.mask(mask),
                     gain: weight(gain),
                     bias: weight(bias),
-                    sum: if branch.is_some() { self.define(output.sum) } else { self.value(residual) },
+                    sum: if branch.is_some() {
+                        self.define(output.sum)
+                    } else {
+                        self.value(residual)
+                    },
                     normed: self.define(output.normed),
                 };
                 self.call(Call::AddNorm(call));
@@ -57,7 +66,10 @@ impl Lowering<'_> {
                 let words = input.rows * input.columns;
                 let result = self.result(words);
                 self.program.exports.push(result..result + words);
-                self.call(Call::Export { input: self.value(input).select_rows(0..input.rows), result });
+                self.call(Call::Export {
+                    input: self.value(input).select_rows(0..input.rows),
+                    result,
+                });
             }
             Op::Export { .. } => {}
         }
@@ -75,7 +87,9 @@ impl Lowering<'_> {
 
     fn embed(&mut self, embedding: &Embedding, mask: Option<Mask>, output: Value) {
         let mut lookups = [None; 3];
-        for (slot, lookup) in lookups.iter_mut().zip([&embedding.tokens].into_iter().chain(&embedding.extras)) {
+        for (slot, lookup) in
+            lookups.iter_mut().zip([&embedding.tokens].into_iter().chain(&embedding.extras))
+        {
             *slot = Some((weight(lookup.table), self.indices(&lookup.ids)));
         }
         let (positions, mask) = (self.indices(&embedding.positions), self.mask(mask));
@@ -86,7 +100,10 @@ impl Lowering<'_> {
     fn attend(&mut self, attention: Attention, mask: Option<Mask>, output: Value) {
         let output = self.define(output);
         let list = &self.tape.spans[attention.spans.0];
-        assert!(self.pass == Pass::Forward || list.key_rows.is_none(), "scattered spans have no gradient");
+        assert!(
+            self.pass == Pass::Forward || list.key_rows.is_none(),
+            "scattered spans have no gradient"
+        );
         let (key_spans, key_rows) = self.key_spans[attention.spans.0].unwrap_or_else(|| {
             // Padding follows the last real span, so that both bounds still never fall.
             let end = list.bounds[list.bounds.len() - 1][1];
@@ -96,12 +113,23 @@ impl Lowering<'_> {
         self.key_spans[attention.spans.0] = Some((key_spans, key_rows));
 
         let heads = attention.heads;
-        let room = self.arena.matrix(output.rows, heads * size_of::<f32>() / self.target.element_bytes);
+        let room =
+            self.arena.matrix(output.rows, heads * size_of::<f32>() / self.target.element_bytes);
         let log_sums = Matrix::dense(Region::Arena, room.offset, output.rows, heads);
         let [query, key, value] = [attention.query, attention.key, attention.value]
             .map(|Columns { value, start, count }| self.value(value).select_columns(start, count));
         let mask = self.mask(mask);
-        self.call(Call::Attend(Attend { query, key, value, heads, key_spans, key_rows, mask, output, log_sums }));
+        self.call(Call::Attend(Attend {
+            query,
+            key,
+            value,
+            heads,
+            key_spans,
+            key_rows,
+            mask,
+            output,
+            log_sums,
+        }));
     }
 }
 

@@ -27,10 +27,20 @@ impl Lowering<'_> {
         for rows in self.chunks(states.rows, projection) {
             let input = states.select_rows(rows.clone());
             let logits = self.logits(input, projection);
-            self.call(Call::SoftmaxLoss { logits, targets: targets.select(rows.clone()), term, backward });
+            self.call(Call::SoftmaxLoss {
+                logits,
+                targets: targets.select(rows.clone()),
+                term,
+                backward,
+            });
             if let Some((gradient, accumulate)) = gradient {
                 parameter_gradients(logits, input, projection).for_each(|call| self.call(call));
-                self.call(input_gradient(logits, projection, gradient.select_rows(rows), accumulate));
+                self.call(input_gradient(
+                    logits,
+                    projection,
+                    gradient.select_rows(rows),
+                    accumulate,
+                ));
             }
         }
     }
@@ -47,7 +57,8 @@ impl Lowering<'_> {
         };
         let questions: Vec<_> = samples.iter().map(question).collect();
         let padding = Question { context: NONE, ..Question::zeroed() };
-        let samples = self.program.data.padded(&questions, (self.target.pad)(questions.len()), padding);
+        let samples =
+            self.program.data.padded(&questions, (self.target.pad)(questions.len()), padding);
         let gradient = (self.pass == Pass::ForwardAndBackward).then(|| {
             let (output, begun) = self.gradient_to_fill(states);
             if !begun {
@@ -78,7 +89,8 @@ impl Lowering<'_> {
     /// Each row starts at a multiple of 16 elements, whatever the size of the vocabulary.
     fn logits(&mut self, input: Matrix, projection: Projection) -> Matrix {
         let tokens = projection.weight.rows;
-        let logits = self.arena.matrix(input.rows, tokens.next_multiple_of(16)).select_columns(0, tokens);
+        let logits =
+            self.arena.matrix(input.rows, tokens.next_multiple_of(16)).select_columns(0, tokens);
         self.call(project(input, projection, false, logits));
         logits
     }

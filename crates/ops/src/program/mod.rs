@@ -81,8 +81,18 @@ impl Program {
         let words = |range: &Range<usize>| &results[range.clone()];
         Inference {
             readings: Readings::new(meters),
-            candidates: self.candidates.iter().map(words).flat_map(bytemuck::cast_slice).copied().collect(),
-            exports: self.exports.iter().map(|range| bytemuck::cast_slice(words(range)).to_vec()).collect(),
+            candidates: self
+                .candidates
+                .iter()
+                .map(words)
+                .flat_map(bytemuck::cast_slice)
+                .copied()
+                .collect(),
+            exports: self
+                .exports
+                .iter()
+                .map(|range| bytemuck::cast_slice(words(range)).to_vec())
+                .collect(),
         }
     }
 }

@@ -137,11 +137,32 @@ pub struct Sample {
 /// What [`super::Tape`]'s methods of the same names record.
 #[derive(Clone, Debug)]
 pub(crate) enum Op {
-    Embed { embedding: Embedding, mask: Option<Mask>, output: Value },
-    Linear { input: Value, projection: Projection, relu: bool, output: Value },
-    Dropout { input: Value, mask: Mask, output: Value },
-    Gather { input: Value, rows: Vec<u32>, output: Value },
-    Attend { attention: Attention, mask: Option<Mask>, output: Value },
+    Embed {
+        embedding: Embedding,
+        mask: Option<Mask>,
+        output: Value,
+    },
+    Linear {
+        input: Value,
+        projection: Projection,
+        relu: bool,
+        output: Value,
+    },
+    Dropout {
+        input: Value,
+        mask: Mask,
+        output: Value,
+    },
+    Gather {
+        input: Value,
+        rows: Vec<u32>,
+        output: Value,
+    },
+    Attend {
+        attention: Attention,
+        mask: Option<Mask>,
+        output: Value,
+    },
     /// With no `branch`, `output.sum` is `residual` itself.
     AddNorm {
         residual: Value,
@@ -158,9 +179,26 @@ pub(crate) enum Op {
         smoothing: f32,
         term: Term,
     },
-    Discriminate { states: Value, samples: Vec<Sample> },
-    TopK { states: Value, projection: Projection, k: usize, banned: u32 },
-    Store { input: Value, memo: Memo, first_row: usize },
-    Recall { memo: Memo, output: Value },
-    Export { input: Value },
+    Discriminate {
+        states: Value,
+        samples: Vec<Sample>,
+    },
+    TopK {
+        states: Value,
+        projection: Projection,
+        k: usize,
+        banned: u32,
+    },
+    Store {
+        input: Value,
+        memo: Memo,
+        first_row: usize,
+    },
+    Recall {
+        memo: Memo,
+        output: Value,
+    },
+    Export {
+        input: Value,
+    },
 }
