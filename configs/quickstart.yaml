@@ -1,5 +1,5 @@
 # The quick start: the paper's three stages and five losses, on a model that two cores train in
-# about a minute.
+# under a minute.
 #
 #   mmtctl submit configs/quickstart.yaml --local --workers 2
 #
