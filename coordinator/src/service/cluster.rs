@@ -32,10 +32,10 @@ impl Cluster for Service {
         };
         check(&hello)?;
         let (outbox, stream) = mpsc::unbounded_channel();
-        // A task of its own sees the session to its end, even if this call is dropped.
+        // A task of its own sees the connection to its end, even if this call is dropped.
         let service = self.clone();
         tokio::spawn(async move {
-            if let Err(status) = session(service, hello, messages, outbox.clone()).await {
+            if let Err(status) = converse(service, hello, messages, outbox.clone()).await {
                 outbox.send(Err(status)).ok();
             }
         });
@@ -63,7 +63,7 @@ fn check(hello: &Hello) -> Result<(), Status> {
     Ok(())
 }
 
-async fn session(
+async fn converse(
     Service { hub, artifacts, worker_timeout }: Service,
     hello: Hello,
     mut messages: Streaming<WorkerMessage>,
