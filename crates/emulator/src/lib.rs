@@ -83,12 +83,11 @@ impl Emulator {
     /// `address` holds `count` items, and no work runs while the slice lives.
     unsafe fn memory<'a, T>(&self, address: Address, count: usize) -> &'a mut [T] {
         assert!(self.capture.borrow().is_none(), "only launches and products may be captured");
-        // SAFETY: the caller vouches for the memory.
         if count == 0 {
-            &mut []
-        } else {
-            unsafe { slice::from_raw_parts_mut(address as *mut T, count) }
+            return &mut [];
         }
+        // SAFETY: the caller vouches for the memory.
+        unsafe { slice::from_raw_parts_mut(address as *mut T, count) }
     }
 }
 
