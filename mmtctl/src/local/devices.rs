@@ -31,7 +31,10 @@ impl Shares {
         let needed = needed.unwrap_or(1);
         let problem = match self {
             Self::Cpu { .. } if job.required_device() == Some(DeviceKind::Cuda) => {
-                format!("the job needs CUDA, and no GPU is in reach; {CUDA_BUILD_HINT}")
+                format!(
+                    "the job needs CUDA, and no GPU is in reach; {CUDA_BUILD_HINT}, \
+                     or if you did, run `mmt-worker check`"
+                )
             }
             Self::Cpu { workers, .. } if *workers < needed => {
                 format!("`resources.min` asks for {needed} devices; give --workers {needed}")
