@@ -1,20 +1,30 @@
 //! Folders of results, each sealed by a manifest of checksums.
 //!
 //! A folder is an artifact only once its manifest exists. The manifest is written last, after
-//! every file is on disk, so a crash never leaves half an artifact.
+//! every file is stored, so a crash never leaves half an artifact. The [`Store`] is a shared folder
+//! or a prefix on S3. Ranks see only local folders, which a [`Lease`] gives them.
 
+mod cache;
+mod disk;
+mod lease;
 mod manifest;
+pub mod s3;
 mod store;
 
 use std::path::{Path, PathBuf};
 
+pub use cache::Cache;
+pub use disk::write_durably;
+pub use lease::Lease;
 pub use manifest::{Entry, Manifest};
-pub use store::{Store, write_durably};
+pub use store::Store;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error("{path}: {cause}")]
     Io { path: PathBuf, cause: std::io::Error },
+    #[error("cannot write in the cache, at {path}: {cause}")]
+    Cache { path: PathBuf, cause: std::io::Error },
     #[error("{path} is damaged: {problem}")]
     Damaged { path: PathBuf, problem: String },
     #[error(

@@ -1,12 +1,13 @@
 //! An artifact's list of files and checksums.
 
 use std::fs::{self, File};
+use std::io::{self, BufRead, BufReader, Read, Write};
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use crate::store::{join_inside, relative_name};
+use crate::disk::{join_inside, relative_name};
 use crate::{Error, at, write_durably};
 
 pub(crate) const VERSION: u32 = 1;
@@ -34,7 +35,9 @@ impl Manifest {
         for path in flush_tree(folder)? {
             let name = relative_name(folder, &path)?;
             if name != FILE_NAME {
-                let (size_bytes, sha256) = hash_file(&path)?;
+                let file = File::open(&path);
+                let (size_bytes, sha256) =
+                    file.and_then(|file| hash(file, io::sink())).map_err(at(&path))?;
                 files.push(Entry { path: name, size_bytes, sha256 });
             }
         }
@@ -46,19 +49,22 @@ impl Manifest {
     }
 
     pub fn read(folder: &Path) -> Result<Self, Error> {
+        let path = folder.join(FILE_NAME);
+        Self::parse(&fs::read(&path).map_err(at(&path))?, path)
+    }
+
+    pub(crate) fn parse(json: &[u8], path: PathBuf) -> Result<Self, Error> {
         #[derive(Deserialize)]
         struct Header {
             version: u32,
         }
 
-        let path = folder.join(FILE_NAME);
-        let json = fs::read(&path).map_err(at(&path))?;
         let damaged = |error: serde_json::Error| Error::Damaged {
             path: path.clone(),
             problem: error.to_string(),
         };
-        match serde_json::from_slice::<Header>(&json).map_err(damaged)?.version {
-            VERSION => serde_json::from_slice(&json).map_err(damaged),
+        match serde_json::from_slice::<Header>(json).map_err(damaged)?.version {
+            VERSION => serde_json::from_slice(json).map_err(damaged),
             found => Err(Error::Version { path, found }),
         }
     }
@@ -76,21 +82,45 @@ impl Manifest {
     pub fn verify(&self, folder: &Path, hash_up_to_bytes: u64) -> Result<(), Error> {
         self.files.iter().try_for_each(|file| file.verify(folder, hash_up_to_bytes).map(drop))
     }
+
+    pub fn size_bytes(&self) -> u64 {
+        self.files.iter().map(|file| file.size_bytes).sum()
+    }
 }
 
 impl Entry {
     /// Checks the file as [`Manifest::verify`] does, and gives its full path.
     pub fn verify(&self, folder: &Path, hash_up_to_bytes: u64) -> Result<PathBuf, Error> {
         let path = join_inside(folder, &self.path)?;
-        let size_bytes = fs::metadata(&path).map_err(at(&path))?.len();
-        let problem = if size_bytes != self.size_bytes {
-            format!("it has {size_bytes} bytes, and was written with {}", self.size_bytes)
-        } else if size_bytes <= hash_up_to_bytes && hash_file(&path)?.1 != self.sha256 {
-            "its checksum has changed".to_owned()
-        } else {
-            return Ok(path);
-        };
-        Err(Error::Damaged { path, problem })
+        self.check_size(fs::metadata(&path).map_err(at(&path))?.len(), &path)?;
+        if self.size_bytes <= hash_up_to_bytes {
+            self.copy(File::open(&path).map_err(at(&path))?, io::sink(), &path)?;
+        }
+        Ok(path)
+    }
+
+    /// Copies the file at `path` from `source` to `sink`, and checks what passed.
+    pub(crate) fn copy(
+        &self,
+        source: impl Read,
+        sink: impl Write,
+        path: &Path,
+    ) -> Result<(), Error> {
+        let (size_bytes, sha256) = hash(source, sink).map_err(at(path))?;
+        self.check_size(size_bytes, path)?;
+        if sha256 == self.sha256 {
+            return Ok(());
+        }
+        Err(Error::Damaged { path: path.into(), problem: "its checksum has changed".into() })
+    }
+
+    fn check_size(&self, size_bytes: u64, path: &Path) -> Result<(), Error> {
+        if size_bytes == self.size_bytes {
+            return Ok(());
+        }
+        let problem =
+            format!("it has {size_bytes} bytes, and was written with {}", self.size_bytes);
+        Err(Error::Damaged { path: path.into(), problem })
     }
 }
 
@@ -114,10 +144,16 @@ fn flush_tree(folder: &Path) -> Result<Vec<PathBuf>, Error> {
     Ok(files)
 }
 
-fn hash_file(path: &Path) -> Result<(u64, String), Error> {
-    let mut hasher = Sha256::new();
-    let file = File::open(path).map_err(at(path))?;
-    let mut reader = std::io::BufReader::with_capacity(1 << 18, file);
-    let size_bytes = std::io::copy(&mut reader, &mut hasher).map_err(at(path))?;
+/// The size and the SHA-256 of `source`, which also goes to `sink`.
+fn hash(source: impl Read, mut sink: impl Write) -> io::Result<(u64, String)> {
+    let mut source = BufReader::with_capacity(1 << 20, source);
+    let (mut size_bytes, mut hasher) = (0, Sha256::new());
+    while let chunk @ [_, ..] = source.fill_buf()? {
+        hasher.update(chunk);
+        sink.write_all(chunk)?;
+        let length = chunk.len();
+        size_bytes += length as u64;
+        source.consume(length);
+    }
     Ok((size_bytes, hex::encode(hasher.finalize())))
 }

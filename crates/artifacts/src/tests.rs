@@ -1,3 +1,5 @@
+mod bucket;
+
 use std::fs;
 
 use tempfile::TempDir;
