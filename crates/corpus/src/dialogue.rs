@@ -2,14 +2,15 @@
 
 use std::fmt;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, de};
+use serde_json::Value;
 
 /// Turns in the order in which they were said. It serialises as a line of the `jsonl` format.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(expecting = "a dialogue such as {\"id\": \"d1\", \"turns\": [...]}")]
 pub struct Dialogue {
     /// Where a file gives none, the dialogue's number in its source, from 1.
-    #[serde(default)]
+    #[serde(default, deserialize_with = "id")]
     pub id: String,
     pub turns: Vec<Turn>,
 }
@@ -21,7 +22,7 @@ pub struct Dialogue {
     expecting = "a turn such as {\"language\": \"en\", \"text\": \"Hi!\"}"
 )]
 pub struct Turn {
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(default, deserialize_with = "name", skip_serializing_if = "Option::is_none")]
     pub speaker: Option<String>,
     /// The language of `text`.
     pub language: String,
@@ -29,6 +30,20 @@ pub struct Turn {
     /// The same in the job's other language.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub translation: Option<String>,
+}
+
+/// Exports often number their dialogues and speakers.
+fn name<'de, D: Deserializer<'de>>(input: D) -> Result<Option<String>, D::Error> {
+    match Value::deserialize(input)? {
+        Value::Null => Ok(None),
+        Value::String(name) => Ok(Some(name)),
+        Value::Number(number) => Ok(Some(number.to_string())),
+        _ => Err(de::Error::custom("`id` and `speaker` take text or a number")),
+    }
+}
+
+fn id<'de, D: Deserializer<'de>>(input: D) -> Result<String, D::Error> {
+    name(input).map(Option::unwrap_or_default)
 }
 
 impl Dialogue {
@@ -44,7 +59,7 @@ impl Dialogue {
     }
 
     /// Nobody speaks a sentence pair, so it counts as spoken in both of its languages.
-    pub(crate) fn is_pair(&self) -> bool {
+    pub fn is_pair(&self) -> bool {
         matches!(&self.turns[..], [Turn { speaker: None, translation: Some(_), .. }])
     }
 
@@ -64,7 +79,7 @@ impl Dialogue {
 
 impl Turn {
     /// Its text by [`Side`], empty where it has none.
-    pub(crate) fn sides(&self, source_language: &str) -> [&str; 2] {
+    pub fn sides(&self, source_language: &str) -> [&str; 2] {
         let translation = self.translation.as_deref().unwrap_or_default();
         if self.language == source_language {
             [&self.text, translation]

@@ -1,13 +1,15 @@
 //! The hashes of a corpus's files, by which a change to them is noticed.
 
-use std::{fs::File, io, path::Path, path::PathBuf};
+use std::{io, path::Path, path::PathBuf};
 
 use mmt_spec::{Source, files::FINGERPRINT};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use crate::{Error, Result, read::expand, versioned};
+use crate::progress::{Meter, Progress};
+use crate::read::{Metered, expand, open_stored, stored_bytes};
+use crate::{Error, Result, versioned};
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Fingerprint {
@@ -22,13 +24,15 @@ pub(crate) struct HashedFile {
 }
 
 impl Fingerprint {
-    pub fn of(sources: &[Source]) -> Result<Self> {
+    pub fn of(sources: &[Source], progress: Progress) -> Result<Self> {
         let mut paths = Vec::new();
         for pattern in sources.iter().flat_map(Source::paths) {
             paths.extend(expand(pattern)?);
         }
+        let total = paths.iter().map(|path| stored_bytes(path)).sum::<Result<u64>>()?;
+        let meter = Meter::start(total, progress);
         // Collected in order first, so that the same error is reported on every run.
-        let files: Vec<_> = paths.into_par_iter().map(hash).collect();
+        let files: Vec<_> = paths.into_par_iter().map(|path| hash(path, &meter)).collect();
         Ok(Self { files: files.into_iter().collect::<Result<_>>()? })
     }
 
@@ -36,10 +40,17 @@ impl Fingerprint {
         versioned::write(&folder.join(FINGERPRINT), self)
     }
 
+    pub fn load(folder: &Path) -> Result<Self> {
+        versioned::read(&folder.join(FINGERPRINT))
+    }
+
+    pub fn size_bytes(&self) -> u64 {
+        self.files.iter().map(|file| file.size_bytes).sum()
+    }
+
     /// Checks that `sources` are still the files whose fingerprint was saved in `folder`.
-    pub fn verify(folder: &Path, sources: &[Source]) -> Result<()> {
-        let then: Self = versioned::read(&folder.join(FINGERPRINT))?;
-        let now = Self::of(sources)?;
+    pub fn verify(folder: &Path, sources: &[Source], progress: Progress) -> Result<()> {
+        let (then, now) = (Self::load(folder)?, Self::of(sources, progress)?);
         match now.first_not_in(&then).or_else(|| then.first_not_in(&now)) {
             None => Ok(()),
             Some(file) => Err(Error::in_file(
@@ -54,10 +65,9 @@ impl Fingerprint {
     }
 }
 
-fn hash(path: PathBuf) -> Result<HashedFile> {
+fn hash(path: PathBuf, meter: &Meter) -> Result<HashedFile> {
     let mut hasher = Sha256::new();
-    let size_bytes = File::open(&path)
-        .and_then(|mut file| io::copy(&mut file, &mut hasher))
-        .map_err(Error::io(&path))?;
+    let mut stored = Metered { stream: open_stored(&path)?, meter: Some(meter) };
+    let size_bytes = io::copy(&mut stored, &mut hasher).map_err(Error::io(&path))?;
     Ok(HashedFile { path, size_bytes, sha256: hex::encode(hasher.finalize()) })
 }

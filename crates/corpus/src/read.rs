@@ -1,105 +1,151 @@
 //! From a source's files to dialogues.
 
 mod bcontrast;
+mod files;
 mod formats;
 mod lines;
 mod parallel;
+mod sink;
+mod table;
+mod taskmaster;
 
-use std::io::BufRead;
-use std::path::{Path, PathBuf};
+use std::{io::Read, path::Path};
 
 use mmt_spec::{Format, Languages, Source};
 
-use self::lines::Lines;
-use crate::{Dialogue, Error, Result, sample::hash, synthetic};
+pub(crate) use self::files::{Metered, stored_bytes};
+pub use self::files::{expand, open_stored};
+pub use self::lines::Lines;
+use self::sink::Sink;
+pub(crate) use self::sink::check_dialogue;
+use crate::{Dialogue, Error, Result, progress::Meter, synthetic};
 
-const MAX_DIALOGUE_TURNS: usize = 10_000;
+/// Streams a source's dialogues, in the order of its files.
+#[derive(Clone, Copy)]
+pub struct Reader<'a> {
+    pub source: &'a Source,
+    /// If given, text in any other language is an error.
+    pub languages: Option<&'a Languages>,
+    /// Whether a sentence pair with an empty side is passed on, as a held-out set needs.
+    pub keep_incomplete: bool,
+    /// Reading ends after about this many turns, counting those outside the `slice`.
+    pub max_turns: usize,
+    /// Advances by each stored byte, or each synthetic dialogue.
+    pub(crate) meter: Option<&'a Meter<'a>>,
+}
 
-/// All of a source's dialogues, in the order of its files.
+/// What a reader did not pass on.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Skipped {
+    /// Sentence pairs with an empty side.
+    pub empty_side: u64,
+    /// Whether `max_turns` left a part unread.
+    pub is_cut_short: bool,
+}
+
+impl<'a> Reader<'a> {
+    pub fn new(source: &'a Source, languages: Option<&'a Languages>) -> Self {
+        Self { source, languages, keep_incomplete: false, max_turns: usize::MAX, meter: None }
+    }
+
+    pub fn scan(&self, visit: impl FnMut(Dialogue) -> Result<()>) -> Result<Skipped> {
+        self.run(visit, |sink| match (self.source.format, &self.source.path) {
+            (Format::Synthetic, _) => generate(sink),
+            (Format::Parallel, _) => parallel::pairs(sink),
+            (Format::Msctd, Some(index)) => parallel::msctd(index, sink),
+            (_, Some(pattern)) => {
+                expand(pattern)?.iter().try_for_each(|path| read_file(self.open(path)?, sink))
+            }
+            (Format::Derived, None) => Err(Error::invalid("a derived source is made by its job")),
+            (_, None) => Err(needs(self.source, "`path`")),
+        })
+    }
+
+    /// As [`Reader::scan`], from a stream that stands for the source's `path` and is called `name`.
+    pub fn scan_stream(
+        &self,
+        name: &str,
+        stream: impl Read,
+        visit: impl FnMut(Dialogue) -> Result<()>,
+    ) -> Result<Skipped> {
+        self.run(visit, |sink| read_file(Lines::new(name, stream, self.source.encoding())?, sink))
+    }
+
+    fn run(
+        &self,
+        mut visit: impl FnMut(Dialogue) -> Result<()>,
+        read: impl FnOnce(&mut Sink) -> Result<()>,
+    ) -> Result<Skipped> {
+        if let Some(languages) = self.languages {
+            self.source.check_languages(languages).map_err(|problem| {
+                match self.source.paths().next() {
+                    Some(path) => Error::in_file(path, problem),
+                    None => Error::invalid(problem),
+                }
+            })?;
+        }
+        let mut sink = Sink::new(self, &mut visit);
+        match read(&mut sink) {
+            Err(error) if !sink.skipped.is_cut_short => Err(error),
+            _ => Ok(sink.skipped),
+        }
+    }
+
+    fn open(&self, path: &Path) -> Result<Lines<'a>> {
+        Lines::metered(path, self.source.encoding(), self.meter)
+    }
+}
+
+/// All of a source's dialogues.
 pub fn read(source: &Source) -> Result<Vec<Dialogue>> {
-    collect(|visit| scan(source, None, visit).map(drop))
-}
-
-/// As [`read`], from a stream that stands for the source's `path`. Errors call it `name`.
-pub fn read_stream(name: &str, stream: impl BufRead, source: &Source) -> Result<Vec<Dialogue>> {
-    collect(|visit| {
-        read_file(source, Lines::new(name, stream), &mut Sink::new(source, None, visit))
-    })
-}
-
-/// Every line of a text file, empty ones too.
-pub fn read_lines(path: &Path) -> Result<Vec<String>> {
-    Lines::open(path)?.collect()
-}
-
-/// As [`read_lines`], from a stream. Errors call it `name`.
-pub fn read_lines_from(name: &str, stream: impl BufRead) -> Result<Vec<String>> {
-    Lines::new(name, stream).collect()
-}
-
-/// Checks, without reading them, that a source's files exist and are in the job's languages.
-pub fn check(source: &Source, languages: &Languages) -> Result<()> {
-    source.paths().try_for_each(|pattern| expand(pattern).map(drop))?;
-    let own: Vec<&str> = match source.format {
-        Format::Bcontrast | Format::Synthetic => vec!["en", "de"],
-        Format::Parallel => source.files.keys().map(String::as_str).collect(),
-        Format::Tsv => source.columns.iter().map(String::as_str).collect(),
-        Format::Dailydialog | Format::Jsonl => source.language.as_deref().into_iter().collect(),
-    };
-    own.into_iter().try_for_each(|own| check_language(own, languages)).map_err(|cause| match source
-        .paths()
-        .next()
-    {
-        Some(path) => Error::in_file(path, cause),
-        None => Error::invalid(format_args!("a {} source: {cause}", source.format)),
-    })
-}
-
-type Visit<'a> = &'a mut dyn FnMut(Dialogue) -> Result<()>;
-
-fn collect(read: impl FnOnce(Visit) -> Result<()>) -> Result<Vec<Dialogue>> {
     let mut dialogues = Vec::new();
-    read(&mut |dialogue| {
+    Reader::new(source, None).scan(|dialogue| {
         dialogues.push(dialogue);
         Ok(())
     })?;
     Ok(dialogues)
 }
 
-/// Streams a source's dialogues, and returns how many pairs it dropped for an empty side.
-pub(crate) fn scan(source: &Source, languages: Option<&Languages>, visit: Visit) -> Result<usize> {
-    if let Some(languages) = languages {
-        check(source, languages)?;
-    }
-    let mut sink = Sink::new(source, languages, visit);
-    match (source.format, &source.path) {
-        (Format::Synthetic, _) => {
-            let dialogues = source.dialogues.ok_or_else(|| needs(source, "`dialogues`"))?;
-            for dialogue in synthetic::generate(source, dialogues) {
-                sink.dialogue(dialogue, Error::invalid)?;
-            }
-        }
-        (Format::Parallel, _) => parallel::read(source, &mut sink)?,
-        (_, Some(pattern)) => {
-            for path in expand(pattern)? {
-                read_file(source, Lines::open(&path)?, &mut sink)?;
-            }
-        }
-        (_, None) => return Err(needs(source, "`path`")),
-    }
-    Ok(sink.incomplete)
+/// As [`read`], from a stream.
+pub fn read_stream(name: &str, stream: impl Read, source: &Source) -> Result<Vec<Dialogue>> {
+    let mut dialogues = Vec::new();
+    Reader::new(source, None).scan_stream(name, stream, |dialogue| {
+        dialogues.push(dialogue);
+        Ok(())
+    })?;
+    Ok(dialogues)
 }
 
-fn read_file(source: &Source, lines: Lines, sink: &mut Sink) -> Result<()> {
-    match (source.format, &source.columns[..], &source.language) {
+fn generate(sink: &mut Sink) -> Result<()> {
+    let Reader { source, meter, .. } = *sink.reader;
+    let dialogues = source.dialogues.ok_or_else(|| needs(source, "`dialogues`"))?;
+    synthetic::generate(source, dialogues).try_for_each(|dialogue| {
+        meter.inspect(|meter| meter.advance(1));
+        sink.dialogue(dialogue, Error::invalid)
+    })
+}
+
+fn read_file(lines: Lines, sink: &mut Sink) -> Result<()> {
+    let source = sink.reader.source;
+    match (source.format, source.language_pair(), source.language.as_deref()) {
         (Format::Jsonl, ..) => formats::jsonl(lines, sink),
         (Format::Bcontrast, ..) => bcontrast::read(lines, sink),
-        (Format::Tsv, [language, _], _) => formats::tsv(lines, language, sink),
-        (Format::Tsv, ..) => Err(needs(source, "two languages in `columns`")),
+        (Format::Taskmaster, _, language) => {
+            taskmaster::read(lines, language.unwrap_or("en"), sink)
+        }
         (Format::Dailydialog, _, Some(language)) => formats::dailydialog(lines, language, sink),
         (Format::Dailydialog, ..) => Err(needs(source, "`language`")),
-        (Format::Parallel | Format::Synthetic, ..) => {
-            Err(Error::invalid(format_args!("format {} is not read from one file", source.format)))
+        (Format::Csv | Format::Tsv, Some(languages), _) => {
+            table::pairs::read(lines, languages, sink)
+        }
+        (Format::Csv | Format::Tsv, ..) if source.columns.is_none() => {
+            Err(needs(source, "`columns`"))
+        }
+        (Format::Csv | Format::Tsv | Format::Bmeld | Format::WmtChat, ..) => {
+            table::read(lines, sink)
+        }
+        (format @ (Format::Parallel | Format::Msctd | Format::Synthetic | Format::Derived), ..) => {
+            Err(Error::invalid(format_args!("format {format} is not read from one file")))
         }
     }
 }
@@ -108,112 +154,7 @@ fn needs(source: &Source, what: &str) -> Error {
     Error::invalid(format_args!("format {} needs {what}", source.format))
 }
 
-/// The files that a path or pattern names, in sorted order. There is at least one.
-pub fn expand(pattern: &Path) -> Result<Vec<PathBuf>> {
-    // What exists is no pattern, even with brackets in its name.
-    let Some(base) = pattern.ancestors().find(|ancestor| ancestor.exists()) else {
-        return matches(pattern, &pattern.to_string_lossy());
-    };
-    match pattern.strip_prefix(base) {
-        Ok(rest) if base != pattern => {
-            let base = glob::Pattern::escape(&base.to_string_lossy());
-            matches(pattern, &Path::new(&base).join(rest).to_string_lossy())
-        }
-        _ if pattern.is_dir() => {
-            Err(Error::in_file(pattern, "is a folder; name its files, as in `*.jsonl`"))
-        }
-        _ => Ok(vec![pattern.into()]),
-    }
-}
-
-fn matches(written: &Path, pattern: &str) -> Result<Vec<PathBuf>> {
-    let options =
-        glob::MatchOptions { require_literal_leading_dot: true, ..glob::MatchOptions::new() };
-    let paths =
-        glob::glob_with(pattern, options).map_err(|cause| Error::in_file(written, cause.msg))?;
-    let mut paths: Vec<_> =
-        paths.collect::<Result<_, _>>().map_err(|cause| Error::in_file(written, cause))?;
-    paths.retain(|path| !path.is_dir());
-    if paths.is_empty() {
-        return Err(Error::in_file(written, "no such file"));
-    }
-    Ok(paths)
-}
-
-/// What every dialogue passes on its way from a reader: it is tidied, checked, named and sliced.
-struct Sink<'a> {
-    slice: [f64; 2],
-    languages: Option<&'a Languages>,
-    visit: Visit<'a>,
-    dialogues: usize,
-    incomplete: usize,
-}
-
-impl<'a> Sink<'a> {
-    fn new(source: &Source, languages: Option<&'a Languages>, visit: Visit<'a>) -> Self {
-        let slice = source.slice.unwrap_or([0.0, 1.0]);
-        Self { slice, languages, visit, dialogues: 0, incomplete: 0 }
-    }
-
-    /// `locate` adds the dialogue's place to what is wrong with it.
-    fn dialogue(
-        &mut self,
-        mut dialogue: Dialogue,
-        locate: impl FnOnce(String) -> Error,
-    ) -> Result<()> {
-        for turn in &mut dialogue.turns {
-            trim(&mut turn.language);
-            trim(&mut turn.text);
-            for field in [&mut turn.speaker, &mut turn.translation] {
-                field.iter_mut().for_each(trim);
-                field.take_if(|text| text.is_empty());
-            }
-        }
-        check_dialogue(&dialogue, self.languages).map_err(locate)?;
-        self.dialogues += 1;
-        if dialogue.id.is_empty() {
-            dialogue.id = self.dialogues.to_string();
-        }
-        if self.keeps(&dialogue.id) { (self.visit)(dialogue) } else { Ok(()) }
-    }
-
-    fn pair(&mut self, language: &str, text: &str, translation: &str) -> Result<()> {
-        match (text.trim(), translation.trim()) {
-            ("", "") => {}
-            ("", _) | (_, "") => self.incomplete += 1,
-            _ => self.dialogue(Dialogue::pair(language, text, translation), Error::invalid)?,
-        }
-        Ok(())
-    }
-
-    fn keeps(&self, id: &str) -> bool {
-        // 53 bits are exact in an `f64`, so the place stays below 1.
-        let place = || (hash(id) >> 11) as f64 / (1_u64 << 53) as f64;
-        self.slice == [0.0, 1.0] || (self.slice[0]..self.slice[1]).contains(&place())
-    }
-}
-
-fn trim(text: &mut String) {
-    if text.trim().len() != text.len() {
-        *text = text.trim().to_owned();
-    }
-}
-
-pub(crate) fn check_dialogue(
-    dialogue: &Dialogue,
-    languages: Option<&Languages>,
-) -> Result<(), String> {
-    let turns = dialogue.turns.len();
-    if turns > MAX_DIALOGUE_TURNS {
-        return Err(format!("a dialogue of {turns} turns; the most is {MAX_DIALOGUE_TURNS}"));
-    }
-    let Some(languages) = languages else { return Ok(()) };
-    dialogue.turns.iter().try_for_each(|turn| check_language(&turn.language, languages))
-}
-
-fn check_language(language: &str, Languages { source, target }: &Languages) -> Result<(), String> {
-    if language == source || language == target {
-        return Ok(());
-    }
-    Err(format!("text in {language:?}, but the languages are {source} and {target}"))
+/// Adds a dialogue's place to what is wrong with it, where that place is not one line.
+fn in_dialogue(file: &str, id: &str) -> impl FnOnce(String) -> Error {
+    move |cause| Error::invalid(format_args!("{file}: dialogue {id:?}: {cause}"))
 }

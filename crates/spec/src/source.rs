@@ -1,78 +1,189 @@
 //! Where a corpus's dialogues come from.
 
+mod columns;
+mod model;
+
 use std::{fmt, path::PathBuf};
 
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
-/// One entry under a name in `data`. A checked job sets just the options that its format takes.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields, expecting = "a source such as {format: jsonl, path: chats.jsonl}")]
+pub use self::columns::{Columns, Headers};
+pub use self::model::ModelRef;
+use crate::{Languages, names};
+
+/// One entry under a name in `data`. A checked job sets just the options that its kind takes.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(
+    default,
+    deny_unknown_fields,
+    expecting = "a source such as {format: jsonl, path: chats.jsonl}"
+)]
 pub struct Source {
+    #[serde(skip_serializing_if = "Format::is_derived")]
     pub format: Format,
-    /// A file, or a pattern that matches several.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    /// A file or `s3://` object, or a pattern that matches several. Of `msctd`: the index.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub path: Option<PathBuf>,
-    /// Of `parallel`: the two line-aligned files, by language.
-    #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
+    /// Of `parallel` and `msctd`: the two line-aligned files, by language.
+    #[serde(skip_serializing_if = "IndexMap::is_empty")]
     pub files: IndexMap<String, PathBuf>,
-    /// Of `tsv`: the languages of the leading columns.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub columns: Vec<String>,
-    /// Of `dailydialog`: the language of the file.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    /// Of `csv` and `tsv`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub columns: Option<Columns>,
+    /// The language in which turns are spoken, where the files do not say.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub language: Option<String>,
+    /// From the files' names for languages to the job's.
+    #[serde(skip_serializing_if = "IndexMap::is_empty")]
+    pub language_map: IndexMap<String, String>,
+    /// A label of the WHATWG Encoding Standard. See [`Source::encoding`] for the default.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub encoding: Option<String>,
+
     /// Of `synthetic`: how many dialogues (or sentence pairs) to generate.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub dialogues: Option<usize>,
     /// Of `synthetic`: the grammar's seed, by default 0. The job's seed has no say.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub seed: Option<u64>,
     /// Of `synthetic`: chats, which is the default, or sentence pairs.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub kind: Option<SyntheticKind>,
+
+    /// The corpus that is given its missing language, by the model `with`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub translate: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub with: Option<ModelRef>,
+
+    /// The corpus to take the pairs from that are most `like` those of another.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub retrieve: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub like: Option<String>,
+    /// Of `retrieve`: the matches for each query, by default 2.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub top: Option<usize>,
+    /// Of `retrieve`: the most pairs in all.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub limit: Option<usize>,
+
     /// The range of dialogues to keep, within 0 to 1, by a hash of their ids.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub slice: Option<[f64; 2]>,
+    pub clean: Clean,
+    /// Held-out corpora. A dialogue that leaks one of theirs is dropped.
+    #[serde(skip_serializing_if = "Vec::is_empty", deserialize_with = "names::one_or_many")]
+    pub exclude: Vec<String>,
 }
 
 impl Source {
     /// A source with no option set.
     pub fn new(format: Format) -> Self {
-        Self {
-            format,
-            path: None,
-            files: IndexMap::new(),
-            columns: Vec::new(),
-            language: None,
-            dialogues: None,
-            seed: None,
-            kind: None,
-            slice: None,
-        }
+        Self { format, ..Self::default() }
     }
 
     /// The files and patterns that it names.
     pub fn paths(&self) -> impl Iterator<Item = &PathBuf> {
         self.path.iter().chain(self.files.values())
     }
+
+    /// How a checked source is made from other corpora, if it is.
+    pub fn derived(&self) -> Option<Derived<'_>> {
+        match self {
+            Self { translate: Some(corpus), with: Some(with), .. } => {
+                Some(Derived::Translate { corpus, with })
+            }
+            Self { retrieve: Some(corpus), like: Some(like), top, limit, .. } => {
+                Some(Derived::Retrieve { corpus, like, top: top.unwrap_or(TOP), limit: *limit })
+            }
+            _ => None,
+        }
+    }
+
+    pub fn encoding(&self) -> &str {
+        let usual = if self.format == Format::Bmeld { "gb18030" } else { "utf-8" };
+        self.encoding.as_deref().unwrap_or(usual)
+    }
+
+    /// The job's name for a language that the files name.
+    pub fn rename<'a>(&'a self, language: &'a str) -> &'a str {
+        self.language_map.get(language).map_or(language, String::as_str)
+    }
+
+    pub(crate) fn fill_defaults(&mut self, languages: &Languages) {
+        match self.format {
+            Format::Synthetic => {
+                self.seed.get_or_insert_default();
+                self.kind.get_or_insert_default();
+            }
+            // Nobody speaks its turns, so they serve either direction.
+            Format::Msctd => _ = self.language.get_or_insert_with(|| languages.source.clone()),
+            Format::Derived if self.retrieve.is_some() => _ = self.top.get_or_insert(TOP),
+            _ => {}
+        }
+    }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+const TOP: usize = 2;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Derived<'a> {
+    Translate { corpus: &'a str, with: &'a ModelRef },
+    Retrieve { corpus: &'a str, like: &'a str, top: usize, limit: Option<usize> },
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Format {
     Jsonl,
     Parallel,
+    Csv,
     Tsv,
     Bcontrast,
+    Bmeld,
     Dailydialog,
+    Taskmaster,
+    Msctd,
+    WmtChat,
     /// English-German text from the built-in seeded grammar.
     Synthetic,
+    /// No format was written: see [`Source::derived`].
+    #[default]
+    #[serde(skip_deserializing)]
+    Derived,
+}
+
+impl Format {
+    pub fn is_derived(&self) -> bool {
+        *self == Self::Derived
+    }
 }
 
 impl fmt::Display for Format {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.serialize(f)
+    }
+}
+
+/// What is done to a source's text before training.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields, expecting = "cleaning such as {max_words: 80}")]
+pub struct Clean {
+    /// Left open, only sentence pairs are de-duplicated.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub deduplicate: Option<bool>,
+    /// On either side of a turn. 0 sets no limit.
+    pub max_words: usize,
+    /// Left open, it follows the tokenizer: on, except for an imported model.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub normalize: Option<bool>,
+}
+
+impl Default for Clean {
+    fn default() -> Self {
+        Self { deduplicate: None, max_words: 80, normalize: None }
     }
 }
 

@@ -6,11 +6,8 @@ use indexmap::IndexMap;
 use serde::Deserialize;
 use serde::de::{self, Deserializer, MapAccess, Visitor};
 
-use super::{Sink, formats::describe, lines::Lines};
-use crate::{Dialogue, Error, Result, Turn};
-
-/// The file is held in memory.
-const MAX_FILE_BYTES: usize = 1 << 30;
+use super::{Lines, formats::json_error, in_dialogue, sink::Sink};
+use crate::{Dialogue, Result, Turn};
 
 #[derive(Deserialize)]
 #[serde(expecting = "a turn with `speaker`, `source` and `target`")]
@@ -72,22 +69,18 @@ impl<'de> Visitor<'de> for Dialogues {
     }
 }
 
+pub(super) fn parse(file: &str, json: &str) -> Result<impl Iterator<Item = Dialogue> + use<>> {
+    let Dialogues(dialogues) = serde_json::from_str(json).map_err(json_error(file))?;
+    Ok(dialogues.into_iter().map(|(id, utterances)| Dialogue {
+        id,
+        turns: utterances.into_iter().map(Turn::from).collect(),
+    }))
+}
+
 pub(super) fn read(mut lines: Lines, sink: &mut Sink) -> Result<()> {
-    lines.max_bytes = MAX_FILE_BYTES;
-    let mut json = String::new();
-    while let Some(line) = lines.next().transpose()? {
-        json.extend([&line, "\n"]);
-        if json.len() > MAX_FILE_BYTES {
-            return Err(lines.error("the file is over 1 GiB; split it, or use jsonl"));
-        }
-    }
-    let Dialogues(dialogues) = serde_json::from_str(&json)
-        .map_err(|cause| Error::at_line(&lines.file, cause.line(), describe(&cause)))?;
-    for (id, utterances) in dialogues {
-        let turns = utterances.into_iter().map(Turn::from).collect();
-        let locate =
-            |cause| Error::invalid(format_args!("{}: dialogue {id:?}: {cause}", lines.file));
-        sink.dialogue(Dialogue { id: id.clone(), turns }, locate)?;
-    }
-    Ok(())
+    let json = lines.whole()?;
+    parse(&lines.file, &json)?.try_for_each(|dialogue| {
+        let id = dialogue.id.clone();
+        sink.dialogue(dialogue, in_dialogue(&lines.file, &id))
+    })
 }

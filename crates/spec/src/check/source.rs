@@ -2,83 +2,168 @@
 
 use super::{Checked, require, within};
 use crate::problem::Under;
-use crate::{Format, Languages, Source, SyntheticKind};
+use crate::{Columns, Format, Headers, Languages, Problem, Source, SyntheticKind};
 
 const MAX_SYNTHETIC_DIALOGUES: usize = 10_000_000;
+const MAX_MATCHES: usize = 1000;
 
 pub(super) fn check(source: &Source, languages: &Languages) -> Checked {
-    options(source)?;
+    source.check_options()?;
     for path in source.paths() {
-        require(path.is_absolute(), format!("{path:?} is not a file's path"))?;
+        let is_url = path.to_string_lossy().contains("://");
+        let is_object = path.to_string_lossy().starts_with("s3://");
+        require(is_object || !is_url, format!("{path:?}: only files and s3:// are read"))?;
+        require(is_object || path.is_absolute(), format!("{path:?} is not a file's path"))?;
     }
-    if let Some([start, end]) = source.slice {
-        let rule = "must be a range within 0 to 1, such as [0, 0.9]";
-        require(0.0 <= start && start < end && end <= 1.0, rule).under("slice")?;
-    }
-    if let Some(dialogues) = source.dialogues {
-        within(dialogues, 1..=MAX_SYNTHETIC_DIALOGUES).under("dialogues")?;
+    source.check_languages(languages)
+}
+
+impl Source {
+    /// It sets the options that its kind needs, none that it would ignore, and each within range.
+    pub fn check_options(&self) -> Result<(), Problem> {
+        keys(self)?;
+        if let Some([start, end]) = self.slice {
+            let rule = "must be a range within 0 to 1, such as [0, 0.9]";
+            require(0.0 <= start && start < end && end <= 1.0, rule).under("slice")?;
+        }
+        let count = |value: Option<usize>, most| value.map_or(Ok(()), |n| within(n, 1..=most));
+        count(self.dialogues, MAX_SYNTHETIC_DIALOGUES).under("dialogues")?;
+        count(self.top, MAX_MATCHES).under("top")?;
+        count(self.limit, u32::MAX as usize).under("limit")?;
+        if let Some(label) = &self.encoding {
+            let known = encoding_rs::Encoding::for_label_no_replacement(label.as_bytes());
+            let remedy = "use a name such as utf-8, utf-16le, latin1, windows-1252 or gb18030";
+            require(known.is_some(), format!("unknown encoding `{label}`; {remedy}"))
+                .under("encoding")?;
+        }
+        let two = |count| require(count == 2, format!("must name two languages, not {count}"));
+        if !self.files.is_empty() {
+            two(self.files.len()).under("files")?;
+        }
+        match &self.columns {
+            Some(Columns::Languages(list)) => {
+                two(list.len()).under("columns")?;
+                require(self.language.is_none(), "`columns` names the languages").under("language")
+            }
+            Some(Columns::Named(headers)) => require(
+                headers.language.is_some() != self.language.is_some(),
+                "name either the column of languages, as `columns.language`, or the `language` of all rows",
+            ),
+            None => Ok(()),
+        }
     }
 
-    let Languages { source: from, target: to } = languages;
-    let is_the_pair = |named: Vec<&str>| named == [from, to] || named == [to, from];
-    let pair_rule = format!("must name the job's two languages, {from} and {to}");
-    match source.format {
-        Format::Jsonl => Ok(()),
-        Format::Parallel => {
-            let named = source.files.keys().map(String::as_str).collect();
-            require(is_the_pair(named), pair_rule).under("files")
+    /// The languages that are known without reading its files are the job's.
+    pub fn check_languages(&self, languages: &Languages) -> Result<(), Problem> {
+        let Languages { source: from, target: to } = languages;
+        let is_one = |name: &str| name == from || name == to;
+        let one_rule = format!("must be one of the job's languages, {from} or {to}");
+        for (old, new) in &self.language_map {
+            require(is_one(new), &one_rule).under(old).under("language_map")?;
         }
-        Format::Tsv => {
-            let named = source.columns.iter().map(String::as_str).collect();
-            require(is_the_pair(named), pair_rule).under("columns")
+        let spoken = self.language.as_deref().map(|name| self.rename(name));
+        require(spoken.is_none_or(is_one), &one_rule).under("language")?;
+
+        let Some(pair) = self.language_pair() else { return Ok(()) };
+        let [first, second] = pair.map(|name| self.rename(name));
+        if is_one(first) && is_one(second) && first != second {
+            return Ok(());
         }
-        Format::Dailydialog => {
-            let known = source.language.iter().all(|language| [from, to].contains(&language));
-            require(known, format!("must be one of the job's languages, {from} or {to}"))
-                .under("language")
+        let pair_rule = format!("must name the job's two languages, {from} and {to}");
+        match self.format {
+            Format::Parallel | Format::Msctd => require(false, pair_rule).under("files"),
+            Format::Csv | Format::Tsv => require(false, pair_rule).under("columns"),
+            format => {
+                require(false, format!("{format} holds {first} and {second}, not {from} and {to}"))
+                    .under("format")
+            }
         }
-        Format::Bcontrast | Format::Synthetic => {
-            let message = format!("{} holds en and de, not {from} and {to}", source.format);
-            require(is_the_pair(vec!["en", "de"]), message).under("format")
-        }
+    }
+
+    /// Its two languages before `language_map`, if its options or its format fix them.
+    pub fn language_pair(&self) -> Option<[&str; 2]> {
+        let named: Vec<_> = match (self.format, &self.columns) {
+            (Format::Bcontrast | Format::Synthetic, _) => vec!["en", "de"],
+            (Format::Bmeld, _) => vec!["en", "zh"],
+            (_, Some(Columns::Languages(list))) => list.iter().map(String::as_str).collect(),
+            _ => self.files.keys().map(String::as_str).collect(),
+        };
+        named.try_into().ok()
     }
 }
 
-/// A source sets the options that its format needs, and none that it would ignore.
-fn options(source: &Source) -> Checked {
-    let format = source.format;
-    let (needed, optional): (&[&str], &[&str]) = match format {
-        Format::Jsonl | Format::Bcontrast => (&["path"], &[]),
+fn keys(source: &Source) -> Checked {
+    let (needed, optional): (&[&str], &[&str]) = match source.format {
+        Format::Jsonl | Format::Bcontrast | Format::Bmeld | Format::WmtChat => (&["path"], &[]),
         Format::Parallel => (&["files"], &[]),
-        Format::Tsv => (&["path", "columns"], &[]),
+        Format::Csv | Format::Tsv => (&["path", "columns"], &["language"]),
         Format::Dailydialog => (&["path", "language"], &[]),
+        Format::Taskmaster => (&["path"], &["language"]),
+        Format::Msctd => (&["path", "files"], &["language"]),
         Format::Synthetic => (&["dialogues"], &["seed", "kind"]),
+        Format::Derived if source.translate.is_some() => (&["translate", "with"], &[]),
+        Format::Derived if source.retrieve.is_some() => (&["retrieve", "like"], &["top", "limit"]),
+        Format::Derived => return Err(Problem::new("`format` is missing")),
+    };
+    let (kind, of_files): (_, &[&str]) = match source.format {
+        Format::Derived => (needed[0].to_owned(), &[]),
+        format @ Format::Synthetic => (format.to_string(), &[]),
+        format => (format.to_string(), &["encoding", "language_map"]),
     };
     let options = [
         ("path", source.path.is_some()),
         ("files", !source.files.is_empty()),
-        ("columns", !source.columns.is_empty()),
+        ("columns", source.columns.is_some()),
         ("language", source.language.is_some()),
+        ("language_map", !source.language_map.is_empty()),
+        ("encoding", source.encoding.is_some()),
         ("dialogues", source.dialogues.is_some()),
         ("seed", source.seed.is_some()),
         ("kind", source.kind.is_some()),
+        ("translate", source.translate.is_some()),
+        ("with", source.with.is_some()),
+        ("retrieve", source.retrieve.is_some()),
+        ("like", source.like.is_some()),
+        ("top", source.top.is_some()),
+        ("limit", source.limit.is_some()),
     ];
-    let taken = [needed, optional, &["slice"]].concat();
+    let taken = [needed, optional, of_files, &["slice", "clean", "exclude"]].concat();
     for (key, is_set) in options {
-        let message = format!("not an option of {format}, which takes {}", taken.join(", "));
+        let message = format!("not an option of {kind}, which takes {}", taken.join(", "));
         require(!is_set || taken.contains(&key), message).under(key)?;
     }
     options.into_iter().try_for_each(|(key, is_set)| {
-        require(is_set || !needed.contains(&key), format!("{format} needs `{key}`"))
+        require(is_set || !needed.contains(&key), format!("{kind} needs `{key}`"))
     })
 }
 
-/// Whether it may have several turns to a dialogue, and speakers.
+/// For `csv` and `tsv`, whether a chat export names the column that `pick` gives.
+fn has_column(source: &Source, pick: fn(&Headers) -> &Option<String>) -> bool {
+    matches!(&source.columns, Some(Columns::Named(headers)) if pick(headers).is_some())
+}
+
+/// Whether it may have several turns to a dialogue. A derived source may hold anything.
 pub(super) fn may_hold_chats(source: &Source) -> bool {
-    !matches!(source.format, Format::Parallel | Format::Tsv)
-        && source.kind != Some(SyntheticKind::Pairs)
+    match source.format {
+        Format::Parallel => false,
+        Format::Csv | Format::Tsv => has_column(source, |headers| &headers.dialogue),
+        _ => source.kind != Some(SyntheticKind::Pairs),
+    }
+}
+
+pub(super) fn may_hold_speakers(source: &Source) -> bool {
+    may_hold_chats(source)
+        && match source.format {
+            Format::Msctd => false,
+            Format::Csv | Format::Tsv => has_column(source, |headers| &headers.speaker),
+            _ => true,
+        }
 }
 
 pub(super) fn may_hold_translations(source: &Source) -> bool {
-    source.format != Format::Dailydialog
+    match (source.format, &source.columns) {
+        (Format::Dailydialog | Format::Taskmaster, _) => false,
+        (_, Some(Columns::Named(headers))) => headers.translation.is_some(),
+        _ => true,
+    }
 }

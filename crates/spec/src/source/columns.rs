@@ -1,0 +1,59 @@
+//! What the columns of a `csv` or `tsv` file hold.
+
+use std::fmt;
+
+use serde::de::{self, Deserializer, MapAccess, SeqAccess, Visitor};
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(untagged)]
+pub enum Columns {
+    /// Sentence pairs: the languages of the two leading columns.
+    Languages(Vec<String>),
+    /// A chat export with a header row.
+    Named(Box<Headers>),
+}
+
+/// The header of the column that holds each part of a turn.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Headers {
+    /// Without it, each row is a dialogue.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub dialogue: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub speaker: Option<String>,
+    /// Without it, all rows are in the source's `language`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub language: Option<String>,
+    pub text: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub translation: Option<String>,
+    /// Numbers or ISO times that order a dialogue's turns. Without it, they keep the file's order.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub order: Option<String>,
+}
+
+impl<'de> Deserialize<'de> for Columns {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        input.deserialize_any(Shape)
+    }
+}
+
+struct Shape;
+
+impl<'de> Visitor<'de> for Shape {
+    type Value = Columns;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("languages such as [en, de], or headers such as {text: Message}")
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, list: A) -> Result<Columns, A::Error> {
+        Vec::deserialize(de::value::SeqAccessDeserializer::new(list)).map(Columns::Languages)
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<Columns, A::Error> {
+        Box::deserialize(de::value::MapAccessDeserializer::new(map)).map(Columns::Named)
+    }
+}
