@@ -3,10 +3,12 @@
 #include "device.cuh"
 #endif
 
+#include "activation.cuh"
 #include "adam.cuh"
 #include "attention.cuh"
 #include "elementwise.cuh"
 #include "embed.cuh"
+#include "gate.cuh"
 #include "losses.cuh"
 #include "norm.cuh"
 
@@ -20,6 +22,10 @@ using f32 = float;
     KERNEL(attend_##HEAD##_##T, 128, Attend<T, HEAD>) \
     KERNEL(attend_backward_##HEAD##_##T, 128, AttendBackward<T, HEAD>)
 
+#define ACTIVATION_KERNELS(T, name, Curve)        \
+    KERNEL(name##_##T, 256, Activate<T, Curve>) \
+    KERNEL(name##_backward_##T, 256, ActivateBackward<T, Curve>)
+
 #define KERNELS(T)                                     \
     KERNEL(relu_backward_##T, 256, ReluBackward<T>)    \
     KERNEL(dropout_##T, 256, Dropout<T>)               \
@@ -31,6 +37,12 @@ using f32 = float;
     KERNEL(softmax_loss_##T, 1024, SoftmaxLoss<T>)     \
     KERNEL(top_k_##T, 1024, TopK<T>)                   \
     KERNEL(discriminate_##T, 128, Discriminate<T>)     \
+    KERNEL(score_##T, 256, Score<T>)                   \
+    KERNEL(score_backward_##T, 256, ScoreBackward<T>)  \
+    KERNEL(blend_##T, 256, Blend<T>)                   \
+    KERNEL(blend_backward_##T, 256, BlendBackward<T>)  \
+    ACTIVATION_KERNELS(T, gelu, Gelu)                  \
+    ACTIVATION_KERNELS(T, swish, Swish)                \
     NORM_KERNELS(T, 1)                                 \
     NORM_KERNELS(T, 2)                                 \
     NORM_KERNELS(T, 4)                                 \

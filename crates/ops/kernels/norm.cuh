@@ -3,14 +3,12 @@
 #pragma once
 #include "common.cuh"
 
-constexpr float NORM_EPSILON = 1e-6f;
-
 // Runs the statement after it for each of the lane's runs of eight columns.
 #define EACH_CHUNK(chunk, column, width) \
     EACH(chunk, CHUNKS) if (const int column = 256 * chunk + 8 * lane(); column < (width))
 
 // Brings a row to mean 0 and variance 1, and gives the factor that it applied.
-template <int CHUNKS> INLINE float standardise(Eight (&row)[CHUNKS], int width) {
+template <int CHUNKS> INLINE float standardise(Eight (&row)[CHUNKS], int width, float epsilon) {
     float sum = 0.0f, squares = 0.0f;
     EACH_CHUNK(chunk, column, width) EACH(i, 8) sum += row[chunk][i];
     const float mean = reduce_lanes<Sum>(sum) / width;
@@ -18,7 +16,7 @@ template <int CHUNKS> INLINE float standardise(Eight (&row)[CHUNKS], int width) 
         row[chunk][i] -= mean;
         squares += row[chunk][i] * row[chunk][i];
     }
-    const float factor = rsqrtf(reduce_lanes<Sum>(squares) / width + NORM_EPSILON);
+    const float factor = rsqrtf(reduce_lanes<Sum>(squares) / width + epsilon);
     EACH_CHUNK(chunk, column, width) EACH(i, 8) row[chunk][i] *= factor;
     return factor;
 }
@@ -29,6 +27,7 @@ template <class T, int CHUNKS> struct AddNorm {
     const Mask* mask;
     const float *gain, *bias;
     T *sum, *normed;
+    alignas(8) float epsilon;
 
     INLINE void run() const {
         const int width = residual.columns;
@@ -46,7 +45,7 @@ template <class T, int CHUNKS> struct AddNorm {
                 store(sum + start + column, values[chunk]);
             }
         }
-        standardise(values, width);
+        standardise(values, width, epsilon);
         EACH_CHUNK(chunk, column, width) {
             const Eight gains = load(gain + column), biases = load(bias + column);
             EACH(i, 8) values[chunk][i] = values[chunk][i] * gains[i] + biases[i];
@@ -63,6 +62,7 @@ template <class T, int CHUNKS> struct AddNormBackward {
     const T *normed_gradient, *sum_gradient;
     T *residual_gradient, *branch_gradient;
     float *gain_gradient, *bias_gradient;
+    alignas(8) float epsilon;
 
     INLINE void run() const {
         const int width = sum.columns;
@@ -74,7 +74,7 @@ template <class T, int CHUNKS> struct AddNormBackward {
                 standard[chunk] = load(sum.data + start + column);
                 gradient[chunk] = load(normed_gradient + start + column);
             }
-            const float factor = standardise(standard, width);
+            const float factor = standardise(standard, width, epsilon);
             float mean = 0.0f, slope = 0.0f;
             EACH_CHUNK(chunk, column, width) {
                 const Eight gains = load(gain + column);

@@ -18,8 +18,12 @@ pub trait Engine {
     /// A shard is any number of tapes, whose losses add up.
     ///
     /// A GPU runs behind its host, so the reports are those of the steps that have ended since
-    /// the last call, oldest first. Once a gradient is not finite, no update is applied again.
+    /// the last call, oldest first. Ranks that make the same calls get a report from the same one.
+    /// Once a gradient is not finite, no update is applied again.
     fn step(&mut self, shards: &[Vec<Tape>], update: &Update) -> Result<Vec<Report>>;
+
+    /// Sets what this rank adds to [`Meter::VOTES`] in the next step, which is otherwise nothing.
+    fn vote(&mut self, votes: Reading) -> Result<()>;
 
     /// Waits for the steps under way, and gives their reports.
     fn flush(&mut self) -> Result<Vec<Report>>;
@@ -97,6 +101,16 @@ pub struct Reading {
     /// Of cross-entropy: the same without smoothing. Of discrimination: the shares of the
     /// samples that were answered right.
     pub detail: f32,
+}
+
+impl Meter {
+    /// The last meter, which no loss uses. It lets ranks agree on a step at no cost.
+    pub const VOTES: Self = Self(Self::COUNT - 1);
+
+    /// Its place in the gradients.
+    pub(crate) fn range(self) -> Range<usize> {
+        2 * self.0..2 * (self.0 + 1)
+    }
 }
 
 impl Readings {

@@ -93,6 +93,11 @@ pub struct Memo {
 }
 
 impl Memory {
+    /// In elements.
+    pub fn size(&self) -> usize {
+        self.size
+    }
+
     pub fn add(&mut self, rows: usize, columns: usize) -> Memo {
         let memo = Memo { offset: self.size, rows, columns };
         self.size += (rows * columns).next_multiple_of(ALIGNMENT);

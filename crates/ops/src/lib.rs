@@ -28,9 +28,11 @@ pub use open::{
     Gpu, Kernels, Peers, Precision, gpu_count, nccl_id, open_cpu, open_cuda, open_cuda_untried,
 };
 pub use tape::{
-    Attention, Columns, Embedding, Head, Lookup, Meter, Normed, Projection, Sample, Spans, Tape,
-    Term, Value,
+    Activation, Attention, Blend, Columns, Embedding, Head, LayerNorm, Lookup, Meter, Normed,
+    Projection, Sample, Spans, Tape, Term, Value,
 };
 
 /// The most positions in a row, and the most keys that one query may see.
 pub const MAX_ROW: usize = 1024;
+/// [`Tape::top_k`] can ban the tokens below this.
+pub const MAX_BANNED: u32 = u32::BITS;

@@ -5,11 +5,13 @@ use std::ops::Range;
 use rand::Rng;
 
 use super::fixture::{DROPOUT, Fixture, VOCABULARY};
-use crate::{Attention, Embedding, Meter, Projection, Sample, Tape, Value};
+use crate::{
+    Activation, Attention, Blend, Embedding, Head, Meter, Projection, Sample, Tape, Value,
+};
 
 pub(super) type Case = fn(&mut Fixture, &mut Tape);
 
-pub(super) const CASES: [(&str, Case); 12] = [
+pub(super) const CASES: [(&str, Case); 16] = [
     ("embedding", embedding),
     ("cross-entropy", cross_entropy),
     ("linear", linear),
@@ -22,6 +24,10 @@ pub(super) const CASES: [(&str, Case); 12] = [
     ("add and norm, pre-norm", pre_norm),
     ("add and norm, post-norm", post_norm),
     ("discrimination", discrimination),
+    ("GELU", |f, tape| activation(f, tape, Activation::Gelu)),
+    ("Swish", |f, tape| activation(f, tape, Activation::Swish)),
+    ("gate by element", gate_by_element),
+    ("gate by token", gate_by_token),
 ];
 
 fn source(f: &mut Fixture, tape: &mut Tape) -> Value {
@@ -69,6 +75,38 @@ fn feed_forward(f: &mut Fixture, tape: &mut Tape) {
     tape.export(hidden);
     let output = tape.linear(hidden, f.params.narrow);
     f.probe(tape, output);
+}
+
+fn activation(f: &mut Fixture, tape: &mut Tape, activation: Activation) {
+    let states = source(f, tape);
+    let hidden = tape.linear(states, f.projections(0..1));
+    let activated = tape.activate(hidden, activation);
+    f.probe(tape, activated);
+}
+
+/// One logit has another reader, whose gradient must not reach its twin.
+fn gate_by_element(f: &mut Fixture, tape: &mut Tape) {
+    let [first, second] = [source(f, tape), source(f, tape)];
+    let logits =
+        [tape.linear(first, f.projections(0..1)), tape.linear(second, f.projections(1..2))];
+    let other = tape.linear(logits[0], f.projections(2..3));
+    f.probe(tape, other);
+    let blended = tape.blend(Blend { first, second, logits });
+    f.probe(tape, blended);
+}
+
+fn gate_by_token(f: &mut Fixture, tape: &mut Tape) {
+    let [first, second] = [source(f, tape), source(f, tape)];
+    let (Head { weight, bias }, width) = (f.params.classifiers[0], first.columns);
+    let logits = [
+        tape.score(first, Projection { weight: weight.select_columns(0..width), bias: Some(bias) }),
+        tape.score(
+            second,
+            Projection { weight: weight.select_columns(width..2 * width), bias: None },
+        ),
+    ];
+    let blended = tape.blend(Blend { first, second, logits });
+    f.probe(tape, blended);
 }
 
 fn gather(f: &mut Fixture, tape: &mut Tape) {
@@ -146,13 +184,12 @@ fn flat_attention(f: &mut Fixture, tape: &mut Tape) {
 }
 
 pub(super) fn pre_norm(f: &mut Fixture, tape: &mut Tape) {
-    let ([gain, bias], [next_gain, next_bias]) = (f.norm(0), f.norm(1));
     let states = source(f, tape);
-    let normed = tape.norm(states, gain, bias);
+    let normed = tape.norm(states, f.norm(0));
     let branch = tape.linear(normed, f.projections(0..1));
-    let first = tape.add_norm(states, branch, DROPOUT, next_gain, next_bias);
+    let first = tape.add_norm(states, branch, DROPOUT, f.norm(1));
     let branch = tape.linear(first.normed, f.projections(1..2));
-    let second = tape.add_norm(first.sum, branch, DROPOUT, gain, bias);
+    let second = tape.add_norm(first.sum, branch, DROPOUT, f.norm(0));
     tape.export(second.normed);
     f.probe(tape, second.sum);
 }
@@ -160,9 +197,8 @@ pub(super) fn pre_norm(f: &mut Fixture, tape: &mut Tape) {
 fn post_norm(f: &mut Fixture, tape: &mut Tape) {
     let mut states = source(f, tape);
     for layer in 0..2 {
-        let ([gain, bias], branch) =
-            (f.norm(layer), tape.linear(states, f.projections(layer..layer + 1)));
-        states = tape.add_norm(states, branch, DROPOUT, gain, bias).normed;
+        let branch = tape.linear(states, f.projections(layer..layer + 1));
+        states = tape.add_norm(states, branch, DROPOUT, f.norm(layer)).normed;
     }
     f.probe(tape, states);
 }
@@ -188,10 +224,10 @@ pub(super) fn discrimination(f: &mut Fixture, tape: &mut Tape) {
 /// A layer and both kinds of loss, over every parameter from the token table on.
 pub(super) fn layer(f: &mut Fixture, tape: &mut Tape) {
     embedding(f, tape);
-    let (states, [gain, bias]) = (source(f, tape), f.norm(0));
+    let states = source(f, tape);
     let mixed =
         attend_to_self(f, tape, states, bounds(&f.sources, |rows, _| [rows.start, rows.end]));
-    let states = tape.add_norm(states, mixed, DROPOUT, gain, bias).normed;
+    let states = tape.add_norm(states, mixed, DROPOUT, f.norm(0)).normed;
     f.probe(tape, states);
     ask(f, tape, states);
 }

@@ -8,7 +8,8 @@ use rand_chacha::ChaCha8Rng;
 use super::Trial;
 use super::cases::Case;
 use crate::{
-    Embedding, Head, Layout, Lookup, MAX_ROW, Meter, Param, Projection, Tape, Term, Value,
+    Embedding, Head, LayerNorm, Layout, Lookup, MAX_ROW, Meter, Param, Projection, Tape, Term,
+    Value,
 };
 
 /// No multiple of 8, and more than a stretch of 128.
@@ -146,11 +147,12 @@ impl Fixture {
         }
     }
 
-    /// The gain and the bias of normalisation 0 or 1.
-    pub fn norm(&self, which: usize) -> [Param; 2] {
+    /// Normalisation 0, or 1, whose epsilon is large enough to show.
+    pub fn norm(&self, which: usize) -> LayerNorm {
         let width = self.layout.width();
-        [which, 2 + which]
-            .map(|part| self.params.norms.select_columns(part * width..(part + 1) * width))
+        let [gain, bias] = [which, 2 + which]
+            .map(|part| self.params.norms.select_columns(part * width..(part + 1) * width));
+        LayerNorm { gain, bias, epsilon: [1e-6, 0.25][which] }
     }
 
     /// Tied to the embedding.

@@ -3,7 +3,7 @@
 use super::*;
 use crate::mask::Mask;
 use crate::tape::Op;
-use crate::{Inference, Memory, Readings, Report, Update, cpu};
+use crate::{Inference, Memory, Reading, Readings, Report, Update, cpu};
 
 /// What a [`Faulty`] engine does to its work before it runs it, or to the gradient after.
 #[derive(Clone, Copy)]
@@ -41,6 +41,10 @@ impl Engine for Faulty {
         }
         let shards: Vec<_> = shards.iter().map(|shard| self.spoil(shard)).collect();
         self.0.step(&shards, &update)
+    }
+
+    fn vote(&mut self, votes: Reading) -> Result<()> {
+        self.0.vote(votes)
     }
 
     fn flush(&mut self) -> Result<Vec<Report>> {
@@ -99,6 +103,26 @@ fn missing_smoothing_is_caught() {
         }
     });
     check(fault, "cross-entropy", "discrimination");
+}
+
+#[test]
+fn another_epsilon_is_caught() {
+    let fault = Fault::Op(|op| {
+        if let Op::AddNorm { norm, .. } = op {
+            norm.epsilon = 1e-6;
+        }
+    });
+    check(fault, "add and norm, post-norm", "linear");
+}
+
+#[test]
+fn a_gate_that_loses_its_bias_is_caught() {
+    let fault = Fault::Op(|op| {
+        if let Op::Score { projection, .. } = op {
+            projection.bias = None;
+        }
+    });
+    check(fault, "gate by token", "gate by element");
 }
 
 #[test]

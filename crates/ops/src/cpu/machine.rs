@@ -4,7 +4,7 @@ use super::buffer::Buffer;
 use super::product::Multiplier;
 use super::threads::within_pool;
 use super::view::{Lender, View};
-use super::{attention, losses, norm, rows};
+use super::{activation, attention, gate, losses, norm, rows};
 use crate::Candidate;
 use crate::program::{Call, Data, Program};
 use crate::sinusoids::sinusoids;
@@ -73,6 +73,24 @@ impl Kernels {
             }
             Call::ReluBackward { output, gradient } => {
                 rows::relu_backward(lender.read(output), lender.write(gradient));
+            }
+            Call::Activate { input, activation, output } => {
+                activation::activate(lender.read(input), activation, lender.write(output));
+            }
+            Call::ActivateBackward { input, activation, gradient } => {
+                activation::activate_backward(
+                    lender.read(input),
+                    activation,
+                    lender.write(gradient),
+                );
+            }
+            Call::Score(ref call) => gate::score(call, lender),
+            Call::ScoreBackward { input, weight, ref gradients } => {
+                gate::score_backward(lender.read(input), lender.read(weight), gradients, lender);
+            }
+            Call::Blend(ref call) => gate::blend(call, lender),
+            Call::BlendBackward(inputs, ref gradients) => {
+                gate::blend_backward(inputs, gradients, lender)
             }
             Call::Dropout { input, mask, output } => {
                 rows::dropout(lender.read(input), data[mask][0], lender.write(output));

@@ -3,10 +3,12 @@
 //! Every sum runs in an order that its shape alone fixes. The results are therefore the same bits
 //! on any number of threads, and a row's forward pass is the same bits in any batch.
 
+mod activation;
 mod adam;
 mod attention;
 mod buffer;
 mod copy;
+mod gate;
 mod losses;
 mod machine;
 mod norm;
@@ -22,8 +24,8 @@ mod view;
 
 use crate::program::{Pass, Program, Target};
 use crate::{
-    Collective, Engine, Inference, Layout, Memory, Meter, Part, Readings, Report, Result, Tape,
-    Update,
+    Collective, Engine, Inference, Layout, Memory, Meter, Part, Reading, Readings, Report, Result,
+    Tape, Update,
 };
 use buffer::Buffer;
 use machine::Machine;
@@ -44,6 +46,7 @@ pub(crate) fn open(layout: &Layout, collective: Box<dyn Collective>) -> Result<B
         squares: Buffer::default(),
         size: layout.size(),
         collective,
+        votes: None,
         diverged: false,
     }))
 }
@@ -56,6 +59,7 @@ struct Cpu {
     squares: Buffer,
     size: usize,
     collective: Box<dyn Collective>,
+    votes: Option<Reading>,
     diverged: bool,
 }
 
@@ -85,9 +89,13 @@ impl Engine for Cpu {
     }
 
     fn step(&mut self, shards: &[Vec<Tape>], update: &Update) -> Result<Vec<Report>> {
-        let Self { machine, moments, squares, size, collective, diverged } = self;
+        let Self { machine, moments, squares, size, collective, votes, diverged } = self;
         for shard in shards {
-            add_gradient(machine, shard, collective.next_shard(*size)?);
+            let gradient = collective.next_shard(*size)?;
+            if let Some(Reading { loss, detail }) = votes.take() {
+                gradient[Meter::VOTES.range()].copy_from_slice(&[loss, detail]);
+            }
+            add_gradient(machine, shard, gradient);
         }
         let gradient = collective.sum_shards()?;
         let gradient_norm = within_pool(|| {
@@ -100,6 +108,11 @@ impl Engine for Cpu {
             norm
         });
         Ok(vec![Report { readings: Readings::new(gradient), gradient_norm }])
+    }
+
+    fn vote(&mut self, votes: Reading) -> Result<()> {
+        self.votes = Some(votes);
+        Ok(())
     }
 
     fn flush(&mut self) -> Result<Vec<Report>> {

@@ -6,12 +6,11 @@ use super::simd::{add_scaled, dot, sum, vectorised};
 use super::threads::{TASK_ROWS, each};
 use super::view::{Lender, View, ViewMut};
 use crate::program::{AddNorm, AddNormBackward, Data};
-use crate::tape::NORM_EPSILON;
 
 pub(super) fn add_norm(call: &AddNorm, data: &Data, lender: &Lender) {
     let (residual, branch) = (lender.read(call.residual), call.branch.map(|b| lender.read(b)));
     let (gain, bias) = (lender.read(call.gain).row(0), lender.read(call.bias).row(0));
-    let mask = call.mask.map(|mask| data[mask][0]);
+    let (mask, epsilon) = (call.mask.map(|mask| data[mask][0]), f32::from_bits(call.epsilon));
     let sums = branch.map(|_| lender.write(call.sum));
     each(blocks_of(lender.write(call.normed), sums), |(first_row, mut normed, mut sums)| {
         vectorised! {
@@ -24,7 +23,7 @@ pub(super) fn add_norm(call: &AddNorm, data: &Data, lender: &Lender) {
                     add_scaled(sum, 1.0, input);
                     input = sum;
                 }
-                let scale = centre(input, normed);
+                let scale = centre(input, epsilon, normed);
                 for ((value, gain), bias) in normed.iter_mut().zip(gain).zip(bias) {
                     *value = (*value * scale).mul_add(*gain, *bias);
                 }
@@ -42,7 +41,7 @@ pub(super) fn add_norm_backward(
     let (inputs, gain) = (lender.read(call.sum), lender.read(call.gain).row(0));
     let (normed_gradient, width) = (lender.read(call.normed_gradient), gain.len());
     let sum_gradient = call.sum_gradient.map(|gradient| lender.read(gradient));
-    let mask = call.mask.map(|mask| data[mask][0]);
+    let (mask, epsilon) = (call.mask.map(|mask| data[mask][0]), f32::from_bits(call.epsilon));
     let branch_gradient = call.branch_gradient.map(|gradient| lender.write(gradient));
 
     // For each block: its part of the gain's gradient, of the bias's, and room for a centred row.
@@ -56,7 +55,8 @@ pub(super) fn add_norm_backward(
         vectorised! {
             for place in 0..residual_gradient.rows() {
                 let (row, found) = (first_row + place, residual_gradient.row(place));
-                let (given, scale) = (normed_gradient.row(row), centre(inputs.row(row), centred));
+                let given = normed_gradient.row(row);
+                let scale = centre(inputs.row(row), epsilon, centred);
                 add_scaled(bias_gradient, 1.0, given);
                 for ((sum, given), centred) in gain_gradient.iter_mut().zip(given).zip(&*centred) {
                     *sum = (centred * scale).mul_add(*given, *sum);
@@ -88,12 +88,12 @@ pub(super) fn add_norm_backward(
 
 /// Takes the mean from `input`, and gives one over its deviation.
 #[inline(always)]
-fn centre(input: &[f32], centred: &mut [f32]) -> f32 {
+fn centre(input: &[f32], epsilon: f32, centred: &mut [f32]) -> f32 {
     let mean = sum(input) / input.len() as f32;
     for (centred, input) in centred.iter_mut().zip(input) {
         *centred = input - mean;
     }
-    (dot(centred, centred) / input.len() as f32 + NORM_EPSILON).sqrt().recip()
+    (dot(centred, centred) / input.len() as f32 + epsilon).sqrt().recip()
 }
 
 /// The same rows of two outputs, with the number of the first.

@@ -19,6 +19,7 @@ macro_rules! each_row {
         })
     };
 }
+pub(super) use each_row;
 
 /// Sets `output` to `input` after dropout. They are row `row` of their matrices.
 #[inline(always)]

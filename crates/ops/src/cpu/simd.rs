@@ -42,6 +42,12 @@ pub(super) fn exp(x: f32) -> f32 {
     if x < -46.0 { 0.0 } else { series * power }
 }
 
+/// 1 / (1 + e⁻ˣ), and never so small that a denormal number comes of it.
+#[inline(always)]
+pub(super) fn sigmoid(x: f32) -> f32 {
+    1.0 / (1.0 + exp(if x < -46.0 { 46.0 } else { -x }))
+}
+
 /// Asks for a cache line ahead of its use. Any address will do.
 #[inline(always)]
 #[allow(unsafe_code, unused_variables)]

@@ -93,7 +93,8 @@ impl Toy {
         let hidden = tape.linear_relu(mixed, self.projections[1]);
         let hidden = tape.dropout(hidden, 0.1);
         let branch = tape.linear(hidden, self.projections[2]);
-        tape.add_norm(states, branch, 0.1, self.norm[0], self.norm[1]).normed
+        let [gain, bias] = self.norm;
+        tape.add_norm(states, branch, 0.1, crate::LayerNorm { gain, bias, epsilon: 1e-6 }).normed
     }
 }
 

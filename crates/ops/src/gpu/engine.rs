@@ -11,8 +11,8 @@ use super::{Driver, Lane, Launch, Settings};
 use crate::program::{Call, Pass, Program, Target};
 use crate::sinusoids::sinusoids;
 use crate::{
-    Engine, Inference, Layout, Memory, Meter, Part, Precision, Readings, Report, Result, Tape,
-    Update,
+    Engine, Inference, Layout, Memory, Meter, Part, Precision, Reading, Readings, Report, Result,
+    Tape, Update,
 };
 
 /// How far the host may run ahead of the device.
@@ -174,6 +174,12 @@ impl Engine for GpuEngine {
         update::queue(&*self.driver, &self.buffers, self.size, update)?;
         self.steps_under_way += 1;
         self.reports(STEPS_UNDER_WAY)
+    }
+
+    fn vote(&mut self, votes: Reading) -> Result<()> {
+        self.buffers.gradients.fit(&*self.driver, 4 * self.size)?;
+        let address = self.buffers.gradients.float(Meter::VOTES.range().start);
+        self.driver.upload(bytemuck::bytes_of(&votes), address)
     }
 
     fn flush(&mut self) -> Result<Vec<Report>> {

@@ -3,7 +3,7 @@
 use super::buffers::Places;
 use super::{Address, Driver, Lane, Launch, MatrixProduct, ProductShape};
 use crate::program::{Attend, Call, Embed, List, Matrix, Product};
-use crate::{Precision, Result};
+use crate::{Activation, Precision, Result};
 
 /// Enough blocks to fill a GPU, and few enough that their atomic sums are cheap.
 const NORM_BACKWARD_BLOCKS: usize = 256;
@@ -44,6 +44,31 @@ impl Places<'_> {
                 .by_eights("relu_backward", output)
                 .with(self.shaped(output))
                 .with(self.shaped(gradient)),
+            Call::Activate { input, activation, output } => self
+                .by_eights(name(activation), input)
+                .with(self.shaped(input))
+                .with([self.matrix(output)]),
+            Call::ActivateBackward { input, activation, gradient } => self
+                .by_eights(&format!("{}_backward", name(activation)), input)
+                .with(self.shaped(input))
+                .with([self.matrix(gradient)]),
+            Call::Score(score) => self
+                .by_warps("score", score.input)
+                .with([self.matrix(score.weight), self.any_matrix(score.bias)])
+                .with([self.matrix(score.output)]),
+            Call::ScoreBackward { input, weight, gradients: found } => self
+                .by_warps("score_backward", input)
+                .with([weight, found.output, found.input, found.weight].map(|m| self.matrix(m)))
+                .with([self.any_matrix(found.bias)]),
+            Call::Blend(blend) => self
+                .by_eights("blend", blend.output)
+                .with(blend.inputs.map(|m| self.matrix(m)))
+                .with(self.shaped(blend.output)),
+            Call::BlendBackward(inputs, found) => self
+                .by_eights("blend_backward", found.output)
+                .with(inputs.map(|m| self.matrix(m)))
+                .with(self.shaped(found.output))
+                .with(found.inputs.map(|m| self.matrix(m))),
             Call::Dropout { input, mask, output } => self
                 .by_eights("dropout", output)
                 .with(self.shaped(input))
@@ -78,13 +103,15 @@ impl Places<'_> {
             Call::AddNorm(norm) => self
                 .norm("add_norm", norm.residual, usize::MAX)
                 .with([self.any_matrix(norm.branch), self.any_list(norm.mask)])
-                .with([norm.gain, norm.bias, norm.sum, norm.normed].map(|m| self.matrix(m))),
+                .with([norm.gain, norm.bias, norm.sum, norm.normed].map(|m| self.matrix(m)))
+                .with([norm.epsilon.into()]),
             Call::AddNormBackward(norm) => self
                 .norm("add_norm_backward", norm.sum, NORM_BACKWARD_BLOCKS)
                 .with([self.matrix(norm.gain), self.any_list(norm.mask)])
                 .with([self.matrix(norm.normed_gradient), self.any_matrix(norm.sum_gradient)])
                 .with([self.matrix(norm.residual_gradient), self.any_matrix(norm.branch_gradient)])
-                .with([self.matrix(norm.gain_gradient), self.matrix(norm.bias_gradient)]),
+                .with([self.matrix(norm.gain_gradient), self.matrix(norm.bias_gradient)])
+                .with([norm.epsilon.into()]),
             Call::SoftmaxLoss { logits, targets, term, backward } => self
                 .by_logit_rows("softmax_loss", logits)
                 .with([self.list(targets), self.list(term), gradients, backward.into()]),
@@ -169,6 +196,11 @@ impl Places<'_> {
         Launch::new(self.typed(kernel), [logits.rows, 1], threads).with(self.shaped(logits))
     }
 
+    /// With a warp for each row.
+    fn by_warps(self, kernel: &str, matrix: Matrix) -> Launch {
+        Launch::over(self.typed(kernel), 32 * matrix.rows).with(self.shaped(matrix))
+    }
+
     fn by_eights(self, kernel: &str, matrix: Matrix) -> Launch {
         Launch::over(self.typed(kernel), matrix.rows * matrix.columns / 8)
     }
@@ -191,5 +223,12 @@ impl Places<'_> {
 
     fn any_list<T>(self, list: Option<List<T>>) -> Address {
         list.map_or(0, |list| self.list(list))
+    }
+}
+
+fn name(activation: Activation) -> &'static str {
+    match activation {
+        Activation::Gelu => "gelu",
+        Activation::Swish => "swish",
     }
 }

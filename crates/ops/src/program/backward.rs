@@ -2,11 +2,11 @@
 
 use super::forward::weight;
 use super::{
-    AddNorm, AddNormBackward, Attend, AttendGradients, Call, Form, Lowering, Matrix, NONE, Product,
-    Region,
+    AddNorm, AddNormBackward, Attend, AttendGradients, BlendGradients, Call, Form, Lowering,
+    Matrix, NONE, Product, Region, Score,
 };
 use crate::tape::Op;
-use crate::{Attention, Columns, Normed, Projection, Value};
+use crate::{Attention, Blend, Columns, Normed, Projection, Value};
 
 impl Lowering<'_> {
     /// `first_call` is the first of the operation's forward calls.
@@ -32,6 +32,21 @@ impl Lowering<'_> {
                 }
                 let (input, accumulate) = self.gradient_to_fill(input);
                 self.call(input_gradient(gradient, projection, input, accumulate));
+            }
+            (&Op::Activate { input, activation, output }, _) => {
+                let Some(gradient) = self.gradient(output) else { return };
+                self.call(Call::ActivateBackward {
+                    input: self.value(input),
+                    activation,
+                    gradient,
+                });
+                self.contribute(input, gradient);
+            }
+            (&Op::Score { input, output, .. }, Some(Call::Score(forward))) => {
+                self.score_backward(input, output, forward);
+            }
+            (&Op::Blend { blend, output }, Some(Call::Blend(forward))) => {
+                self.blend_backward(blend, output, forward.inputs);
             }
             (&Op::Dropout { input, output, .. }, Some(Call::Dropout { mask, .. })) => {
                 let Some(gradient) = self.gradient(output) else { return };
@@ -85,6 +100,30 @@ impl Lowering<'_> {
         }
     }
 
+    fn score_backward(&mut self, input: Value, output: Value, forward: Score) {
+        let Some(output) = self.gradient(output) else { return };
+        let gradients = Score {
+            input: self.scratch(input),
+            weight: gradient_of(forward.weight),
+            bias: forward.bias.map(gradient_of),
+            output,
+        };
+        self.call(Call::ScoreBackward { input: forward.input, weight: forward.weight, gradients });
+        self.contribute(input, gradients.input);
+    }
+
+    fn blend_backward(&mut self, blend: Blend, output: Value, forward: [Matrix; 4]) {
+        let Some(output) = self.gradient(output) else { return };
+        let Blend { first, second, logits: [logit, twin] } = blend;
+        let values = [first, second, logit];
+        let inputs = values.map(|value| self.scratch(value));
+        self.call(Call::BlendBackward(forward, BlendGradients { output, inputs }));
+        // The twin gets a copy, since either logit's gradient may yet be added to.
+        let (output, accumulate) = self.gradient_to_fill(twin);
+        self.call(Call::Gather { input: inputs[2], rows: None, output, accumulate });
+        values.into_iter().zip(inputs).for_each(|(value, found)| self.contribute(value, found));
+    }
+
     fn attend_backward(&mut self, attention: Attention, output: Value, forward: Attend) {
         let Some(output) = self.gradient(output) else { return };
         let keys = forward.key.rows;
@@ -133,6 +172,7 @@ impl Lowering<'_> {
         self.call(Call::AddNormBackward(AddNormBackward {
             sum: forward.sum,
             gain: forward.gain,
+            epsilon: forward.epsilon,
             mask: forward.mask,
             normed_gradient,
             sum_gradient,

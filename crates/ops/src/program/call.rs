@@ -9,6 +9,7 @@ use std::ops::Range;
 use bytemuck::{Pod, Zeroable};
 
 use super::List;
+use crate::Activation;
 use crate::mask::Mask;
 
 /// Stands for no row, token or sample, where a list is padded or a row was not gathered.
@@ -61,6 +62,27 @@ pub(crate) enum Call {
         output: Matrix,
         gradient: Matrix,
     },
+    Activate {
+        input: Matrix,
+        activation: Activation,
+        output: Matrix,
+    },
+    /// Multiplies `gradient` by the slope at `input`.
+    ActivateBackward {
+        input: Matrix,
+        activation: Activation,
+        gradient: Matrix,
+    },
+    Score(Score),
+    /// `gradients` holds the gradient of each matrix of the forward call.
+    ScoreBackward {
+        input: Matrix,
+        weight: Matrix,
+        gradients: Score,
+    },
+    Blend(Blend),
+    /// With the inputs of the forward call.
+    BlendBackward([Matrix; 4], BlendGradients),
     Dropout {
         input: Matrix,
         mask: List<Mask>,
@@ -135,6 +157,28 @@ pub enum Form {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Score {
+    pub input: Matrix,
+    pub weight: Matrix,
+    pub bias: Option<Matrix>,
+    pub output: Matrix,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Blend {
+    /// The first, the second and the two logits.
+    pub inputs: [Matrix; 4],
+    pub output: Matrix,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct BlendGradients {
+    pub output: Matrix,
+    /// Of the first, the second and either logit.
+    pub inputs: [Matrix; 3],
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Embed {
     /// The tokens, which are scaled by √width, and then the extras.
     pub lookups: [Option<(Matrix, List<u32>)>; 3],
@@ -177,6 +221,8 @@ pub(crate) struct AddNorm {
     pub mask: Option<List<Mask>>,
     pub gain: Matrix,
     pub bias: Matrix,
+    /// The bits of an f32.
+    pub epsilon: u32,
     pub sum: Matrix,
     pub normed: Matrix,
 }
@@ -186,6 +232,7 @@ pub(crate) struct AddNorm {
 pub(crate) struct AddNormBackward {
     pub sum: Matrix,
     pub gain: Matrix,
+    pub epsilon: u32,
     pub mask: Option<List<Mask>>,
     pub normed_gradient: Matrix,
     /// What `sum`'s other readers found.
@@ -244,12 +291,30 @@ impl Call {
             }
             Self::ColumnSums { input: a, sums: b }
             | Self::ReluBackward { output: a, gradient: b }
+            | Self::Activate { input: a, output: b, .. }
+            | Self::ActivateBackward { input: a, gradient: b, .. }
             | Self::Dropout { input: a, output: b, .. }
             | Self::Gather { input: a, output: b, .. } => all(&mut [a, b], &mut []),
             Self::Zero { output: a }
             | Self::SoftmaxLoss { logits: a, .. }
             | Self::TopK { logits: a, .. }
             | Self::Export { input: a, .. } => all(&mut [a], &mut []),
+            Self::Score(s) => {
+                all(&mut [&mut s.input, &mut s.weight, &mut s.output], &mut [&mut s.bias])
+            }
+            Self::ScoreBackward { input, weight, gradients: d } => all(
+                &mut [input, weight, &mut d.input, &mut d.weight, &mut d.output],
+                &mut [&mut d.bias],
+            ),
+            Self::Blend(blend) => {
+                all(&mut blend.inputs.each_mut(), &mut []);
+                all(&mut [&mut blend.output], &mut []);
+            }
+            Self::BlendBackward(inputs, d) => {
+                all(&mut inputs.each_mut(), &mut []);
+                all(&mut d.inputs.each_mut(), &mut []);
+                all(&mut [&mut d.output], &mut []);
+            }
             Self::Embed(embed) | Self::EmbedBackward(embed) => {
                 all(&mut [&mut embed.states], &mut []);
                 embed

@@ -1,6 +1,8 @@
 //! The calls that compute each operation's value.
 
-use super::{AddNorm, Attend, Call, Embed, Form, List, Lowering, Matrix, Pass, Product, Region};
+use super::{
+    AddNorm, Attend, Blend, Call, Embed, Form, List, Lowering, Matrix, Pass, Product, Region, Score,
+};
 use crate::mask::Mask;
 use crate::tape::Op;
 use crate::{Attention, Columns, Embedding, Param, Projection, Value};
@@ -17,6 +19,20 @@ impl Lowering<'_> {
                 let call = project(self.value(input), projection, relu, self.define(output));
                 self.call(call);
             }
+            Op::Activate { input, activation, output } => {
+                let output = self.define(output);
+                self.call(Call::Activate { input: self.value(input), activation, output });
+            }
+            Op::Score { input, projection, output } => {
+                let (input, output) = (self.value(input), self.define(output));
+                let (weight, bias) = (weight(projection.weight), projection.bias.map(weight));
+                self.call(Call::Score(Score { input, weight, bias, output }));
+            }
+            Op::Blend { blend: crate::Blend { first, second, logits: [a, b] }, output } => {
+                let inputs = [first, second, a, b].map(|input| self.value(input));
+                let output = self.define(output);
+                self.call(Call::Blend(Blend { inputs, output }));
+            }
             Op::Dropout { input, mask, output } => {
                 let (mask, output) = (self.program.data.one(mask), self.define(output));
                 self.call(Call::Dropout { input: self.value(input), mask, output });
@@ -31,13 +47,14 @@ impl Lowering<'_> {
                 });
             }
             Op::Attend { attention, mask, output } => self.attend(attention, mask, output),
-            Op::AddNorm { residual, branch, mask, gain, bias, output } => {
+            Op::AddNorm { residual, branch, mask, norm, output } => {
                 let call = AddNorm {
                     residual: self.value(residual),
                     branch: branch.map(|branch| self.value(branch)),
                     mask: self.mask(mask),
-                    gain: weight(gain),
-                    bias: weight(bias),
+                    gain: weight(norm.gain),
+                    bias: weight(norm.bias),
+                    epsilon: norm.epsilon.to_bits(),
                     sum: if branch.is_some() {
                         self.define(output.sum)
                     } else {

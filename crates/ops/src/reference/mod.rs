@@ -11,8 +11,8 @@ use candle_core::{DType, Device, Tensor};
 
 use crate::sinusoids::sinusoids;
 use crate::{
-    Collective, Engine, Inference, Layout, MAX_ROW, Memory, Meter, Part, Readings, Report, Result,
-    Tape, Update,
+    Collective, Engine, Inference, Layout, MAX_ROW, Memory, Meter, Part, Reading, Readings, Report,
+    Result, Tape, Update,
 };
 use walk::Walk;
 
@@ -43,6 +43,7 @@ pub(crate) fn open(
         device,
         dtype,
         reducer,
+        votes: None,
         diverged: false,
     }))
 }
@@ -64,6 +65,7 @@ struct Reference {
     second_moments: Tensor,
     memory: Tensor,
     sinusoids: Tensor,
+    votes: Option<Reading>,
     diverged: bool,
 }
 
@@ -129,6 +131,10 @@ impl Engine for Reference {
     fn step(&mut self, shards: &[Vec<Tape>], update: &Update) -> Result<Vec<Report>> {
         for shard in shards {
             let gradient = self.shard_gradient(shard)?;
+            if let Some(Reading { loss, detail }) = self.votes.take() {
+                let votes = Tensor::new(&[loss, detail], &self.device)?;
+                gradient.slice_set(&votes, 0, Meter::VOTES.range().start)?;
+            }
             self.reducer.add_shard(&gradient)?;
         }
         let gradient = self.reducer.sum_shards()?;
@@ -142,6 +148,11 @@ impl Engine for Reference {
             self.adam(&(gradient * f64::from(scale))?, update)?;
         }
         Ok(vec![Report { readings, gradient_norm }])
+    }
+
+    fn vote(&mut self, votes: Reading) -> Result<()> {
+        self.votes = Some(votes);
+        Ok(())
     }
 
     fn flush(&mut self) -> Result<Vec<Report>> {

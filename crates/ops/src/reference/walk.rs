@@ -5,9 +5,10 @@ use rayon::prelude::*;
 
 use super::Reference;
 use crate::mask::Mask;
-use crate::tape::{NORM_EPSILON, Op};
+use crate::tape::Op;
 use crate::{
-    Candidate, Embedding, Inference, Lookup, Meter, Param, Projection, Readings, Tape, Value,
+    Activation, Blend, Candidate, Embedding, Inference, LayerNorm, Lookup, Meter, Param,
+    Projection, Readings, Tape, Value,
 };
 
 /// One run over a tape. Every tensor that it keeps is f32.
@@ -79,6 +80,16 @@ impl<'a> Walk<'a> {
                 let projected = self.project(input, projection)?;
                 (output, if relu { projected.relu()? } else { projected })
             }
+            Op::Activate { input, activation: Activation::Gelu, output } => {
+                (output, self.value(input)?.gelu_erf()?)
+            }
+            Op::Activate { input, activation: Activation::Swish, output } => {
+                (output, self.value(input)?.silu()?)
+            }
+            Op::Score { input, projection, output } => {
+                (output, self.score(self.value(input)?, projection)?)
+            }
+            Op::Blend { blend, output } => (output, self.blend(blend)?),
             Op::Dropout { input, mask, output } => {
                 (output, self.dropout(self.value(input)?, Some(mask))?)
             }
@@ -86,12 +97,12 @@ impl<'a> Walk<'a> {
                 (output, self.pick(self.value(input)?, rows)?)
             }
             Op::Attend { attention, mask, output } => (output, self.attend(attention, mask)?),
-            Op::AddNorm { residual, branch, mask, gain, bias, output } => {
+            Op::AddNorm { residual, branch, mask, norm, output } => {
                 if let Some(branch) = branch {
                     let sum = (self.value(residual)? + self.dropout(self.value(branch)?, mask)?)?;
                     self.values[output.sum.id] = Some(sum);
                 }
-                (output.normed, self.normalise(self.value(output.sum)?, gain, bias)?)
+                (output.normed, self.normalise(self.value(output.sum)?, norm)?)
             }
             Op::Recall { memo, output } => {
                 let stored = self.engine.memory.narrow(0, memo.offset, memo.rows * memo.columns)?;
@@ -134,9 +145,23 @@ impl<'a> Walk<'a> {
         }
     }
 
-    fn normalise(&self, input: &Tensor, gain: Param, bias: Param) -> Result<Tensor> {
+    fn score(&self, input: &Tensor, Projection { weight, bias }: Projection) -> Result<Tensor> {
+        let mut scores = input.broadcast_mul(&self.param(weight)?)?.sum_keepdim(1)?;
+        if let Some(bias) = bias {
+            scores = scores.broadcast_add(&self.param(bias)?)?;
+        }
+        scores.broadcast_as(input.shape())?.contiguous()
+    }
+
+    fn blend(&self, Blend { first, second, logits: [a, b] }: Blend) -> Result<Tensor> {
+        let gate = candle_nn::ops::sigmoid(&(self.value(a)? + self.value(b)?)?)?;
+        (&gate * self.value(first)?)? + ((1.0 - &gate)? * self.value(second)?)?
+    }
+
+    fn normalise(&self, input: &Tensor, norm: LayerNorm) -> Result<Tensor> {
+        let LayerNorm { gain, bias, epsilon } = norm;
         let centred = input.broadcast_sub(&input.mean_keepdim(1)?)?;
-        let deviation = (centred.sqr()?.mean_keepdim(1)? + f64::from(NORM_EPSILON))?.sqrt()?;
+        let deviation = (centred.sqr()?.mean_keepdim(1)? + f64::from(epsilon))?.sqrt()?;
         let normed = centred.broadcast_div(&deviation)?;
         normed.broadcast_mul(&self.param(gain)?)?.broadcast_add(&self.param(bias)?)
     }

@@ -6,16 +6,13 @@
 mod op;
 
 pub use op::{
-    Attention, Columns, Embedding, Head, Lookup, Meter, Normed, Projection, Sample, Spans, Term,
-    Value,
+    Activation, Attention, Blend, Columns, Embedding, Head, LayerNorm, Lookup, Meter, Normed,
+    Projection, Sample, Spans, Term, Value,
 };
 pub(crate) use op::{Op, SpanList};
 
 use crate::mask::Mask;
-use crate::{MAX_ROW, Memo, Param};
-
-/// Of layer normalisation.
-pub(crate) const NORM_EPSILON: f32 = 1e-6;
+use crate::{MAX_BANNED, MAX_ROW, Memo};
 
 #[derive(Clone, Debug, Default)]
 pub struct Tape {
@@ -53,6 +50,30 @@ impl Tape {
 
     pub fn linear_relu(&mut self, input: Value, projection: Projection) -> Value {
         self.project(input, projection, true)
+    }
+
+    pub fn activate(&mut self, input: Value, activation: Activation) -> Value {
+        let output = self.value(input.rows, input.columns);
+        self.ops.push(Op::Activate { input, activation, output });
+        output
+    }
+
+    /// Projects each row to one number, which then fills the row: the logit of a gate that
+    /// treats all of a token's columns alike.
+    pub fn score(&mut self, input: Value, projection: Projection) -> Value {
+        check_projection(input, projection);
+        assert_eq!(projection.weight.rows, 1);
+        let output = self.value(input.rows, input.columns);
+        self.ops.push(Op::Score { input, projection, output });
+        output
+    }
+
+    pub fn blend(&mut self, blend: Blend) -> Value {
+        let Blend { first: Value { rows, columns, .. }, second, logits: [a, b] } = blend;
+        assert!([second, a, b].iter().all(|other| (other.rows, other.columns) == (rows, columns)));
+        let output = self.value(rows, columns);
+        self.ops.push(Op::Blend { blend, output });
+        output
     }
 
     pub fn dropout(&mut self, input: Value, rate: f32) -> Value {
@@ -94,9 +115,8 @@ impl Tape {
         output
     }
 
-    /// Layer normalisation.
-    pub fn norm(&mut self, input: Value, gain: Param, bias: Param) -> Value {
-        self.normalise(input, None, None, gain, bias).normed
+    pub fn norm(&mut self, input: Value, norm: LayerNorm) -> Value {
+        self.normalise(input, None, None, norm).normed
     }
 
     /// residual + dropout(branch), and its layer normalisation.
@@ -105,11 +125,10 @@ impl Tape {
         residual: Value,
         branch: Value,
         dropout: f32,
-        gain: Param,
-        bias: Param,
+        norm: LayerNorm,
     ) -> Normed {
         assert_eq!((residual.rows, residual.columns), (branch.rows, branch.columns));
-        self.normalise(residual, Some(branch), self.mask(dropout), gain, bias)
+        self.normalise(residual, Some(branch), self.mask(dropout), norm)
     }
 
     /// A loss on each row: the cross-entropy of its projection's softmax against its target,
@@ -141,10 +160,11 @@ impl Tape {
     }
 
     /// Finds each row's `k` likeliest tokens, for [`crate::Inference::candidates`]. The `banned`
-    /// ones, all below 32, keep their probability but are never offered. Inference only.
+    /// ones, below [`MAX_BANNED`], keep their probability but are never offered. Inference only.
     pub fn top_k(&mut self, states: Value, projection: Projection, k: usize, banned: &[u32]) {
         check_projection(states, projection);
-        assert!(k > 0 && k + banned.len() <= projection.weight.rows && all_below(banned, 32));
+        assert!(k > 0 && k + banned.len() <= projection.weight.rows);
+        assert!(all_below(banned, MAX_BANNED as usize));
         let banned = banned.iter().fold(0, |bits, token| bits | 1 << token);
         self.ops.push(Op::TopK { states, projection, k, banned });
     }
@@ -198,14 +218,13 @@ impl Tape {
         residual: Value,
         branch: Option<Value>,
         mask: Option<Mask>,
-        gain: Param,
-        bias: Param,
+        norm: LayerNorm,
     ) -> Normed {
         let Value { rows, columns, .. } = residual;
-        assert!(gain.columns == columns && bias.columns == columns);
+        assert!(norm.gain.columns == columns && norm.bias.columns == columns);
         let sum = if branch.is_some() { self.value(rows, columns) } else { residual };
         let output = Normed { sum, normed: self.value(rows, columns) };
-        self.ops.push(Op::AddNorm { residual, branch, mask, gain, bias, output });
+        self.ops.push(Op::AddNorm { residual, branch, mask, norm, output });
         output
     }
 }

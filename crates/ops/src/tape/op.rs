@@ -84,6 +84,31 @@ pub struct Attention {
     pub spans: Spans,
 }
 
+/// The smooth activations. ReLU is part of [`super::Tape::linear_relu`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Activation {
+    /// x · Φ(x), with the normal distribution itself and not its tanh approximation.
+    Gelu,
+    /// x · σ(x).
+    Swish,
+}
+
+/// g ⊙ `first` + (1 − g) ⊙ `second`, where g is the sigmoid of the sum of the `logits`.
+#[derive(Clone, Copy, Debug)]
+pub struct Blend {
+    pub first: Value,
+    pub second: Value,
+    pub logits: [Value; 2],
+}
+
+/// (x − mean) / √(variance + `epsilon`) ⊙ `gain` + `bias`, for each row.
+#[derive(Clone, Copy, Debug)]
+pub struct LayerNorm {
+    pub gain: Param,
+    pub bias: Param,
+    pub epsilon: f32,
+}
+
 /// The results of [`super::Tape::add_norm`].
 #[derive(Clone, Copy, Debug)]
 pub struct Normed {
@@ -148,6 +173,20 @@ pub(crate) enum Op {
         relu: bool,
         output: Value,
     },
+    Activate {
+        input: Value,
+        activation: Activation,
+        output: Value,
+    },
+    Score {
+        input: Value,
+        projection: Projection,
+        output: Value,
+    },
+    Blend {
+        blend: Blend,
+        output: Value,
+    },
     Dropout {
         input: Value,
         mask: Mask,
@@ -168,8 +207,7 @@ pub(crate) enum Op {
         residual: Value,
         branch: Option<Value>,
         mask: Option<Mask>,
-        gain: Param,
-        bias: Param,
+        norm: LayerNorm,
         output: Normed,
     },
     CrossEntropy {
