@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-NORM_EPSILON = 1e-6
+ACTIVATIONS = {"relu": nn.ReLU, "gelu": nn.GELU, "swish": nn.SiLU}
 
 
 @dataclass(frozen=True)
@@ -15,11 +15,15 @@ class Shape:
     ffn: int
     heads: int
     layers: int
+    decoder_layers: int
     dropout: float
     attention_dropout: float
     relu_dropout: float
     norm: str
+    norm_epsilon: float
+    activation: str
     tie_output: bool
+    output_bias: bool
 
 
 def attention_bias(visible: Tensor, dtype: torch.dtype) -> Tensor:
@@ -39,7 +43,7 @@ class Sublayer(nn.Module):
 
     def __init__(self, shape: Shape) -> None:
         super().__init__()
-        self.norm = nn.LayerNorm(shape.width, NORM_EPSILON)
+        self.norm = nn.LayerNorm(shape.width, shape.norm_epsilon)
         self.dropout = nn.Dropout(shape.dropout)
         self.pre_norm = shape.norm == "pre"
 
@@ -99,11 +103,12 @@ class FeedForward(Sublayer):
     def __init__(self, shape: Shape) -> None:
         super().__init__(shape)
         self.expand = nn.Linear(shape.width, shape.ffn)
+        self.activation = ACTIVATIONS[shape.activation]()
         self.relu_dropout = nn.Dropout(shape.relu_dropout)
         self.contract = nn.Linear(shape.ffn, shape.width)
 
     def forward(self, states: Tensor) -> Tensor:
-        hidden = self.relu_dropout(F.relu(self.expand(self.read(states))))
+        hidden = self.relu_dropout(self.activation(self.expand(self.read(states))))
         return self.add(states, self.contract(hidden))
 
 
@@ -135,10 +140,10 @@ class DecoderLayer(nn.Module):
 class Stack(nn.Module):
     """Layers named by their numbers, and with pre-norm a last normalisation."""
 
-    def __init__(self, layer: type[EncoderLayer | DecoderLayer], shape: Shape) -> None:
+    def __init__(self, layer: type[EncoderLayer | DecoderLayer], shape: Shape, depth: int) -> None:
         super().__init__()
-        self.layers = [layer(shape) for _ in range(shape.layers)]
+        self.layers = [layer(shape) for _ in range(depth)]
         for index, module in enumerate(self.layers):
             self.add_module(str(index), module)
         pre_norm = shape.norm == "pre"
-        self.norm = nn.LayerNorm(shape.width, NORM_EPSILON) if pre_norm else nn.Identity()
+        self.norm = nn.LayerNorm(shape.width, shape.norm_epsilon) if pre_norm else nn.Identity()

@@ -79,13 +79,13 @@ class FlatNct(nn.Module):
         super().__init__()
         shape, vocabulary_size = Shape(**config["shape"]), config["vocabulary_size"]
         self.embedding = Embedding(shape, vocabulary_size, config["context"] is not None)
-        self.encoder = Stack(EncoderLayer, shape)
+        self.encoder = Stack(EncoderLayer, shape, shape.layers)
         self.task_heads = {
             task: Head(shape, kind) for task, kind in config["heads"].items() if kind
         }
         self.heads = nn.ModuleDict(self.task_heads)
-        self.decoder = Stack(DecoderLayer, shape)
-        self.output = Output(shape.width, vocabulary_size, bias=not shape.tie_output)
+        self.decoder = Stack(DecoderLayer, shape, shape.decoder_layers)
+        self.output = Output(shape.width, vocabulary_size, bias=shape.output_bias)
         self.output_losses = self.output.losses
         self.is_tied = shape.tie_output
         if self.is_tied:

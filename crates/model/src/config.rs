@@ -4,7 +4,7 @@ use std::fs;
 use std::ops::RangeInclusive;
 use std::path::Path;
 
-use mmt_spec::{Context, Head, Languages, Norm, files};
+use mmt_spec::{Activation, Context, ContextEncoder, Head, Languages, Norm, SpecialTokens, files};
 use serde::{Deserialize, Serialize};
 
 use crate::row::{MAX_CONTEXT_TURNS, SPECIAL_TOKENS};
@@ -20,6 +20,9 @@ pub struct Config {
     pub shape: mmt_spec::Model,
     /// With the special tokens.
     pub vocabulary_size: usize,
+    /// The digest of the tokenizer that it was trained with.
+    pub vocabulary_sha256: String,
+    pub special_tokens: SpecialTokens,
     /// None for a plain Transformer.
     pub context: Option<Context>,
     pub heads: Heads,
@@ -42,11 +45,15 @@ struct SavedShape {
     ffn: usize,
     heads: usize,
     layers: usize,
+    decoder_layers: usize,
     dropout: f32,
     attention_dropout: f32,
     relu_dropout: f32,
     norm: Norm,
+    norm_epsilon: f32,
+    activation: Activation,
     tie_output: bool,
+    output_bias: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -62,7 +69,12 @@ impl Config {
         self.context.map_or(0, |context| context.turns)
     }
 
-    pub(crate) fn read(dir: &Path) -> Result<Self> {
+    pub(crate) fn encoder(&self) -> Option<ContextEncoder> {
+        self.context.map(|context| context.encoder)
+    }
+
+    /// Reads the config of the model in `dir`.
+    pub fn read(dir: &Path) -> Result<Self> {
         let path = dir.join(files::MODEL_CONFIG);
         let text = fs::read_to_string(&path).map_err(|cause| Error::io(&path, cause))?;
         let json = text.trim_start_matches('\u{feff}');
@@ -91,17 +103,24 @@ impl Config {
     }
 
     /// Refuses what no job could have written, and no model be built from.
-    fn check(&self) -> Result<(), String> {
+    pub fn check(&self) -> Result<(), String> {
         let within = |key: &str, value: usize, range: RangeInclusive<usize>| {
             let problem = || format!("{key} is {value}, not {} to {}", range.start(), range.end());
             range.contains(&value).then_some(()).ok_or_else(problem)
         };
-        let mmt_spec::Model { width, ffn, heads, layers, .. } = self.shape;
+        let mmt_spec::Model { width, ffn, heads, layers, decoder_layers, .. } = self.shape;
         within("shape.width", width, 1..=1 << 20)?;
         within("shape.ffn", ffn, 1..=1 << 20)?;
         within("shape.layers", layers, 1..=1 << 10)?;
+        within("shape.decoder_layers", decoder_layers, 1..=1 << 10)?;
         within("vocabulary_size", self.vocabulary_size, SPECIAL_TOKENS + 1..=1 << 24)?;
         within("context.turns", self.context_turns(), 0..=MAX_CONTEXT_TURNS)?;
+        for id in self.special_tokens.ids() {
+            within("a special token", id as usize, 0..=self.vocabulary_size - 1)?;
+        }
+        if !self.shape.norm_epsilon.is_normal() || self.shape.norm_epsilon < 0.0 {
+            return Err(format!("shape.norm_epsilon is {}, not above 0", self.shape.norm_epsilon));
+        }
         if !width.is_multiple_of(heads) {
             return Err(format!("shape.heads is {heads}, which does not divide the width {width}"));
         }

@@ -1,10 +1,13 @@
 //! The decoder (section 2.2.3), over whole targets or one token at a time.
 
-use mmt_ops::{Memo, Memory, Spans, Tape, Value};
+use mmt_ops::{LayerNorm, Memo, Memory, Spans, Tape, Value};
 use mmt_spec::{Model as Shape, Norm};
 
-use crate::params::{LayerNorm, Params};
-use crate::sublayers::{CrossAttention, FeedForward, SelfAttention, Stream};
+use crate::context::{self, ContextAttention, Gate, Reading};
+use crate::encoder::Encoded;
+use crate::params::Params;
+use crate::stream::{Branch, Stream};
+use crate::sublayers::{CrossAttention, FeedForward, SelfAttention};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Decoder {
@@ -16,82 +19,115 @@ pub(crate) struct Decoder {
 #[derive(Clone, Debug)]
 struct Layer {
     attention: SelfAttention,
+    history: Option<ContextAttention>,
     cross_attention: CrossAttention,
     ffn: FeedForward,
+}
+
+/// The encoders' top states.
+pub(crate) struct Source {
+    pub utterances: Encoded,
+    /// In a model that encodes them apart.
+    pub histories: Option<Encoded>,
 }
 
 /// What each target token sees.
 #[derive(Clone, Copy)]
 pub(crate) struct Visible {
     /// Itself and the tokens before it: y_<t.
-    pub prefix: Spans,
+    prefix: Spans,
     /// Its utterance x_u, without the context.
-    pub source: Spans,
+    utterance: Spans,
+    history: Option<Spans>,
+}
+
+/// How many tokens a [`Cache`] holds.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct CacheRoom {
+    pub utterances: usize,
+    pub histories: usize,
+    pub targets: usize,
 }
 
 /// Each layer's keys and values, kept in an engine's memory between the steps of a search.
 pub(crate) struct Cache(Vec<LayerCache>);
 
 struct LayerCache {
-    source: Memo,
+    utterances: Memo,
+    histories: Option<Memo>,
     /// Only ever appended to. A hypothesis is a list of its rows.
-    target: Memo,
+    targets: Memo,
+}
+
+impl Source {
+    /// For so many target tokens of each row.
+    pub fn visible(&self, tape: &mut Tape, prefix: Spans, tokens: &[usize]) -> Visible {
+        let mut spans = |encoded: &Encoded| encoded.spans(tape, tokens.iter().copied());
+        let utterance = spans(&self.utterances);
+        Visible { prefix, utterance, history: self.histories.as_ref().map(spans) }
+    }
 }
 
 impl Decoder {
-    pub fn new(params: &mut Params, shape: &Shape) -> Self {
+    /// With a `gate`, each layer reads the history.
+    pub fn new(params: &mut Params, shape: &Shape, gate: Option<Gate>) -> Self {
         let layer = |index| {
-            let name = |sublayer| format!("decoder.{index}.{sublayer}");
+            let layer = format!("decoder.{index}");
+            let name = |sublayer| format!("{layer}.{sublayer}");
             Layer {
                 attention: SelfAttention::new(params, &name("attention"), shape),
+                history: gate.map(|gate| ContextAttention::new(params, &layer, shape, gate)),
                 cross_attention: CrossAttention::new(params, &name("cross_attention"), shape),
                 ffn: FeedForward::new(params, &name("ffn"), shape),
             }
         };
-        let layers = (0..shape.layers).map(layer).collect();
+        let layers = (0..shape.decoder_layers).map(layer).collect();
         let norm = (shape.norm == Norm::Pre).then(|| params.layer_norm("decoder"));
         Self { layers, norm, shape: shape.clone() }
     }
 
-    /// Eq. 3: the top states h_d^(L), given the encoder's as `source`.
+    /// Eq. 3: the top states h_d^(L).
     pub fn decode(
         &self,
         tape: &mut Tape,
         embeddings: Value,
-        source: Value,
+        source: &Source,
         sees: Visible,
     ) -> Value {
         let mut stream = Stream::new(embeddings, &self.shape);
-        for Layer { attention, cross_attention, ffn } in &self.layers {
-            attention.apply(tape, &mut stream, sees.prefix);
-            let kv = cross_attention.keys_and_values(tape, source);
-            cross_attention.apply(tape, &mut stream, kv, sees.source);
-            ffn.apply(tape, &mut stream);
+        for layer in &self.layers {
+            let own = layer.attention.apply(tape, &mut stream, sees.prefix);
+            let keys_and_values = layer.keys_and_values(tape, source);
+            layer.finish(tape, &mut stream, own, keys_and_values, sees);
         }
         stream.finish(tape, self.norm)
     }
 
-    /// How many elements of memory one cached token takes.
-    pub fn cache_elements_per_token(&self) -> usize {
-        self.layers.len() * 2 * self.shape.width
+    /// How many elements of memory a cache takes.
+    pub fn cache_elements(&self, room: CacheRoom) -> usize {
+        let mut memory = Memory::default();
+        self.plan_cache(&mut memory, room);
+        memory.size()
     }
 
-    pub fn plan_cache(
-        &self,
-        memory: &mut Memory,
-        source_tokens: usize,
-        target_tokens: usize,
-    ) -> Cache {
+    pub fn plan_cache(&self, memory: &mut Memory, room: CacheRoom) -> Cache {
         let mut memo = |tokens| memory.add(tokens, 2 * self.shape.width);
-        let layer = |_| LayerCache { source: memo(source_tokens), target: memo(target_tokens) };
+        let layer = |layer: &Layer| LayerCache {
+            utterances: memo(room.utterances),
+            histories: layer.history.as_ref().map(|_| memo(room.histories)),
+            targets: memo(room.targets),
+        };
         Cache(self.layers.iter().map(layer).collect())
     }
 
-    /// Stores what the cross-attention reads of the encoder's top states.
-    pub fn cache_source(&self, tape: &mut Tape, source: Value, cache: &Cache) {
+    /// Stores what the layers read of the encoders' top states.
+    pub fn cache_source(&self, tape: &mut Tape, source: &Source, cache: &Cache) {
         for (layer, memos) in self.layers.iter().zip(&cache.0) {
-            let kv = layer.cross_attention.keys_and_values(tape, source);
-            tape.store(kv, memos.source, 0);
+            let (utterances, histories) = layer.keys_and_values(tape, source);
+            tape.store(utterances, memos.utterances, 0);
+            if let Some((histories, memo)) = histories.zip(memos.histories) {
+                tape.store(histories, memo, 0);
+            }
         }
     }
 
@@ -105,15 +141,44 @@ impl Decoder {
         sees: Visible,
     ) -> Value {
         let mut stream = Stream::new(embeddings, &self.shape);
-        for (Layer { attention, cross_attention, ffn }, memos) in self.layers.iter().zip(&cache.0) {
-            attention.apply_cached(tape, &mut stream, sees.prefix, |tape, kv| {
-                tape.store(kv, memos.target, first_row);
-                tape.recall(memos.target)
+        for (layer, memos) in self.layers.iter().zip(&cache.0) {
+            let own = layer.attention.apply_cached(tape, &mut stream, sees.prefix, |tape, kv| {
+                tape.store(kv, memos.targets, first_row);
+                tape.recall(memos.targets)
             });
-            let kv = tape.recall(memos.source);
-            cross_attention.apply(tape, &mut stream, kv, sees.source);
-            ffn.apply(tape, &mut stream);
+            let recalled = (tape.recall(memos.utterances), memos.histories.map(|m| tape.recall(m)));
+            layer.finish(tape, &mut stream, own, recalled, sees);
         }
         stream.finish(tape, self.norm)
+    }
+}
+
+impl Layer {
+    /// Of the utterances, and of the histories if it reads them.
+    fn keys_and_values(&self, tape: &mut Tape, source: &Source) -> (Value, Option<Value>) {
+        let utterances = self.cross_attention.keys_and_values(tape, source.utterances.states);
+        let histories = (self.history.as_ref().zip(source.histories.as_ref()))
+            .map(|(reader, histories)| reader.attention.keys_and_values(tape, histories.states));
+        (utterances, histories)
+    }
+
+    /// All that follows the self-attention, whose branch is `own`.
+    fn finish(
+        &self,
+        tape: &mut Tape,
+        stream: &mut Stream,
+        own: Branch,
+        (utterances, histories): (Value, Option<Value>),
+        sees: Visible,
+    ) {
+        let reading = |gate| {
+            let reader = self.history.as_ref().filter(|reader| reader.gate == gate)?;
+            Some(Reading { reader, keys_and_values: histories?, spans: sees.history? })
+        };
+        context::add(tape, stream, own, reading(Gate::Residual));
+        let source = self.cross_attention.apply(tape, stream, utterances, sees.utterance);
+        context::add(tape, stream, source, reading(Gate::Beside));
+        let fed = self.ffn.apply(tape, stream);
+        stream.add(tape, fed);
     }
 }

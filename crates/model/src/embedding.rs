@@ -1,6 +1,7 @@
 //! The input representation layer (section 2.2.1).
 
 use mmt_ops::{Embedding, Lookup, Param, Tape, Value};
+use mmt_spec::ContextEncoder;
 
 use crate::Config;
 use crate::params::{Kind, Params};
@@ -10,7 +11,7 @@ use crate::row::{Ids, MAX_CONTEXT_TURNS};
 pub(crate) struct Embeddings {
     /// WE, for both languages.
     pub words: Param,
-    /// SE and TE, in a model with context.
+    /// SE and TE, in Flat-NCT.
     speakers_and_turns: Option<[Param; 2]>,
     dropout: f32,
 }
@@ -21,8 +22,9 @@ impl Embeddings {
         let words = table("embedding.words", Kind::WordTable, config.vocabulary_size);
         // TE has a row for any turn, so that a later stage may read more of them.
         let tables = [("embedding.speakers", 2), ("embedding.turns", MAX_CONTEXT_TURNS + 1)];
+        let is_flat = config.encoder() == Some(ContextEncoder::Flat);
         let speakers_and_turns =
-            config.context.map(|_| tables.map(|(name, rows)| table(name, Kind::ExtraTable, rows)));
+            is_flat.then(|| tables.map(|(name, rows)| table(name, Kind::Zeros, rows)));
         Self { words, speakers_and_turns, dropout: config.shape.dropout }
     }
 

@@ -1,16 +1,18 @@
-//! The flat encoder (section 2.2.2).
+//! The encoder, which with context in its rows is the flat one (section 2.2.2).
 //!
 //! Its first layer attends over the whole row. Above that, the utterance sees only itself and the
 //! context only itself. A token is dropped as soon as nothing that is read depends on it.
 
 use std::iter::repeat_n;
 
-use mmt_ops::{Spans, Tape, Value};
+use mmt_ops::{LayerNorm, Spans, Tape, Value};
 use mmt_spec::{Model as Shape, Norm};
 
-use crate::params::{LayerNorm, Params};
+use crate::context::{self, ContextAttention, Gate, Reading};
+use crate::params::Params;
 use crate::row::Extent;
-use crate::sublayers::{FeedForward, SelfAttention, Stream};
+use crate::stream::Stream;
+use crate::sublayers::{FeedForward, SelfAttention};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Encoder {
@@ -22,6 +24,7 @@ pub(crate) struct Encoder {
 #[derive(Clone, Debug)]
 struct Layer {
     attention: SelfAttention,
+    history: Option<ContextAttention>,
     ffn: FeedForward,
 }
 
@@ -30,6 +33,16 @@ pub(crate) struct Encoded {
     pub states: Value,
     /// Where each row now lies among `states`.
     pub extents: Vec<Extent>,
+}
+
+impl Encoded {
+    /// Lets so many queries see the utterance of each row.
+    pub fn spans(&self, tape: &mut Tape, queries: impl Iterator<Item = usize>) -> Spans {
+        let rows = self.extents.iter().zip(queries);
+        tape.spans(
+            rows.flat_map(|(row, count)| repeat_n([row.utterance, row.end], count)).collect(),
+        )
+    }
 }
 
 /// Which tokens a layer computes, besides the utterances.
@@ -49,20 +62,33 @@ enum Sight {
 }
 
 impl Encoder {
-    pub fn new(params: &mut Params, shape: &Shape) -> Self {
-        let layer = |index| Layer {
-            attention: SelfAttention::new(params, &format!("encoder.{index}.attention"), shape),
-            ffn: FeedForward::new(params, &format!("encoder.{index}.ffn"), shape),
+    /// With a layer for each of `gates`. One that has a gate reads a history encoded apart.
+    pub fn new(params: &mut Params, name: &str, shape: &Shape, gates: &[Option<Gate>]) -> Self {
+        let layer = |(index, gate): (usize, &Option<Gate>)| {
+            let name = format!("{name}.{index}");
+            Layer {
+                attention: SelfAttention::new(params, &format!("{name}.attention"), shape),
+                history: gate.map(|gate| ContextAttention::new(params, &name, shape, gate)),
+                ffn: FeedForward::new(params, &format!("{name}.ffn"), shape),
+            }
         };
-        let layers = (0..shape.layers).map(layer).collect();
-        let norm = (shape.norm == Norm::Pre).then(|| params.layer_norm("encoder"));
+        let layers = gates.iter().enumerate().map(layer).collect();
+        let norm = (shape.norm == Norm::Pre).then(|| params.layer_norm(name));
         Self { layers, norm, shape: shape.clone() }
     }
 
-    /// The states of the utterances, for the decoder. The context is only the keys and values of
-    /// the first layer.
-    pub fn utterances(&self, tape: &mut Tape, embeddings: Value, rows: Vec<Extent>) -> Encoded {
-        self.encode(tape, embeddings, rows, |_| Context::Dropped)
+    /// The states of the utterances, for the decoder. Context in the rows is only the keys and
+    /// values of the first layer.
+    pub fn utterances(
+        &self,
+        tape: &mut Tape,
+        embeddings: Value,
+        rows: Vec<Extent>,
+        history: Option<&Encoded>,
+    ) -> Encoded {
+        let queries = || rows.iter().map(|row| row.utterance_tokens());
+        let history = history.map(|history| (history.states, history.spans(tape, queries())));
+        self.encode(tape, embeddings, rows, history, |_| Context::Dropped)
     }
 
     /// The states of each row's `[cls]` and utterance, for the heads.
@@ -74,7 +100,7 @@ impl Encoder {
     ) -> Encoded {
         let last = self.layers.len() - 1;
         let context = |layer| if layer == last { Context::ClsOnly } else { Context::Whole };
-        self.encode(tape, embeddings, rows, context)
+        self.encode(tape, embeddings, rows, None, context)
     }
 
     /// Eq. 2, with `context` saying how much of it each layer computes.
@@ -83,26 +109,33 @@ impl Encoder {
         tape: &mut Tape,
         embeddings: Value,
         mut extents: Vec<Extent>,
+        history: Option<(Value, Spans)>,
         context: impl Fn(usize) -> Context,
     ) -> Encoded {
         let mut stream = Stream::new(embeddings, &self.shape);
         // Recorded once for all upper layers that keep every token.
         let mut own_parts = None;
-        for (index, Layer { attention, ffn }) in self.layers.iter().enumerate() {
+        for (index, Layer { attention, history: reader, ffn }) in self.layers.iter().enumerate() {
             let context = context(index);
             let sight = if index == 0 { Sight::WholeRow } else { Sight::OwnPart };
             let mut record = || spans(tape, &extents, context, sight);
-            if extents.iter().all(|&row| context.kept(row) == row.context_tokens()) {
+            let own = if extents.iter().all(|&row| context.kept(row) == row.context_tokens()) {
                 let spans =
                     if index == 0 { record() } else { *own_parts.get_or_insert_with(record) };
-                attention.apply(tape, &mut stream, spans);
+                attention.apply(tape, &mut stream, spans)
             } else {
                 let spans = record();
                 let queries = narrow(&mut extents, context);
-                attention.apply_to(tape, &mut stream, &queries, spans);
                 own_parts = None;
-            }
-            ffn.apply(tape, &mut stream);
+                attention.apply_to(tape, &mut stream, &queries, spans)
+            };
+            let reading = reader.as_ref().zip(history).map(|(reader, (states, spans))| {
+                let keys_and_values = reader.attention.keys_and_values(tape, states);
+                Reading { reader, keys_and_values, spans }
+            });
+            context::add(tape, &mut stream, own, reading);
+            let fed = ffn.apply(tape, &mut stream);
+            stream.add(tape, fed);
         }
         Encoded { states: stream.finish(tape, self.norm), extents }
     }

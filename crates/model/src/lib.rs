@@ -1,10 +1,11 @@
-//! The Transformer with the flat context encoder (Flat-NCT), its task heads, beam search, and
-//! saved models. Equation numbers are those of Zhou et al.'s MMT paper.
+//! The Transformer with its context encoders, its task heads, beam search, and saved models.
+//! Equation numbers are those of Zhou et al.'s MMT paper.
 //!
 //! A [`Model`] holds no weights. It knows where each parameter lies in a flat buffer, and records
 //! forward passes on a [`mmt_ops::Tape`], which an engine runs and differentiates.
 
 mod config;
+mod context;
 mod decoder;
 mod embedding;
 mod encoder;
@@ -16,6 +17,7 @@ pub mod peer;
 mod row;
 mod saved;
 mod search;
+mod stream;
 mod sublayers;
 #[cfg(test)]
 mod tests;

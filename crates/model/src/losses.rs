@@ -1,12 +1,9 @@
 //! The terms of the training objectives. Their factors α, β and λ come in as [`Term`]s.
 
-use std::iter::repeat_n;
-
-use mmt_ops::{Sample, Tape, Term, Value};
+use mmt_ops::{Engine, Meter, Sample, Tape, Term, Value};
 use serde::Serialize;
 
-use crate::decoder::Visible;
-use crate::row::{BOS, EOS, Extent};
+use crate::row::Extent;
 use crate::{Model, Row, peer};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -50,33 +47,50 @@ impl Model {
             return;
         }
         let states = self.target_states(tape, samples);
-        let targets = samples.iter().flat_map(|sample| sample.target.iter().copied().chain([EOS]));
+        let eos = self.config().special_tokens.eos;
+        let targets = samples.iter().flat_map(|sample| sample.target.iter().copied().chain([eos]));
         // Eq. 4: p(y_t | y_<t, x_u, C_x_u) = Softmax(W_o h_d,t + b_o).
         tape.cross_entropy(states, self.output, targets.collect(), smoothing, term);
+    }
+
+    /// log p(y | x, C) of each target with its `<eos>`, by an `engine` that holds this model's
+    /// weights.
+    pub fn log_probabilities(
+        &self,
+        engine: &mut dyn Engine,
+        samples: &[Translation],
+    ) -> mmt_ops::Result<Vec<f32>> {
+        let sum = Term { share: 1.0, weight: 1.0, meter: Meter(0) };
+        let score = |sample| {
+            let mut tape = Tape::without_dropout();
+            self.translation_loss(&mut tape, std::slice::from_ref(sample), 0.0, sum);
+            Ok(-engine.infer(&tape)?.readings[sum.meter].loss)
+        };
+        samples.iter().map(score).collect()
     }
 
     /// The decoder's top states for each sample's `<bos>` and target.
     pub(crate) fn target_states(&self, tape: &mut Tape, samples: &[Translation]) -> Value {
         let source = self.encode_for_decoder(tape, samples.iter().map(|sample| &sample.row));
-        let (mut words, mut positions) = (Vec::new(), Vec::new());
-        let (mut prefixes, mut sources) = (Vec::new(), Vec::new());
-        for (Translation { target, .. }, row) in samples.iter().zip(&source.extents) {
+        let (mut words, mut positions, mut prefixes) = (Vec::new(), Vec::new(), Vec::new());
+        for Translation { target, .. } in samples {
             let (start, length) = (words.len() as u32, target.len() as u32 + 1);
-            words.extend([BOS].iter().chain(*target));
+            words.extend([self.config().special_tokens.bos].iter().chain(*target));
             positions.extend(0..length);
             prefixes.extend((1..=length).map(|seen| [start, start + seen]));
-            sources.extend(repeat_n([row.utterance, row.end], length as usize));
         }
-        let sees = Visible { prefix: tape.spans(prefixes), source: tape.spans(sources) };
+        let lengths: Vec<_> = samples.iter().map(|sample| sample.target.len() + 1).collect();
+        let prefix = tape.spans(prefixes);
+        let sees = source.visible(tape, prefix, &lengths);
         let embeddings = self.embeddings.target(tape, words, positions);
-        self.decoder.decode(tape, embeddings, source.states, sees)
+        self.decoder.decode(tape, embeddings, &source, sees)
     }
 
     /// Records L_ud (Eq. 8) and L_sd (Eq. 10) in one pass of the encoder, whatever loss each
     /// sample belongs to. With no samples, nothing is recorded.
     ///
     /// # Panics
-    /// If the config has no head for a sample's task.
+    /// If the config has no head for a sample's task, or a context encoder other than the flat one.
     pub fn discrimination_loss(&self, tape: &mut Tape, samples: &[Discrimination]) {
         if samples.is_empty() {
             return;

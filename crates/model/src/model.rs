@@ -2,19 +2,22 @@
 
 use mmt_ops::{Head, Layout, Projection, Tape};
 
-use crate::decoder::Decoder;
+use crate::context::Wiring;
+use crate::decoder::{Decoder, Source};
 use crate::embedding::Embeddings;
 use crate::encoder::{Encoded, Encoder};
 use crate::params::{Kind, Params};
 use crate::row::{Cls, Packed};
 use crate::{Config, Row};
 
-/// Flat-NCT, or with no context the plain Transformer.
+/// A Transformer, with the context encoder of its config.
 #[derive(Clone, Debug)]
 pub struct Model {
     config: Config,
     pub(crate) params: Params,
     pub(crate) embeddings: Embeddings,
+    /// Of a model that encodes the history apart.
+    context_encoder: Option<Encoder>,
     encoder: Encoder,
     /// W_ud of Eq. 9.
     pub(crate) utterance_head: Option<Head>,
@@ -29,19 +32,36 @@ impl Model {
     /// `config` has the values of a checked job.
     pub fn new(config: Config) -> Self {
         let shape = &config.shape;
-        let mut params = Params::new(shape.width, shape.width / shape.heads);
+        let mut params = Params::new(shape);
         let embeddings = Embeddings::new(&mut params, &config);
-        let encoder = Encoder::new(&mut params, shape);
+        let wiring = Wiring::new(&config);
+        let context_encoder = (wiring.context_layers > 0).then(|| {
+            Encoder::new(&mut params, "context_encoder", shape, &vec![None; wiring.context_layers])
+        });
+        let encoder = Encoder::new(&mut params, "encoder", shape, &wiring.encoder);
         let mut head = |name, kind| add_head(&mut params, name, kind);
         let utterance_head = config.heads.utterance.map(|kind| head("heads.utterance", kind));
         let speaker_head = config.heads.speaker.map(|kind| head("heads.speaker", kind));
-        let decoder = Decoder::new(&mut params, shape);
-        let output = if shape.tie_output {
-            Projection { weight: embeddings.words, bias: None }
+        let decoder = Decoder::new(&mut params, shape, wiring.decoder);
+        let tokens = config.vocabulary_size;
+        let weight = if shape.tie_output {
+            embeddings.words
         } else {
-            params.linear("output", shape.width, config.vocabulary_size)
+            params.add("output", Kind::Weight, tokens, shape.width)
         };
-        Self { config, params, embeddings, encoder, utterance_head, speaker_head, decoder, output }
+        let bias = shape.output_bias.then(|| params.add("output", Kind::Bias, 1, tokens));
+        let output = Projection { weight, bias };
+        Self {
+            config,
+            params,
+            embeddings,
+            context_encoder,
+            encoder,
+            utterance_head,
+            speaker_head,
+            decoder,
+            output,
+        }
     }
 
     pub fn config(&self) -> &Config {
@@ -78,15 +98,22 @@ impl Model {
         inherited
     }
 
-    /// The top states of each row's utterance.
+    /// The top states of each row's utterance, and of its history if that is encoded apart.
     pub(crate) fn encode_for_decoder<'a>(
         &self,
         tape: &mut Tape,
-        rows: impl Iterator<Item = &'a Row<'a>>,
-    ) -> Encoded {
-        let packed = Packed::new(rows, self.config.context_turns(), Cls::WithContext);
-        let embeddings = self.embeddings.source(tape, packed.ids);
-        self.encoder.utterances(tape, embeddings, packed.extents)
+        rows: impl Iterator<Item = &'a Row<'a>> + Clone,
+    ) -> Source {
+        let (turns, special) = (self.config.context_turns(), self.config.special_tokens);
+        let mut encode = |encoder: &Encoder, packed: Packed, histories: Option<&Encoded>| {
+            let embeddings = self.embeddings.source(tape, packed.ids);
+            encoder.utterances(tape, embeddings, packed.extents, histories)
+        };
+        let histories = (self.context_encoder.as_ref())
+            .map(|encoder| encode(encoder, Packed::histories(rows.clone(), turns, special), None));
+        let turns_in_row = if histories.is_some() { 0 } else { turns };
+        let packed = Packed::new(rows, turns_in_row, Cls::WithContext, special);
+        Source { utterances: encode(&self.encoder, packed, histories.as_ref()), histories }
     }
 
     /// The top states of each row's `[cls]` and utterance.
@@ -95,7 +122,9 @@ impl Model {
         tape: &mut Tape,
         rows: impl Iterator<Item = &'a Row<'a>>,
     ) -> Encoded {
-        let packed = Packed::new(rows, self.config.context_turns(), Cls::Always);
+        assert!(self.context_encoder.is_none(), "the heads read the flat encoder");
+        let (turns, special) = (self.config.context_turns(), self.config.special_tokens);
+        let packed = Packed::new(rows, turns, Cls::Always, special);
         let embeddings = self.embeddings.source(tape, packed.ids);
         self.encoder.cls_and_utterances(tape, embeddings, packed.extents)
     }

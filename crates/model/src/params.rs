@@ -1,15 +1,20 @@
 //! Names a model's parameters, places them in the flat buffers, and draws their first values.
 
-use mmt_ops::{Layout, Param, Projection};
+use mmt_ops::{LayerNorm, Layout, Param, Projection};
+use mmt_spec::Model as Shape;
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use sha2::{Digest, Sha256};
+
+/// The first logit of a gate, which lets 5% of the context through.
+const SHUT: f32 = 3.0;
 
 /// A model's parameters, in the order of their first use.
 #[derive(Clone, Debug)]
 pub(crate) struct Params {
     layout: Layout,
     kinds: Vec<Kind>,
+    norm_epsilon: f32,
 }
 
 /// What a parameter is, which decides its first values and its saved shape.
@@ -19,23 +24,20 @@ pub(crate) enum Kind {
     Weight,
     /// Uniform, with the deviation width^-0.5.
     WordTable,
-    /// Zeros, so that adding it to a trained model changes nothing at first.
-    ExtraTable,
+    /// A matrix of zeros, so that adding it to a trained model changes nothing at first.
+    Zeros,
     /// A vector of zeros.
     Bias,
     /// A vector of ones.
     Gain,
-}
-
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct LayerNorm {
-    pub gain: Param,
-    pub bias: Param,
+    /// A vector of [`SHUT`].
+    GateBias,
 }
 
 impl Params {
-    pub fn new(width: usize, head_size: usize) -> Self {
-        Self { layout: Layout::new(width, head_size), kinds: Vec::new() }
+    pub fn new(shape: &Shape) -> Self {
+        let layout = Layout::new(shape.width, shape.width / shape.heads);
+        Self { layout, kinds: Vec::new(), norm_epsilon: shape.norm_epsilon }
     }
 
     pub fn layout(&self) -> &Layout {
@@ -48,7 +50,7 @@ impl Params {
 
     /// Adds `module.weight`, or `module.bias`: PyTorch's names.
     pub fn add(&mut self, module: &str, kind: Kind, rows: usize, columns: usize) -> Param {
-        let field = if kind == Kind::Bias { "bias" } else { "weight" };
+        let field = if matches!(kind, Kind::Bias | Kind::GateBias) { "bias" } else { "weight" };
         self.kinds.push(kind);
         self.layout.add(format!("{module}.{field}"), rows, columns)
     }
@@ -62,7 +64,8 @@ impl Params {
     pub fn layer_norm(&mut self, parent: &str) -> LayerNorm {
         let (module, width) = (format!("{parent}.norm"), self.layout.width());
         let gain = self.add(&module, Kind::Gain, 1, width);
-        LayerNorm { gain, bias: self.add(&module, Kind::Bias, 1, width) }
+        let bias = self.add(&module, Kind::Bias, 1, width);
+        LayerNorm { gain, bias, epsilon: self.norm_epsilon }
     }
 
     /// Each parameter has its own generator, so its values depend on no other parameter.
@@ -73,9 +76,9 @@ impl Params {
             let variance = match kind {
                 Kind::Weight => 2.0 / (param.rows + param.columns) as f32,
                 Kind::WordTable => 1.0 / param.columns as f32,
-                Kind::ExtraTable | Kind::Bias => continue,
-                Kind::Gain => {
-                    values.fill(1.0);
+                Kind::Zeros | Kind::Bias => continue,
+                Kind::Gain | Kind::GateBias => {
+                    values.fill(if kind == Kind::Gain { 1.0 } else { SHUT });
                     continue;
                 }
             };
@@ -91,8 +94,8 @@ impl Params {
 impl Kind {
     pub fn saved_shape(self, param: Param) -> Vec<usize> {
         match self {
-            Self::Bias | Self::Gain => vec![param.columns],
-            Self::Weight | Self::WordTable | Self::ExtraTable => vec![param.rows, param.columns],
+            Self::Bias | Self::Gain | Self::GateBias => vec![param.columns],
+            Self::Weight | Self::WordTable | Self::Zeros => vec![param.rows, param.columns],
         }
     }
 }

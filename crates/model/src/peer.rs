@@ -3,11 +3,11 @@
 use std::fs;
 use std::path::Path;
 
-use mmt_ops::Term;
+use mmt_ops::{Engine, Tape, Term};
 use serde::{Serialize, Serializer};
 use serde_json::json;
 
-use crate::{Discrimination, Error, Result, Translation};
+use crate::{Discrimination, Error, Model, Result, Translation};
 
 const FORMAT_VERSION: u32 = 1;
 
@@ -39,6 +39,19 @@ pub fn write_batches(dir: &Path, steps: &[Vec<Shard>]) -> Result<()> {
     let path = dir.join("batches.json");
     let json = serde_json::to_vec(&Batches { format_version: FORMAT_VERSION, steps });
     fs::write(&path, json.expect("samples are plain data")).map_err(|cause| Error::io(&path, cause))
+}
+
+/// Every token's logit after `<bos>`, and then after each token of the sample's target.
+pub fn logits(
+    model: &Model,
+    engine: &mut dyn Engine,
+    sample: Translation,
+) -> mmt_ops::Result<Vec<f32>> {
+    let mut tape = Tape::without_dropout();
+    let states = model.target_states(&mut tape, &[sample]);
+    let logits = tape.linear(states, model.output);
+    tape.export(logits);
+    Ok(engine.infer(&tape)?.exports.remove(0))
 }
 
 pub(crate) fn serialize_term<S: Serializer>(term: &Term, output: S) -> Result<S::Ok, S::Error> {

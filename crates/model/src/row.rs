@@ -1,13 +1,9 @@
 //! The encoder's input, and how it is laid out with no padding.
 
 use mmt_ops::MAX_ROW;
+use mmt_spec::SpecialTokens;
 use serde::Serialize;
 
-pub(crate) const PAD: u32 = 0;
-pub(crate) const BOS: u32 = 1;
-pub(crate) const EOS: u32 = 2;
-pub(crate) const SEP: u32 = 3;
-pub(crate) const CLS: u32 = 4;
 pub(crate) const SPECIAL_TOKENS: usize = 5;
 
 pub(crate) const MAX_CONTEXT_TURNS: usize = 15;
@@ -16,8 +12,9 @@ const MAX_UTTERANCE_TOKENS: usize = MAX_ROW - 2;
 
 /// An utterance x_u and its dialogue history C_x_u, as token ids without special tokens.
 ///
-/// The model reads `[cls] c3 <sep> c2 <sep> c1 <sep> utterance <eos>`. It leaves out the oldest
-/// turns beyond its own number, and past [`MAX_ROW`] tokens more of them, then the utterance's end.
+/// The model reads `[cls] c3 <sep> c2 <sep> c1 <sep> utterance <eos>`, whole or in two parts. It
+/// leaves out the oldest turns beyond its own number, and past [`MAX_ROW`] tokens more of them,
+/// then the utterance's end.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Row<'a> {
     /// Oldest first.
@@ -38,10 +35,10 @@ impl<'a> Row<'a> {
         &self.utterance[..self.utterance.len().min(MAX_UTTERANCE_TOKENS)]
     }
 
-    /// The most tokens that it is laid out as, by a model that reads so many `turns`.
-    pub(crate) fn fitted_tokens(&self, turns: usize) -> usize {
+    /// The most tokens before the utterance, in a model that reads so many `turns`.
+    pub(crate) fn history_tokens(&self, turns: usize) -> usize {
         let context = self.fitted_context(turns).iter().map(|turn| turn.tokens.len() + 1);
-        context.sum::<usize>() + self.fitted_utterance().len() + 2
+        1 + context.sum::<usize>()
     }
 
     /// The newest turns that fit beside the utterance, at most `turns`.
@@ -80,41 +77,64 @@ pub(crate) enum Cls {
 }
 
 /// Rows, end to end.
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub(crate) struct Packed {
     pub ids: Ids,
     pub extents: Vec<Extent>,
 }
 
 impl Packed {
-    pub fn new<'a>(rows: impl Iterator<Item = &'a Row<'a>>, turns: usize, cls: Cls) -> Self {
-        let mut packed = Self::default();
-        rows.for_each(|row| packed.push(row.fitted_context(turns), row.fitted_utterance(), cls));
-        packed
+    pub fn new<'a>(
+        rows: impl Iterator<Item = &'a Row<'a>>,
+        turns: usize,
+        cls: Cls,
+        special: SpecialTokens,
+    ) -> Self {
+        let (mut ids, mut extents) = (Ids::default(), Vec::new());
+        for row in rows {
+            let (start, context) = (ids.len(), row.fitted_context(turns));
+            if cls == Cls::Always || !context.is_empty() {
+                ids.push_history(context, special);
+            }
+            let utterance = ids.len();
+            ids.push_turn(row.fitted_utterance(), special.eos, 0, false);
+            // Positions start again on the utterance, where a sentence-level model expects them.
+            ids.positions.extend(0..ids.len() - utterance);
+            extents.push(Extent { start, utterance, end: ids.len() });
+        }
+        Self { ids, extents }
     }
 
-    fn push(&mut self, context: &[Turn], utterance_tokens: &[u32], cls: Cls) {
-        let ids = &mut self.ids;
-        let start = ids.len();
-        if cls == Cls::Always || !context.is_empty() {
-            // It takes the ids of the oldest turn.
-            ids.words.push(CLS);
+    /// The histories alone, each in the place of an utterance. An empty one is `[cls]`, so that
+    /// attention always has a key.
+    pub fn histories<'a>(
+        rows: impl Iterator<Item = &'a Row<'a>>,
+        turns: usize,
+        special: SpecialTokens,
+    ) -> Self {
+        let (mut ids, mut extents) = (Ids::default(), Vec::new());
+        for row in rows {
+            let start = ids.len();
+            ids.push_history(row.fitted_context(turns), special);
+            extents.push(Extent { start, utterance: start, end: ids.len() });
         }
-        for (index, turn) in context.iter().enumerate() {
-            ids.push_turn(turn.tokens, SEP, context.len() - index, turn.other_speaker);
-        }
-        let utterance = ids.len();
-        ids.push_turn(utterance_tokens, EOS, 0, false);
-        let end = ids.len();
-        // Positions start again on the utterance, where a sentence-level model expects them.
-        ids.positions.extend((0..utterance - start).chain(0..end - utterance));
-        self.extents.push(Extent { start, utterance, end });
+        Self { ids, extents }
     }
 }
 
 impl Ids {
     fn len(&self) -> u32 {
         self.words.len() as u32
+    }
+
+    fn push_history(&mut self, context: &[Turn], special: SpecialTokens) {
+        let start = self.len();
+        // It takes the ids of the oldest turn.
+        self.words.push(special.cls);
+        for (index, turn) in context.iter().enumerate() {
+            self.push_turn(turn.tokens, special.sep, context.len() - index, turn.other_speaker);
+        }
+        self.positions.extend(0..self.len() - start);
     }
 
     fn push_turn(&mut self, tokens: &[u32], last: u32, turns_back: usize, other_speaker: bool) {
@@ -148,13 +168,19 @@ mod tests {
         let context = vec![turn(&[9], false), turn(&[10, 11], true), turn(&[12], false)];
         let rows =
             [Row { context, utterance: &[13, 14] }, Row { context: vec![], utterance: &[15] }];
-        let Packed { ids, extents } = Packed::new(rows.iter(), 2, Cls::WithContext);
-        assert_eq!(ids.words, [CLS, 10, 11, SEP, 12, SEP, 13, 14, EOS, 15, EOS]);
+        let special @ SpecialTokens { cls, sep, eos, .. } = SpecialTokens::default();
+        let Packed { ids, extents } = Packed::new(rows.iter(), 2, Cls::WithContext, special);
+        assert_eq!(ids.words, [cls, 10, 11, sep, 12, sep, 13, 14, eos, 15, eos]);
         assert_eq!(ids.positions, [0, 1, 2, 3, 4, 5, 0, 1, 2, 0, 1]);
         assert_eq!(ids.speakers, [1, 1, 1, 1, 0, 0, 0, 0, 0, 0, 0]);
         assert_eq!(ids.turns, [2, 2, 2, 2, 1, 1, 0, 0, 0, 0, 0]);
         let extent = |start, utterance, end| Extent { start, utterance, end };
         assert_eq!(extents, [extent(0, 6, 9), extent(9, 9, 11)]);
+
+        let Packed { ids, extents } = Packed::histories(rows.iter(), 2, special);
+        assert_eq!(ids.words, [cls, 10, 11, sep, 12, sep, cls]);
+        assert_eq!(ids.positions, [0, 1, 2, 3, 4, 5, 0]);
+        assert_eq!(extents, [extent(0, 0, 6), extent(6, 6, 7)]);
     }
 
     #[test]
@@ -163,7 +189,8 @@ mod tests {
         let lengths = |utterance_tokens: usize| {
             let context = vec![turn(&[5], false), turn(&long[..499], true), turn(&[6], false)];
             let row = Row { context, utterance: &long[..utterance_tokens] };
-            let extent = Packed::new([&row].into_iter(), 3, Cls::Always).extents[0];
+            let extent = Packed::new([&row].into_iter(), 3, Cls::Always, SpecialTokens::default())
+                .extents[0];
             (extent.context_tokens(), extent.utterance_tokens())
         };
         assert_eq!(lengths(518), (505, 519));

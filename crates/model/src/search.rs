@@ -2,13 +2,11 @@
 
 mod beam;
 
-use std::iter::repeat_n;
-
-use mmt_ops::{Engine, MAX_ROW, Memory, Result, Tape, Value};
+use mmt_ops::{Engine, MAX_BANNED, MAX_ROW, Memory, Result, Tape, Value};
+use mmt_spec::SpecialTokens;
 
 use self::beam::Beam;
-use crate::decoder::{Cache, Visible};
-use crate::row::{BOS, CLS, EOS, Extent, PAD, SEP};
+use crate::decoder::{Cache, CacheRoom, Source};
 use crate::{Model, Row};
 
 /// The cache of one batch: 512 MiB in f32. Only a lone sentence may take more.
@@ -40,14 +38,6 @@ struct Sentence<'a> {
     row: &'a Row<'a>,
     /// The most tokens to generate, `<eos>` included.
     limit: usize,
-}
-
-/// How many tokens a batch needs room for.
-#[derive(Clone, Copy, Default)]
-struct Room {
-    encoder: usize,
-    source: usize,
-    target: usize,
 }
 
 impl Model {
@@ -87,7 +77,7 @@ impl Model {
             let batch;
             (batch, rest) = rest.split_at(count);
             let mut memory = Memory::default();
-            let cache = self.decoder.plan_cache(&mut memory, room.source, room.target);
+            let cache = self.decoder.plan_cache(&mut memory, room);
             engine.reserve(&memory)?;
             for (sentence, beam) in batch.iter().zip(self.search(engine, batch, &cache, search)?) {
                 translations[sentence.index] = beam.into_best();
@@ -97,17 +87,16 @@ impl Model {
     }
 
     /// How many of the first `sentences` fit in one batch, at least one, and the room they need.
-    fn next_batch(&self, sentences: &[Sentence], beam: usize) -> (usize, Room) {
-        let cache_tokens = MAX_CACHE_ELEMENTS / self.decoder.cache_elements_per_token();
-        let (mut count, mut room) = (0, Room::default());
+    fn next_batch(&self, sentences: &[Sentence], beam: usize) -> (usize, CacheRoom) {
+        let (mut count, mut room) = (0, CacheRoom::default());
         for Sentence { row, limit, .. } in sentences.iter().take((MAX_HYPOTHESES / beam).max(1)) {
-            let grown = Room {
-                encoder: room.encoder + row.fitted_tokens(self.config().context_turns()),
-                source: room.source + row.fitted_utterance().len() + 1,
-                target: room.target + beam * limit,
+            let grown = CacheRoom {
+                utterances: room.utterances + row.fitted_utterance().len() + 1,
+                histories: room.histories + row.history_tokens(self.config().context_turns()),
+                targets: room.targets + beam * limit,
             };
-            let fits =
-                grown.encoder <= MAX_ENCODER_TOKENS && grown.source + grown.target <= cache_tokens;
+            let fits = grown.utterances + grown.histories <= MAX_ENCODER_TOKENS
+                && self.decoder.cache_elements(grown) <= MAX_CACHE_ELEMENTS;
             if count > 0 && !fits {
                 break;
             }
@@ -126,25 +115,29 @@ impl Model {
     ) -> Result<Vec<Beam>> {
         let mut tape = Tape::without_dropout();
         let source = self.encode_for_decoder(&mut tape, batch.iter().map(|sentence| sentence.row));
-        self.decoder.cache_source(&mut tape, source.states, cache);
+        self.decoder.cache_source(&mut tape, &source, cache);
         engine.infer(&tape)?;
 
+        let SpecialTokens { pad, bos, eos, sep, cls } = self.config().special_tokens;
         let mut beams: Vec<_> =
-            batch.iter().map(|sentence| Beam::new(search, sentence.limit)).collect();
-        let (mut position, mut cached_rows) = (0, 0);
+            batch.iter().map(|sentence| Beam::new(search, sentence.limit, eos)).collect();
+        let mut cached_rows = 0;
         while beams.iter().any(|beam| !beam.live().is_empty()) {
             // A translation has a token before its `<eos>`.
             let banned: &[u32] =
-                if position == 0 { &[PAD, BOS, SEP, CLS, EOS] } else { &[PAD, BOS, SEP, CLS] };
-            let k = search.beam.min(self.config().vocabulary_size - banned.len());
+                if cached_rows == 0 { &[pad, bos, sep, cls, eos] } else { &[pad, bos, sep, cls] };
+            // The kernels can ban only the first tokens. A beam passes over the others.
+            let (early, late): (Vec<_>, Vec<_>) =
+                banned.iter().partition(|&&token| token < MAX_BANNED);
+            let k = (search.beam + late.len()).min(self.config().vocabulary_size - early.len());
             let mut tape = Tape::without_dropout();
-            let states = self.next_states(&mut tape, &beams, &source.extents, cache, cached_rows);
-            tape.top_k(states, self.output, k, banned);
+            let states = self.next_states(&mut tape, &beams, &source, cache, cached_rows);
+            tape.top_k(states, self.output, k, &early);
 
             let candidates = engine.infer(&tape)?.candidates;
             let mut offers = candidates.chunks_exact(k).zip(cached_rows as u32..);
-            beams.iter_mut().for_each(|beam| beam.advance(&mut offers));
-            (position, cached_rows) = (position + 1, cached_rows + states.rows);
+            beams.iter_mut().for_each(|beam| beam.advance(&mut offers, &late));
+            cached_rows += states.rows;
         }
         Ok(beams)
     }
@@ -155,26 +148,23 @@ impl Model {
         &self,
         tape: &mut Tape,
         beams: &[Beam],
-        sources: &[Extent],
+        source: &Source,
         cache: &Cache,
         first_row: usize,
     ) -> Value {
         let (mut words, mut positions) = (Vec::new(), Vec::new());
-        let (mut prefixes, mut prefix_rows, mut source_spans) =
-            (Vec::new(), Vec::new(), Vec::new());
-        for (beam, source) in beams.iter().zip(sources) {
-            for prefix in beam.live() {
-                let start = prefix_rows.len() as u32;
-                prefix_rows.extend_from_slice(&prefix.cache_rows);
-                prefix_rows.push((first_row + words.len()) as u32);
-                prefixes.push([start, prefix_rows.len() as u32]);
-                words.push(prefix.tokens.last().copied().unwrap_or(BOS));
-                positions.push(prefix.tokens.len() as u32);
-            }
-            source_spans.extend(repeat_n([source.utterance, source.end], beam.live().len()));
+        let (mut prefixes, mut prefix_rows) = (Vec::new(), Vec::new());
+        for prefix in beams.iter().flat_map(Beam::live) {
+            let start = prefix_rows.len() as u32;
+            prefix_rows.extend_from_slice(&prefix.cache_rows);
+            prefix_rows.push((first_row + words.len()) as u32);
+            prefixes.push([start, prefix_rows.len() as u32]);
+            words.push(prefix.tokens.last().copied().unwrap_or(self.config().special_tokens.bos));
+            positions.push(prefix.tokens.len() as u32);
         }
         let prefix = tape.scattered_spans(prefixes, prefix_rows);
-        let sees = Visible { prefix, source: tape.spans(source_spans) };
+        let live: Vec<_> = beams.iter().map(|beam| beam.live().len()).collect();
+        let sees = source.visible(tape, prefix, &live);
         let embeddings = self.embeddings.target(tape, words, positions);
         self.decoder.decode_next(tape, embeddings, cache, first_row, sees)
     }

@@ -1,61 +1,10 @@
-//! SelfAtt, CrossAtt and FFN of Eq. 2 and 3, and the residual stream that they add to.
+//! SelfAtt, CrossAtt and FFN of Eq. 2 and 3. Each reads the stream, and gives what to add to it.
 
-use mmt_ops::{Attention, Columns, Projection, Spans, Tape, Value};
-use mmt_spec::{Model as Shape, Norm};
+use mmt_ops::{Attention, Columns, LayerNorm, Projection, Spans, Tape, Value};
+use mmt_spec::{Activation, Model as Shape, Norm};
 
-use crate::params::{LayerNorm, Params};
-
-/// The states h that pass from sublayer to sublayer, with their layer normalisation.
-pub(crate) struct Stream {
-    states: Value,
-    /// With pre-norm, a sublayer's output waits here, to be added in one pass with the next norm.
-    pending: Option<Value>,
-    placement: Norm,
-    dropout: f32,
-}
-
-impl Stream {
-    pub fn new(embeddings: Value, shape: &Shape) -> Self {
-        Self { states: embeddings, pending: None, placement: shape.norm, dropout: shape.dropout }
-    }
-
-    /// The top states h^(L). A pre-norm stack has a `norm` of its own for them.
-    pub fn finish(mut self, tape: &mut Tape, norm: Option<LayerNorm>) -> Value {
-        norm.map_or(self.states, |norm| self.read(tape, norm))
-    }
-
-    /// The input of the sublayer that `norm` belongs to.
-    fn read(&mut self, tape: &mut Tape, LayerNorm { gain, bias }: LayerNorm) -> Value {
-        match (self.placement, self.pending.take()) {
-            (Norm::Post, _) => self.states,
-            (Norm::Pre, None) => tape.norm(self.states, gain, bias),
-            (Norm::Pre, Some(branch)) => {
-                let added = tape.add_norm(self.states, branch, self.dropout, gain, bias);
-                self.states = added.sum;
-                added.normed
-            }
-        }
-    }
-
-    /// Adds the output of the sublayer that `norm` belongs to.
-    fn add(&mut self, tape: &mut Tape, branch: Value, LayerNorm { gain, bias }: LayerNorm) {
-        match self.placement {
-            Norm::Post => {
-                self.states = tape.add_norm(self.states, branch, self.dropout, gain, bias).normed;
-            }
-            Norm::Pre => self.pending = Some(branch),
-        }
-    }
-
-    /// Goes on with only these rows, and picks the same of the `input` that was just read.
-    fn keep(&mut self, tape: &mut Tape, rows: &[u32], input: Value) -> Value {
-        self.states = tape.gather(self.states, rows.to_vec());
-        match self.placement {
-            Norm::Post => self.states,
-            Norm::Pre => tape.gather(input, rows.to_vec()),
-        }
-    }
-}
+use crate::params::Params;
+use crate::stream::{Branch, Stream};
 
 /// Adds a sublayer's norm before or after its other parameters, as it is used.
 fn with_norm<T>(
@@ -91,12 +40,11 @@ impl MultiHead {
         (inputs, Self { output, norm, heads: shape.heads, dropout: shape.attention_dropout })
     }
 
-    fn attend(&self, tape: &mut Tape, stream: &mut Stream, qkv: [Columns; 3], spans: Spans) {
+    fn attend(&self, tape: &mut Tape, input: Value, qkv: [Columns; 3], spans: Spans) -> Branch {
         let [query, key, value] = qkv;
         let attention = Attention { query, key, value, heads: self.heads, spans };
         let attended = tape.attend(attention, self.dropout);
-        let branch = tape.linear(attended, self.output);
-        stream.add(tape, branch, self.norm);
+        Branch { input, output: tape.linear(attended, self.output), norm: self.norm }
     }
 }
 
@@ -120,20 +68,26 @@ impl SelfAttention {
         Self { qkv, multi_head }
     }
 
-    /// z = SelfAtt(h) + h.
-    pub fn apply(&self, tape: &mut Tape, stream: &mut Stream, spans: Spans) {
+    /// SelfAtt(h).
+    pub fn apply(&self, tape: &mut Tape, stream: &mut Stream, spans: Spans) -> Branch {
         let input = stream.read(tape, self.multi_head.norm);
         let qkv = tape.linear(input, self.qkv).split();
-        self.multi_head.attend(tape, stream, qkv, spans);
+        self.multi_head.attend(tape, input, qkv, spans)
     }
 
     /// The same for only the rows in `queries`. The others serve as keys and values, and end here.
-    pub fn apply_to(&self, tape: &mut Tape, stream: &mut Stream, queries: &[u32], spans: Spans) {
+    pub fn apply_to(
+        &self,
+        tape: &mut Tape,
+        stream: &mut Stream,
+        queries: &[u32],
+        spans: Spans,
+    ) -> Branch {
         let input = stream.read(tape, self.multi_head.norm);
         let kept = stream.keep(tape, queries, input);
         let [query, kv] = self.query_and_kv();
         let qkv = join(tape.linear(kept, query), tape.linear(input, kv));
-        self.multi_head.attend(tape, stream, qkv, spans);
+        self.multi_head.attend(tape, kept, qkv, spans)
     }
 
     /// The same in decoding: `remember` takes the new keys and values, and gives all so far.
@@ -143,11 +97,11 @@ impl SelfAttention {
         stream: &mut Stream,
         spans: Spans,
         remember: impl FnOnce(&mut Tape, Value) -> Value,
-    ) {
+    ) -> Branch {
         let input = stream.read(tape, self.multi_head.norm);
         let [query, kv] = self.query_and_kv().map(|projection| tape.linear(input, projection));
         let qkv = join(query, remember(tape, kv));
-        self.multi_head.attend(tape, stream, qkv, spans);
+        self.multi_head.attend(tape, input, qkv, spans)
     }
 
     fn query_and_kv(&self) -> [Projection; 2] {
@@ -175,22 +129,23 @@ impl CrossAttention {
         Self { query, kv, multi_head }
     }
 
-    /// Of the encoder's top states, side by side.
+    /// Of an encoder's top states, side by side.
     pub fn keys_and_values(&self, tape: &mut Tape, source: Value) -> Value {
         tape.linear(source, self.kv)
     }
 
-    /// c = CrossAtt(z, h_e) + z, given [`Self::keys_and_values`] of h_e.
-    pub fn apply(&self, tape: &mut Tape, stream: &mut Stream, kv: Value, spans: Spans) {
+    /// CrossAtt(z, h_e), given [`Self::keys_and_values`] of h_e.
+    pub fn apply(&self, tape: &mut Tape, stream: &mut Stream, kv: Value, spans: Spans) -> Branch {
         let input = stream.read(tape, self.multi_head.norm);
         let qkv = join(tape.linear(input, self.query), kv);
-        self.multi_head.attend(tape, stream, qkv, spans);
+        self.multi_head.attend(tape, input, qkv, spans)
     }
 }
 
 #[derive(Clone, Debug)]
 pub(crate) struct FeedForward {
     expand: Projection,
+    activation: Activation,
     contract: Projection,
     norm: LayerNorm,
     dropout: f32,
@@ -202,15 +157,22 @@ impl FeedForward {
             let expand = params.linear(&format!("{name}.expand"), shape.width, shape.ffn);
             [expand, params.linear(&format!("{name}.contract"), shape.ffn, shape.width)]
         });
-        Self { expand, contract, norm, dropout: shape.relu_dropout }
+        Self { expand, activation: shape.activation, contract, norm, dropout: shape.relu_dropout }
     }
 
-    /// h = FFN(z) + z.
-    pub fn apply(&self, tape: &mut Tape, stream: &mut Stream) {
+    /// FFN(z).
+    pub fn apply(&self, tape: &mut Tape, stream: &mut Stream) -> Branch {
         let input = stream.read(tape, self.norm);
-        let hidden = tape.linear_relu(input, self.expand);
+        let smooth = |tape: &mut Tape, activation| {
+            let expanded = tape.linear(input, self.expand);
+            tape.activate(expanded, activation)
+        };
+        let hidden = match self.activation {
+            Activation::Relu => tape.linear_relu(input, self.expand),
+            Activation::Gelu => smooth(tape, mmt_ops::Activation::Gelu),
+            Activation::Swish => smooth(tape, mmt_ops::Activation::Swish),
+        };
         let hidden = tape.dropout(hidden, self.dropout);
-        let branch = tape.linear(hidden, self.contract);
-        stream.add(tape, branch, self.norm);
+        Branch { input, output: tape.linear(hidden, self.contract), norm: self.norm }
     }
 }

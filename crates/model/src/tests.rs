@@ -1,5 +1,6 @@
 //! Tests of the whole model on real engines, with synthetic token ids.
 
+mod context;
 mod masks;
 mod parameters;
 mod parity;
@@ -9,7 +10,7 @@ mod search;
 use std::ops::Range;
 
 use mmt_ops::{Alone, Engine, Kernels, Meter, Part, Tape, Term, open_cpu};
-use mmt_spec::{Context, Head, Languages, Norm};
+use mmt_spec::{Context, ContextEncoder, Head, Languages, Norm};
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
@@ -30,13 +31,29 @@ fn config(norm: Norm) -> Config {
             ffn: 48,
             heads: 2,
             layers: 3,
+            decoder_layers: 3,
             norm,
             ..Default::default()
         },
         vocabulary_size: 41,
+        vocabulary_sha256: String::new(),
+        special_tokens: Default::default(),
         context: Some(Context::default()),
         heads: Heads { utterance: Some(Head::Linear), speaker: Some(Head::Product) },
     }
+}
+
+/// Each encoder that reads the history apart, with each placement of the norm.
+fn configs_with_gates() -> impl Iterator<Item = Config> {
+    let encoders = [ContextEncoder::Gate, ContextEncoder::Dia, ContextEncoder::MultiEncoder];
+    encoders.into_iter().flat_map(|encoder| {
+        let context = Some(Context { encoder, turns: 3 });
+        NORMS.map(|norm| Config { context, ..plain(config(norm)) })
+    })
+}
+
+fn plain(config: Config) -> Config {
+    Config { context: None, heads: Heads::default(), ..config }
 }
 
 /// Initial weights with noise, so that no bias or table is zero and no gain is one.
@@ -59,9 +76,7 @@ fn engine(model: &Model, weights: &[f32], kernels: Kernels) -> Box<dyn Engine> {
 
 /// Of a whole target with its `<eos>`, by the training pass.
 fn log_probability(model: &Model, engine: &mut dyn Engine, row: &Row, target: &[u32]) -> f32 {
-    let mut tape = Tape::without_dropout();
-    model.translation_loss(&mut tape, &[Translation { row: row.clone(), target }], 0.0, SUM);
-    -engine.infer(&tape).unwrap().readings[SUM.meter].loss
+    model.log_probabilities(engine, &[Translation { row: row.clone(), target }]).unwrap()[0]
 }
 
 fn record(model: &Model, shard: &Shard, mut tape: Tape) -> Tape {
@@ -96,6 +111,11 @@ impl Text {
             Row { context, utterance: self.cut(random, 1..12) }
         };
         (0..count).map(row).collect()
+    }
+
+    /// Only the translations of [`Self::stage_three`], some of which have no history.
+    fn chats(&self) -> Shard<'_> {
+        Shard { discriminations: Vec::new(), ..self.stage_three(3) }
     }
 
     /// Eq. 14 at λ = 0.3: L_nct in meter 0, then L_ud, L_sd and their monolingual twins.

@@ -3,7 +3,6 @@
 use mmt_ops::Candidate;
 
 use super::{Hypothesis, Search};
-use crate::row::EOS;
 
 /// Each hypothesis that ends narrows the beam by one, so a beam of one is greedy search.
 pub(super) struct Beam {
@@ -15,6 +14,7 @@ pub(super) struct Beam {
     best: Option<(Hypothesis, f32)>,
     limit: usize,
     length_penalty: f32,
+    eos: u32,
 }
 
 /// A hypothesis that has not ended.
@@ -27,8 +27,8 @@ pub(super) struct Prefix {
 }
 
 impl Beam {
-    pub fn new(Search { beam, length_penalty }: Search, limit: usize) -> Self {
-        Self { live: vec![Prefix::default()], width: beam, best: None, limit, length_penalty }
+    pub fn new(Search { beam, length_penalty }: Search, limit: usize, eos: u32) -> Self {
+        Self { live: vec![Prefix::default()], width: beam, best: None, limit, length_penalty, eos }
     }
 
     pub fn live(&self) -> &[Prefix] {
@@ -40,8 +40,12 @@ impl Beam {
     }
 
     /// Takes from `offers`, for each live prefix, its likeliest next tokens and the row in which
-    /// its last token was cached.
-    pub fn advance<'a>(&mut self, offers: impl Iterator<Item = (&'a [Candidate], u32)>) {
+    /// its last token was cached. It picks none of the `banned`.
+    pub fn advance<'a>(
+        &mut self,
+        offers: impl Iterator<Item = (&'a [Candidate], u32)>,
+        banned: &[u32],
+    ) {
         let parents = std::mem::take(&mut self.live);
         let mut choices = Vec::new();
         for (parent, (candidates, cache_row)) in parents.iter().zip(offers) {
@@ -50,15 +54,15 @@ impl Beam {
                 .extend(candidates.iter().map(|next| (total(next), next.token, parent, cache_row)));
         }
         // Weights that overflow give NaN, which ranks nothing.
-        choices.retain(|choice| !choice.0.is_nan());
+        choices.retain(|choice| !choice.0.is_nan() && !banned.contains(&choice.1));
         choices.sort_by(|a, b| b.0.total_cmp(&a.0));
         choices.truncate(self.width);
 
         for (log_probability, token, parent, cache_row) in choices {
             let length = parent.tokens.len() + 1;
-            let word = (token != EOS).then_some(token);
+            let word = (token != self.eos).then_some(token);
             let tokens = parent.tokens.iter().copied().chain(word).collect();
-            if token == EOS || length == self.limit {
+            if token == self.eos || length == self.limit {
                 self.end(Hypothesis { tokens, log_probability }, length);
             } else {
                 let cache_rows = parent.cache_rows.iter().copied().chain([cache_row]).collect();

@@ -6,20 +6,19 @@ fn values<'a>(model: &Model, flat: &'a [f32], name: &str) -> &'a [f32] {
     &flat[model.layout().params().find(|param| param.0 == name).unwrap().1.range()]
 }
 
-fn plain(config: Config) -> Config {
-    Config { context: None, heads: Heads::default(), ..config }
-}
-
 #[test]
 fn counts_match_the_papers() {
     let count = |shape, vocabulary_size| {
         Model::new(Config { shape, vocabulary_size, ..plain(config(Norm::Post)) }).parameter_count()
     };
-    let base = mmt_spec::Model { tie_output: true, ..Default::default() };
+    let base = mmt_spec::Model { tie_output: true, output_bias: false, ..Default::default() };
     let big = mmt_spec::Model { width: 1024, ffn: 4096, heads: 16, ..base.clone() };
-    // Bao et al.'s PRIMARY has 63M, in their Table 2.
-    let primary = count(mmt_spec::Model { norm: Norm::Pre, ..base.clone() }, 36_628);
-    assert_eq!((primary as f64 / 1e6).round(), 63.0);
+    // Bao et al.'s PRIMARY has 63M and their multi-encoder 83M, in their Table 2.
+    let shape = mmt_spec::Model { norm: Norm::Pre, ..base.clone() };
+    let primary = Config { shape, vocabulary_size: 36_628, ..plain(config(Norm::Pre)) };
+    let context = Some(Context { encoder: ContextEncoder::MultiEncoder, turns: 1 });
+    let millions = |config| (Model::new(config).parameter_count() as f64 / 1e6).round();
+    assert_eq!([primary.clone(), Config { context, ..primary }].map(millions), [63.0, 83.0]);
     // Six encoder and six decoder layers, each sized as PyTorch's nn.Transformer layers are.
     assert_eq!(count(base, 32_000), 6 * (3_152_384 + 4_204_032) + 32_000 * 512);
     assert_eq!(count(big, 32_000), 6 * (12_596_224 + 16_796_672) + 32_000 * 1024);
@@ -29,10 +28,15 @@ fn counts_match_the_papers() {
 
 #[test]
 fn every_parameter_gets_a_gradient() {
-    for (norm, kernels) in NORMS.into_iter().flat_map(|norm| KERNELS.map(|kernels| (norm, kernels)))
+    let configs = NORMS.map(config).into_iter().chain(configs_with_gates());
+    for (config, kernels) in
+        configs.flat_map(|config| KERNELS.map(|kernels| (config.clone(), kernels)))
     {
-        let model = Model::new(config(norm));
-        let tape = record(&model, &Text::new(&model).stage_three(3), Tape::with_dropout(1));
+        let (model, which) = (Model::new(config.clone()), (config.context, config.shape.norm));
+        let text = Text::new(&model);
+        let shard =
+            if config.heads == Heads::default() { text.chats() } else { text.stage_three(3) };
+        let tape = record(&model, &shard, Tape::with_dropout(1));
         let (flat, _) =
             engine(&model, &model.initial_weights(1), kernels).gradient(&[tape]).unwrap();
         for (name, param) in model.layout().params() {
@@ -41,14 +45,18 @@ fn every_parameter_gets_a_gradient() {
             let learning = rows.filter(|row| largest(row.iter().copied()) > 1e-6).count();
             let idle_rows = match name {
                 "embedding.turns.weight" => 12..=12,
-                // That of <pad>.
+                // That of <pad>, and of one word that only the heads' samples hold.
+                "embedding.words.weight" if shard.discriminations.is_empty() => 2..=2,
                 "embedding.words.weight" => 1..=1,
                 // A few ReLUs are off for every token of so small a batch.
                 _ if name.ends_with("expand.weight") => 0..=3,
                 _ => 0..=0,
             };
             let idle = param.rows - learning;
-            assert!(idle_rows.contains(&idle), "{idle} idle rows in {name}: {norm:?}, {kernels:?}");
+            assert!(
+                idle_rows.contains(&idle),
+                "{idle} idle rows in {name}: {which:?}, {kernels:?}"
+            );
         }
     }
 }

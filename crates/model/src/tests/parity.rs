@@ -23,16 +23,20 @@ fn run_peer(script: &str, dir: &Path, arguments: &[&str]) -> Vec<u8> {
 fn check_parity(config: Config) {
     let model = Model::new(config);
     let (weights, text) = (noisy_weights(&model, 1), Text::new(&model));
-    let shard = text.stage_three(model.config().context_turns());
+    let (script, shard, meters) = if model.config().heads == Heads::default() {
+        ("torch_context.py", text.chats(), 1)
+    } else {
+        ("torch_gradients.py", text.stage_three(model.config().context_turns()), 5)
+    };
     let dir = tempfile::tempdir().unwrap();
     model.save(dir.path(), &weights).unwrap();
     peer::write_batches(dir.path(), &[vec![shard.clone()]]).unwrap();
 
-    let printed = run_peer("torch_gradients.py", dir.path(), &[]);
+    let printed = run_peer(script, dir.path(), &[]);
     let losses: BTreeMap<usize, f32> = serde_json::from_slice(&printed).unwrap();
     let bytes = fs::read(dir.path().join("gradients.safetensors")).unwrap();
     let gradients = SafeTensors::deserialize(&bytes).unwrap();
-    assert_eq!((losses.len(), gradients.len()), (5, model.layout().params().count()));
+    assert_eq!((losses.len(), gradients.len()), (meters, model.layout().params().count()));
 
     for kernels in KERNELS {
         let tape = record(&model, &shard, Tape::without_dropout());
@@ -60,7 +64,8 @@ fn post_norm_matches_pytorch() {
 #[ignore = "needs MMT_TEST_PYTHON, a Python with PyTorch and safetensors"]
 fn pre_norm_with_a_tied_output_and_the_other_heads_matches_pytorch() {
     let mut config = config(Norm::Pre);
-    config.shape.tie_output = true;
+    (config.shape.tie_output, config.shape.output_bias) = (true, false);
+    config.shape.activation = mmt_spec::Activation::Gelu;
     config.heads = Heads { utterance: Some(Head::Product), speaker: Some(Head::Linear) };
     check_parity(config);
 }
@@ -69,7 +74,7 @@ fn pre_norm_with_a_tied_output_and_the_other_heads_matches_pytorch() {
 #[ignore = "needs MMT_TEST_PYTHON, a Python with PyTorch and safetensors"]
 fn one_layer_matches_pytorch() {
     let mut config = config(Norm::Pre);
-    config.shape.layers = 1;
+    (config.shape.layers, config.shape.activation) = (1, mmt_spec::Activation::Swish);
     check_parity(config);
 }
 
@@ -77,6 +82,12 @@ fn one_layer_matches_pytorch() {
 #[ignore = "needs MMT_TEST_PYTHON, a Python with PyTorch and safetensors"]
 fn a_model_without_context_matches_pytorch() {
     check_parity(Config { context: None, ..config(Norm::Post) });
+}
+
+#[test]
+#[ignore = "needs MMT_TEST_PYTHON, a Python with PyTorch and safetensors"]
+fn the_gated_encoders_match_their_formulas_in_pytorch() {
+    configs_with_gates().for_each(check_parity);
 }
 
 #[test]

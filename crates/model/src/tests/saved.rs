@@ -74,7 +74,7 @@ fn a_wrong_config_is_refused_with_the_cause() {
         (
             "\"layers\": 3",
             "\"layers\": 2",
-            "model.safetensors: has an unexpected tensor decoder.2.",
+            "model.safetensors: has an unexpected tensor encoder.2.",
         ),
         (
             "\"ffn\": 48",

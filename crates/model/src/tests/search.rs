@@ -3,8 +3,9 @@
 use mmt_ops::MAX_ROW;
 
 use super::*;
-use crate::row::EOS;
 use crate::{Hypothesis, Search};
+
+const EOS: u32 = 2;
 
 /// Weights that end sentences after anything from one word to many.
 fn talkative_weights(model: &Model, seed: u64, eos_bias: f32) -> Vec<f32> {
@@ -20,13 +21,9 @@ fn next_log_probabilities(
     row: &Row,
     prefix: &[u32],
 ) -> Vec<f32> {
-    let mut tape = Tape::without_dropout();
-    let states =
-        model.target_states(&mut tape, &[Translation { row: row.clone(), target: prefix }]);
-    let last = tape.gather(states, vec![prefix.len() as u32]);
-    let logits = tape.linear(last, model.output);
-    tape.export(logits);
-    let logits = engine.infer(&tape).unwrap().exports.remove(0);
+    let sample = Translation { row: row.clone(), target: prefix };
+    let logits = crate::peer::logits(model, engine, sample).unwrap();
+    let logits = &logits[prefix.len() * model.config().vocabulary_size..];
     let log_sum = logits.iter().map(|logit| logit.exp()).sum::<f32>().ln();
     logits.iter().map(|logit| logit - log_sum).collect()
 }
@@ -47,10 +44,11 @@ fn model(norm: Norm, vocabulary_size: usize) -> Model {
 
 #[test]
 fn cached_scores_equal_those_of_the_training_pass() {
-    for (norm, kernels) in NORMS.into_iter().flat_map(|norm| KERNELS.map(|kernels| (norm, kernels)))
+    let flat = NORMS.into_iter().flat_map(|norm| KERNELS.map(|kernels| (config(norm), kernels)));
+    for (config, kernels) in flat.chain(configs_with_gates().map(|config| (config, Kernels::Fused)))
     {
-        let model = model(norm, 40);
-        let mut engine = engine(&model, &talkative_weights(&model, 1, 2.0), kernels);
+        let model = Model::new(Config { vocabulary_size: 40, ..config });
+        let mut engine = engine(&model, &talkative_weights(&model, 1, 1.0), kernels);
         let text = Text::new(&model);
         let rows = text.rows(12, 3, 1);
         let found =
@@ -93,6 +91,22 @@ fn a_beam_of_one_is_greedy() {
 }
 
 #[test]
+fn special_tokens_at_the_end_of_the_vocabulary_are_never_generated() {
+    let special_tokens = mmt_spec::SpecialTokens { pad: 38, bos: 38, eos: EOS, sep: 39, cls: 40 };
+    let model = Model::new(Config { special_tokens, ..config(Norm::Post) });
+    let rows = [Row { context: Vec::new(), utterance: &[7, 8, 9] }];
+    let [tempted, deterred] = [20.0, -20.0].map(|bias| {
+        let mut weights = talkative_weights(&model, 1, 2.0);
+        weights[model.output.bias.unwrap().range()][38..].fill(bias);
+        let mut engine = engine(&model, &weights, Kernels::Fused);
+        let search = Search { beam: 1, length_penalty: 0.0 };
+        model.translate(&mut *engine, &rows, search).unwrap().remove(0).tokens
+    });
+    assert!(!deterred.is_empty());
+    assert_eq!(tempted, deterred);
+}
+
+#[test]
 fn a_wide_beam_finds_what_exhaustive_search_does() {
     const LIMIT: usize = 4;
     // Three words make 3 + 9 + 27 sentences that end, and 81 that are cut.
@@ -132,7 +146,8 @@ fn a_wide_beam_finds_what_exhaustive_search_does() {
 #[test]
 fn a_sentence_translates_the_same_alone_and_in_any_batch() {
     let mut config = config(Norm::Post);
-    (config.shape.width, config.shape.ffn, config.shape.layers) = (128, 512, 2);
+    (config.shape.width, config.shape.ffn) = (128, 512);
+    (config.shape.layers, config.shape.decoder_layers) = (2, 2);
     let model = Model::new(config);
     let mut engine = engine(&model, &talkative_weights(&model, 1, 3.0), Kernels::Fused);
     let text = Text::new(&model);
@@ -153,7 +168,7 @@ fn a_sentence_translates_the_same_alone_and_in_any_batch() {
 #[test]
 fn empty_and_overlong_input_is_translated_within_the_limits() {
     let mut config = config(Norm::Pre);
-    config.shape.layers = 1;
+    (config.shape.layers, config.shape.decoder_layers) = (1, 1);
     let model = Model::new(config);
     let mut engine = engine(&model, &talkative_weights(&model, 1, -50.0), Kernels::Fused);
     let long = &Text::new(&model).0[..3 * MAX_ROW];
