@@ -3,6 +3,7 @@
 mod bench;
 mod check;
 mod daemon;
+mod import;
 pub mod protocol;
 mod rank;
 mod translate;
@@ -32,6 +33,8 @@ enum Command {
     Translate(translate::Args),
     #[command(hide = true)]
     Bench(bench::Args),
+    #[command(hide = true)]
+    Import(import::Args),
 }
 
 /// The `mmt-worker` program.
@@ -46,5 +49,6 @@ pub fn main() -> ExitCode {
         }
         Some(Command::Translate(args)) => translate::run(args),
         Some(Command::Bench(args)) => bench::run(args),
+        Some(Command::Import(args)) => import::run(args),
     }
 }
