@@ -1,11 +1,37 @@
 //! What the encoder reads, as token ids. The model adds the special tokens.
 
+use mmt_spec::{Context, ContextEncoder};
+
 /// The most tokens in `[cls] c3 <sep> c2 <sep> c1 <sep> utterance <eos>`, or in a target row.
 pub const MAX_ROW_TOKENS: usize = 1024;
 /// Leaves room for `[cls]` and `<eos>`.
 pub(crate) const MAX_UTTERANCE_TOKENS: usize = MAX_ROW_TOKENS - 2;
 /// Leaves room for `<bos>` on the way in, and for `<eos>` on the way out.
 pub(crate) const MAX_TARGET_TOKENS: usize = MAX_ROW_TOKENS - 1;
+
+/// What a model reads of the turns before an utterance.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Window {
+    /// 0 for a plain Transformer.
+    pub turns: usize,
+    /// Whether each turn is in the language in which it was spoken, or in the utterance's.
+    pub as_spoken: bool,
+}
+
+impl From<usize> for Window {
+    fn from(turns: usize) -> Self {
+        Self { turns, as_spoken: false }
+    }
+}
+
+impl From<Option<Context>> for Window {
+    fn from(context: Option<Context>) -> Self {
+        context.map_or(Self::from(0), |Context { encoder, turns }| Self {
+            turns,
+            as_spoken: encoder == ContextEncoder::Dia,
+        })
+    }
+}
 
 /// An utterance and its context, which together fit in [`MAX_ROW_TOKENS`].
 #[derive(Clone, Debug, PartialEq, Eq)]

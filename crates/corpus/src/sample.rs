@@ -6,13 +6,14 @@ mod discrimination;
 mod pool;
 mod random;
 mod schedule;
+mod slots;
 mod translation;
 
 use mmt_spec::{Objective, TrainLoss, TrainTask};
 
 use self::{contrast::Task, discrimination::Discriminations};
 use self::{pool::Pool, translation::Translations};
-use crate::{Corpus, Error, Result, Row, Side};
+use crate::{Corpus, Error, Result, Row, Side, Window};
 
 pub(crate) use random::{below, hash, mix};
 
@@ -26,8 +27,7 @@ pub struct Sampling<'a> {
     /// The most tokens in one shard.
     pub tokens: usize,
     pub shards: usize,
-    /// 0 for a plain Transformer.
-    pub context_turns: usize,
+    pub window: Window,
 }
 
 impl<'a> Sampling<'a> {
@@ -39,7 +39,7 @@ impl<'a> Sampling<'a> {
             objective: loss.objective,
             tokens: loss.tokens,
             shards: task.shards,
-            context_turns: task.context.map_or(0, |context| context.turns),
+            window: task.context.into(),
         }
     }
 

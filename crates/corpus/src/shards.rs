@@ -1,37 +1,42 @@
-//! A prepared corpus as it is stored: a header and three flat, little-endian arrays.
+//! A prepared corpus as it is stored: a header and flat, little-endian arrays.
+
+mod builder;
 
 use std::fs::File;
-use std::io::Write;
 use std::ops::{Deref, Range};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use bytemuck::{Pod, Zeroable};
-use indexmap::IndexSet;
 use memmap2::Mmap;
-use mmt_spec::Languages;
 use serde::{Deserialize, Serialize};
 
-use crate::{Dialogue, Error, Result, Side, Tokenizer, versioned};
+pub(crate) use self::builder::{Builder, Writer};
+use crate::{Error, Result, Side, encode::Keys, versioned};
 
 const _: () = assert!(cfg!(target_endian = "little"), "shards are mapped without conversion");
 
 const HEADER: &str = "corpus.json";
 const TURNS: &str = "turns.bin";
+const KEYS: &str = "keys.bin";
 const TOKENS: &str = "tokens.bin";
 const TEXT: &str = "text.bin";
-
-/// How many turns are encoded at a time. The more, the more often a word is met again.
-const CHUNK_TURNS: usize = 65_536;
+const CLASSES: &str = "classes.bin";
+const MEMBERS: &str = "members.bin";
 
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Header {
     pub name: String,
     /// By [`Side`].
     pub languages: [String; 2],
+    /// The digest of the tokenizer that encoded it.
+    pub vocabulary: String,
     pub dialogues: u64,
     pub turns: u64,
     pub tokens: u64,
     pub text_bytes: u64,
+    pub classes: u64,
+    /// The turns that training does not drop.
+    pub members: u64,
 }
 
 /// One turn. A dialogue's turns are adjacent.
@@ -44,8 +49,26 @@ pub(crate) struct Record {
     pub position: u32,
     /// Counted from 1 within the dialogue; 0 when unknown.
     pub speaker: u16,
-    /// 1 if it was spoken in the source language, else 0.
-    pub spoken: u16,
+    /// A bit for each [`Flag`].
+    flags: u16,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Flag {
+    /// Its own text is the source side, and its translation the target side.
+    InSource,
+    /// It counts as spoken in the source language, as sentence pairs and derived turns always do.
+    Spoken,
+    /// It is a sentence pair.
+    Pair,
+    /// It is no sample in training, though still context.
+    Dropped,
+}
+
+impl Record {
+    pub fn is(&self, flag: Flag) -> bool {
+        self.flags >> flag as u16 & 1 == 1
+    }
 }
 
 /// Where a turn lies in an array: its source side, and straight after that its target side.
@@ -69,6 +92,20 @@ impl Span {
         let start = self.start as usize + before as usize;
         start..start + self.lengths[side.index()] as usize
     }
+}
+
+/// Turns that can take each other's place in a batch. With these, a translation loss plans its
+/// batches without reading a turn.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct Class {
+    /// By [`Side`].
+    pub tokens: [u32; 2],
+    /// 1 if they count as spoken in the source language, else 0.
+    pub spoken: u32,
+    /// Their range of [`Shards::members`].
+    pub start: u32,
+    pub count: u32,
 }
 
 pub(crate) enum Array<T> {
@@ -105,9 +142,15 @@ impl<T: Pod> Deref for Array<T> {
 pub(crate) struct Shards {
     pub header: Header,
     pub turns: Array<Record>,
+    /// One for each turn.
+    pub keys: Array<Keys>,
     pub tokens: Array<u32>,
-    /// UTF-8.
+    /// UTF-8, as it was read: never normalised, since it holds the references.
     pub text: Array<u8>,
+    /// Shortest first.
+    pub classes: Array<Class>,
+    /// The indexes of the turns of each class.
+    pub members: Array<u32>,
 }
 
 impl Shards {
@@ -115,114 +158,12 @@ impl Shards {
         let header: Header = versioned::read(&folder.join(HEADER))?;
         Ok(Self {
             turns: Array::map(&folder.join(TURNS), header.turns)?,
+            keys: Array::map(&folder.join(KEYS), header.turns)?,
             tokens: Array::map(&folder.join(TOKENS), header.tokens)?,
             text: Array::map(&folder.join(TEXT), header.text_bytes)?,
+            classes: Array::map(&folder.join(CLASSES), header.classes)?,
+            members: Array::map(&folder.join(MEMBERS), header.members)?,
             header,
         })
-    }
-
-    pub fn in_memory(
-        mut header: Header,
-        dialogues: &[Dialogue],
-        tokenizer: &Tokenizer,
-    ) -> Result<Self> {
-        let Chunk { turns, tokens, text } = header.append(dialogues, tokenizer)?;
-        let (turns, tokens, text) = (Array::Owned(turns), Array::Owned(tokens), Array::Owned(text));
-        Ok(Self { header, turns, tokens, text })
-    }
-}
-
-/// What some dialogues add to the three arrays.
-#[derive(Default)]
-struct Chunk {
-    turns: Vec<Record>,
-    tokens: Vec<u32>,
-    text: Vec<u8>,
-}
-
-impl Header {
-    pub fn new(name: &str, languages: &Languages) -> Self {
-        let languages = [languages.source.clone(), languages.target.clone()];
-        Self { name: name.into(), languages, ..Self::default() }
-    }
-
-    /// Encodes the dialogues that follow those counted so far, and counts them.
-    fn append(&mut self, dialogues: &[Dialogue], tokenizer: &Tokenizer) -> Result<Chunk> {
-        let language = &self.languages[Side::Source.index()];
-        let turns = dialogues.iter().flat_map(|dialogue| &dialogue.turns);
-        let texts: Vec<[&str; 2]> = turns.map(|turn| turn.sides(language).map(str::trim)).collect();
-        let encoded = tokenizer.encode_all(texts.as_flattened())?;
-        let (encoded, _) = encoded.as_chunks::<2>();
-
-        let mut chunk = Chunk::default();
-        for dialogue in dialogues {
-            let mut speakers = IndexSet::new();
-            for (position, turn) in (0..).zip(&dialogue.turns) {
-                let (texts, ids) = (texts[chunk.turns.len()], &encoded[chunk.turns.len()]);
-                let speaker = turn.speaker.as_ref().map(|name| speakers.insert_full(name).0);
-                chunk.turns.push(Record {
-                    tokens: Span::append(&mut self.tokens, ids.each_ref().map(Vec::len)),
-                    text: Span::append(&mut self.text_bytes, texts.map(str::len)),
-                    position,
-                    speaker: speaker.map_or(0, |index| (index + 1) as u16),
-                    spoken: (turn.language == *language || dialogue.is_pair()).into(),
-                });
-                chunk.tokens.extend(ids.iter().flatten());
-                chunk.text.extend(texts.iter().flat_map(|text| text.as_bytes()));
-            }
-        }
-        self.dialogues += dialogues.len() as u64;
-        self.turns += chunk.turns.len() as u64;
-        Ok(chunk)
-    }
-}
-
-/// Streams dialogues into a folder, holding one chunk in memory.
-pub(crate) struct ShardWriter<'a> {
-    folder: PathBuf,
-    tokenizer: &'a Tokenizer,
-    header: Header,
-    files: Vec<(PathBuf, File)>,
-    waiting: Vec<Dialogue>,
-    waiting_turns: usize,
-}
-
-impl<'a> ShardWriter<'a> {
-    pub fn create(
-        folder: &Path,
-        name: &str,
-        tokenizer: &'a Tokenizer,
-        languages: &Languages,
-    ) -> Result<Self> {
-        let mut files = Vec::new();
-        for path in [TURNS, TOKENS, TEXT].map(|name| folder.join(name)) {
-            let file = File::create(&path).map_err(Error::io(&path))?;
-            files.push((path, file));
-        }
-        let (folder, header) = (folder.into(), Header::new(name, languages));
-        Ok(Self { folder, tokenizer, header, files, waiting: Vec::new(), waiting_turns: 0 })
-    }
-
-    pub fn push(&mut self, dialogue: Dialogue) -> Result<()> {
-        self.waiting_turns += dialogue.turns.len();
-        self.waiting.push(dialogue);
-        if self.waiting_turns >= CHUNK_TURNS { self.flush() } else { Ok(()) }
-    }
-
-    fn flush(&mut self) -> Result<()> {
-        let Chunk { turns, tokens, text } = self.header.append(&self.waiting, self.tokenizer)?;
-        let arrays = [bytemuck::cast_slice(&turns), bytemuck::cast_slice(&tokens), &text[..]];
-        for ((path, file), bytes) in self.files.iter_mut().zip(arrays) {
-            file.write_all(bytes).map_err(Error::io(path))?;
-        }
-        self.waiting.clear();
-        self.waiting_turns = 0;
-        Ok(())
-    }
-
-    pub fn finish(mut self) -> Result<Header> {
-        self.flush()?;
-        versioned::write(&self.folder.join(HEADER), &self.header)?;
-        Ok(self.header)
     }
 }

@@ -1,77 +1,92 @@
-//! The three tasks that prepare data.
+//! The tasks that prepare data.
 //!
-//! Each finds its parents' folders in `inputs`, fills the existing folder `output` with the same
-//! bytes on every run, and returns a line for the job's log.
+//! Each finds its parents' folders in `inputs`, and fills the existing folder `output` with the
+//! same bytes on every run.
+
+mod corpus;
+mod vocabulary;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use mmt_spec::{CorpusTask, FingerprintTask, Role, VocabularyTask, files::TOKENIZER};
+use mmt_spec::{FingerprintTask, LeaksTask, Outcome, RetrieveTask, Role, Source, files};
 
-use crate::{
-    Error, Result, Tokenizer, fingerprint::Fingerprint, read::scan, shards::ShardWriter,
-    tokenizer::TextSample,
-};
+pub use self::{corpus::corpus, vocabulary::vocabulary};
+use crate::progress::{Meter, Progress};
+use crate::{Corpus, Error, Result, fingerprint::Fingerprint, leaks::overlap, retrieve};
 
 type Inputs = BTreeMap<Role, PathBuf>;
 
+/// What a task has to say when it ends.
+#[derive(Debug)]
+pub struct Done {
+    /// Lines for the job's log.
+    pub log: Vec<String>,
+    pub outcome: Outcome,
+}
+
+impl Done {
+    fn saying(line: String) -> Self {
+        Self { log: vec![line], outcome: Outcome::default() }
+    }
+}
+
 /// Hashes a corpus's files.
-pub fn fingerprint(task: &FingerprintTask, output: &Path) -> Result<String> {
-    let fingerprint = Fingerprint::of(&task.sources)?;
+pub fn fingerprint(task: &FingerprintTask, output: &Path, progress: Progress) -> Result<Done> {
+    let fingerprint = Fingerprint::of(&task.sources, progress)?;
     fingerprint.save(output)?;
-    let size_bytes: u64 = fingerprint.files.iter().map(|file| file.size_bytes).sum();
-    Ok(format!("files hashed: {} ({size_bytes} bytes)", fingerprint.files.len()))
+    let (files, size_bytes) = (fingerprint.files.len(), fingerprint.size_bytes());
+    Ok(Done::saying(format!("files hashed: {files} ({size_bytes} bytes)")))
 }
 
-/// Learns the tokenizer from the text of both languages.
-pub fn vocabulary(task: &VocabularyTask, inputs: &Inputs, output: &Path) -> Result<String> {
-    let mut sample: TextSample = TextSample::default();
-    for (name, sources) in &task.corpora {
-        for source in sources {
-            scan(source, Some(&task.languages), &mut |dialogue| {
-                for turn in dialogue.turns {
-                    sample.offer(turn.text);
-                    turn.translation.into_iter().for_each(|text| sample.offer(text));
-                }
-                Ok(())
-            })?;
-        }
-        // After reading, so that a change during it is caught too.
-        Fingerprint::verify(input(inputs, Role::Fingerprint(name.clone()))?, sources)?;
-    }
-    let tokenizer = Tokenizer::learn(&sample.texts, task.size)?;
-    tokenizer.save(&output.join(TOKENIZER))?;
-    let (size, used, offered) = (tokenizer.size(), sample.texts.len(), sample.offered);
-    Ok(format!("learnt {size} tokens from {used} of {offered} texts"))
+/// Counts the turns of each held-out corpus that occur in a training corpus. It writes no file.
+pub fn leaks(
+    task: &LeaksTask,
+    inputs: &Inputs,
+    _output: &Path,
+    progress: Progress,
+) -> Result<Done> {
+    let training = open(inputs, Role::Corpus(task.corpus.clone()))?;
+    let held_out = open_held_out(inputs, &task.held_out)?;
+    let meter = Meter::start((training.keys().len() * held_out.len()) as u64, progress);
+    let overlap: Vec<_> = held_out.iter().map(|one| overlap(one, &training, &meter)).collect();
+    let log = overlap.iter().map(ToString::to_string).collect();
+    Ok(Done { log, outcome: Outcome { overlap, ..Outcome::default() } })
 }
 
-/// Encodes a corpus into the shards that [`crate::Corpus::open`] maps.
-pub fn corpus(task: &CorpusTask, inputs: &Inputs, output: &Path) -> Result<String> {
-    let tokenizer = Tokenizer::load(&input(inputs, Role::Vocabulary)?.join(TOKENIZER))?;
-    let mut writer = ShardWriter::create(output, &task.name, &tokenizer, &task.languages)?;
-    let mut incomplete = 0;
-    for source in &task.sources {
-        incomplete += scan(source, Some(&task.languages), &mut |dialogue| writer.push(dialogue))?;
-    }
-    Fingerprint::verify(input(inputs, Role::Fingerprint(task.name.clone()))?, &task.sources)?;
-    let header = writer.finish()?;
-    if header.turns == 0 {
-        return Err(Error::invalid(format_args!(
-            "corpus {} has no text: its files are empty, or its `slice` leaves nothing",
-            task.name
-        )));
-    }
-    let mut line = format!(
-        "corpus {}: dialogues: {}; turns: {}; tokens: {}",
-        task.name, header.dialogues, header.turns, header.tokens
-    );
-    if incomplete > 0 {
-        line += &format!("; pairs dropped for an empty side: {incomplete}");
-    }
-    Ok(line)
+/// Writes the pairs of one corpus that are most like the turns of another, as `jsonl`.
+pub fn retrieve(
+    task: &RetrieveTask,
+    inputs: &Inputs,
+    output: &Path,
+    progress: Progress,
+) -> Result<Done> {
+    let corpus = open(inputs, Role::Corpus(task.corpus.clone()))?;
+    let like = open(inputs, Role::Corpus(task.like.clone()))?;
+    // In the output's folder, since the index of a large corpus may not fit in `/tmp`.
+    let scratch = tempfile::tempdir_in(output).map_err(Error::io(output))?;
+    let found = retrieve::most_like(&corpus, &like, task, scratch.path(), progress)?;
+    scratch.close().map_err(Error::io(output))?;
+    retrieve::write(&corpus, &found, &output.join(files::DIALOGUES))?;
+    let (pairs, corpus, like) = (found.len(), corpus.name(), like.name());
+    Ok(Done::saying(format!("retrieved {pairs} pairs of {corpus} that are like {like}")))
 }
 
 fn input(inputs: &Inputs, role: Role) -> Result<&Path> {
     let folder = inputs.get(&role).map(PathBuf::as_path);
     folder.ok_or_else(|| Error::invalid(format_args!("the task was not given its input {role}")))
+}
+
+fn open(inputs: &Inputs, role: Role) -> Result<Corpus> {
+    Corpus::open(input(inputs, role)?)
+}
+
+fn open_held_out(inputs: &Inputs, names: &[String]) -> Result<Vec<Corpus>> {
+    names.iter().map(|name| open(inputs, Role::HeldOut(name.clone()))).collect()
+}
+
+/// What reading the sources adds to a meter: their files' bytes, and their synthetic dialogues.
+fn reading_work(fingerprint: &Path, sources: &[Source]) -> Result<u64> {
+    let generated: usize = sources.iter().filter_map(|source| source.dialogues).sum();
+    Ok(Fingerprint::load(fingerprint)?.size_bytes() + generated as u64)
 }

@@ -1,10 +1,13 @@
 //! The plain records that pass between processes and end up in a job's files.
 
+mod data;
+
 use std::fmt;
 
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
+pub use self::data::{DataReport, Dropped, Overlap};
 use crate::{Execution, Metric};
 
 /// A line of `metrics.jsonl`.
@@ -40,7 +43,7 @@ pub struct Validation {
     pub accuracies: IndexMap<String, f64>,
 }
 
-/// What a finished task reports beside its output folder. A data task fills in only `seconds`.
+/// What a finished task reports beside its output folder.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Outcome {
@@ -53,6 +56,15 @@ pub struct Outcome {
     pub validation: Option<Validation>,
     /// Of `Evaluate`: the same as its `scores.json`.
     pub scores: Evaluation,
+    /// Of `Evaluate`.
+    #[serde(skip_serializing_if = "IndexMap::is_empty")]
+    pub unscored: IndexMap<String, Unscored>,
+    /// Of `Corpus`: one entry, as in [`Report::data`].
+    #[serde(skip_serializing_if = "IndexMap::is_empty")]
+    pub data: IndexMap<String, DataReport>,
+    /// Of `Leaks`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub overlap: Vec<Overlap>,
 }
 
 /// Scores by the name of the corpus.
@@ -72,6 +84,14 @@ pub struct Scores {
     pub samples: Vec<Sample>,
 }
 
+/// A corpus that was translated, but lacks the references to be scored.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Unscored {
+    pub turns: u64,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub context: Option<ContextOrigin>,
+}
+
 /// Each metric's settings, in sacreBLEU's notation.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Signatures {
@@ -85,6 +105,12 @@ pub struct Signatures {
 pub enum ContextOrigin {
     /// The corpus's own translations.
     Gold,
+    /// Those of the evaluation's `reverse_model`.
+    ReverseModel,
+    /// Gold where the corpus has it, and otherwise the reverse model's.
+    Mixed,
+    /// Some of the context was left out for want of a translation.
+    Incomplete,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -135,6 +161,39 @@ pub struct Report {
     pub stages: Vec<StageReport>,
     /// From the job's `evaluate`.
     pub scores: Evaluation,
+    /// Likewise, for corpora without references.
+    #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
+    pub unscored: IndexMap<String, Unscored>,
+    #[serde(default)]
+    pub priority: i32,
+    /// The corpora that training reads by name, and held-out ones as `held-out:NAME`.
+    #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
+    pub data: IndexMap<String, DataReport>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub overlap: Vec<Overlap>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub sweep: Vec<RoundReport>,
+}
+
+/// One round of a sweep.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct RoundReport {
+    pub stage: String,
+    pub metric: Metric,
+    /// Whether every point is scored, so that the first is the winner.
+    pub decided: bool,
+    /// Best first, then those with no score yet.
+    pub ranking: Vec<PointReport>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct PointReport {
+    /// Its place in the grid, from 1.
+    pub point: usize,
+    /// Each swept path's value.
+    pub settings: IndexMap<String, serde_json::Value>,
+    pub state: State,
+    pub value: Option<f64>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -159,4 +218,7 @@ pub struct StageReport {
     pub validation: Option<Validation>,
     /// From the stage's own `evaluate`.
     pub scores: Evaluation,
+    /// Likewise, for corpora without references.
+    #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
+    pub unscored: IndexMap<String, Unscored>,
 }

@@ -4,7 +4,7 @@
 use super::random::{below, mix};
 use super::{Discrimination, decoys::Decoys};
 use crate::corpus::StoredTurn;
-use crate::{ContextTurn, Corpus, Row, Side};
+use crate::{ContextTurn, Corpus, Row, Side, shards::Flag};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Task {
@@ -14,7 +14,7 @@ pub(super) enum Task {
 
 /// Why a turn gives no samples.
 pub(super) enum Unfit {
-    /// It lacks the text, the history or a negative.
+    /// It is dropped, or lacks the text, the history or a negative.
     Lacking,
     TooLong,
 }
@@ -52,7 +52,7 @@ impl Maker {
         turn: StoredTurn<'a>,
         epoch_key: u64,
     ) -> Result<[Discrimination<'a>; 2], Unfit> {
-        if !turn.has(self.side) || turn.is_first() {
+        if !turn.has(self.side) || turn.is_first() || turn.is(Flag::Dropped) {
             return Err(Unfit::Lacking);
         }
         let [key, epoch_key] = [self.key, epoch_key].map(|key| mix(key, turn.index as u64));

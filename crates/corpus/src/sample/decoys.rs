@@ -6,7 +6,7 @@
 
 use super::random::below;
 use crate::corpus::StoredTurn;
-use crate::{Corpus, Side};
+use crate::{Corpus, Side, shards::Flag};
 
 /// How many random draws may miss before the search turns to something sure.
 const DRAWS: u64 = 16;
@@ -29,7 +29,8 @@ struct Decoy {
 impl Decoys {
     /// First turns are no decoys: no positive is one, so a greeting would give the label away.
     pub fn new(corpus: &Corpus, side: Side, context_turns: usize, max_tokens: usize) -> Self {
-        let mut sorted: Vec<_> = (corpus.turns().filter(|turn| !turn.is_first()))
+        let mut sorted: Vec<_> = (corpus.turns())
+            .filter(|turn| !turn.is_first() && !turn.is(Flag::Dropped))
             .filter(|turn| (1..=max_tokens).contains(&turn.tokens(side).len()))
             .map(|turn| Decoy {
                 pattern: pattern(turn, side, context_turns),

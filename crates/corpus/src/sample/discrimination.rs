@@ -1,11 +1,11 @@
 //! The samples of an `utterance` or `speaker` loss. A positive and its negative share a shard.
 
-use std::fmt;
+use std::{collections::BTreeMap, fmt};
 
 use mmt_spec::Sides;
 
 use super::contrast::{Maker, Task, Unfit};
-use super::schedule::{Examples, Schedule};
+use super::schedule::Schedule;
 use super::{Discrimination, Sampling, Totals, mix, pool::Pool};
 use crate::corpus::StoredTurn;
 use crate::{Corpus, MAX_ROW_TOKENS, Side};
@@ -36,6 +36,8 @@ struct Stream {
     side: Side,
     /// One for each corpus of the pool.
     makers: Vec<Maker>,
+    /// The pool's numbers for the turns in each class of the schedule.
+    classes: Vec<Vec<u32>>,
     schedule: Schedule,
     too_long: usize,
 }
@@ -52,26 +54,30 @@ impl Stream {
         let (key, max_row_tokens) = (sampling.key(), MAX_ROW_TOKENS.min(budget / 2));
         let makers: Vec<_> = (pool.corpora.iter())
             .map(|corpus| {
-                Maker::new(corpus, task, side, sampling.context_turns, max_row_tokens, key)
+                Maker::new(corpus, task, side, sampling.window.turns, max_row_tokens, key)
             })
             .collect();
-        let mut examples = Examples::default();
+        let mut by_tokens = BTreeMap::<usize, Vec<u32>>::new();
         let mut too_long = 0;
         for (number, corpus, turn) in pool.turns() {
             match makers[corpus].samples(&pool.corpora[corpus], turn, 0) {
                 Ok([one, other]) => {
-                    examples.add(number, [one.row.tokens() + other.row.tokens(), 0])
+                    by_tokens
+                        .entry(one.row.tokens() + other.row.tokens())
+                        .or_default()
+                        .push(number);
                 }
                 Err(Unfit::TooLong) => too_long += 1,
                 Err(Unfit::Lacking) => {}
             }
         }
-        if examples.is_empty() {
+        if by_tokens.is_empty() {
             return Err(why_none(pool, task, side, sampling));
         }
+        let sizes: Vec<_> = by_tokens.iter().map(|(&n, turns)| ([n, 0], turns.len())).collect();
         let schedule =
-            Schedule::new(examples, budget, sampling.shards, mix(!key, side.index() as u64));
-        Ok(Self { side, makers, schedule, too_long })
+            Schedule::new(&sizes, budget, sampling.shards, mix(!key, side.index() as u64));
+        Ok(Self { side, makers, classes: by_tokens.into_values().collect(), schedule, too_long })
     }
 }
 
@@ -79,8 +85,8 @@ fn why_none(pool: &Pool, task: Task, side: Side, sampling: &Sampling) -> String 
     let language = pool.language(side);
     let turns = || pool.turns().map(|(_, _, turn)| turn).filter(|turn| turn.has(side));
     let sides = [Sides::Source, Sides::Target][side.index()];
-    let fits_rows = |corpus| !held_out(corpus, task, sides, sampling.context_turns).is_empty();
-    if sampling.context_turns == 0 {
+    let fits_rows = |corpus| !held_out(corpus, task, sides, sampling.window.turns).is_empty();
+    if sampling.window.turns == 0 {
         "it needs a stage with `context`".into()
     } else if turns().next().is_none() {
         format!("no turn has text in {language}")
@@ -131,10 +137,10 @@ impl Discriminations {
 
     pub fn batch(&self, step: u64, shard: usize) -> Vec<Discrimination<'_>> {
         let mut batch = Vec::new();
-        for Stream { makers, schedule, .. } in &self.streams {
+        for Stream { makers, classes, schedule, .. } in &self.streams {
             let epoch_key = !schedule.epoch_key(step);
-            for number in schedule.shard(step, shard) {
-                let (corpus, turn) = self.pool.turn(number);
+            for (class, rank) in schedule.shard(step, shard) {
+                let (corpus, turn) = self.pool.turn(classes[class][rank]);
                 let samples = makers[corpus].samples(&self.pool.corpora[corpus], turn, epoch_key);
                 batch.extend(samples.ok().expect("a scheduled turn has samples in every epoch"));
             }

@@ -1,6 +1,6 @@
 //! The corpora of one loss, with their turns numbered through.
 
-use crate::{Corpus, Side, corpus::StoredTurn};
+use crate::{Corpus, Side, corpus::StoredTurn, shards::Class};
 
 pub(super) struct Pool {
     pub corpora: Vec<Corpus>,
@@ -25,6 +25,13 @@ impl Pool {
 
     pub fn language(&self, side: Side) -> &str {
         self.corpora[0].language(side)
+    }
+
+    /// Every class after the place of its corpus.
+    pub fn classes(&self) -> impl Iterator<Item = (usize, Class)> {
+        let corpora = self.corpora.iter().enumerate();
+        corpora
+            .flat_map(|(place, corpus)| corpus.classes().iter().map(move |&class| (place, class)))
     }
 
     /// The place of a turn's corpus, and the turn.

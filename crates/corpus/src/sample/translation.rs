@@ -4,15 +4,17 @@ use std::fmt;
 
 use mmt_spec::Turns;
 
-use super::schedule::{Examples, Schedule};
+use super::schedule::Schedule;
 use super::{Sampling, Totals, Translation, pool::Pool};
-use crate::Side;
 use crate::row::{MAX_TARGET_TOKENS, MAX_UTTERANCE_TOKENS};
+use crate::{Side, Window, shards::Class};
 
 pub(super) struct Translations {
     pool: Pool,
+    /// Those of the schedule, each after the place of its corpus.
+    classes: Vec<(usize, Class)>,
     schedule: Schedule,
-    context_turns: usize,
+    window: Window,
     untranslated: usize,
     too_long: usize,
 }
@@ -20,27 +22,29 @@ pub(super) struct Translations {
 impl Translations {
     /// The error says why there are no samples.
     pub fn new(pool: Pool, turns: Turns, sampling: &Sampling) -> Result<Self, String> {
-        let mut examples = Examples::default();
+        let (mut classes, mut sizes) = (Vec::new(), Vec::new());
         let (mut untranslated, mut too_long) = (0, 0);
-        for (number, _, turn) in pool.turns() {
-            if turns == Turns::Spoken && !turn.is_spoken() {
+        for (corpus, class) in pool.classes() {
+            if turns == Turns::Spoken && class.spoken == 0 {
                 continue;
             }
-            let [source, target] = [Side::Source, Side::Target].map(|side| turn.tokens(side).len());
+            let ([source, target], count) =
+                (class.tokens.map(|n| n as usize), class.count as usize);
             if source == 0 || target == 0 {
-                untranslated += 1;
+                untranslated += count;
             } else if source > MAX_UTTERANCE_TOKENS
                 || target > MAX_TARGET_TOKENS
                 || source.max(target) + 1 > sampling.tokens
             {
-                too_long += 1;
+                too_long += count;
             } else {
                 // Each side ends in `<eos>`.
-                examples.add(number, [source + 1, target + 1]);
+                sizes.push(([source + 1, target + 1], count));
+                classes.push((corpus, class));
             }
         }
 
-        if examples.is_empty() {
+        if classes.is_empty() {
             let [source, target] = [Side::Source, Side::Target].map(|side| pool.language(side));
             return Err(if too_long > 0 {
                 format!("every pair is too long for a row or for `tokens: {}`", sampling.tokens)
@@ -50,17 +54,15 @@ impl Translations {
                 format!("no turn is spoken in {source}; `turns: all` takes the others too")
             });
         }
-        let schedule = Schedule::new(examples, sampling.tokens, sampling.shards, sampling.key());
-        Ok(Self { pool, schedule, context_turns: sampling.context_turns, untranslated, too_long })
+        let schedule = Schedule::new(&sizes, sampling.tokens, sampling.shards, sampling.key());
+        Ok(Self { pool, classes, schedule, window: sampling.window, untranslated, too_long })
     }
 
     pub fn batch(&self, step: u64, shard: usize) -> Vec<Translation<'_>> {
-        let sample = |number| {
-            let (_, turn) = self.pool.turn(number);
-            Translation {
-                row: turn.source_row(self.context_turns),
-                target: turn.tokens(Side::Target),
-            }
+        let sample = |(class, rank): (usize, usize)| {
+            let (corpus, class) = &self.classes[class];
+            let turn = self.pool.corpora[*corpus].member(class, rank);
+            Translation { row: turn.source_row(self.window), target: turn.tokens(Side::Target) }
         };
         self.schedule.shard(step, shard).map(sample).collect()
     }

@@ -1,7 +1,7 @@
 use std::collections::BTreeSet;
 
 use mmt_corpus::{Batch, Corpus, MAX_ROW_TOKENS, Sampler, Sampling, Totals, Translation};
-use mmt_spec::{Objective, Turns};
+use mmt_spec::{Context, ContextEncoder, Objective, Turns};
 
 use crate::{assert_refused, byte_tokenizer, corpus, dialogue, sampling, show};
 
@@ -111,7 +111,7 @@ fn context_is_in_the_source_language_with_relative_speakers() {
     };
     assert_eq!(rows(sampling(ALL, 99, 1)), "a>A *a|b>B *a|b|c>C *a|*b|*c|d>D b|c|*d|e>E g>G h>H");
     assert_eq!(
-        rows(Sampling { context_turns: 0, ..sampling(SPOKEN, 99, 1) }),
+        rows(Sampling { window: 0.into(), ..sampling(SPOKEN, 99, 1) }),
         "a>A d>D e>E g>G h>H"
     );
 
@@ -120,6 +120,19 @@ fn context_is_in_the_source_language_with_relative_speakers() {
     assert_eq!(shown, ["a", "*b|*c|d", "c|*d|e", "g", "h"]);
     assert_eq!((&turns[2].context[..], turns[2].reference), (&["c", "d"][..], Some("E")));
     assert!(turns[3].missing_context && !turns[2].missing_context);
+}
+
+#[test]
+fn dia_reads_the_history_as_it_was_spoken() {
+    let chats = [corpus(&[dialogue(&["A:en:a:A", "B:de:B:b", "B:de:C:", "A:en:d:D"])])];
+    let context = Some(Context { encoder: ContextEncoder::Dia, turns: 3 });
+    let turn = &chats[0].spoken(context)[1];
+    assert_eq!(show(&turn.row, &byte_tokenizer()), "a|*B|*C|d");
+    assert!(turn.context == ["a", "B", "C"] && !turn.missing_context);
+
+    let sampling = Sampling { window: context.into(), ..sampling(SPOKEN, 99, 1) };
+    let sampler = Sampler::new(&sampling, &chats).unwrap();
+    assert!(batch(&sampler, 1, 0).iter().any(|sample| sample.row == turn.row));
 }
 
 #[test]

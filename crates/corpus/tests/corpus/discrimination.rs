@@ -144,7 +144,7 @@ fn having_no_samples_is_an_error_that_says_why() {
         ),
         (sampling(UD, 20, 1), chats("p"), "`tokens: 20` is too few"),
         (
-            Sampling { context_turns: 0, ..sampling(UD, 999, 1) },
+            Sampling { window: 0.into(), ..sampling(UD, 999, 1) },
             chats("p"),
             "a stage with `context`",
         ),

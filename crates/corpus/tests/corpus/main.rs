@@ -1,7 +1,10 @@
 //! The crate through its public interface. All text here is synthetic, except in `public_data`.
 
 mod batches;
+mod cleaning;
+mod derived;
 mod discrimination;
+mod leaks;
 mod preparation;
 mod public_data;
 mod readers;
@@ -10,8 +13,8 @@ mod synthetic;
 use std::fmt::Debug;
 use std::path::Path;
 
-use mmt_corpus::{Corpus, Dialogue, Result, Row, Sampling, Tokenizer, Turn};
-use mmt_spec::{Languages, Objective, Source};
+use mmt_corpus::{Batch, Corpus, Dialogue, Result, Row, Sampler, Sampling, Tokenizer, Turn};
+use mmt_spec::{Languages, Objective, Source, Turns};
 use serde_json::Value;
 
 fn en_de() -> Languages {
@@ -42,6 +45,34 @@ fn dialogue(turns: &[impl AsRef<str>]) -> Dialogue {
     Dialogue { id: String::new(), turns: turns.collect() }
 }
 
+/// A `jsonl` source of the dialogues with further `options`, in a new file of `folder`.
+fn written(folder: &Path, dialogues: &[Dialogue], mut options: Value) -> Source {
+    let name = format!("{}.jsonl", std::fs::read_dir(folder).unwrap().count());
+    let line = |dialogue| serde_json::to_string(dialogue).unwrap() + "\n";
+    std::fs::write(folder.join(&name), dialogues.iter().map(line).collect::<String>()).unwrap();
+    (options["format"], options["path"]) = ("jsonl".into(), name.into());
+    source(folder, options)
+}
+
+/// A sentence pair for each `English:other`.
+fn pairs(texts: &[impl AsRef<str>]) -> Vec<Dialogue> {
+    texts.iter().map(|text| dialogue(&[format!(":en:{}", text.as_ref())])).collect()
+}
+
+/// All that one epoch translates, as `row>target`, sorted.
+fn trained(corpus: &Corpus, turns: Turns, tokenizer: &Tokenizer) -> Vec<String> {
+    let sampling = sampling(Objective::Translate { turns }, 99_999, 1);
+    let sampler = Sampler::new(&sampling, std::slice::from_ref(corpus)).unwrap();
+    let Batch::Translation(batch) = sampler.batch(1, 0) else { panic!("not translations") };
+    let mut rows: Vec<_> = (batch.iter())
+        .map(|sample| {
+            format!("{}>{}", show(&sample.row, tokenizer), tokenizer.decode(sample.target))
+        })
+        .collect();
+    rows.sort();
+    rows
+}
+
 /// Has no merges, so a text has a token for each byte, and one for the space before it.
 fn byte_tokenizer() -> Tokenizer {
     Tokenizer::learn(&["a"], 261).unwrap()
@@ -52,7 +83,7 @@ fn corpus(dialogues: &[Dialogue]) -> Corpus {
 }
 
 fn sampling(objective: Objective, tokens: usize, shards: usize) -> Sampling<'static> {
-    Sampling { seed: 1, stage: "tune", loss: "main", objective, tokens, shards, context_turns: 3 }
+    Sampling { seed: 1, stage: "tune", loss: "main", objective, tokens, shards, window: 3.into() }
 }
 
 /// The row's turns between bars, with a star before those of speaker id 1.

@@ -1,9 +1,11 @@
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 
-use mmt_corpus::{Corpus, Result, Tokenizer, read, tasks};
-use mmt_spec::{CorpusTask, FingerprintTask, Role, Source, VocabularyTask, files::TOKENIZER};
+use mmt_corpus::{Corpus, Result, Side, Tokenizer, read, tasks};
+use mmt_spec::{CorpusTask, DataReport, FingerprintTask, Languages, Role, Source};
+use mmt_spec::{VocabularyTask, files::TOKENIZER};
 use serde_json::json;
 use tempfile::TempDir;
 
@@ -11,38 +13,61 @@ use crate::{assert_refused, en_de, source};
 
 /// The tasks of one corpus, which all write to one folder.
 pub struct Job {
-    sources: Vec<Source>,
+    pub sources: Vec<Source>,
+    pub languages: Languages,
+    pub held_out: bool,
+    pub inputs: BTreeMap<Role, PathBuf>,
     folder: TempDir,
+    progress: Mutex<Vec<(u64, u64)>>,
 }
 
 impl Job {
     pub fn start(sources: &[Source]) -> Self {
-        let job = Self { sources: sources.into(), folder: TempDir::new().unwrap() };
-        tasks::fingerprint(&FingerprintTask { sources: sources.into() }, job.output()).unwrap();
-        job
+        let folder = TempDir::new().unwrap();
+        let task = FingerprintTask { sources: sources.into() };
+        tasks::fingerprint(&task, folder.path(), &|_, _| {}).unwrap();
+        let roles = [Role::Fingerprint("chat".into()), Role::Vocabulary];
+        Self {
+            sources: task.sources,
+            languages: en_de(),
+            held_out: false,
+            inputs: roles.map(|role| (role, folder.path().into())).into(),
+            folder,
+            progress: Mutex::default(),
+        }
     }
 
     pub fn output(&self) -> &Path {
         self.folder.path()
     }
 
-    fn inputs(&self) -> BTreeMap<Role, PathBuf> {
-        [Role::Fingerprint("chat".into()), Role::Vocabulary]
-            .map(|role| (role, self.output().into()))
-            .into()
+    fn hear(&self, done: u64, total: u64) {
+        self.progress.lock().unwrap().push((done, total));
     }
 
     pub fn vocabulary(&self, size: usize) -> Result<Tokenizer> {
         let corpora = [("chat".into(), self.sources.clone())].into();
-        let task = VocabularyTask { languages: en_de(), size, corpora };
-        tasks::vocabulary(&task, &self.inputs(), self.output())?;
+        let task = VocabularyTask { languages: self.languages.clone(), size, corpora };
+        tasks::vocabulary(&task, &self.inputs, self.output(), &|done, all| self.hear(done, all))?;
         Tokenizer::load(&self.output().join(TOKENIZER))
     }
 
-    pub fn corpus(&self) -> Result<String> {
-        let task =
-            CorpusTask { name: "chat".into(), languages: en_de(), sources: self.sources.clone() };
-        tasks::corpus(&task, &self.inputs(), self.output())
+    pub fn corpus(&self) -> Result<DataReport> {
+        let task = CorpusTask {
+            name: "chat".into(),
+            languages: self.languages.clone(),
+            sources: self.sources.clone(),
+            held_out: self.held_out,
+        };
+        let done =
+            tasks::corpus(&task, &self.inputs, self.output(), &|done, all| self.hear(done, all))?;
+        Ok(done.outcome.data[if self.held_out { "held-out:chat" } else { "chat" }].clone())
+    }
+
+    /// Runs the tasks, with a token for each byte.
+    pub fn prepare(&self) -> (Corpus, Tokenizer, DataReport) {
+        let (tokenizer, report) = (self.vocabulary(261).unwrap(), self.corpus().unwrap());
+        (Corpus::open(self.output()).unwrap(), tokenizer, report)
     }
 }
 
@@ -54,7 +79,7 @@ fn synthetic(dialogues: usize) -> Source {
 fn on_file(format: &str, text: &str) -> (Job, TempDir) {
     let data = TempDir::new().unwrap();
     fs::write(data.path().join("data"), text).unwrap();
-    let columns = if format == "tsv" { vec!["en", "de"] } else { Vec::new() };
+    let columns = (format == "tsv").then_some(["en", "de"]);
     let written = json!({"format": format, "path": "data*", "columns": columns});
     (Job::start(&[source(data.path(), written)]), data)
 }
@@ -70,7 +95,7 @@ fn outputs_are_the_same_bytes_on_any_number_of_threads() {
             .map(|file| (file.file_name(), fs::read(file.path()).unwrap()))
             .collect::<BTreeMap<_, _>>()
     });
-    assert_eq!(outputs[0].len(), 6);
+    assert_eq!(outputs[0].len(), 9);
     assert!(outputs[0] == outputs[1] && outputs[0] == outputs[2]);
 }
 
@@ -85,9 +110,28 @@ fn a_stored_corpus_of_several_chunks_equals_the_one_in_memory() {
 
     let turns = stored.scored(3).unwrap();
     assert!(turns == held.spoken(3));
+    assert_eq!(stored.vocabulary(), tokenizer.digest());
+    let again: Vec<_> = stored.dialogues().collect();
+    let again = Corpus::from_dialogues("chat", &again, &tokenizer, &en_de()).unwrap();
+    assert!(turns == again.spoken(3));
     let texts = dialogues.iter().flat_map(|dialogue| dialogue.spoken_in("en"));
     assert!(turns.iter().map(|turn| (turn.source, turn.reference)).eq(texts));
     assert!(turns.iter().all(|turn| tokenizer.decode(turn.row.utterance) == turn.source));
+}
+
+#[test]
+fn every_phase_reports_its_progress_from_nothing_to_all() {
+    let (mut job, _data) = on_file("tsv", &"a b\tx y\n".repeat(30_000));
+    job.sources.push(synthetic(50));
+    job.prepare();
+    let heard = job.progress.into_inner().unwrap();
+    let phases: Vec<_> = heard.chunk_by(|_, next| next.0 != 0).collect();
+    // Reading, checking the files, counting words and cutting them; then reading and checking.
+    assert_eq!(phases.len(), 6);
+    for phase in phases {
+        assert!(phase.len() > 1 && phase.iter().all(|&(_, total)| total == phase[0].1));
+        assert_eq!(phase.iter().max(), Some(&(phase[0].1, phase[0].1)));
+    }
 }
 
 #[test]
@@ -98,11 +142,21 @@ fn any_text_survives_the_tokenizer_and_none_is_special() {
     for text in
         [typed, "<sep>", "ok 👍🏽", "好，吗？", " a  b ", "a\r\n\t\u{85}\0", "e\u{301}", " ", ""]
     {
-        let ids = tokenizer.encode(text).unwrap();
+        let ids = tokenizer.encode(text, Side::Source).unwrap();
         assert!(ids.iter().all(|id| (5..tokenizer.size()).contains(&(*id as usize))), "{text:?}");
         assert_eq!(tokenizer.decode(&[&[1], &ids[..], &[2]].concat()), text);
     }
-    let ids = tokenizer.encode("a\nb\x1b[2J\u{2028}").unwrap();
+    job.corpus().unwrap();
+    let corpus = Corpus::open(job.output()).unwrap();
+    let turn = &corpus.spoken(0)[0];
+    assert_eq!(
+        [turn.row.utterance, turn.target].map(|ids| tokenizer.decode(ids)),
+        [typed, "<sep>"]
+    );
+    // Other programs can read the file too.
+    tokenizers::Tokenizer::from_file(job.output().join(TOKENIZER)).unwrap();
+
+    let ids = tokenizer.encode("a\nb\x1b[2J\u{2028}", Side::Target).unwrap();
     assert_eq!(tokenizer.decode_line(&ids), "a b [2J");
     assert_refused(job.vocabulary(260), "too small");
 }
@@ -123,8 +177,8 @@ fn what_is_dropped_is_counted_and_what_is_wrong_is_located() {
     let (job, _data) = on_file("tsv", "a\tx\nb\t\n");
     job.vocabulary(261).unwrap();
     assert_eq!(
-        job.corpus().unwrap(),
-        "corpus chat: dialogues: 1; turns: 1; tokens: 4; pairs dropped for an empty side: 1"
+        job.corpus().unwrap().to_string(),
+        "dialogues: 1; turns: 1; tokens: 4; pairs dropped for an empty side: 1"
     );
 
     let (job, _data) = on_file("jsonl", "\n{\"turns\": [{\"language\": \"fr\", \"text\": \"a\"}]}");

@@ -1,0 +1,125 @@
+//! A turn of a prepared corpus, and the rows that it gives.
+
+use crate::row::{MAX_TARGET_TOKENS, MAX_UTTERANCE_TOKENS};
+use crate::shards::{Flag, Record};
+use crate::{ContextTurn, Corpus, Row, Side, SpokenTurn, Turn, Window};
+
+#[derive(Clone, Copy)]
+pub(crate) struct StoredTurn<'a> {
+    corpus: &'a Corpus,
+    record: &'a Record,
+    pub index: usize,
+}
+
+impl<'a> StoredTurn<'a> {
+    pub(super) fn new(corpus: &'a Corpus, index: usize) -> Self {
+        Self { corpus, record: &corpus.0.turns[index], index }
+    }
+
+    /// Empty if the turn has no text in that language.
+    pub fn tokens(self, side: Side) -> &'a [u32] {
+        &self.corpus.0.tokens[self.record.tokens.range(side)]
+    }
+
+    pub fn has(self, side: Side) -> bool {
+        !self.record.tokens.range(side).is_empty()
+    }
+
+    /// As it was read.
+    pub fn text(self, side: Side) -> &'a str {
+        let bytes = &self.corpus.0.text[self.record.text.range(side)];
+        str::from_utf8(bytes).expect("the text was stored from strings")
+    }
+
+    pub fn is(self, flag: Flag) -> bool {
+        self.record.is(flag)
+    }
+
+    pub fn is_first(self) -> bool {
+        self.record.position == 0
+    }
+
+    /// Tells speakers apart within a dialogue.
+    pub fn speaker(self) -> Option<u16> {
+        Some(self.record.speaker).filter(|&speaker| speaker != 0)
+    }
+
+    /// The index of its dialogue's first turn.
+    pub fn dialogue(self) -> usize {
+        self.index - self.record.position as usize
+    }
+
+    /// The earlier turns of its dialogue, newest first.
+    pub fn history(self) -> impl Iterator<Item = Self> + Clone {
+        (self.dialogue()..self.index).rev().map(move |index| self.corpus.turn(index))
+    }
+
+    /// Those of the last `turns` turns that have text on `side`, newest first.
+    pub fn context(self, side: Side, turns: usize) -> impl Iterator<Item = ContextTurn<'a>> {
+        let earlier = self.history().take(turns).filter(move |turn| turn.has(side));
+        earlier.map(move |turn| turn.as_context(side, self))
+    }
+
+    /// The row from which it is translated.
+    pub fn source_row(self, window: Window) -> Row<'a> {
+        let utterance = cut(self.tokens(Side::Source), MAX_UTTERANCE_TOKENS);
+        let read = self.window(window).filter(|&(turn, side)| turn.has(side));
+        Row::fit(utterance, read.map(|(turn, side)| turn.as_context(side, self)))
+    }
+
+    pub(super) fn spoken(self, window: Window) -> SpokenTurn<'a> {
+        let row = self.source_row(window);
+        let read = self.window(window).filter(|&(turn, side)| turn.has(side));
+        let mut context: Vec<_> =
+            read.map(|(turn, side)| turn.text(side)).take(row.context.len()).collect();
+        context.reverse();
+        let is_missing = |(turn, side): (Self, Side)| !turn.has(side) && turn.has(Side::Target);
+        SpokenTurn {
+            target: cut(self.tokens(Side::Target), MAX_TARGET_TOKENS),
+            source: self.text(Side::Source),
+            reference: self.translation(Side::Target),
+            context,
+            truncated: row.utterance.len() < self.tokens(Side::Source).len(),
+            missing_context: self.window(window).any(is_missing),
+            row,
+        }
+    }
+
+    pub(super) fn to_turn(self) -> Turn {
+        let [own, other] = self.sides();
+        Turn {
+            speaker: self.speaker().map(|number| number.to_string()),
+            language: self.corpus.language(own).into(),
+            text: self.text(own).into(),
+            translation: self.translation(other).map(String::from),
+        }
+    }
+
+    /// That of its own text, and that of its translation.
+    fn sides(self) -> [Side; 2] {
+        if self.is(Flag::InSource) {
+            [Side::Source, Side::Target]
+        } else {
+            [Side::Target, Side::Source]
+        }
+    }
+
+    /// A sentence pair has both sides, even where one is an empty line.
+    fn translation(self, side: Side) -> Option<&'a str> {
+        Some(self.text(side)).filter(|text| !text.is_empty() || self.is(Flag::Pair))
+    }
+
+    /// The turns before it, newest first, each with the side on which a model reads it.
+    fn window(self, window: Window) -> impl Iterator<Item = (Self, Side)> {
+        let side = move |turn: Self| if window.as_spoken { turn.sides()[0] } else { Side::Source };
+        self.history().take(window.turns).map(move |turn| (turn, side(turn)))
+    }
+
+    fn as_context(self, side: Side, of: Self) -> ContextTurn<'a> {
+        ContextTurn { tokens: self.tokens(side), other_speaker: self.speaker() != of.speaker() }
+    }
+}
+
+fn cut(tokens: &[u32], most: usize) -> &[u32] {
+    &tokens[..tokens.len().min(most)]
+}

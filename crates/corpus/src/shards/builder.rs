@@ -1,0 +1,154 @@
+//! Fills a corpus's arrays, in memory or in a folder.
+
+use std::fs::{self, File};
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use ahash::AHashMap;
+use bytemuck::cast_slice;
+use indexmap::IndexSet;
+use mmt_spec::Languages;
+
+use super::{Array, Class, Flag, Header, Record, Shards, Span};
+use super::{CLASSES, HEADER, KEYS, MEMBERS, TEXT, TOKENS, TURNS};
+use crate::encode::{Encoded, Keys};
+use crate::{Dialogue, Error, Result, Side, Tokenizer, versioned};
+
+#[derive(Default)]
+pub(crate) struct Builder {
+    header: Header,
+    turns: Vec<Record>,
+    keys: Vec<Keys>,
+    tokens: Vec<u32>,
+    text: Vec<u8>,
+    /// The members of each class, by its tokens and whether it is spoken.
+    classes: AHashMap<([u32; 2], bool), Vec<u32>>,
+}
+
+impl Builder {
+    pub fn new(name: &str, languages: &Languages, tokenizer: &Tokenizer) -> Self {
+        let header = Header {
+            name: name.into(),
+            languages: [languages.source.clone(), languages.target.clone()],
+            vocabulary: tokenizer.digest().into(),
+            ..Header::default()
+        };
+        Self { header, ..Self::default() }
+    }
+
+    /// `encoded` has each of the dialogue's turns, and `is_dropped` is asked of each in order.
+    pub fn push(
+        &mut self,
+        dialogue: &Dialogue,
+        encoded: &[Encoded],
+        is_derived: bool,
+        mut is_dropped: impl FnMut(&Encoded) -> bool,
+    ) -> Result<()> {
+        let header = &mut self.header;
+        let language = &header.languages[Side::Source.index()];
+        let mut speakers = IndexSet::new();
+        for (position, (turn, encoded)) in (0..).zip(dialogue.turns.iter().zip(encoded)) {
+            let index = u32::try_from(header.turns).map_err(|_| {
+                Error::invalid(format_args!("corpus {} has over {} turns", header.name, u32::MAX))
+            })?;
+            let texts = turn.sides(language).map(str::trim);
+            let speaker = turn.speaker.as_ref().map(|name| speakers.insert_full(name).0);
+            let in_source = turn.language == *language;
+            let flags = [
+                (Flag::InSource, in_source),
+                (Flag::Spoken, in_source || dialogue.is_pair() || is_derived),
+                (Flag::Pair, dialogue.is_pair()),
+                (Flag::Dropped, is_dropped(encoded)),
+            ];
+            let record = Record {
+                tokens: Span::append(&mut header.tokens, encoded.lengths),
+                text: Span::append(&mut header.text_bytes, texts.map(str::len)),
+                position,
+                speaker: speaker.map_or(0, |index| (index + 1) as u16),
+                flags: flags.iter().map(|&(flag, is_set)| u16::from(is_set) << flag as u16).sum(),
+            };
+            if !record.is(Flag::Dropped) {
+                let class = (record.tokens.lengths, record.is(Flag::Spoken));
+                self.classes.entry(class).or_default().push(index);
+            }
+            self.turns.push(record);
+            self.keys.push(encoded.keys);
+            self.tokens.extend_from_slice(&encoded.tokens);
+            texts.iter().for_each(|text| self.text.extend_from_slice(text.as_bytes()));
+            header.turns += 1;
+        }
+        header.dialogues += u64::from(!encoded.is_empty());
+        Ok(())
+    }
+
+    pub fn finish(mut self) -> Shards {
+        let (classes, members) = self.take_classes();
+        Shards {
+            header: self.header,
+            turns: Array::Owned(self.turns),
+            keys: Array::Owned(self.keys),
+            tokens: Array::Owned(self.tokens),
+            text: Array::Owned(self.text),
+            classes: Array::Owned(classes),
+            members: Array::Owned(members),
+        }
+    }
+
+    fn take_classes(&mut self) -> (Vec<Class>, Vec<u32>) {
+        let mut sorted: Vec<_> = self.classes.drain().collect();
+        sorted.sort_unstable_by_key(|&(class, _)| class);
+        let mut members = Vec::with_capacity(self.header.turns as usize);
+        let mut classes = Vec::new();
+        for ((tokens, spoken), turns) in sorted {
+            let (start, count) = (members.len() as u32, turns.len() as u32);
+            classes.push(Class { tokens, spoken: spoken.into(), start, count });
+            members.extend(turns);
+        }
+        (self.header.classes, self.header.members) = (classes.len() as u64, members.len() as u64);
+        (classes, members)
+    }
+}
+
+/// Streams a builder's arrays into a folder. Only the classes stay in memory, at 4 bytes a turn.
+pub(crate) struct Writer {
+    pub builder: Builder,
+    folder: PathBuf,
+    files: Vec<(PathBuf, File)>,
+}
+
+impl Writer {
+    pub fn create(folder: &Path, builder: Builder) -> Result<Self> {
+        let mut files = Vec::new();
+        for path in [TURNS, KEYS, TOKENS, TEXT].map(|name| folder.join(name)) {
+            let file = File::create(&path).map_err(Error::io(&path))?;
+            files.push((path, file));
+        }
+        Ok(Self { builder, folder: folder.into(), files })
+    }
+
+    pub fn flush(&mut self) -> Result<()> {
+        let Builder { turns, keys, tokens, text, .. } = &mut self.builder;
+        let arrays = [cast_slice(turns), cast_slice(keys), cast_slice(tokens), &text[..]];
+        for ((path, file), bytes) in self.files.iter_mut().zip(arrays) {
+            file.write_all(bytes).map_err(Error::io(path))?;
+        }
+        turns.clear();
+        keys.clear();
+        tokens.clear();
+        text.clear();
+        Ok(())
+    }
+
+    pub fn finish(mut self) -> Result<Header> {
+        self.flush()?;
+        let (classes, members) = self.builder.take_classes();
+        for (name, bytes) in
+            [(CLASSES, cast_slice::<_, u8>(&classes)), (MEMBERS, cast_slice(&members))]
+        {
+            let path = self.folder.join(name);
+            fs::write(&path, bytes).map_err(Error::io(&path))?;
+        }
+        versioned::write(&self.folder.join(HEADER), &self.builder.header)?;
+        Ok(self.builder.header)
+    }
+}

@@ -1,0 +1,184 @@
+//! The task that cleans and encodes a corpus.
+//!
+//! One thread reads, while the others encode the batch before and store the one before that.
+
+use std::path::Path;
+use std::sync::mpsc::{SyncSender, sync_channel};
+use std::{fs, mem, panic, thread};
+
+use mmt_spec::{CorpusTask, DataReport, Format, Outcome, Role, Source, files};
+
+use super::{Done, Inputs, input, open_held_out, reading_work};
+use crate::clean::{Cleaner, Rules};
+use crate::encode::{Encoded, Encoder, by_dialogue};
+use crate::progress::{Meter, Progress};
+use crate::shards::{Builder, Writer};
+use crate::{Dialogue, Error, Reader, Result, Tokenizer, fingerprint::Fingerprint, leaks::HeldOut};
+
+/// About how much memory the dialogues of one batch take.
+const BATCH_BYTES: usize = 4 << 20;
+/// What a turn takes beside its text.
+const TURN_BYTES: usize = 200;
+
+/// Encodes a corpus into the shards that [`crate::Corpus::open`] maps.
+pub fn corpus(
+    task: &CorpusTask,
+    inputs: &Inputs,
+    output: &Path,
+    progress: Progress,
+) -> Result<Done> {
+    let tokenizer = Tokenizer::load(&input(inputs, Role::Vocabulary)?.join(files::TOKENIZER))?;
+    let own: Vec<_> = task.sources.iter().filter(|one| !one.format.is_derived()).cloned().collect();
+    let fingerprint =
+        (!own.is_empty()).then(|| input(inputs, Role::Fingerprint(task.name.clone())));
+    let fingerprint = fingerprint.transpose()?;
+    let own_work = fingerprint.map_or(Ok(0), |folder| reading_work(folder, &own))?;
+    let meter = Meter::start(own_work + derived_bytes(inputs)?, progress);
+
+    let mut encoder = Encoder::new(&tokenizer, &task.languages);
+    let mut store = Store {
+        writer: Writer::create(output, Builder::new(&task.name, &task.languages, &tokenizer))?,
+        cleaner: Cleaner::default(),
+    };
+    for (index, source) in task.sources.iter().enumerate() {
+        let rules = (!task.held_out).then(|| rules(source, inputs)).transpose()?;
+        let parts = parts(index, source, inputs)?;
+        let read = |batches| read(&parts, task, &meter, batches);
+        let empty_side = pipeline(source, rules.as_ref(), read, &mut encoder, &mut store)?;
+        store.cleaner.dropped.empty_side += empty_side;
+    }
+    // After reading, so that a change during it is caught too.
+    fingerprint.map_or(Ok(()), |folder| Fingerprint::verify(folder, &own, progress))?;
+
+    let mut done = store.finish(task)?;
+    if !tokenizer.normalizes() && task.sources.iter().any(|one| one.clean.normalize == Some(true)) {
+        done.log.push("warning: `normalize: true` is ignored, since the vocabulary was made for text as it is typed".into());
+    }
+    Ok(done)
+}
+
+fn rules(source: &Source, inputs: &Inputs) -> Result<Rules> {
+    let excluded = HeldOut::new(&open_held_out(inputs, &source.exclude)?);
+    Ok(Rules { clean: source.clean, excluded })
+}
+
+/// What to read for the task's source number `index`: itself, or what other tasks derived for it.
+fn parts(index: usize, source: &Source, inputs: &Inputs) -> Result<Vec<Source>> {
+    if !source.format.is_derived() {
+        return Ok(vec![source.clone()]);
+    }
+    let role = |part| Role::Derived { source: index, part };
+    input(inputs, role(0))?;
+    let folders = (0..).map_while(|part| inputs.get(&role(part)));
+    let part = |folder: &Path| Source {
+        path: Some(folder.join(files::DIALOGUES)),
+        slice: source.slice,
+        ..Source::new(Format::Jsonl)
+    };
+    Ok(folders.map(|folder| part(folder)).collect())
+}
+
+fn derived_bytes(inputs: &Inputs) -> Result<u64> {
+    let derived = inputs.iter().filter(|(role, _)| matches!(role, Role::Derived { .. }));
+    let paths = derived.map(|(_, folder)| folder.join(files::DIALOGUES));
+    paths.map(|path| Ok(fs::metadata(&path).map_err(Error::io(&path))?.len())).sum()
+}
+
+type Batches = SyncSender<Vec<Dialogue>>;
+
+/// Gives the number of pairs that it dropped for an empty side.
+fn read(parts: &[Source], task: &CorpusTask, meter: &Meter, batches: Batches) -> Result<u64> {
+    // If nobody listens, the listener's own error is the one that is reported.
+    let send = |batch| batches.send(batch).map_err(Error::invalid);
+    let (mut batch, mut batch_bytes, mut empty_side) = (Vec::new(), 0, 0);
+    for part in parts {
+        let reader = Reader {
+            keep_incomplete: task.held_out,
+            meter: Some(meter),
+            ..Reader::new(part, Some(&task.languages))
+        };
+        let skipped = reader.scan(|dialogue| {
+            for turn in &dialogue.turns {
+                let translation = turn.translation.as_ref().map_or(0, String::len);
+                batch_bytes += TURN_BYTES + turn.text.len() + translation;
+            }
+            batch.push(dialogue);
+            if batch_bytes >= BATCH_BYTES {
+                batch_bytes = 0;
+                send(mem::take(&mut batch))?;
+            }
+            Ok(())
+        })?;
+        empty_side += skipped.empty_side;
+    }
+    send(batch)?;
+    Ok(empty_side)
+}
+
+/// Encodes and stores all that `read` sends, and gives its result.
+fn pipeline(
+    source: &Source,
+    rules: Option<&Rules>,
+    read: impl FnOnce(Batches) -> Result<u64> + Send,
+    encoder: &mut Encoder,
+    store: &mut Store,
+) -> Result<u64> {
+    let may_normalize = source.clean.normalize != Some(false);
+    thread::scope(|scope| {
+        let (sender, batches) = sync_channel(1);
+        let reader = scope.spawn(|| read(sender));
+        let mut before = (Vec::new(), Vec::new());
+        // The empty batch pushes the last one through.
+        for batch in batches.into_iter().chain([Vec::new()]) {
+            let (stored, encoded) = rayon::join(
+                || store.add(before, source.format.is_derived(), rules),
+                || encoder.encode(&batch, may_normalize),
+            );
+            before = (batch, stored.and(encoded)?);
+        }
+        reader.join().unwrap_or_else(|cause| panic::resume_unwind(cause))
+    })
+}
+
+struct Store {
+    writer: Writer,
+    cleaner: Cleaner,
+}
+
+impl Store {
+    /// With no `rules`, nothing is dropped.
+    fn add(
+        &mut self,
+        (dialogues, encoded): (Vec<Dialogue>, Vec<Encoded>),
+        is_derived: bool,
+        rules: Option<&Rules>,
+    ) -> Result<()> {
+        for (dialogue, turns) in by_dialogue(&dialogues, &encoded) {
+            if !rules.is_some_and(|rules| self.cleaner.removes(rules, dialogue, turns)) {
+                self.writer.builder.push(dialogue, turns, is_derived, |turn| {
+                    rules.is_some_and(|rules| self.cleaner.drops(rules, dialogue, turn))
+                })?;
+            }
+        }
+        self.writer.flush()
+    }
+
+    fn finish(self, CorpusTask { name, held_out, .. }: &CorpusTask) -> Result<Done> {
+        let dropped = self.cleaner.into_counts();
+        let header = self.writer.finish()?;
+        let (dialogues, turns, tokens) = (header.dialogues, header.turns, header.tokens);
+        let report = DataReport { dialogues, turns, tokens, dropped };
+        if header.members == 0 {
+            return Err(Error::invalid(if report == DataReport::default() {
+                format!(
+                    "corpus {name} has no text: its files are empty, or its `slice` leaves nothing"
+                )
+            } else {
+                format!("cleaning leaves nothing of corpus {name} to train on ({report})")
+            }));
+        }
+        let name = if *held_out { Role::HeldOut(name.clone()).into() } else { name.clone() };
+        let log = vec![format!("corpus {name}: {report}")];
+        Ok(Done { log, outcome: Outcome { data: [(name, report)].into(), ..Outcome::default() } })
+    }
+}
