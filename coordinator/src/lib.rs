@@ -5,6 +5,7 @@ mod scheduler;
 mod server;
 mod service;
 mod store;
+mod tls;
 mod token;
 
 use std::io::Write;
@@ -27,16 +28,16 @@ struct Options {
     /// Where to serve; port 0 takes any free one
     #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:7070")]
     listen: SocketAddr,
-    /// The folder for results, which every worker sees under the same path [default: STATE/artifacts]
-    #[arg(long, value_name = "DIR")]
+    /// Where results go: a folder that every worker sees under the same path, or
+    /// s3://BUCKET/PREFIX [default: STATE/artifacts]
+    #[arg(long, value_name = "DIR|URL")]
     artifacts: Option<PathBuf>,
     /// Give a worker up after this much silence
     #[arg(long, value_name = "SECONDS", default_value_t = 10)]
     #[arg(value_parser = clap::value_parser!(u32).range(1..))]
     worker_timeout: u32,
-    /// Serve beyond loopback, although tokens and data travel unencrypted
-    #[arg(long)]
-    insecure: bool,
+    #[command(flatten)]
+    tls: tls::Options,
     /// End when standard input closes
     #[arg(long)]
     exit_with_stdin: bool,

@@ -5,9 +5,10 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
+use mmt_artifacts::s3;
 use mmt_proto::cluster_server::ClusterServer;
 use mmt_proto::jobs_server::JobsServer;
-use mmt_proto::{MAX_REQUEST_BYTES, state_files};
+use mmt_proto::{DESCRIPTORS, MAX_REQUEST_BYTES, state_files};
 use tonic::service::interceptor::InterceptedService;
 use tonic::transport::server::TcpIncoming;
 
@@ -22,6 +23,7 @@ const STORE_FILE: &str = "jobs.sqlite";
 
 pub struct Server {
     url: String,
+    builder: tonic::transport::Server,
     incoming: TcpIncoming,
     service: Service,
     user_token: Token,
@@ -32,21 +34,17 @@ pub struct Server {
 
 /// Refuses options that make no sense, before anything is written.
 pub fn check(options: &Options) -> Result<()> {
-    ensure!(
-        options.insecure || options.listen.ip().is_loopback(),
-        "{} is not a loopback address, and tokens would cross the network unencrypted; \
-         if you trust that network, add --insecure",
-        options.listen
-    );
-    if let Some(artifacts) = &options.artifacts {
+    options.tls.builder(options.listen)?;
+    if let Some(artifacts) = options.artifacts.as_ref().filter(|path| !s3::is_url(path)) {
         let text = artifacts.to_string_lossy();
-        ensure!(!text.contains("://"), "--artifacts takes a folder, and {text} is a URL");
+        ensure!(!text.contains("://"), "--artifacts takes a folder or an s3:// URL, not {text}");
     }
     Ok(())
 }
 
 impl Server {
     pub fn open(options: &Options) -> Result<Self> {
+        let builder = options.tls.builder(options.listen)?;
         let state = &options.state;
         std::fs::create_dir_all(state)
             .with_context(|| format!("cannot make the state folder {}", state.display()))?;
@@ -54,7 +52,8 @@ impl Server {
         let user_token = Token::load_or_create(&state.join(state_files::USER_TOKEN))?;
         let worker_token = Token::load_or_create(&state.join(state_files::WORKER_TOKEN))?;
         let artifacts = options.artifacts.clone().unwrap_or_else(|| state.join("artifacts"));
-        let artifacts = mmt_artifacts::Store::create(&artifacts)?;
+        let artifacts =
+            mmt_artifacts::Store::create(&artifacts).context("cannot use --artifacts")?;
         ensure!(artifacts.root().to_str().is_some(), "the artifacts' path must be UTF-8");
 
         let worker_timeout = Duration::from_secs(options.worker_timeout.into());
@@ -66,23 +65,35 @@ impl Server {
         let incoming = TcpIncoming::bind(options.listen)
             .with_context(|| format!("cannot listen on {} (see --listen)", options.listen))?
             .with_nodelay(Some(true));
-        let url = format!("http://{}", incoming.local_addr()?);
+        let url = format!("{}://{}", options.tls.scheme(), incoming.local_addr()?);
         let address = state.join(state_files::ADDRESS);
         mmt_artifacts::write_durably(&address, format!("{url}\n").as_bytes(), 0o644)?;
         tracing::info!("listening on {url}, with the tokens in {}", state.display());
         let service = Service { hub, artifacts, worker_timeout };
-        Ok(Self { url, incoming, service, user_token, worker_token, stopped, _lock: lock })
+        Ok(Self { url, builder, incoming, service, user_token, worker_token, stopped, _lock: lock })
     }
 
     pub fn url(&self) -> &str {
         &self.url
     }
 
-    pub async fn serve(self) -> Result<()> {
+    pub async fn serve(mut self) -> Result<()> {
         let jobs =
             JobsServer::new(self.service.clone()).max_decoding_message_size(MAX_REQUEST_BYTES);
         let cluster = ClusterServer::new(self.service).max_decoding_message_size(MAX_REQUEST_BYTES);
-        let serving = tonic::transport::Server::builder()
+        // These two need no token: probes have none, and the contract is no secret.
+        let (reporter, health) = tonic_health::server::health_reporter();
+        reporter.set_serving::<JobsServer<Service>>().await;
+        reporter.set_serving::<ClusterServer<Service>>().await;
+        let reflection = || {
+            tonic_reflection::server::Builder::configure()
+                .register_encoded_file_descriptor_set(DESCRIPTORS)
+                .register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET)
+        };
+        let serving = (self.builder)
+            .add_service(health)
+            .add_service(reflection().build_v1()?)
+            .add_service(reflection().build_v1alpha()?)
             .add_service(InterceptedService::new(jobs, self.user_token))
             .add_service(InterceptedService::new(cluster, self.worker_token))
             .serve_with_incoming(self.incoming);

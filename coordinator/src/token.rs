@@ -5,13 +5,15 @@ use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
+use mmt_proto::{PROTOCOL_VERSION, VERSION_HEADER};
 use subtle::ConstantTimeEq;
 use tonic::service::Interceptor;
 use tonic::{Request, Status};
 
 const MIN_CHARS: usize = 16;
 
-/// Lets through the calls that carry one token. It has no `Debug`, so that it cannot be logged.
+/// Lets through the calls that carry one token and are of this version. It has no `Debug`, so
+/// that it cannot be logged.
 #[derive(Clone)]
 pub struct Token {
     header: Arc<str>,
@@ -43,12 +45,26 @@ impl Token {
 impl Interceptor for Token {
     fn call(&mut self, request: Request<()>) -> Result<Request<()>, Status> {
         let shown = request.metadata().get("authorization").map(|value| value.as_bytes());
-        if shown.unwrap_or_default().ct_eq(self.header.as_bytes()).into() {
-            return Ok(request);
+        if !bool::from(shown.unwrap_or_default().ct_eq(self.header.as_bytes())) {
+            return Err(Status::unauthenticated(format!(
+                "the coordinator refused the token; use {} from its state folder",
+                self.file_name
+            )));
         }
-        Err(Status::unauthenticated(format!(
-            "the coordinator refused the token; use {} from its state folder",
-            self.file_name
-        )))
+        check_version(&request).map(|()| request)
+    }
+}
+
+/// A general gRPC tool gives no version, and is taken to have read the contract by reflection.
+fn check_version(request: &Request<()>) -> Result<(), Status> {
+    match request.metadata().get(VERSION_HEADER) {
+        Some(theirs) if *theirs != PROTOCOL_VERSION.to_string() => {
+            Err(Status::failed_precondition(format!(
+                "this program speaks protocol {} and the coordinator {PROTOCOL_VERSION}; \
+                 install the same version of mmt on both",
+                theirs.to_str().unwrap_or("?")
+            )))
+        }
+        _ => Ok(()),
     }
 }

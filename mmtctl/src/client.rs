@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use mmt_proto::{Bearer, Connection, JobRef, JobStatus, JobsClient};
+use mmt_proto::{Bearer, Connection, JobRef, JobStatus, JobsClient, Trust};
 use mmt_spec::Report;
 
 use crate::failure::{Failure, Result};
@@ -11,22 +11,24 @@ use crate::local::{Coordinator, StateFolder};
 use crate::terminal::{own_name, shell_word};
 use crate::view::Progress;
 
-const DEFAULT_ADDRESS: &str = "http://127.0.0.1:7070";
+const DEFAULT_ADDRESS: &str = "127.0.0.1:7070";
 const DEFAULT_STATE: &str = ".mmt";
 /// How long a command that follows a job waits for a coordinator to come back.
-const PATIENCE: Duration = Duration::from_secs(60);
+pub const PATIENCE: Duration = Duration::from_secs(60);
 /// A job waits for a moment between any two tasks, which needs no explanation.
 const NOTABLE_WAIT: Duration = Duration::from_secs(1);
-const RETRY_PAUSE: Duration = Duration::from_millis(500);
+pub const RETRY_PAUSE: Duration = Duration::from_millis(500);
 
 #[derive(clap::Args)]
 pub struct Target {
-    /// The coordinator's address [default: http://127.0.0.1:7070]
+    /// The coordinator's address [default: 127.0.0.1:7070]
     #[arg(long, global = true, env = "MMT_COORDINATOR", value_name = "URL")]
     coordinator: Option<String>,
     /// The file `user.token` from the coordinator's state folder
     #[arg(long, global = true, env = "MMT_TOKEN_FILE", value_name = "FILE")]
     token_file: Option<PathBuf>,
+    #[command(flatten)]
+    trust: Trust,
     /// The folder that keeps `--local` jobs [default: .mmt]
     #[arg(long, global = true, value_name = "DIR")]
     pub state: Option<PathBuf>,
@@ -65,7 +67,8 @@ impl Target {
             ));
         };
         let address = self.coordinator.as_deref().unwrap_or(DEFAULT_ADDRESS);
-        Ok(Connection::open(address, Bearer::from_file(token_file)?).await?.jobs().into())
+        let token = Bearer::from_file(token_file)?;
+        Ok(Connection::open_trusting(address, token, &self.trust).await?.jobs().into())
     }
 
     /// A command for the user to type, which reaches the same jobs as this one.
@@ -77,10 +80,12 @@ impl Target {
         let options = [
             ("--coordinator", typed(self.coordinator.clone(), "MMT_COORDINATOR")),
             ("--token-file", typed(path(&self.token_file), "MMT_TOKEN_FILE")),
+            ("--ca-file", typed(path(&self.trust.ca_file), "MMT_CA_FILE")),
             ("--state", path(&self.state)),
         ];
         let given = options.into_iter().filter_map(|(option, value)| Some((option, value?)));
-        given.fold(format!("{} {command}", own_name()), |line, (option, value)| {
+        let insecure = if self.trust.insecure { " --insecure" } else { "" };
+        given.fold(format!("{} {command}{insecure}", own_name()), |line, (option, value)| {
             format!("{line} {option} {}", shell_word(&value))
         })
     }

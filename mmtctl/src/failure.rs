@@ -17,7 +17,7 @@ pub enum Failure {
     Input(String),
     /// The coordinator cannot be reached, for now.
     Unreachable(String),
-    /// There is no token, or the coordinator refused it.
+    /// There is no token, or the coordinator and this program do not accept each other.
     Refused(String),
     /// The user knows already, so there is only an exit code.
     Silent(u8),
@@ -68,9 +68,13 @@ impl From<ConnectError> for Failure {
             None => error.to_string(),
         };
         match error {
-            ConnectError::BadAddress(_) => Self::Input(message),
+            ConnectError::BadAddress(_)
+            | ConnectError::CaFile { .. }
+            | ConnectError::Unencrypted(_) => Self::Input(message),
             ConnectError::Unreachable { .. } => Self::Unreachable(message),
-            ConnectError::TokenFile { .. } | ConnectError::NotAToken(_) => Self::Refused(message),
+            ConnectError::TokenFile { .. }
+            | ConnectError::NotAToken(_)
+            | ConnectError::Tls { .. } => Self::Refused(message),
         }
     }
 }

@@ -1,6 +1,21 @@
 //! Who and what is let in.
 
+use mmt_proto::VERSION_HEADER;
+use tonic::transport::Channel;
+use tonic_health::pb::health_check_response::ServingStatus;
+use tonic_health::pb::{HealthCheckRequest, health_client::HealthClient};
+use tonic_reflection::pb::v1::ServerReflectionRequest;
+use tonic_reflection::pb::v1::server_reflection_client::ServerReflectionClient;
+use tonic_reflection::pb::v1::server_reflection_request::MessageRequest;
+use tonic_reflection::pb::v1::server_reflection_response::MessageResponse;
+
 use super::*;
+
+/// As a general gRPC tool connects.
+async fn bare_channel(coordinator: &Coordinator) -> Channel {
+    let address = fs::read_to_string(coordinator.file(ADDRESS)).unwrap().trim().to_owned();
+    Channel::from_shared(address).unwrap().connect().await.unwrap()
+}
 
 #[tokio::test]
 async fn each_token_opens_its_own_service_only() {
@@ -31,9 +46,65 @@ async fn each_token_opens_its_own_service_only() {
 #[tokio::test]
 async fn a_call_without_a_token_is_refused() {
     let coordinator = Coordinator::new();
-    let address = fs::read_to_string(coordinator.file(ADDRESS)).unwrap().trim().to_owned();
-    let mut client = mmt_proto::jobs_client::JobsClient::connect(address).await.unwrap();
+    let mut client = mmt_proto::jobs_client::JobsClient::new(bare_channel(&coordinator).await);
     assert_eq!(client.list(Empty {}).await.unwrap_err().code(), Code::Unauthenticated);
+}
+
+#[tokio::test]
+async fn a_client_of_another_version_is_told_so() {
+    let coordinator = Coordinator::new();
+    let mut client = mmt_proto::jobs_client::JobsClient::new(bare_channel(&coordinator).await);
+    let mut bearer = Bearer::from_file(&coordinator.file(USER_TOKEN)).unwrap();
+    let mut request = tonic::service::Interceptor::call(&mut bearer, tonic::Request::new(()));
+    let metadata = request.as_mut().unwrap().metadata_mut();
+    let mut list = async |metadata: &tonic::metadata::MetadataMap| {
+        client
+            .list(tonic::Request::from_parts(metadata.clone(), Default::default(), Empty {}))
+            .await
+    };
+    assert!(format!("{metadata:?}").contains(r#""authorization": Sensitive"#));
+
+    assert_eq!(metadata.insert(VERSION_HEADER, 99.into()).unwrap(), "1");
+    let status = list(metadata).await.unwrap_err();
+    assert_eq!(status.code(), Code::FailedPrecondition);
+    assert!(status.message().contains("speaks protocol 99 and the coordinator 1"), "{status}");
+    metadata.remove(VERSION_HEADER);
+    list(metadata).await.unwrap();
+}
+
+#[tokio::test]
+async fn health_and_reflection_need_no_token() {
+    let coordinator = Coordinator::new();
+    let channel = bare_channel(&coordinator).await;
+    for service in ["", "mmt.v1.Jobs", "mmt.v1.Cluster"] {
+        let request = HealthCheckRequest { service: service.into() };
+        let health = HealthClient::new(channel.clone()).check(request).await.unwrap();
+        assert_eq!(health.get_ref().status(), ServingStatus::Serving);
+    }
+
+    let requests = [
+        MessageRequest::ListServices(String::new()),
+        MessageRequest::FileContainingSymbol("mmt.v1.Jobs.Submit".into()),
+    ]
+    .map(|request| ServerReflectionRequest { host: String::new(), message_request: Some(request) });
+    let mut client = ServerReflectionClient::new(channel);
+    let answers = client.server_reflection_info(tokio_stream::iter(requests)).await.unwrap();
+    let answers: Vec<_> = answers
+        .into_inner()
+        .map(|answer| answer.unwrap().message_response.unwrap())
+        .collect()
+        .await;
+    let [
+        MessageResponse::ListServicesResponse(list),
+        MessageResponse::FileDescriptorResponse(file),
+    ] = &answers[..]
+    else {
+        panic!("{answers:?}")
+    };
+    for name in ["mmt.v1.Jobs", "mmt.v1.Cluster", "grpc.health.v1.Health"] {
+        assert!(list.service.iter().any(|service| service.name == name), "{name}");
+    }
+    assert!(String::from_utf8_lossy(&file.file_descriptor_proto[0]).contains("SubmitRequest"));
 }
 
 #[tokio::test]
@@ -107,7 +178,7 @@ async fn a_bad_submission_makes_no_job() {
         (json(job(&[("/evaluate/data", "missing".into())])), Code::InvalidArgument),
         (" ".repeat(mmt_proto::MAX_REQUEST_BYTES), Code::OutOfRange),
     ] {
-        let request = SubmitRequest { job_json, idempotency_key: String::new() };
+        let request = SubmitRequest { job_json, ..SubmitRequest::default() };
         assert_eq!(user.submit(request).await.unwrap_err().code(), code);
     }
     assert!(user.list(Empty {}).await.unwrap().into_inner().jobs.is_empty());

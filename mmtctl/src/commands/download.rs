@@ -22,11 +22,15 @@ pub struct Args {
     /// Take the model as this stage left it [default: the last stage]
     #[arg(long, value_name = "NAME")]
     stage: Option<String>,
+    /// Leave out the model and metrics.jsonl
+    #[arg(long)]
+    no_model: bool,
 }
 
 pub async fn run(args: Args, global: &Global) -> Result {
     let mut client = global.target.connect().await?;
-    let files = save(&mut client, &args.job, args.stage, &args.folder).await?;
+    let request = request(&args.job, args.stage, args.no_model);
+    let files = receive(&mut client, request, &args.folder).await?;
     let paths: Vec<_> =
         files.iter().map(|file| args.folder.join(file).display().to_string()).collect();
     if global.json {
@@ -40,15 +44,37 @@ pub fn create_folder(folder: &Path) -> Result {
     fs::create_dir_all(folder).map_err(Failure::cannot(format!("create {}", folder.display())))
 }
 
-/// Gives the files' names. They move into place only once all have arrived, so a broken
-/// download never mixes one model's files with another's.
+/// Gives the files' names.
 pub async fn save(
     client: &mut Client,
     job: &str,
     stage: Option<String>,
     folder: &Path,
 ) -> Result<Vec<String>> {
-    let request = DownloadRequest { job: job.into(), stage: stage.unwrap_or_default() };
+    receive(client, request(job, stage, false), folder).await
+}
+
+/// Leaves out the model and the metrics.
+pub async fn save_results(
+    client: &mut Client,
+    job: &str,
+    stage: Option<String>,
+    folder: &Path,
+) -> Result {
+    receive(client, request(job, stage, true), folder).await.map(drop)
+}
+
+fn request(job: &str, stage: Option<String>, no_model: bool) -> DownloadRequest {
+    DownloadRequest { job: job.into(), stage: stage.unwrap_or_default(), no_model }
+}
+
+/// The files move into place only once all have arrived, so a broken download never mixes one
+/// model's files with another's.
+async fn receive(
+    client: &mut Client,
+    request: DownloadRequest,
+    folder: &Path,
+) -> Result<Vec<String>> {
     let mut chunks = client.jobs.download(request).await?.into_inner();
     let cannot_write = || Failure::cannot(format!("write in {}", folder.display()));
     create_folder(folder)?;
@@ -57,7 +83,7 @@ pub async fn save(
     let mut names: Vec<String> = Vec::new();
     while let Some(FileChunk { path, data }) = chunks.message().await? {
         if names.last() != Some(&path) {
-            require_inside(&path)?;
+            require_inside(folder, &path)?;
             names.push(path);
         }
         let staged = staging.path().join((names.len() - 1).to_string());
@@ -72,12 +98,21 @@ pub async fn save(
     Ok(names)
 }
 
-fn require_inside(name: &str) -> Result {
-    let is_plain = Path::new(name).components().all(|part| matches!(part, Component::Normal(_)));
-    if is_plain && !name.is_empty() {
-        return Ok(());
+/// A link in the file's own place does no harm: renaming replaces it, and does not follow it.
+fn require_inside(folder: &Path, name: &str) -> Result {
+    let path = Path::new(name);
+    if name.is_empty() || !path.components().all(|part| matches!(part, Component::Normal(_))) {
+        let message = format!("the coordinator sent {name:?}, which is outside the folder");
+        return Err(Failure::Operation(message));
     }
-    Err(Failure::Operation(format!("the coordinator sent {name:?}, which is outside the folder")))
+    let subfolders = path.ancestors().skip(1).filter(|part| !part.as_os_str().is_empty());
+    match subfolders.map(|part| folder.join(part)).find(|part| part.is_symlink()) {
+        Some(link) => Err(Failure::Input(format!(
+            "{} is a link, and a download writes only under its own folder; remove the link",
+            link.display()
+        ))),
+        None => Ok(()),
+    }
 }
 
 #[cfg(test)]
@@ -86,9 +121,10 @@ mod tests {
 
     #[test]
     fn only_names_under_the_folder_are_taken() {
-        assert!(require_inside("model/config.json").is_ok());
+        let folder = tempfile::tempdir().unwrap();
+        assert!(require_inside(folder.path(), "model/config.json").is_ok());
         for name in ["", ".", "../beside", "model/../..", "/absolute"] {
-            assert!(require_inside(name).is_err(), "{name}");
+            assert!(require_inside(folder.path(), name).is_err(), "{name}");
         }
     }
 }

@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::net::IpAddr;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use mmt_artifacts::{Manifest, Store};
-use mmt_proto::{Cause, Failed, Launch};
+use mmt_artifacts::{Lease, Store};
+use mmt_proto::{Cause, Failed, Launch, Welcome};
 use mmt_spec::{DeviceKind, Execution, Role};
 use serde::de::DeserializeOwned;
 
@@ -26,24 +26,28 @@ pub struct Site {
 }
 
 impl Site {
-    /// Also gives a warning for each checkpoint that cannot be used.
-    pub fn assign(&self, launch: Launch) -> Result<(Assignment, Vec<String>), Failed> {
+    pub async fn new(config: Arc<Config>, welcome: Welcome, host: IpAddr) -> anyhow::Result<Self> {
+        tokio::task::spawn_blocking(move || {
+            let artifacts = config.storage.open(Path::new(&welcome.artifacts))?;
+            Ok(Self { config, artifacts, host })
+        })
+        .await?
+    }
+
+    /// Blocks while inputs are fetched. The assignment's folders last as long as the lease.
+    pub fn assign(&self, launch: Launch) -> Result<(Assignment, Lease), Failed> {
         let work = launch.work.unwrap_or_default();
         let kind = parse(&work.kind_json)?;
         let execution: Option<Execution> = work.execution_json.as_deref().map(parse).transpose()?;
-        self.config.roots.check(&kind).map_err(permanent)?;
-        let inputs = self.inputs(launch.inputs)?;
+        (self.config.roots.check(&kind))
+            .map_err(|error| Failed::new(Cause::BadInput, format!("{error:#}")))?;
 
-        let (mut resume, mut warnings) = (Vec::new(), Vec::new());
-        for folder in &launch.resume {
-            match self.verified(folder, u64::MAX) {
-                Ok(path) => resume.push(path),
-                Err(error) if error.is_damage() => {
-                    warnings.push(format!("warning: passing over a checkpoint: {error}"));
-                }
-                Err(error) => return Err(transient(error)),
-            }
-        }
+        let lease =
+            Lease::new(self.artifacts.clone(), &self.config.storage.cache).map_err(transient)?;
+        let inputs = inputs(&lease, launch.inputs)?;
+        let resume = (launch.resume.first())
+            .map(|folder| lease.checkpoint(folder).map_err(|error| unusable(folder, &error)))
+            .transpose()?;
         let on_cuda = execution.is_some_and(|execution| execution.device == DeviceKind::Cuda);
         let devices = &self.config.devices;
         let assignment = Assignment {
@@ -52,8 +56,8 @@ impl Site {
             graphs: work.graphs,
             checkpoint: parse(&work.checkpoint_json)?,
             inputs,
-            output: self.create(&launch.output)?,
-            checkpoints: self.create(&launch.checkpoints)?,
+            output: lease.create(&launch.output).map_err(transient)?,
+            checkpoints: lease.create(&launch.checkpoints).map_err(transient)?,
             resume,
             rank: launch.rank as usize,
             ranks: launch.ranks as usize,
@@ -62,44 +66,31 @@ impl Site {
             host: self.host,
             secret: launch.secret,
         };
-        Ok((assignment, warnings))
+        Ok((assignment, lease))
     }
+}
 
-    /// Names every damaged input at once, so that one round of recomputing mends them all.
-    fn inputs(
-        &self,
-        folders: impl IntoIterator<Item = (String, String)>,
-    ) -> Result<BTreeMap<Role, PathBuf>, Failed> {
-        let (mut inputs, mut damage) = (BTreeMap::new(), None);
-        for (role, folder) in folders {
-            match self.verified(&folder, HASH_INPUTS_UP_TO_BYTES) {
-                Ok(path) => _ = inputs.insert(Role::try_from(role).map_err(permanent)?, path),
-                Err(error) if error.is_damage() => {
-                    damage.get_or_insert_with(|| transient(error)).damaged_inputs.push(folder);
-                }
-                Err(error) => return Err(transient(error)),
+/// Names every damaged input at once, so that one round of recomputing mends them all.
+fn inputs(
+    lease: &Lease,
+    folders: impl IntoIterator<Item = (String, String)>,
+) -> Result<BTreeMap<Role, PathBuf>, Failed> {
+    let (mut inputs, mut damage) = (BTreeMap::new(), None);
+    for (role, folder) in folders {
+        match lease.input(&folder, HASH_INPUTS_UP_TO_BYTES) {
+            Ok(path) => _ = inputs.insert(Role::try_from(role).map_err(permanent)?, path),
+            Err(error) if error.is_damage() => {
+                damage.get_or_insert_with(|| transient(error)).damaged_inputs.push(folder);
             }
-        }
-        damage.map_or(Ok(inputs), Err)
-    }
-
-    fn verified(
-        &self,
-        folder: &str,
-        hash_up_to_bytes: u64,
-    ) -> Result<PathBuf, mmt_artifacts::Error> {
-        let path = self.artifacts.path(folder)?;
-        Manifest::read(&path)?.verify(&path, hash_up_to_bytes)?;
-        Ok(path)
-    }
-
-    fn create(&self, folder: &str) -> Result<PathBuf, Failed> {
-        let path = self.artifacts.path(folder).map_err(permanent)?;
-        match std::fs::create_dir_all(&path) {
-            Ok(()) => Ok(path),
-            Err(error) => Err(transient(format!("cannot make {}: {error}", path.display()))),
+            Err(error) => return Err(transient(error)),
         }
     }
+    damage.map_or(Ok(inputs), Err)
+}
+
+fn unusable(folder: &str, error: &mmt_artifacts::Error) -> Failed {
+    let damaged_inputs = error.is_damage().then(|| folder.into()).into_iter().collect();
+    Failed { damaged_inputs, ..transient(error) }
 }
 
 fn parse<T: DeserializeOwned>(json: &str) -> Result<T, Failed> {
@@ -109,7 +100,7 @@ fn parse<T: DeserializeOwned>(json: &str) -> Result<T, Failed> {
 }
 
 fn permanent(error: impl Display) -> Failed {
-    Failed::new(Cause::Permanent, format!("{error:#}"))
+    Failed::new(Cause::Permanent, error.to_string())
 }
 
 pub fn transient(error: impl Display) -> Failed {

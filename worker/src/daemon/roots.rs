@@ -1,19 +1,24 @@
-//! The folders from which jobs may read data.
+//! The folders and S3 prefixes from which jobs may read.
 
 use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use mmt_spec::{Source, TaskKind};
+use mmt_artifacts::s3;
+use mmt_spec::TaskKind;
 
-/// With no folder, a job may read whatever the worker can.
+/// With no root, a job may read whatever the worker can.
 pub struct Roots(Vec<PathBuf>);
 
 impl Roots {
-    pub fn new(folders: &[PathBuf]) -> Result<Self> {
-        let resolve = |folder: &PathBuf| {
-            folder.canonicalize().with_context(|| format!("--data-root {}", folder.display()))
+    pub fn new(roots: &[PathBuf]) -> Result<Self> {
+        let resolve = |root: &PathBuf| {
+            if s3::is_url(root) {
+                ensure!(root.components().count() > 1, "--data-root s3:// needs a bucket");
+                return Ok(root.clone());
+            }
+            root.canonicalize().with_context(|| format!("--data-root {}", root.display()))
         };
-        folders.iter().map(resolve).collect::<Result<_>>().map(Self)
+        roots.iter().map(resolve).collect::<Result<_>>().map(Self)
     }
 
     /// Refuses a task that names a file outside the roots, be it through `..`, a link or a pattern.
@@ -21,10 +26,10 @@ impl Roots {
         if self.0.is_empty() {
             return Ok(());
         }
-        for written in sources(task).into_iter().flat_map(Source::paths) {
+        for written in task.paths() {
             let roots = || self.0.iter().map(|root| root.display().to_string()).collect::<Vec<_>>();
             ensure!(
-                self.confines(written)?,
+                self.confines(&written)?,
                 "{} leads outside the worker's --data-root ({}); move the data there, or add a root",
                 written.display(),
                 roots().join(", ")
@@ -34,24 +39,19 @@ impl Roots {
     }
 
     fn confines(&self, written: &Path) -> Result<bool> {
-        let inside = |path: &Path| {
-            path.canonicalize().is_ok_and(|real| self.0.iter().any(|root| real.starts_with(root)))
-        };
+        let under_a_root = |path: &Path| self.0.iter().any(|root| path.starts_with(root));
+        let climbs = |path: &Path| path.components().any(|part| part == Component::ParentDir);
+        if s3::is_url(written) {
+            // S3 has no links, and a pattern matches only under its literal start.
+            return Ok(under_a_root(written) && !climbs(written));
+        }
+        let inside = |path: &Path| path.canonicalize().is_ok_and(|real| under_a_root(&real));
         // The pattern is judged before its matches, or the answer would tell what exists outside.
         let Some(base) = written.ancestors().find(|ancestor| ancestor.exists()) else {
             return Ok(false);
         };
-        let climbs =
-            written.strip_prefix(base)?.components().any(|part| part == Component::ParentDir);
-        Ok(inside(base) && !climbs && mmt_corpus::expand(written)?.iter().all(|file| inside(file)))
-    }
-}
-
-fn sources(task: &TaskKind) -> Vec<&Source> {
-    match task {
-        TaskKind::Fingerprint(task) => task.sources.iter().collect(),
-        TaskKind::Vocabulary(task) => task.corpora.values().flatten().collect(),
-        TaskKind::Corpus(task) => task.sources.iter().collect(),
-        TaskKind::Train(_) | TaskKind::Evaluate(_) => Vec::new(),
+        Ok(inside(base)
+            && !climbs(written.strip_prefix(base)?)
+            && mmt_corpus::expand(written)?.iter().all(|file| inside(file)))
     }
 }

@@ -7,7 +7,7 @@ use std::sync::{Arc, LazyLock, Mutex, mpsc};
 use std::time::Duration;
 
 use futures_util::{StreamExt, TryStreamExt, stream};
-use object_store::aws::{AmazonS3Builder, AmazonS3ConfigKey};
+use object_store::aws::{AmazonS3Builder, AmazonS3ConfigKey as Setting};
 use object_store::path::Path as Key;
 use object_store::{
     ClientConfigKey, ObjectMeta, ObjectStore, ObjectStoreExt, RetryConfig, WriteMultipart,
@@ -25,14 +25,14 @@ const MIN_PART_BYTES: u64 = 8 << 20;
 const MAX_PARTS: u64 = 10_000;
 const PARTS_AT_ONCE: usize = 4;
 
-/// Each of these tells the client who it is. With none, it would ask a cloud's metadata address,
-/// and off that cloud wait long for a puzzling error.
-const CREDENTIALS: [AmazonS3ConfigKey; 5] = [
-    AmazonS3ConfigKey::AccessKeyId,
-    AmazonS3ConfigKey::WebIdentityTokenFile,
-    AmazonS3ConfigKey::ContainerCredentialsRelativeUri,
-    AmazonS3ConfigKey::ContainerCredentialsFullUri,
-    AmazonS3ConfigKey::MetadataEndpoint,
+/// Each set of settings tells the client who it is. With none, it would ask a cloud's metadata
+/// address, and off that cloud wait long for a puzzling error.
+const CREDENTIALS: [&[Setting]; 5] = [
+    &[Setting::AccessKeyId],
+    &[Setting::WebIdentityTokenFile, Setting::RoleArn],
+    &[Setting::ContainerCredentialsRelativeUri],
+    &[Setting::ContainerCredentialsFullUri, Setting::ContainerAuthorizationTokenFile],
+    &[Setting::MetadataEndpoint],
 ];
 
 #[derive(Clone)]
@@ -58,15 +58,17 @@ impl Bucket {
 
     fn from_environment(name: &str) -> io::Result<Self> {
         let builder = AmazonS3Builder::from_env();
-        let setting = |key| builder.get_config_value(key);
-        let anonymous = setting(&AmazonS3ConfigKey::SkipSignature).is_some_and(|on| on == "true");
-        if !anonymous && CREDENTIALS.iter().all(|key| setting(key).is_none()) {
+        let anonymous =
+            builder.get_config_value(&Setting::SkipSignature).is_some_and(|on| on == "true");
+        let is_given =
+            |keys: &[Setting]| keys.iter().all(|key| builder.get_config_value(key).is_some());
+        if !anonymous && !CREDENTIALS.into_iter().any(is_given) {
             return Err(invalid("no keys for S3; set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY"));
         }
         let client = builder
             .with_bucket_name(name)
             .with_retry(RetryConfig { retry_timeout: PATIENCE, ..RetryConfig::default() })
-            .with_config(AmazonS3ConfigKey::Client(ClientConfigKey::Timeout), REQUEST_TIMEOUT)
+            .with_config(Setting::Client(ClientConfigKey::Timeout), REQUEST_TIMEOUT)
             // Only an endpoint that the user wrote with `http://` is affected.
             .with_allow_http(true)
             .build();
