@@ -1,0 +1,76 @@
+{{- $name := include "mmt.name" . }}
+{{- $gpus := int .Values.workers.gpus }}
+{{- $resources := deepCopy .Values.workers.resources }}
+{{- if $gpus }}
+{{- $resources = merge $resources (dict "limits" (dict "nvidia.com/gpu" $gpus)) }}
+{{- end }}
+# A StatefulSet, so that a worker comes back under its own name.
+apiVersion: apps/v1
+kind: StatefulSet
+metadata:
+  name: {{ $name }}-worker
+  labels: {{- include "mmt.labels" . | nindent 4 }}
+spec:
+  replicas: {{ .Values.workers.replicas }}
+  serviceName: {{ $name }}-worker
+  podManagementPolicy: Parallel
+  selector:
+    matchLabels: {{- include "mmt.labels" . | nindent 6 }}
+      app.kubernetes.io/component: worker
+  template:
+    metadata:
+      labels: {{- include "mmt.labels" . | nindent 8 }}
+        app.kubernetes.io/component: worker
+    spec: {{- include "mmt.pod" . | nindent 6 }}
+      terminationGracePeriodSeconds: {{ add .Values.workers.stopSeconds 30 }}
+      nodeSelector: {{ toJson .Values.workers.nodeSelector }}
+      tolerations: {{ toJson .Values.workers.tolerations }}
+      containers:
+        - name: worker
+          {{- include "mmt.container" . | nindent 10 }}
+          command:
+            - mmt-worker
+            - --coordinator=https://{{ $name }}-coordinator:7070
+            - --ca-file=/secrets/ca.pem
+            - --token-file=/secrets/worker.token
+            - --devices={{ if $gpus }}cuda:{{ until $gpus | join "," }}{{ else }}cpu:1{{ end }}
+            - --stop-timeout={{ .Values.workers.stopSeconds }}
+            - --health=0.0.0.0:7072
+            - --data-root=/data
+            {{- range .Values.data.urls }}
+            - {{ printf "--data-root=%s" . | quote }}
+            {{- end }}
+          env:
+            {{- range $key, $value := .Values.workers.environment }}
+            - {name: {{ quote $key }}, value: {{ quote $value }}}
+            {{- else }} []
+            {{- end }}
+          ports:
+            - {name: health, containerPort: 7072}
+          # A worker without its coordinator is not ready, but it goes on training.
+          readinessProbe: {grpc: {port: 7072, service: attached}, timeoutSeconds: 10}
+          livenessProbe: {grpc: {port: 7072}, timeoutSeconds: 10, failureThreshold: 12}
+          resources: {{ toJson $resources }}
+          volumeMounts:
+            - {name: secrets, mountPath: /secrets, readOnly: true}
+            - {name: shared-memory, mountPath: /dev/shm}
+            - {name: scratch, mountPath: /tmp}
+            - {name: data, mountPath: /data, readOnly: true}
+            {{- if .Values.artifacts.claim }}
+            - {name: artifacts, mountPath: /artifacts}
+            {{- end }}
+      volumes:
+        - name: secrets
+          secret:
+            secretName: {{ include "mmt.secret" . | quote }}
+            items: [{key: ca.pem, path: ca.pem}, {key: worker.token, path: worker.token}]
+        - {name: shared-memory, emptyDir: {medium: Memory, sizeLimit: {{ quote .Values.workers.sharedMemory }}}}
+        - {name: scratch, emptyDir: {}}
+        {{- with .Values.data.claim }}
+        - {name: data, persistentVolumeClaim: {claimName: {{ quote . }}, readOnly: true}}
+        {{- else }}
+        - {name: data, emptyDir: {}}
+        {{- end }}
+        {{- with .Values.artifacts.claim }}
+        - {name: artifacts, persistentVolumeClaim: {claimName: {{ quote . }}}}
+        {{- end }}

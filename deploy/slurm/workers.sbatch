@@ -1,0 +1,31 @@
+#!/usr/bin/env bash
+# Lends an allocation to a running coordinator, as one worker on each node:
+#
+#   export MMT_COORDINATOR=https://HOST:7070 MMT_CA_FILE=ca.pem
+#   sbatch --nodes 2 --gpus-per-node 8 --time 4:00:00 workers.sbatch --token-file worker.token
+#
+# Options after the script's name go to mmt-worker. Before the time limit the workers checkpoint and
+# leave, and the allocation queues again. `scancel` ends it for good.
+#
+#SBATCH --job-name=mmt
+#SBATCH --exclusive
+#SBATCH --ntasks-per-node=1
+#SBATCH --requeue
+#SBATCH --open-mode=append
+#SBATCH --signal=B:USR1@180
+set -uo pipefail
+
+out_of_time=false
+# Sent to srun itself, SIGTERM would reach the workers as SIGKILL.
+trap 'out_of_time=true; scancel --signal=TERM "$SLURM_JOB_ID"' USR1
+
+# The job's id keeps the names of two allocations on one node apart.
+# shellcheck disable=SC2016
+srun --cpu-bind=none bash -c 'exec mmt-worker --name "$SLURMD_NODENAME-$SLURM_JOB_ID" "$@"' - "$@" &
+wait $!
+status=$?
+$out_of_time || exit $status
+
+# The signal cut the first wait short.
+wait
+scontrol requeue "$SLURM_JOB_ID"
