@@ -2,6 +2,7 @@
 
 mod daemon;
 mod devices;
+mod interrupts;
 mod state;
 
 use std::fs::File;
@@ -9,12 +10,14 @@ use std::time::Duration;
 
 use mmt_proto::{Empty, JobRef, JobsClient, WorkerStatus, state_files};
 use mmt_spec::{DeviceKind, Plan};
+use nix::sys::signal::{SigSet, Signal};
 use tokio::time::sleep;
 
 use crate::failure::{Failure, Result};
 use daemon::Daemon;
 pub use daemon::sibling;
 use devices::Shares;
+pub use interrupts::Interrupts;
 pub use state::StateFolder;
 
 const POLL_PAUSE: Duration = Duration::from_millis(10);
@@ -33,7 +36,13 @@ impl Coordinator {
         state.forget_address();
         let mut command = sibling("mmt-coordinator")?;
         command.args(["--listen", "127.0.0.1:0", "--state"]).arg(state.path());
-        let mut daemon = Daemon::start(command, "coordinator", state)?;
+        // systemd and Slurm send SIGTERM to every process, and the coordinator has yet to commit
+        // the workers' last checkpoint. It inherits the blocking, and ends with its input.
+        let terminate = SigSet::from(Signal::SIGTERM);
+        terminate.thread_block().expect("SIGTERM can be blocked");
+        let started = Daemon::start(command, "coordinator", state);
+        terminate.thread_unblock().expect("and unblocked");
+        let mut daemon = started?;
         daemon.first_line()?;
         Ok(Self { daemon, _lock: lock })
     }
@@ -119,6 +128,16 @@ impl Cluster {
         };
         let outcome = tokio::time::timeout(START_TIMEOUT, wait).await;
         outcome.map_err(Failure::cannot("attach the workers"))?
+    }
+
+    /// Has the workers checkpoint what they are training, and waits for them to leave.
+    pub async fn wind_down(&mut self) {
+        self.workers.iter_mut().for_each(Daemon::terminate);
+        while self.workers.iter_mut().any(Daemon::is_running)
+            && self.coordinator.daemon.is_running()
+        {
+            sleep(POLL_PAUSE).await;
+        }
     }
 
     /// Returns once no job can finish: the coordinator is gone, or all of the workers are.

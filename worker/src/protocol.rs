@@ -18,6 +18,8 @@ pub enum ToRank {
     Assign(Box<Assignment>),
     /// Every rank's [`FromRank::Contact`] in rank order, once all have sent one.
     Contacts(Vec<String>),
+    /// At any time. A stage under way checkpoints with its peers first.
+    Stop,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -35,8 +37,8 @@ pub struct Assignment {
     pub output: PathBuf,
     /// An empty folder, in which rank 0 makes one folder for each checkpoint.
     pub checkpoints: PathBuf,
-    /// Earlier attempts' checkpoints whose checksums hold, newest first. Each is whole in itself.
-    pub resume: Vec<PathBuf>,
+    /// An earlier attempt's checkpoint whose checksums hold, the same for all ranks.
+    pub resume: Option<PathBuf>,
     pub rank: usize,
     pub ranks: usize,
     /// The rank's CUDA ordinal, when `execution` is on CUDA.
@@ -69,12 +71,27 @@ pub enum FromRank {
         folder: PathBuf,
     },
     Log(String),
-    /// Every rank's last message is this or `Failed`, and then it exits. Only rank 0's outcome counts.
+    /// The rank's work has advanced since its last pulse.
+    Pulse,
+    /// Every rank's last message is one of these three. Only rank 0's outcome counts.
     Done(Outcome),
-    /// `permanent` says that another attempt would fail in the same way, as on bad data.
-    /// Losing a peer is not permanent.
+    Stopped,
     Failed {
         message: String,
-        permanent: bool,
+        cause: Cause,
     },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Cause {
+    LostPeer,
+    /// Another attempt may not meet it.
+    Transient,
+    /// [`Assignment::resume`] does not load.
+    DamagedCheckpoint,
+    /// Another attempt would fail in the same way.
+    Permanent,
+    /// The same, and the fault is in the user's data or settings.
+    BadInput,
 }

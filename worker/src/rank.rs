@@ -1,7 +1,12 @@
 //! The rank process, which runs one task and speaks [`crate::protocol`] with its daemon.
 
+mod fault;
+mod pulse;
+mod watched;
+
 use std::io::{self, Write};
 use std::process::{self, ExitCode};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, Receiver};
 use std::thread;
 
@@ -10,29 +15,45 @@ use mmt_spec::{DeviceKind, Execution, Outcome, TaskKind};
 use mmt_train::{
     Checkpoints, Error, Event, OpenEngine, Rank, Rendezvous, Result, Seat, TreeCollective,
 };
+use nix::sys::signal::{SigSet, Signal};
 
-use crate::protocol::{Assignment, FromRank, ToRank};
+use crate::protocol::{Assignment, Cause, FromRank, ToRank};
+use fault::Fault;
+use watched::{HAS_STEPPED, watched};
+
+static STOP: AtomicBool = AtomicBool::new(false);
 
 /// Run the task that a worker writes to standard input
 #[derive(clap::Args)]
 pub struct Args {}
 
 pub fn run(_: Args) -> ExitCode {
+    stop_on_signals();
+    pulse::start();
     let daemon = listen();
     let result = match daemon.recv() {
         Ok(ToRank::Assign(assignment)) => perform(&assignment, &daemon),
         _ => Err(out_of_turn()),
     };
-    match result {
-        Ok(outcome) => {
-            send(&FromRank::Done(outcome));
-            ExitCode::SUCCESS
+    let last = result.map_or_else(ending, FromRank::Done);
+    send(&last);
+    if matches!(last, FromRank::Failed { .. }) { ExitCode::FAILURE } else { ExitCode::SUCCESS }
+}
+
+fn ending(error: Error) -> FromRank {
+    let cause = match &error {
+        Error::Stopped => return FromRank::Stopped,
+        // The peer had not taken a step, so it stopped at once.
+        Error::Engine(mmt_ops::Error::Peer(_)) if STOP.load(Ordering::Relaxed) => {
+            return FromRank::Stopped;
         }
-        Err(error) => {
-            send(&FromRank::Failed { message: error.to_string(), permanent: error.is_permanent() });
-            ExitCode::FAILURE
-        }
-    }
+        Error::Engine(mmt_ops::Error::Peer(_)) => Cause::LostPeer,
+        Error::DamagedCheckpoint(_) => Cause::DamagedCheckpoint,
+        _ if error.is_bad_input() => Cause::BadInput,
+        _ if error.is_permanent() => Cause::Permanent,
+        _ => Cause::Transient,
+    };
+    FromRank::Failed { message: error.to_string(), cause }
 }
 
 fn perform(assignment: &Assignment, daemon: &Receiver<ToRank>) -> Result<Outcome> {
@@ -52,9 +73,10 @@ fn perform(assignment: &Assignment, daemon: &Receiver<ToRank>) -> Result<Outcome
         checkpoints: Some(Checkpoints {
             every: assignment.checkpoint.every,
             folder: &assignment.checkpoints,
-            resume: assignment.resume.first().map(AsRef::as_ref),
+            resume: assignment.resume.as_deref(),
+            stop: &STOP,
         }),
-        open,
+        open: watched(open, assignment.gpu.is_some(), Fault::take(&assignment.kind)?),
         report: &|event| send(&message(event)),
     };
     mmt_train::with_threads(assignment.threads, || rank.run(&assignment.kind))
@@ -111,6 +133,27 @@ fn message(event: Event) -> FromRank {
     }
 }
 
+/// Only a stage that is under way has anything to save.
+fn stop() {
+    STOP.store(true, Ordering::Relaxed);
+    if !HAS_STEPPED.load(Ordering::Relaxed) {
+        send(&FromRank::Stopped);
+        process::exit(0);
+    }
+}
+
+/// systemd and Slurm signal every process of a worker, so a rank takes that as an order to stop.
+/// This comes before any other thread starts, as threads inherit the blocking.
+fn stop_on_signals() {
+    let signals = SigSet::from_iter([Signal::SIGTERM, Signal::SIGINT]);
+    signals.thread_block().expect("these signals can be blocked");
+    thread::spawn(move || {
+        while signals.wait().is_ok() {
+            stop();
+        }
+    });
+}
+
 /// Reads the daemon's messages on a thread that ends the process when they end, whatever the
 /// task is waiting for.
 fn listen() -> Receiver<ToRank> {
@@ -118,11 +161,12 @@ fn listen() -> Receiver<ToRank> {
     thread::spawn(move || {
         for line in io::stdin().lines().map_while(io::Result::ok) {
             match serde_json::from_str(&line) {
+                Ok(ToRank::Stop) => stop(),
                 // Nobody receives only once the task has ended.
                 Ok(message) => drop(sender.send(message)),
                 Err(cause) => {
                     let message = format!("the rank cannot read its worker's message: {cause}");
-                    send(&FromRank::Failed { message, permanent: true });
+                    send(&FromRank::Failed { message, cause: Cause::Permanent });
                     break;
                 }
             }

@@ -8,6 +8,7 @@
 use std::fs;
 use std::path::Path;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::thread::{Scope, ScopedJoinHandle};
 use std::time::Instant;
 
@@ -28,6 +29,15 @@ pub struct Checkpoints<'a> {
     pub folder: &'a Path,
     /// The one to carry on from, the same for all ranks.
     pub resume: Option<&'a Path>,
+    /// Once this is set on any rank, all checkpoint at one step and end in [`Error::Stopped`].
+    pub stop: &'a AtomicBool,
+}
+
+impl Checkpoints<'_> {
+    /// Every rank can count steps. A time is for rank 0 to keep, in [`Writer::is_due`].
+    pub(crate) fn fall_on(&self, step: u64) -> bool {
+        matches!(self.every, Interval::Steps(steps) if step.is_multiple_of(steps))
+    }
 }
 
 /// How far a stage has come.
@@ -59,6 +69,15 @@ impl History {
 }
 
 pub(crate) fn load(recipe: &Recipe, folder: &Path, seat: Seat) -> Result<(State, History)> {
+    read(recipe, folder, seat).map_err(|error| match error {
+        // Passing over it would silently throw away another version's work.
+        Error::Version { .. } => error,
+        _ if error.is_permanent() => Error::DamagedCheckpoint(Box::new(error)),
+        _ => error,
+    })
+}
+
+fn read(recipe: &Recipe, folder: &Path, seat: Seat) -> Result<(State, History)> {
     let state_in = |folder: &Path| match State::load(folder)? {
         (model, state) if model.config() == recipe.model.config() => Ok(state),
         _ => Err(Error::in_file(folder, "this checkpoint is of another model")),
@@ -107,15 +126,10 @@ impl<'scope, 'env> Writer<'scope, 'env> {
         Self { scope, recipe, settings, report, writing: None, started: now, last_written: now }
     }
 
-    /// The clock may decide this, since the other ranks take no part in a checkpoint.
-    pub fn is_due(&self, step: u64) -> bool {
-        match self.settings.every {
-            Interval::Steps(steps) => step.is_multiple_of(steps),
-            Interval::Time(time) => {
-                self.last_written.elapsed() >= time
-                    && self.writing.as_ref().is_none_or(ScopedJoinHandle::is_finished)
-            }
-        }
+    /// Whether the time between checkpoints has passed, and the last one is written.
+    pub fn is_due(&self) -> bool {
+        matches!(self.settings.every, Interval::Time(time) if self.last_written.elapsed() >= time)
+            && self.writing.as_ref().is_none_or(ScopedJoinHandle::is_finished)
     }
 
     /// A checkpoint that cannot be written costs a warning, not the stage.

@@ -3,6 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::{fmt, io};
 
+use crate::stored::FORMAT_VERSION;
+
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 #[derive(Debug, thiserror::Error)]
@@ -12,6 +14,24 @@ pub enum Error {
          lengthen `optimizer.warmup`, or set `optimizer.clip`"
     )]
     Diverged { stage: String, step: u64, symptom: String },
+    #[error(
+        "stage {stage} drifted apart at step {step}, with loss {losses}: rank {rank} no longer \
+         has the weights of rank 0. Nothing after step {agreed_at} was saved; run \
+         `mmt-worker check` on their machines, and then `mmtctl resume`"
+    )]
+    Drifted { stage: String, step: u64, losses: String, rank: usize, agreed_at: u64 },
+    /// No failure: the ranks were asked to, and rank 0 has written a checkpoint if it could.
+    #[error("the stage was stopped")]
+    Stopped,
+    /// An earlier one may serve.
+    #[error(transparent)]
+    DamagedCheckpoint(Box<Self>),
+    #[error(
+        "{}: has format version {found}, and this mmt reads version {FORMAT_VERSION}; \
+         use the mmt that wrote it",
+        path.display()
+    )]
+    Version { path: PathBuf, found: u32 },
     /// The task or a stored file is wrong, and will be wrong again.
     #[error("{0}")]
     Invalid(String),
@@ -33,11 +53,22 @@ impl Error {
     /// Whether another attempt would fail in the same way.
     pub fn is_permanent(&self) -> bool {
         match self {
-            Self::Diverged { .. } | Self::Invalid(_) | Self::Scoring(_) => true,
+            Self::Diverged { .. } | Self::Drifted { .. } => true,
+            Self::Version { .. } | Self::Invalid(_) | Self::Scoring(_) => true,
+            Self::Stopped | Self::DamagedCheckpoint(_) => false,
             Self::Io { .. } | Self::Threads(_) => false,
             Self::Data(error) => error.is_permanent(),
             Self::Engine(error) => error.is_permanent(),
             Self::Model(error) => error.is_permanent(),
+        }
+    }
+
+    /// Whether the fault is in the user's data or settings, as opposed to how the task went.
+    pub fn is_bad_input(&self) -> bool {
+        match self {
+            Self::Diverged { .. } | Self::Drifted { .. } => false,
+            Self::Engine(error) => matches!(error, mmt_ops::Error::Unsupported(_)),
+            other => other.is_permanent(),
         }
     }
 

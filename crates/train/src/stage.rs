@@ -2,19 +2,20 @@
 
 use std::path::Path;
 use std::sync::Arc;
-use std::thread;
+use std::sync::atomic::Ordering;
+use std::{mem, thread};
 
 use mmt_spec::{Outcome, Role, StepMetrics, TrainTask, files};
 use sha2::{Digest, Sha256};
 
 use crate::ahead::ahead;
 use crate::checkpoint::{self, Checkpoints, History, Writer};
-use crate::rank::open_corpora;
 use crate::recipe::Recipe;
+use crate::replicas::Votes;
 use crate::state::State;
 use crate::trainer::Trainer;
 use crate::validation::Validator;
-use crate::{Event, Rank, Result, Seat, stored};
+use crate::{Error, Event, Rank, Result, Seat, stored};
 
 pub(crate) fn train(task: &TrainTask, rank: Rank) -> Result<Outcome> {
     let Rank { seat, inputs, output, checkpoints, open, report } = rank;
@@ -22,7 +23,7 @@ pub(crate) fn train(task: &TrainTask, rank: Rank) -> Result<Outcome> {
     report(Event::Log(format!("{} parameters", recipe.model.parameter_count())));
     recipe.samplers.iter().for_each(|sampler| report(Event::Log(sampler.summary().into())));
 
-    let held_out = open_corpora(inputs, task.validate.as_ref().map_or(&[], |how| &how.data))?;
+    let held_out = recipe.held_out(inputs)?;
     let validator = (task.validate.as_ref())
         .map(|settings| Validator::new(recipe, settings, &held_out, seat))
         .transpose()?;
@@ -36,9 +37,10 @@ pub(crate) fn train(task: &TrainTask, rank: Rank) -> Result<Outcome> {
     report(Event::Progress { done: history.progress.step, total: recipe.steps });
 
     let trainer = Trainer::new(recipe, open, state)?;
-    let mut stage = Stage { recipe, seat, report, trainer, history };
-    stage.run(validator.as_ref(), checkpoints.filter(|_| seat.leads()))?;
-    if seat.leads() { stage.finish(output) } else { Ok(Outcome::default()) }
+    let (latest, agreed_at) = (StepMetrics::default(), history.progress.step);
+    let mut stage = Stage { recipe, seat, report, trainer, history, latest, agreed_at };
+    stage.run(validator.as_ref(), checkpoints)?;
+    stage.finish(output)
 }
 
 struct Stage<'a> {
@@ -47,6 +49,9 @@ struct Stage<'a> {
     report: &'a (dyn Fn(Event) + Sync),
     trainer: Trainer<'a>,
     history: History,
+    latest: StepMetrics,
+    /// The last step after which all ranks are known to have had the same state.
+    agreed_at: u64,
 }
 
 impl Stage<'_> {
@@ -59,9 +64,14 @@ impl Stage<'_> {
         let numbers = self.history.progress.step + 1..=recipe.steps;
         let build = move |number| recipe.step(number, seat.share(recipe.task.shards));
         thread::scope(|scope| {
-            let mut writer = checkpoints.map(|how| Writer::new(scope, recipe, how, report));
+            let own = checkpoints.filter(|_| seat.leads());
+            let mut writer = own.map(|how| Writer::new(scope, recipe, how, report));
             for step in ahead(scope, numbers, build) {
                 let number = step.number;
+                self.trainer.vote(Votes {
+                    checkpoint: writer.as_ref().is_some_and(Writer::is_due),
+                    stop: checkpoints.is_some_and(|how| how.stop.load(Ordering::Relaxed)),
+                })?;
                 let ended = self.trainer.step(step)?;
                 self.record(ended);
 
@@ -73,15 +83,39 @@ impl Stage<'_> {
                         break;
                     }
                 }
+                let is_due = checkpoints.is_some_and(|how| how.fall_on(number));
                 // The last step needs none, as the stage's output follows.
-                let is_due = |writer: &&mut Writer| number < recipe.steps && writer.is_due(number);
-                if let Some(writer) = writer.as_mut().filter(is_due) {
-                    self.flush()?;
-                    writer.write(self.trainer.state(number)?, self.history.clone());
+                if (is_due || self.trainer.votes.any()) && number < recipe.steps {
+                    let state = self.agreed_state()?;
+                    if let Some(writer) = &mut writer {
+                        writer.write(state, self.history.clone());
+                    }
+                    if mem::take(&mut self.trainer.votes).stop {
+                        return Err(Error::Stopped);
+                    }
                 }
             }
-            self.flush()
+            Ok(())
         })
+    }
+
+    /// The only way to a state that may be saved. Every rank must call it after the same step.
+    fn agreed_state(&mut self) -> Result<State> {
+        self.flush()?;
+        let step = self.history.progress.step;
+        let state = self.trainer.state(step)?;
+        if let Some(rank) = self.trainer.dissenters(&state, self.seat)?.first() {
+            let losses = self.latest.losses.iter().map(|(name, loss)| format!("{name} {loss:.4}"));
+            return Err(Error::Drifted {
+                stage: self.recipe.task.stage.clone(),
+                step,
+                losses: losses.collect::<Vec<_>>().join(", "),
+                rank: *rank,
+                agreed_at: self.agreed_at,
+            });
+        }
+        self.agreed_at = step;
+        Ok(state)
     }
 
     fn flush(&mut self) -> Result<()> {
@@ -98,12 +132,13 @@ impl Stage<'_> {
                 serde_json::to_writer(&mut *lines, &metrics).expect("metrics are plain data");
                 lines.push(b'\n');
             }
+            self.latest.clone_from(&metrics);
             (self.report)(Event::Step(metrics));
         }
     }
 
     fn validate(&mut self, validator: &Validator, step: u64) -> Result<()> {
-        self.flush()?;
+        self.agreed_state()?;
         let History { progress, best, .. } = &mut self.history;
         let validation = self.trainer.validate(validator, step, progress.best.as_ref())?;
         if validation.best {
@@ -120,8 +155,12 @@ impl Stage<'_> {
 
     /// Writes the best state, or with no validation the last.
     fn finish(mut self, output: &Path) -> Result<Outcome> {
+        let last = self.agreed_state()?;
+        if !self.seat.leads() {
+            return Ok(Outcome::default());
+        }
         let History { progress, metrics, best } = self.history;
-        let state = best.map_or_else(|| self.trainer.state(progress.step).map(Arc::new), Ok)?;
+        let state = best.as_deref().unwrap_or(&last);
         state.save(self.recipe, output)?;
         stored::write(&output.join(files::METRICS), metrics)?;
         let weights = stored::read(&output.join(files::MODEL_DIR).join(files::MODEL_WEIGHTS))?;

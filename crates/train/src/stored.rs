@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::{Error, Result};
 
 /// Of checkpoints and of the optimizer's file.
-const FORMAT_VERSION: u32 = 1;
+pub(crate) const FORMAT_VERSION: u32 = 1;
 
 #[derive(Serialize, Deserialize)]
 struct Versioned<T> {
@@ -42,11 +42,7 @@ pub(crate) fn from_versioned_json<T: DeserializeOwned>(json: &[u8], path: &Path)
     let Versioned { format_version, content: () } =
         serde_json::from_slice(json).map_err(damaged)?;
     if format_version != FORMAT_VERSION {
-        let problem = format!(
-            "has format version {format_version}, and this mmt reads version {FORMAT_VERSION}; \
-             use the mmt that wrote it"
-        );
-        return Err(Error::in_file(path, problem));
+        return Err(Error::Version { path: path.to_owned(), found: format_version });
     }
     serde_json::from_slice(json).map_err(damaged)
 }

@@ -8,9 +8,10 @@ use mmt_spec::{StepMetrics, Validation};
 
 use crate::adam::Clock;
 use crate::recipe::{Portion, Recipe, Step, head_task};
+use crate::replicas::{self, Votes};
 use crate::state::State;
 use crate::validation::Validator;
-use crate::{OpenEngine, Result};
+use crate::{OpenEngine, Result, Seat};
 
 pub(crate) struct Trainer<'a> {
     recipe: &'a Recipe<'a>,
@@ -20,6 +21,8 @@ pub(crate) struct Trainer<'a> {
     pending: VecDeque<Pending>,
     /// When the oldest of them began. None while the engine has no step to work on.
     busy_since: Option<Instant>,
+    /// What the steps reported so far have brought, until it is taken.
+    pub votes: Votes,
 }
 
 struct Pending {
@@ -32,7 +35,16 @@ impl<'a> Trainer<'a> {
     pub fn new(recipe: &'a Recipe, open: OpenEngine, state: State) -> Result<Self> {
         let mut engine = open(recipe.model.layout())?;
         state.load_into(&mut *engine)?;
-        Ok(Self { recipe, engine, clock: state.clock, pending: VecDeque::new(), busy_since: None })
+        let (pending, busy_since, votes) = Default::default();
+        Ok(Self { recipe, engine, clock: state.clock, pending, busy_since, votes })
+    }
+
+    /// Sends `votes` along with the next step.
+    pub fn vote(&mut self, votes: Votes) -> Result<()> {
+        if votes.any() {
+            self.engine.vote(votes.to_reading())?;
+        }
+        Ok(())
     }
 
     /// Gives the metrics of the steps that have ended, which on a GPU are earlier ones.
@@ -63,6 +75,12 @@ impl<'a> Trainer<'a> {
         Ok(state)
     }
 
+    /// The ranks whose `state` is not rank 0's. Every rank must call it.
+    pub fn dissenters(&mut self, state: &State, seat: Seat) -> Result<Vec<usize>> {
+        let [first, second] = &state.moments;
+        replicas::dissenters(&mut *self.engine, seat, [&state.weights, first, second])
+    }
+
     /// Scores the weights after `step`, which was flushed, beside the `best` so far.
     pub fn validate(
         &mut self,
@@ -70,7 +88,9 @@ impl<'a> Trainer<'a> {
         step: u64,
         best: Option<&Validation>,
     ) -> Result<Validation> {
-        validator.validate(&mut *self.engine, step, best)
+        let validation = validator.validate(&mut *self.engine, step, best)?;
+        self.clock.note(&self.recipe.task.optimizer.schedule, validation.best);
+        Ok(validation)
     }
 
     pub fn peak_device_bytes(&self) -> Option<usize> {
@@ -79,6 +99,7 @@ impl<'a> Trainer<'a> {
 
     /// Steps that are reported together share their time evenly.
     fn account(&mut self, reports: &[Report]) -> Result<Vec<StepMetrics>> {
+        reports.iter().for_each(|report| self.votes.count(report.readings[Meter::VOTES]));
         let Some(since) = self.busy_since.filter(|_| !reports.is_empty()) else {
             return Ok(Vec::new());
         };

@@ -7,6 +7,9 @@ use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
+
 use super::{POLL_PAUSE, StateFolder};
 use crate::failure::{Failure, Result};
 
@@ -62,7 +65,14 @@ impl Daemon {
         if self.is_running() { Ok(()) } else { Err(self.last_words()) }
     }
 
-    fn is_running(&mut self) -> bool {
+    pub fn terminate(&mut self) {
+        // Once it has been waited for, its id may be another's.
+        if self.is_running() {
+            kill(Pid::from_raw(self.child.id().cast_signed()), Signal::SIGTERM).ok();
+        }
+    }
+
+    pub fn is_running(&mut self) -> bool {
         matches!(self.child.try_wait(), Ok(None))
     }
 

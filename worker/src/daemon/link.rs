@@ -1,12 +1,10 @@
 //! The stream to the coordinator, opened again whenever it breaks.
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
-use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, anyhow};
-use mmt_artifacts::Store;
 use mmt_proto::worker_message::Body;
 use mmt_proto::{
     ConnectError, Connection, CoordinatorMessage, Empty, Hello, PROTOCOL_VERSION, Usage,
@@ -20,7 +18,9 @@ use tonic::{Code, Status, Streaming};
 
 use super::assign::Site;
 use super::devices::CUDA_BUILD;
+use super::health::Health;
 use super::node::Node;
+use super::orders::Leaving;
 use super::{Config, Fatal};
 
 const RETRY_PAUSE: Duration = Duration::from_millis(250);
@@ -41,20 +41,30 @@ enum Setback {
     Fatal(Fatal),
 }
 
-pub async fn serve(config: Config) -> Fatal {
-    let (config, mut node) = (Arc::new(config), Node::new());
+/// Returns once the worker is leaving, and the coordinator has all that its ranks left.
+pub async fn serve(config: Config, leaving: Leaving) -> Result<(), Fatal> {
+    let health = Health::serve(config.health).await.map_err(Fatal::Usage)?;
+    let (config, mut node) = (Arc::new(config), Node::new(leaving));
     let (mut was_attached, mut last_warning) = (false, String::new());
     loop {
         node.spool();
+        if node.may_leave() && !node.has_news() {
+            return Ok(());
+        }
         let error = match Link::open(&config, &node).await {
             Ok(link) => {
                 tracing::info!("attached to {} as {}", config.coordinator, config.name);
                 (was_attached, last_warning) = (true, String::new());
+                health.set_attached(true).await;
                 link.carry(&mut node).await;
+                health.set_attached(false).await;
+                if node.may_leave() {
+                    return Ok(());
+                }
                 anyhow!("lost the coordinator")
             }
-            Err(Setback::Fatal(fatal)) => return fatal,
-            Err(Setback::NameTaken(error)) if !was_attached => return Fatal::Usage(error),
+            Err(Setback::Fatal(fatal)) => return Err(fatal),
+            Err(Setback::NameTaken(error)) if !was_attached => return Err(Fatal::Usage(error)),
             Err(Setback::Passing(error) | Setback::NameTaken(error)) => error,
         };
         let warning = format!("{error:#}; trying again");
@@ -68,7 +78,9 @@ pub async fn serve(config: Config) -> Fatal {
 
 impl Link {
     async fn open(config: &Arc<Config>, node: &Node) -> Result<Self, Setback> {
-        let connection = Connection::open(&config.coordinator, config.token.clone()).await?;
+        let connection =
+            Connection::open_trusting(&config.coordinator, config.token.clone(), &config.trust)
+                .await?;
         let host = match config.host {
             Some(host) => host,
             None => (own_address(connection.authority()).await)
@@ -91,10 +103,8 @@ impl Link {
         let Some(coordinator_message::Body::Welcome(welcome)) = first else {
             return Err(Setback::Passing(anyhow!("the coordinator sent no welcome")));
         };
-        let artifacts = Store::open(Path::new(&welcome.artifacts))
-            .context("every worker must see the coordinator's --artifacts under the same path")
-            .map_err(|error| Setback::Fatal(Fatal::Other(error)))?;
-        Ok(Self { site: Site { config: config.clone(), artifacts, host }, outbox, inbox })
+        let site = Site::new(config.clone(), welcome, host).await;
+        Ok(Self { site: site.map_err(|error| Setback::Fatal(Fatal::Other(error)))?, outbox, inbox })
     }
 
     /// A broken stream shows on the receiving side, and what matters is sent again on the next.
@@ -102,18 +112,25 @@ impl Link {
         self.outbox.send(body).ok();
     }
 
-    /// Carries orders and reports until the stream breaks.
+    /// Carries orders and reports until the stream breaks, or the worker has left.
     async fn carry(mut self, node: &mut Node) {
         if self.site.config.devices.gpu(0).is_some() {
             report_usage(self.site.config.clone(), self.outbox.clone());
         }
+        let (mut leaving, mut announced) = (node.leaving.clone(), false);
         for report in node.replay() {
             self.send(Body::Report(report));
         }
         let mut heartbeats = tokio::time::interval(HEARTBEAT_INTERVAL);
         heartbeats.set_missed_tick_behavior(MissedTickBehavior::Delay);
-        loop {
+        while !(announced && node.may_leave()) {
             tokio::select! {
+                // The notice goes first, so that a rank that stops is not started here again.
+                biased;
+                () = leaving.begins(), if !announced => {
+                    self.send(Body::Leaving(Empty {}));
+                    announced = true;
+                }
                 _ = heartbeats.tick() => self.send(Body::Heartbeat(Empty {})),
                 message = self.inbox.message() => match message {
                     Ok(Some(CoordinatorMessage { body: Some(body) })) => node.obey(&self.site, body),
@@ -122,6 +139,9 @@ impl Link {
                 report = node.next_report() => self.send(Body::Report(report)),
             }
         }
+        // The coordinator ends its side when it has stored everything.
+        drop(self.outbox);
+        while let Ok(Some(_)) = self.inbox.message().await {}
     }
 }
 

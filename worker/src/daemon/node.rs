@@ -8,8 +8,9 @@ use mmt_proto::{HeldRank, Launch, RankReport, rank_report};
 use tokio::sync::mpsc::{self, UnboundedReceiver, UnboundedSender};
 
 use super::assign::Site;
+use super::orders::{Leaving, Order, Orders};
 use super::relay::Reporter;
-use super::supervise::{Order, supervise};
+use super::supervise::supervise;
 
 /// Log lines kept for an absent coordinator. Later ones are dropped.
 const MAX_SPOOLED_LINES: usize = 10_000;
@@ -20,7 +21,11 @@ pub struct Node {
     ranks: BTreeMap<u32, Rank>,
     reporting: UnboundedSender<RankReport>,
     reports: UnboundedReceiver<RankReport>,
-    spooled_lines: Vec<RankReport>,
+    /// The log lines and checkpoints that an absent coordinator has missed.
+    spooled: Vec<RankReport>,
+    /// Whether it has missed anything.
+    has_news: bool,
+    pub leaving: Leaving,
 }
 
 struct Rank {
@@ -33,9 +38,10 @@ struct Rank {
 }
 
 impl Node {
-    pub fn new() -> Self {
+    pub fn new(leaving: Leaving) -> Self {
         let (reporting, reports) = mpsc::unbounded_channel();
-        Self { ranks: BTreeMap::new(), reporting, reports, spooled_lines: Vec::new() }
+        let (ranks, spooled) = Default::default();
+        Self { ranks, reporting, reports, spooled, has_news: false, leaving }
     }
 
     pub fn obey(&mut self, site: &Site, message: Body) {
@@ -44,6 +50,7 @@ impl Node {
             Body::Contacts(all) => {
                 self.order(all.attempt, || Order::Contacts(all.contacts.clone()))
             }
+            Body::Stop(stop) => self.order(stop.attempt, || Order::Stop),
             Body::Kill(kill) => self.order(kill.attempt, || Order::Kill),
             Body::Welcome(_) => {}
         }
@@ -59,10 +66,23 @@ impl Node {
     pub fn spool(&mut self) {
         while let Ok(report) = self.reports.try_recv() {
             self.remember(&report);
-            if is_line(&report) && self.spooled_lines.len() < MAX_SPOOLED_LINES {
-                self.spooled_lines.push(report);
+            self.has_news = true;
+            // The coordinator removes only the checkpoints that it has heard of.
+            let is_checkpoint = matches!(report.body, Some(rank_report::Body::Checkpoint(_)));
+            if is_checkpoint || (is_line(&report) && self.spooled.len() < MAX_SPOOLED_LINES) {
+                self.spooled.push(report);
             }
         }
+    }
+
+    pub fn has_news(&self) -> bool {
+        self.has_news
+    }
+
+    /// Whether the worker is leaving, and every rank has given its last report.
+    pub fn may_leave(&self) -> bool {
+        let has_ended = |rank: &Rank| rank.standing.iter().any(RankReport::is_last);
+        self.leaving.has_begun() && self.ranks.values().all(has_ended)
     }
 
     pub fn held(&self) -> Vec<HeldRank> {
@@ -72,9 +92,8 @@ impl Node {
 
     /// All that the coordinator may have missed.
     pub fn replay(&mut self) -> impl Iterator<Item = RankReport> {
-        self.spooled_lines
-            .drain(..)
-            .chain(self.ranks.values().flat_map(|rank| rank.standing.clone()))
+        self.has_news = false;
+        self.spooled.drain(..).chain(self.ranks.values().flat_map(|rank| rank.standing.clone()))
     }
 
     fn remember(&mut self, report: &RankReport) {
@@ -95,7 +114,7 @@ impl Node {
         let (orders, ordered) = mpsc::unbounded_channel();
         let reporter = Reporter { attempt, rank, reports: self.reporting.clone() };
         self.ranks.insert(device, Rank { attempt, rank, orders, standing: Vec::new() });
-        tokio::spawn(supervise(site, launch, ordered, reporter));
+        tokio::spawn(supervise(site, launch, Orders::new(ordered, self.leaving.clone()), reporter));
     }
 
     fn order(&self, attempt: u64, order: impl Fn() -> Order) {

@@ -11,7 +11,8 @@ use tokio::sync::mpsc::{self, UnboundedSender};
 use tokio::time::Instant;
 
 use super::meter::Meter;
-use crate::protocol::FromRank;
+use super::watchdog::Watchdog;
+use crate::protocol::{Cause, FromRank};
 
 /// A longer line is read as several.
 const MAX_LINE_BYTES: u64 = 2 << 20;
@@ -19,6 +20,8 @@ const MAX_TEXT_CHARS: usize = 4_000;
 const MAX_LOG_LINES_PER_SECOND: u32 = 500;
 /// How many of its last lines on standard error go into the account of a rank's crash.
 const LAST_WORDS: usize = 4;
+/// How a Rust program's last line starts when it aborts for want of memory.
+const ALLOCATION_FAILURE: &str = "memory allocation of ";
 
 /// Sends reports in one rank's name.
 #[derive(Clone)]
@@ -65,17 +68,29 @@ pub struct Relay {
     /// Checkpoints to seal, each with its step.
     checkpoints: UnboundedSender<(u64, PathBuf)>,
     meter: Meter,
+    watchdog: Watchdog,
     /// When the current second of logging began, and how many lines it has had.
     logged: (Instant, u32),
     last_words: VecDeque<String>,
-    /// The rank's `Done` or `Failed`.
+    /// The rank's last message.
     ending: Option<FromRank>,
 }
 
 impl Relay {
-    pub fn new(reporter: Reporter, checkpoints: UnboundedSender<(u64, PathBuf)>) -> Self {
-        let (meter, logged) = (Meter::default(), (Instant::now(), 0));
-        Self { reporter, checkpoints, meter, logged, last_words: VecDeque::new(), ending: None }
+    pub fn new(
+        reporter: Reporter,
+        checkpoints: UnboundedSender<(u64, PathBuf)>,
+        hang_timeout: Duration,
+    ) -> Self {
+        Self {
+            reporter,
+            checkpoints,
+            meter: Meter::default(),
+            watchdog: Watchdog::new(hang_timeout),
+            logged: (Instant::now(), 0),
+            last_words: VecDeque::new(),
+            ending: None,
+        }
     }
 
     pub fn hear(&mut self, line: Line) {
@@ -86,6 +101,11 @@ impl Relay {
             }
             Line::Stderr(text) => {
                 self.log(&text);
+                if text.starts_with(ALLOCATION_FAILURE) {
+                    let error = mmt_ops::Error::OutOfMemory { device: "the host".into() };
+                    let message = format!("{error} ({text})");
+                    self.pass_on(FromRank::Failed { message, cause: Cause::Permanent });
+                }
                 self.last_words.push_back(shorten(&text));
                 if self.last_words.len() > LAST_WORDS {
                     self.last_words.pop_front();
@@ -94,7 +114,15 @@ impl Relay {
         }
     }
 
-    pub fn report_progress(&mut self) {
+    /// Reports what the last `elapsed` has brought, or failed to bring.
+    pub fn tick(&mut self, elapsed: Duration) {
+        self.report_progress();
+        if self.watchdog.tick(elapsed) {
+            self.reporter.send(Body::StalledSecs(self.watchdog.idle_secs()));
+        }
+    }
+
+    fn report_progress(&mut self) {
         if let Some(progress) = self.meter.take() {
             self.reporter.send(Body::Progress(progress));
         }
@@ -114,7 +142,15 @@ impl Relay {
         match message {
             FromRank::Contact(contact) => self.reporter.send(Body::Contact(contact)),
             FromRank::Log(text) => self.log(&text),
-            FromRank::Done(_) | FromRank::Failed { .. } => self.ending = Some(message),
+            FromRank::Pulse => {
+                if self.watchdog.feed() {
+                    self.reporter.send(Body::StalledSecs(0));
+                }
+            }
+            FromRank::Done(_) | FromRank::Stopped | FromRank::Failed { .. } => {
+                // An order to stop may cross the end of the task.
+                self.ending.get_or_insert(message);
+            }
             _ if self.reporter.rank != 0 => {}
             FromRank::Progress { done, total } => self.meter.progress(done, total),
             FromRank::Step(step) => self.meter.step(&step),

@@ -1,39 +1,25 @@
-//! One rank's process, from its launch to its last report.
+//! One rank, from its launch to its last report.
 
 use std::path::PathBuf;
-use std::process::{ExitStatus, Stdio};
-use std::time::Duration;
+use std::sync::Arc;
 
-use mmt_artifacts::{Manifest, Store};
+use mmt_artifacts::Lease;
 use mmt_proto::rank_report::Body;
 use mmt_proto::{Cause, Checkpoint, Empty, Failed, Finished, Launch};
-use mmt_spec::{Outcome, files};
-use tokio::io::AsyncWriteExt;
-use tokio::process::{Child, ChildStdin, Command};
+use mmt_spec::files;
 use tokio::sync::mpsc::{self, UnboundedReceiver};
-use tokio::time::MissedTickBehavior;
 
 use super::assign::{Site, transient};
-use super::gpus::DEVICE_ORDER;
-use super::relay::{Line, Relay, Reporter, json, read_lines, shorten};
-use crate::protocol::{FromRank, ToRank};
+use super::orders::{Order, Orders};
+use super::process::{Exit, attend, spawn};
+use super::relay::{Relay, Reporter, json, shorten};
+use crate::protocol::{self, FromRank, ToRank};
 
-const PROGRESS_INTERVAL: Duration = Duration::from_millis(100);
-/// How long a rank may live after its last message. NCCL can hang while it shuts down.
-const EXIT_GRACE: Duration = Duration::from_secs(3);
-
-pub enum Order {
-    Contacts(Vec<String>),
-    Kill,
-}
+/// A checkpoint is dropped unpublished when this many newer ones wait behind it.
+const MAX_BACKLOG: usize = 2;
 
 /// Always ends with a last report, once the process is gone.
-pub async fn supervise(
-    site: Site,
-    launch: Launch,
-    orders: UnboundedReceiver<Order>,
-    reporter: Reporter,
-) {
+pub async fn supervise(site: Site, launch: Launch, orders: Orders, reporter: Reporter) {
     let last = run(site, launch, orders, &reporter).await;
     reporter.send(last.unwrap_or_else(Body::Failed));
 }
@@ -41,32 +27,43 @@ pub async fn supervise(
 async fn run(
     site: Site,
     launch: Launch,
-    orders: UnboundedReceiver<Order>,
+    mut orders: Orders,
     reporter: &Reporter,
 ) -> Result<Body, Failed> {
-    let assigning = site.clone();
-    let (assignment, warnings) = blocking(move || assigning.assign(launch)).await?;
-    warnings.into_iter().for_each(|warning| reporter.send(Body::Log(warning)));
-    let output = assignment.output.clone();
+    let (config, resumed) = (site.config.clone(), launch.resume.first().cloned());
+    let mut assigning = std::pin::pin!(blocking(move || site.assign(launch)));
+    let (assignment, lease) = loop {
+        tokio::select! {
+            biased;
+            order = orders.next() => match order {
+                Order::Stop => return Ok(Body::Stopped(Empty {})),
+                Order::Kill => return Ok(Body::Killed(Empty {})),
+                // They would hold this rank's contact, which it has yet to give.
+                Order::Contacts(_) => {}
+            },
+            assigned = &mut assigning => break assigned?,
+        }
+    };
+    let (output, lease) = (assignment.output.clone(), Arc::new(lease));
 
-    let child = spawn(&site)?;
-    let (checkpoints, unsealed) = mpsc::unbounded_channel();
-    let sealing = tokio::spawn(seal_checkpoints(site.artifacts, unsealed, reporter.clone()));
-    let mut relay = Relay::new(reporter.clone(), checkpoints);
+    let child = spawn(&config)?;
+    let (checkpoints, written) = mpsc::unbounded_channel();
+    let publishing = tokio::spawn(publish_checkpoints(lease.clone(), written, reporter.clone()));
+    let mut relay = Relay::new(reporter.clone(), checkpoints, config.hang_timeout);
     let exit = attend(child, ToRank::Assign(Box::new(assignment)), orders, &mut relay).await;
     let (ending, last_words) = relay.finish();
     // Even a rank that crashed may have left a checkpoint worth having.
-    sealing.await.map_err(transient)?;
+    publishing.await.map_err(transient)?;
 
     match (ending, exit) {
         (Some(FromRank::Done(outcome)), _) if reporter.rank == 0 => {
-            blocking(move || seal_output(output, &outcome)).await.map(Body::Finished)
+            let publish = move || lease.publish_output(&output).map_err(transient);
+            let digest = blocking(publish).await?.digest(files::enters_digest);
+            Ok(Body::Finished(Finished { digest, outcome_json: json(&outcome) }))
         }
         (Some(FromRank::Done(_)), _) => Ok(Body::Finished(Finished::default())),
-        (Some(FromRank::Failed { message, permanent }), _) => {
-            let cause = if permanent { Cause::Permanent } else { Cause::Transient };
-            Err(Failed::new(cause, shorten(&message)))
-        }
+        (Some(FromRank::Stopped), _) => Ok(Body::Stopped(Empty {})),
+        (Some(FromRank::Failed { message, cause }), _) => Err(failure(&message, cause, resumed)),
         (_, Exit::Killed) => Ok(Body::Killed(Empty {})),
         (_, Exit::Own(status)) => {
             let status = status.map_or_else(|error| error.to_string(), |status| status.to_string());
@@ -76,104 +73,44 @@ async fn run(
     }
 }
 
-/// The rank inherits the environment, which is how NCCL is configured.
-fn spawn(site: &Site) -> Result<Child, Failed> {
-    let (program, arguments) = &site.config.rank_command;
-    Command::new(program)
-        .args(arguments)
-        .envs([DEVICE_ORDER])
-        .stdin(Stdio::piped())
-        .stdout(Stdio::piped())
-        .stderr(Stdio::piped())
-        // Ctrl-C in a terminal is for the daemon, and must not look like a rank's crash.
-        .process_group(0)
-        .kill_on_drop(true)
-        .spawn()
-        .map_err(|error| transient(format!("cannot start {}: {error}", program.display())))
-}
-
-enum Exit {
-    Killed,
-    Own(std::io::Result<ExitStatus>),
-}
-
-/// Stays with the process until it is gone and all that it wrote is read.
-async fn attend(
-    mut child: Child,
-    assignment: ToRank,
-    mut orders: UnboundedReceiver<Order>,
-    relay: &mut Relay,
-) -> Exit {
-    let (heard, mut lines) = mpsc::channel(64);
-    read_lines(child.stdout.take().expect("it is piped"), Line::Stdout, heard.clone());
-    read_lines(child.stderr.take().expect("it is piped"), Line::Stderr, heard);
-    let (tell, told) = mpsc::unbounded_channel();
-    tokio::spawn(write_lines(child.stdin.take().expect("it is piped"), told));
-    tell.send(assignment).ok();
-
-    let mut ticks = tokio::time::interval(PROGRESS_INTERVAL);
-    ticks.set_missed_tick_behavior(MissedTickBehavior::Skip);
-    let (mut killed, mut introduced, mut ended_at) = (false, false, None);
-    let status = loop {
-        tokio::select! {
-            status = child.wait() => break status,
-            Some(line) = lines.recv() => relay.hear(line),
-            order = orders.recv(), if !killed => match order {
-                Some(Order::Contacts(contacts)) if !introduced => {
-                    introduced = tell.send(ToRank::Contacts(contacts)).is_ok();
-                }
-                Some(Order::Contacts(_)) => {}
-                Some(Order::Kill) | None => killed = child.start_kill().is_ok(),
-            },
-            now = ticks.tick() => {
-                relay.report_progress();
-                if relay.has_ended() && ended_at.get_or_insert(now).elapsed() > EXIT_GRACE {
-                    child.start_kill().ok();
-                }
-            }
+/// `resumed` names the checkpoint that the rank was given.
+fn failure(message: &str, cause: protocol::Cause, resumed: Option<String>) -> Failed {
+    let failed = |cause| Failed::new(cause, shorten(message));
+    match cause {
+        protocol::Cause::LostPeer => failed(Cause::LostPeer),
+        protocol::Cause::Transient => failed(Cause::Transient),
+        protocol::Cause::DamagedCheckpoint => {
+            Failed { damaged_inputs: Vec::from_iter(resumed), ..failed(Cause::Transient) }
         }
-    };
-    // The pipes end with the process, unless it left a child of its own behind.
-    let drain = async {
-        while let Some(line) = lines.recv().await {
-            relay.hear(line);
-        }
-    };
-    tokio::time::timeout(EXIT_GRACE, drain).await.ok();
-    if killed { Exit::Killed } else { Exit::Own(status) }
-}
-
-/// A task of its own, so that a rank that does not read cannot block its own killing.
-async fn write_lines(mut stdin: ChildStdin, mut messages: UnboundedReceiver<ToRank>) {
-    while let Some(message) = messages.recv().await {
-        if stdin.write_all((json(&message) + "\n").as_bytes()).await.is_err() {
-            return;
-        }
+        protocol::Cause::Permanent => failed(Cause::Permanent),
+        protocol::Cause::BadInput => failed(Cause::BadInput),
     }
 }
 
-/// Training goes on meanwhile. A checkpoint that cannot be sealed leaves the one before in force.
-async fn seal_checkpoints(
-    artifacts: Store,
-    mut unsealed: UnboundedReceiver<(u64, PathBuf)>,
+/// Training goes on meanwhile. A checkpoint that is lost leaves the one before in force.
+async fn publish_checkpoints(
+    lease: Arc<Lease>,
+    mut written: UnboundedReceiver<(u64, PathBuf)>,
     reporter: Reporter,
 ) {
-    while let Some((step, path)) = unsealed.recv().await {
-        let artifacts = artifacts.clone();
-        let sealed = blocking(move || {
-            let folder = artifacts.name_of(&path).map_err(transient)?;
-            Manifest::seal(&path).map_err(transient)?;
-            Ok(Body::Checkpoint(Checkpoint { step, folder }))
+    while let Some((step, path)) = written.recv().await {
+        let (lease, backlog) = (lease.clone(), written.len());
+        let published = blocking(move || {
+            let published = if backlog < MAX_BACKLOG {
+                lease.publish_checkpoint(&path).map_err(transient)
+            } else {
+                Err(transient("the artifacts cannot keep up; raise `checkpoint.every`"))
+            };
+            // The disk may be full. If this fails too, nothing will ever read the folder.
+            published.inspect_err(|_| _ = lease.discard(&path))
         });
-        reporter.send(sealed.await.unwrap_or_else(|Failed { message, .. }| {
-            Body::Log(format!("warning: the checkpoint at step {step} is lost: {message}"))
-        }));
+        reporter.send(match published.await {
+            Ok(folder) => Body::Checkpoint(Checkpoint { step, folder }),
+            Err(Failed { message, .. }) => {
+                Body::Log(format!("warning: no checkpoint at step {step}: {message}"))
+            }
+        });
     }
-}
-
-fn seal_output(folder: PathBuf, outcome: &Outcome) -> Result<Finished, Failed> {
-    let digest = Manifest::seal(&folder).map_err(transient)?.digest(files::enters_digest);
-    Ok(Finished { digest, outcome_json: json(outcome) })
 }
 
 /// Keeps work on files off the thread that answers the coordinator.

@@ -4,20 +4,24 @@ use std::fs;
 use std::net::Ipv4Addr;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
 use mmt_artifacts::{Manifest, Store};
 use mmt_proto::rank_report::Body;
-use mmt_proto::{Bearer, Cause, Contacts, Failed, Kill, Launch, Work, coordinator_message};
+use mmt_proto::{Bearer, Cause, Contacts, Failed, Kill, Launch, Stop, Work, coordinator_message};
 use mmt_spec::{FingerprintTask, Format, Source, StepMetrics, TaskKind};
 use tempfile::TempDir;
+use tokio::sync::watch;
 
 use super::Config;
 use super::assign::Site;
 use super::devices::{Choice, Devices};
 use super::meter::Meter;
 use super::node::Node;
+use super::orders::Leaving;
 use super::relay::json;
 use super::roots::Roots;
+use super::storage::Storage;
 
 fn reading(path: &Path) -> TaskKind {
     let source = Source { path: Some(path.into()), ..Source::new(Format::Jsonl) };
@@ -29,6 +33,7 @@ struct Bench {
     _folder: TempDir,
     site: Site,
     node: Node,
+    leave: watch::Sender<bool>,
 }
 
 impl Bench {
@@ -43,11 +48,17 @@ impl Bench {
             name: "test".into(),
             devices: Devices::find(&Choice::Cpu { ranks: 1 }, None).unwrap(),
             roots: Roots::new(&[]).unwrap(),
+            trust: Default::default(),
+            storage: Storage::new(Default::default()),
             host: None,
+            health: None,
+            hang_timeout: Duration::from_secs(600),
+            stop_timeout: Duration::from_secs(600),
             rank_command: ("sh".into(), vec!["-c".into(), script]),
         };
         let site = Site { config: Arc::new(config), artifacts, host: Ipv4Addr::LOCALHOST.into() };
-        Self { _folder: folder, site, node: Node::new() }
+        let (leave, leaving) = watch::channel(false);
+        Self { _folder: folder, site, node: Node::new(Leaving(leaving)), leave }
     }
 
     fn path(&self, name: &str) -> PathBuf {
@@ -133,13 +144,13 @@ async fn a_ranks_messages_are_passed_on_and_its_folders_sealed() {
 #[tokio::test]
 async fn a_failure_is_reported_with_its_cause() {
     let crash = |how| Failed::new(Cause::Crash, format!("the rank's process ended with {how}"));
-    let bad_data = r#"echo '{"failed": {"message": "bad data", "permanent": true}}'"#;
+    let bad_data = r#"echo '{"failed": {"message": "bad data", "cause": "bad_input"}}'"#;
     for (script, failed) in [
         ("echo panicked >&2; exit 101", crash("exit status: 101\npanicked")),
         ("kill -9 $$", crash("signal: 9 (SIGKILL)")),
         ("exit 0", crash("exit status: 0")),
-        (bad_data, Failed::new(Cause::Permanent, "bad data")),
-        (&format!("{bad_data}; exec sleep 600"), Failed::new(Cause::Permanent, "bad data")),
+        (bad_data, Failed::new(Cause::BadInput, "bad data")),
+        (&format!("{bad_data}; exec sleep 600"), Failed::new(Cause::BadInput, "bad data")),
     ] {
         assert_eq!(run(script).await.1, Body::Failed(failed));
     }
@@ -155,6 +166,37 @@ async fn a_killed_rank_is_gone_when_that_is_reported() {
     bench.tell(coordinator_message::Body::Kill(Kill { attempt: 7 }));
     assert!(matches!(bench.next().await, Body::Killed(_)));
     assert!(exists().is_err());
+}
+
+#[tokio::test]
+async fn a_rank_is_asked_to_stop_by_the_coordinator_or_by_a_worker_that_leaves() {
+    for leaves in [false, true] {
+        let mut bench = Bench::new(r#"echo ready; read -r order; echo $order; echo '"stopped"'"#);
+        bench.launch(Launch::default());
+        assert_eq!(bench.next().await, Body::Log("ready".into()));
+        if leaves {
+            bench.leave.send_replace(true);
+        } else {
+            bench.tell(coordinator_message::Body::Stop(Stop { attempt: 7 }));
+        }
+        assert!(!bench.node.may_leave());
+        let stopped = Body::Stopped(Default::default());
+        assert_eq!(bench.rest().await, (vec![Body::Log(r#""stop""#.into())], stopped.clone()));
+        assert_eq!(bench.node.may_leave(), leaves);
+        if leaves {
+            bench.launch(Launch::default());
+            assert_eq!(bench.next().await, stopped);
+        }
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_rank_that_only_talks_stalls_until_its_next_pulse() {
+    let mut bench = Bench::new(r#"echo chatter; read -r contacts; echo '"pulse"'; read -r end"#);
+    bench.launch(Launch::default());
+    while bench.next().await != Body::StalledSecs(600) {}
+    bench.tell(coordinator_message::Body::Contacts(Contacts { attempt: 7, contacts: vec![] }));
+    while bench.next().await != Body::StalledSecs(0) {}
 }
 
 #[tokio::test]
@@ -185,15 +227,17 @@ async fn a_flood_of_output_is_cut_short() {
 }
 
 #[tokio::test]
-async fn a_damaged_checkpoint_is_passed_over_and_a_damaged_input_named() {
-    let mut bench = Bench::new(r#"echo "$assignment" > heard; echo '{"done": {}}'"#);
+async fn damaged_checkpoints_and_inputs_are_named() {
+    let mut bench =
+        Bench::new(r#"echo '{"failed": {"message": "odd", "cause": "damaged_checkpoint"}}'"#);
     let (bad, good) = (bench.artifact("bad", true), bench.artifact("good", false));
-    bench.launch(Launch { resume: vec![bad.clone(), good.clone()], ..Launch::default() });
-    let (reports, _) = bench.rest().await;
-    assert!(matches!(&reports[..], [Body::Log(line)] if line.contains("bad/file is damaged")));
-    let heard: serde_json::Value =
-        serde_json::from_slice(&fs::read(bench.path("heard")).unwrap()).unwrap();
-    assert_eq!(heard["assign"]["resume"], serde_json::json!([bench.path("good")]));
+    // The one fails its checksums, and the other does not load.
+    for (resume, message) in [([&bad, &good], "bad/file is damaged"), ([&good, &bad], "odd")] {
+        bench.launch(Launch { resume: resume.map(String::clone).into(), ..Launch::default() });
+        let Body::Failed(failed) = bench.next().await else { panic!("not failed") };
+        assert!(failed.message.contains(message), "{failed:?}");
+        assert_eq!(failed.damaged_inputs, [resume[0].clone()]);
+    }
 
     let inputs =
         [("model".into(), bad), ("vocabulary".into(), good), ("corpus:a".into(), "gone".into())];

@@ -1,13 +1,16 @@
 //! Checkpoints, and steps that go wrong.
 
 use std::fs;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
-use mmt_ops::Part;
+use mmt_ops::{Part, Precision};
 use mmt_spec::files;
-use mmt_train::{Error, Event};
+use mmt_train::{Error, Event, OpenEngine};
 
+use crate::emulated::gpus;
 use crate::fixture::{Job, Run, Start};
-use crate::spy::spy;
+use crate::spy::{spy, watch};
 
 #[test]
 fn every_checkpoint_resumes_to_the_same_result_on_other_ranks() {
@@ -46,6 +49,76 @@ fn late_reports_change_nothing() {
     late.assert_same_as(&prompt);
     let resume = Start { resume: Some(late.saved()[0].1), ..Start::default() };
     job.run_on_cpus("finetune", 1, resume).assert_same_as(&prompt);
+}
+
+/// Asks the last of `engines` to stop during step 1, and gives the step at which all did.
+fn stop_and_resume(job: &Job, engines: impl Fn() -> Vec<OpenEngine<'static>>) -> u64 {
+    let whole = job.run("pretrain", engines(), Start::default());
+    let stop = Arc::new(AtomicBool::new(false));
+    let (mut asked, flag) = (engines(), stop.clone());
+    let last = asked.pop().unwrap();
+    asked.push(watch(last, move |_, _, _| flag.store(true, Ordering::Relaxed)));
+    let stopped = job.run("pretrain", asked, Start { stop: Some(&stop), ..Start::default() });
+    assert!(stopped.results.iter().all(|result| matches!(result, Err(Error::Stopped))));
+
+    let [(step, folder)] = stopped.saved()[..] else { panic!("{:?}", stopped.events) };
+    let last_step = stopped.events.iter().rev().find_map(|event| match event {
+        Event::Step(metrics) => Some(metrics.step),
+        _ => None,
+    });
+    assert_eq!(last_step, Some(step));
+    let resume = Start { resume: Some(folder), ..Start::default() };
+    job.run("pretrain", engines(), resume).assert_same_as(&whole);
+    step
+}
+
+#[test]
+fn one_rank_stops_all_at_the_next_step() {
+    for kernels in ["kernels=fused", "kernels=candle"] {
+        let job = Job::tiny(&[kernels]);
+        assert_eq!(stop_and_resume(&job, || job.cpus("pretrain", 2)), 2);
+    }
+}
+
+#[test]
+#[ignore = "needs a C++ compiler"]
+fn gpus_stop_two_steps_later_as_their_host_runs_ahead() {
+    let job = Job::tiny(&["stages.pretrain.steps=5"]);
+    assert_eq!(stop_and_resume(&job, || gpus(2, Precision::Bf16, true)), 4);
+}
+
+#[test]
+fn checkpoints_by_the_clock_change_nothing_even_when_votes_come_late() {
+    let job = Job::tiny(&["checkpoint.every=1ms"]);
+    let late = job.cpus("finetune", 2).into_iter().map(|open| spy(open, |_, _, _| {}));
+    let run = job.run("finetune", late.collect(), Start::default());
+    let resume = Start { resume: Some(run.saved()[0].1), ..Start::default() };
+    job.run_on_cpus("finetune", 1, resume).assert_same_as(&run);
+}
+
+#[test]
+fn drift_is_found_before_a_checkpoint_a_validation_or_the_output() {
+    let validate = "stages.finetune.validate={data: valid, every: 5, metric: perplexity}";
+    for (setting, part, step) in [
+        ("checkpoint.every=2", Part::Weights, 4),
+        ("checkpoint.every=3", Part::SecondMoments, 3),
+        (validate, Part::FirstMoments, 5),
+        ("checkpoint.every=100", Part::Weights, 20),
+    ] {
+        let job = Job::tiny(&[setting]);
+        let mut engines = job.cpus("finetune", 2);
+        let drifting = watch(engines.remove(0), move |step, _, engine| {
+            if step == 3 {
+                let mut values = engine.save(part).unwrap();
+                *values.iter_mut().rfind(|value| **value != 0.0).unwrap() *= 1.001;
+                engine.load(part, &values).unwrap();
+            }
+        });
+        engines.insert(0, drifting);
+        let run = job.run("finetune", engines, Start::default());
+        assert_fails_for_good(&run, &format!("drifted apart at step {step}, with loss nct "));
+        assert!(run.saved().iter().all(|&(saved, _)| saved < 3) && run.validations().is_empty());
+    }
 }
 
 fn assert_fails_for_good(run: &Run, message: &str) {
@@ -92,16 +165,20 @@ fn weights_that_the_last_update_spoils_are_not_saved() {
 }
 
 #[test]
-fn a_checkpoint_that_is_not_this_stages_is_refused() {
+fn a_checkpoint_that_does_not_load_is_damaged_unless_another_version_wrote_it() {
     let job = Job::tiny(&["checkpoint.every=3"]);
     let run = job.run_on_cpus("pretrain", 1, Start::default());
     let folder = run.saved()[0].1;
     let resume =
         |stage| job.run_on_cpus(stage, 1, Start { resume: Some(folder), ..Start::default() });
-    assert_fails_for_good(&resume("finetune"), "this checkpoint is of another model");
+    let assert_damaged = |run: Run, message| match &run.results[0] {
+        Err(Error::DamagedCheckpoint(why)) => assert!(why.to_string().contains(message), "{why}"),
+        other => panic!("{other:?}"),
+    };
+    assert_damaged(resume("finetune"), "this checkpoint is of another model");
 
     fs::write(folder.join(files::OPTIMIZER), "cut short").unwrap();
-    assert_fails_for_good(&resume("pretrain"), "optimizer.safetensors: damaged");
+    assert_damaged(resume("pretrain"), "optimizer.safetensors: damaged");
 
     fs::write(folder.join("progress.json"), r#"{"format_version": 2}"#).unwrap();
     assert_fails_for_good(&resume("pretrain"), "progress.json: has format version 2");

@@ -4,6 +4,7 @@ use std::fs;
 use std::net::Ipv4Addr;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
+use std::sync::atomic::AtomicBool;
 use std::thread;
 
 use mmt_spec::{Outcome, Overrides, Plan, Role, StepMetrics, Task, Validation, files};
@@ -46,6 +47,8 @@ pub struct Start<'a> {
     pub resume: Option<&'a Path>,
     /// Where to write checkpoints, in place of [`Run::checkpoints`].
     pub checkpoints: Option<&'a Path>,
+    /// Asks the last rank to stop.
+    pub stop: Option<&'a AtomicBool>,
     /// Of each rank. 0 means one a core.
     pub threads: usize,
 }
@@ -87,6 +90,8 @@ impl Job {
         let [output, checkpoints] = [(); 2].map(|()| TempDir::new().unwrap());
         let (events, ranks) = (Mutex::new(Vec::new()), engines.len());
         let results = on_threads(engines, |rank, open| {
+            let never = AtomicBool::new(false);
+            let stop = start.stop.filter(|_| rank == ranks - 1).unwrap_or(&never);
             let rank = Rank {
                 seat: Seat { rank, ranks },
                 inputs: &inputs,
@@ -95,6 +100,7 @@ impl Job {
                     every: self.plan.job().checkpoint.every,
                     folder: start.checkpoints.unwrap_or(checkpoints.path()),
                     resume: start.resume,
+                    stop,
                 }),
                 open,
                 report: &|event| events.lock().unwrap().push(event),

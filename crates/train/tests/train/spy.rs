@@ -2,7 +2,7 @@
 
 use std::mem;
 
-use mmt_ops::{Engine, Inference, Memory, Part, Readings, Report, Result, Tape, Update};
+use mmt_ops::{Engine, Inference, Memory, Part, Reading, Readings, Report, Result, Tape, Update};
 use mmt_train::OpenEngine;
 
 /// Called before each step, with its number in this attempt.
@@ -12,6 +12,7 @@ struct Spy {
     engine: Box<dyn Engine>,
     hook: Hook,
     steps: u64,
+    is_late: bool,
     held: Vec<Report>,
 }
 
@@ -20,13 +21,20 @@ pub fn spy(
     open: OpenEngine<'static>,
     hook: impl FnMut(u64, &Update, &mut dyn Engine) + Send + 'static,
 ) -> OpenEngine<'static> {
+    wrap(open, Box::new(hook), true)
+}
+
+/// The engine reports when it would have.
+pub fn watch(
+    open: OpenEngine<'static>,
+    hook: impl FnMut(u64, &Update, &mut dyn Engine) + Send + 'static,
+) -> OpenEngine<'static> {
+    wrap(open, Box::new(hook), false)
+}
+
+fn wrap(open: OpenEngine<'static>, hook: Hook, is_late: bool) -> OpenEngine<'static> {
     Box::new(move |layout| {
-        Ok(Box::new(Spy {
-            engine: open(layout)?,
-            hook: Box::new(hook),
-            steps: 0,
-            held: Vec::new(),
-        }))
+        Ok(Box::new(Spy { engine: open(layout)?, hook, steps: 0, is_late, held: Vec::new() }))
     })
 }
 
@@ -34,12 +42,20 @@ impl Engine for Spy {
     fn step(&mut self, shards: &[Vec<Tape>], update: &Update) -> Result<Vec<Report>> {
         self.steps += 1;
         (self.hook)(self.steps, update, &mut *self.engine);
+        if !self.is_late {
+            return self.engine.step(shards, update);
+        }
         let ended = if self.steps.is_multiple_of(3) { self.flush()? } else { Vec::new() };
         self.held.extend(self.engine.step(shards, update)?);
         Ok(ended)
     }
 
+    fn vote(&mut self, votes: Reading) -> Result<()> {
+        self.engine.vote(votes)
+    }
+
     fn flush(&mut self) -> Result<Vec<Report>> {
+        self.held.extend(self.engine.flush()?);
         Ok(mem::take(&mut self.held))
     }
 

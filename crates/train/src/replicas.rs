@@ -1,0 +1,54 @@
+//! How the ranks of a stage stay of one mind: they vote on what to do, and compare what they hold.
+
+use mmt_ops::{Engine, Reading};
+use rayon::prelude::*;
+
+use crate::{Result, Seat};
+
+/// What a rank asks of all. Votes ride on a step's all-reduce and come back with its losses, so
+/// every rank hears them after the same step, and no step waits for them.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) struct Votes {
+    pub checkpoint: bool,
+    pub stop: bool,
+}
+
+impl Votes {
+    pub fn any(self) -> bool {
+        self.checkpoint || self.stop
+    }
+
+    pub fn to_reading(self) -> Reading {
+        Reading { loss: u8::from(self.checkpoint).into(), detail: u8::from(self.stop).into() }
+    }
+
+    /// Takes in one step's votes, summed over the ranks.
+    pub fn count(&mut self, sum: Reading) {
+        self.checkpoint |= sum.loss > 0.0;
+        self.stop |= sum.detail > 0.0;
+    }
+}
+
+/// The ranks whose `buffers` differ from rank 0's. Every rank must call it, and gets the same list.
+pub(crate) fn dissenters(
+    engine: &mut dyn Engine,
+    seat: Seat,
+    buffers: [&[f32]; 3],
+) -> Result<Vec<usize>> {
+    if seat == Seat::ALONE {
+        return Ok(Vec::new());
+    }
+    // Each rank fills its own row with bytes, which the sum with the others' zeros leaves exact.
+    let own = buffers.map(|buffer| checksum(buffer).to_le_bytes().map(f32::from));
+    let mut rows = vec![Default::default(); seat.ranks];
+    rows[seat.rank] = own;
+    engine.sum_values(rows.as_flattened_mut().as_flattened_mut())?;
+    Ok((1..seat.ranks).filter(|&rank| rows[rank] != rows[0]).collect())
+}
+
+/// Each place has its own odd factor, so a change to any one value changes the sum.
+fn checksum(values: &[f32]) -> u64 {
+    (values.par_iter().enumerate())
+        .map(|(place, value)| u64::from(value.to_bits()).wrapping_mul(2 * place as u64 + 1))
+        .reduce(|| 0, u64::wrapping_add)
+}
