@@ -2,8 +2,10 @@
 
 mod client;
 mod commands;
+mod comparison;
 mod failure;
 mod local;
+mod table;
 mod terminal;
 mod view;
 
@@ -12,7 +14,10 @@ use std::process::ExitCode;
 use clap::{Parser, Subcommand};
 use console::style;
 
-use commands::{download, jobs, logs, score, submit, translate, workers};
+use commands::{
+    certs, coherence, compare, contrast, data, download, gc, import, jobs, logs, ratings, score, submit,
+    translate, workers,
+};
 use failure::{Failure, Result};
 
 const AFTER_HELP: &str = "\
@@ -55,14 +60,33 @@ enum Command {
     Wait(jobs::JobArgs),
     /// Stop a job
     Cancel(jobs::JobArgs),
+    /// Go on with a job that failed or was cancelled
+    Resume(jobs::ResumeArgs),
     /// Save a job's model, translations and report
     Download(download::Args),
-    /// List the workers and their devices
-    Workers,
+    /// List the workers and their devices, or drain one
+    Workers(workers::Args),
+    /// Remove the artifacts that no job needs
+    Gc(gc::Args),
+    /// Inspect, convert or fetch a corpus
+    #[command(subcommand)]
+    Data(data::Command),
     /// Translate lines or dialogues with a saved model
     Translate(translate::Args),
     /// Score translations with BLEU, chrF and TER
     Score(score::Args),
+    /// Compare runs by BLEU, chrF and TER, with significance
+    Compare(compare::Args),
+    /// Compare runs by how well their translations fit the dialogue
+    Coherence(coherence::Args),
+    /// Test whether models prefer the translation that the context calls for
+    Contrast(contrast::Args),
+    /// Write blinded sheets for human raters, and read them back
+    Ratings(ratings::Args),
+    /// Turn a Hugging Face Marian (OPUS-MT) folder into a saved model
+    Import(import::Args),
+    /// Make a CA and a certificate for a coordinator
+    Certs(certs::Args),
 }
 
 /// The whole program.
@@ -74,10 +98,19 @@ pub fn main() -> ExitCode {
         Command::Logs(args) => block_on(logs::run(args, &global)),
         Command::Wait(args) => block_on(jobs::wait(args, &global)),
         Command::Cancel(args) => block_on(jobs::cancel(args, &global)),
+        Command::Resume(args) => block_on(jobs::resume(args, &global)),
         Command::Download(args) => block_on(download::run(args, &global)),
-        Command::Workers => block_on(workers::run(&global)),
+        Command::Workers(args) => block_on(workers::run(args, &global)),
+        Command::Gc(args) => block_on(gc::run(args, &global)),
+        Command::Data(command) => data::run(command, &global),
         Command::Translate(args) => translate::run(args, &global),
         Command::Score(args) => score::run(args, &global),
+        Command::Compare(args) => block_on(compare::run(args, &global)),
+        Command::Coherence(args) => block_on(coherence::run(args, &global)),
+        Command::Contrast(args) => contrast::run(args, &global),
+        Command::Ratings(args) => block_on(ratings::run(args, &global)),
+        Command::Import(args) => import::run(args, &global),
+        Command::Certs(args) => certs::run(args, &global),
     };
     let Err(failure) = outcome else { return ExitCode::SUCCESS };
     if let Some(message) = failure.message() {

@@ -1,7 +1,7 @@
 //! Results go to standard output, and everything else to standard error.
 
 use std::fmt::Display;
-use std::io::{ErrorKind, Write, stderr, stdout};
+use std::io::{self, ErrorKind, IsTerminal, Write, stderr, stdout};
 
 use serde::Serialize;
 
@@ -9,11 +9,21 @@ use crate::failure::{Failure, Result};
 
 /// Writes a result and a line end.
 pub fn print(result: impl Display) -> Result {
-    writeln!(stdout(), "{result}").map_err(|error| match error.kind() {
+    writeln!(stdout(), "{result}").map_err(output_failure)
+}
+
+/// Writes part of a user's file: exactly, unless it goes to a terminal.
+pub fn print_file(text: &str) -> Result {
+    let shown = stdout().is_terminal().then(|| printable(&text.replace("\r\n", "\n")));
+    stdout().write_all(shown.as_deref().unwrap_or(text).as_bytes()).map_err(output_failure)
+}
+
+pub fn output_failure(error: io::Error) -> Failure {
+    match error.kind() {
         // The reader, such as `head`, has seen enough.
         ErrorKind::BrokenPipe => Failure::Silent(0),
         _ => Failure::cannot("write the output")(error),
-    })
+    }
 }
 
 /// Writes a result as one line of JSON.

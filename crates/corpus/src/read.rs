@@ -2,8 +2,10 @@
 
 mod bcontrast;
 mod files;
+mod fill;
 mod formats;
 mod lines;
+mod msctd;
 mod parallel;
 mod sink;
 mod table;
@@ -15,6 +17,7 @@ use mmt_spec::{Format, Languages, Source};
 
 pub(crate) use self::files::{Metered, stored_bytes};
 pub use self::files::{expand, open_stored};
+pub use self::fill::Filler;
 pub use self::lines::Lines;
 use self::sink::Sink;
 pub(crate) use self::sink::check_dialogue;
@@ -52,7 +55,7 @@ impl<'a> Reader<'a> {
         self.run(visit, |sink| match (self.source.format, &self.source.path) {
             (Format::Synthetic, _) => generate(sink),
             (Format::Parallel, _) => parallel::pairs(sink),
-            (Format::Msctd, Some(index)) => parallel::msctd(index, sink),
+            (Format::Msctd, Some(index)) => msctd::read(index, sink),
             (_, Some(pattern)) => {
                 expand(pattern)?.iter().try_for_each(|path| read_file(self.open(path)?, sink))
             }

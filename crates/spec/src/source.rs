@@ -25,7 +25,7 @@ pub struct Source {
     /// A file or `s3://` object, or a pattern that matches several. Of `msctd`: the index.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub path: Option<PathBuf>,
-    /// Of `parallel` and `msctd`: the two line-aligned files, by language.
+    /// Of `parallel` and `msctd`: the two line-aligned files, by language. `msctd` may have one.
     #[serde(skip_serializing_if = "IndexMap::is_empty")]
     pub files: IndexMap<String, PathBuf>,
     /// Of `csv` and `tsv`.
@@ -119,7 +119,9 @@ impl Source {
                 self.kind.get_or_insert_default();
             }
             // Nobody speaks its turns, so they serve either direction.
-            Format::Msctd => _ = self.language.get_or_insert_with(|| languages.source.clone()),
+            Format::Msctd if self.files.len() > 1 => {
+                self.language.get_or_insert_with(|| languages.source.clone());
+            }
             Format::Derived if self.retrieve.is_some() => _ = self.top.get_or_insert(TOP),
             _ => {}
         }

@@ -1,17 +1,21 @@
 //! `submit`.
 
+mod holdings;
+mod preflight;
+
 use std::path::{Path, PathBuf};
+use std::time::Instant;
 
 use clap::builder::RangedU64ValueParser;
-use mmt_proto::{State, SubmitRequest};
+use mmt_proto::{Empty, State, SubmitRequest};
 use mmt_spec::{Overrides, Plan};
 use serde_json::json;
-use tokio::signal::unix::{SignalKind, signal};
 
+use self::preflight::Unseen;
 use super::{download, jobs};
-use crate::client::{Client, report};
+use crate::client::{Client, PATIENCE, RETRY_PAUSE, report};
 use crate::failure::{Failure, Result};
-use crate::local::Cluster;
+use crate::local::{Cluster, Interrupts};
 use crate::terminal::{note, print, print_json};
 use crate::{Global, view};
 
@@ -26,15 +30,21 @@ pub struct Args {
     /// Where relative data paths start [default: the job file's folder]
     #[arg(long, value_name = "DIR")]
     data_dir: Option<PathBuf>,
-    /// Check the job and print its tasks, without running it
+    /// Check the job and the start of its data, and print its tasks, without running it
     #[arg(long)]
     dry_run: bool,
+    /// In a dry run, pass over files that only the workers can see
+    #[arg(long, requires = "dry_run", conflicts_with = "local")]
+    remote_data: bool,
     /// Follow the job to its end
     #[arg(long)]
     wait: bool,
     /// Wait, then save the model, translations and report here
     #[arg(long, value_name = "DIR")]
     output: Option<PathBuf>,
+    /// Jobs with a higher priority go first, and take devices from lower ones
+    #[arg(long, value_name = "N", default_value_t = 0, allow_negative_numbers = true)]
+    priority: i32,
     /// Run the job on this machine, and wait for it
     #[arg(long)]
     local: bool,
@@ -51,8 +61,12 @@ pub async fn run(args: Args, global: &Global) -> Result {
     let overrides = Overrides { data_dir: args.data_dir.clone(), set: args.set.clone() };
     let plan = mmt_spec::load(&args.job, &overrides).map_err(Failure::input)?;
     // A cluster's workers may see files that this machine does not, and the other way round.
-    if args.local {
-        plan.sources().try_for_each(|source| mmt_corpus::check(source, &plan.job().languages))?;
+    // They prepare the data before any device is taken, so a plain submit leaves it to them.
+    match (args.local, args.dry_run, args.remote_data) {
+        (true, ..) => preflight::check(&plan, Unseen::Missing)?,
+        (_, true, false) => preflight::check(&plan, Unseen::PerhapsRemote)?,
+        (_, true, true) => preflight::check(&plan, Unseen::Remote)?,
+        (_, false, _) => {}
     }
     if args.dry_run && global.json {
         return print_json(&json!({"name": plan.job().name, "tasks": plan.tasks()}));
@@ -68,26 +82,30 @@ pub async fn run(args: Args, global: &Global) -> Result {
 
 async fn send(args: &Args, plan: &Plan, global: &Global) -> Result {
     let mut client = global.target.connect_to_cluster().await?;
-    let id = submit(&mut client, plan).await?;
+    let id = submit(&mut client, plan, args.priority).await?;
     announce(&id, global)?;
     let wait_command = global.target.suggest(&format!("wait {id}"));
     if !args.wait && args.output.is_none() {
         note(format!("Submitted. Follow it with: {wait_command}"));
         return if global.json { print_json(&json!({"job": id})) } else { Ok(()) };
     }
-    let farewell = format!("The job goes on. Follow it with: {wait_command}");
-    until_interrupted(finish(&mut client, &id, args.output.as_deref(), global), &farewell).await
+    let wait = finish(&mut client, &id, args.output.as_deref(), global);
+    Interrupts::listen()?.until_either(wait).await.unwrap_or_else(|| {
+        note(format!("\nThe job goes on. Follow it with: {wait_command}"));
+        Err(Failure::INTERRUPTED)
+    })
 }
 
 async fn run_here(args: &Args, plan: &Plan, global: &Global) -> Result {
+    let mut interrupts = Interrupts::listen()?;
+    let state = global.target.state_folder();
+    let mut cluster = Cluster::start(state.clone()).await?;
     let run = async {
-        let state = global.target.state_folder();
-        let mut cluster = Cluster::start(state.clone()).await?;
         let shares = cluster.add_workers(args.workers, plan).await?;
         note(format!("Running {} on {shares}", plan.job().name));
 
         let mut client = Client::from(cluster.jobs());
-        let id = submit(&mut client, plan).await?;
+        let id = submit(&mut client, plan, args.priority).await?;
         state.set_last_job(&id)?;
         announce(&id, global)?;
         let output = args.output.clone().unwrap_or_else(|| state.output(&id));
@@ -96,29 +114,37 @@ async fn run_here(args: &Args, plan: &Plan, global: &Global) -> Result {
             failure = cluster.collapse() => Err(failure),
         }
     };
-    until_interrupted(run, "Stopped. The same command carries on from the last checkpoint.").await
-}
-
-/// On Ctrl-C, drops `work` and with it everything that it started.
-async fn until_interrupted(work: impl Future<Output = Result>, farewell: &str) -> Result {
-    let listen = |kind| signal(kind).map_err(Failure::cannot("listen for signals"));
-    let (mut interrupt, mut terminate) =
-        (listen(SignalKind::interrupt())?, listen(SignalKind::terminate())?);
-    tokio::select! {
-        outcome = work => return outcome,
-        _ = interrupt.recv() => {}
-        _ = terminate.recv() => {}
+    if let Some(outcome) = interrupts.until_either(run).await {
+        return outcome;
     }
-    note(format!("\n{farewell}"));
+    note("\nStopping at the next step. Ctrl-C again stops at once.");
+    interrupts.until_ctrl_c(cluster.wind_down()).await;
+    note("Stopped. The same command carries on from the last checkpoint.");
     Err(Failure::INTERRUPTED)
 }
 
-async fn submit(client: &mut Client, plan: &Plan) -> Result<String> {
+/// Asks again if the answer is lost. The key keeps that from making a second job.
+async fn submit(client: &mut Client, plan: &Plan, priority: i32) -> Result<String> {
     let request = SubmitRequest {
         job_json: serde_json::to_string(plan.job()).map_err(Failure::cannot("send the job"))?,
         idempotency_key: format!("{:032x}", rand::random::<u128>()),
+        priority,
     };
-    Ok(client.jobs.submit(request).await?.into_inner().id)
+    // A wrong address fails here, and is not waited for.
+    client.jobs.workers(Empty {}).await?;
+    let mut lost_at = None;
+    loop {
+        match client.jobs.submit(request.clone()).await.map_err(Failure::from) {
+            Err(Failure::Unreachable(_)) if lost_at.is_none() => {
+                note("Lost the coordinator; trying again");
+                lost_at = Some(Instant::now());
+            }
+            Err(Failure::Unreachable(_)) if lost_at.is_some_and(|at| at.elapsed() < PATIENCE) => {
+                tokio::time::sleep(RETRY_PAUSE).await;
+            }
+            answer => return Ok(answer?.into_inner().id),
+        }
+    }
 }
 
 /// With `--json`, the id is part of the one object that the command prints.

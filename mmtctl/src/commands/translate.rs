@@ -1,33 +1,42 @@
-//! `translate`. Only the worker links tensor code, so the input is read here and piped to it.
+//! `translate`.
 
-use std::fs;
-use std::io::{self, BufRead, BufReader, BufWriter, IsTerminal, Write};
+mod worker;
+
+use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
-use std::process::{ChildStdin, ChildStdout, Command, Stdio};
 
-use mmt_corpus::{Dialogue, Turn};
+use mmt_corpus::{Dialogue, Filler, Turn};
 use mmt_spec::{Languages, files};
 use serde::Deserialize;
 
-use super::input::{self, CorpusArgs};
+pub use self::worker::verdict;
+use self::worker::{Feed, Worker};
+use super::input::{self, CorpusArgs, Input};
 use crate::Global;
 use crate::failure::{Failure, Result};
 use crate::local::sibling;
-use crate::terminal::{note, one_line, print, print_json};
+use crate::terminal::{note, one_line, print, print_file, print_json};
+
+/// The most earlier turns that any model reads.
+const HISTORY_TURNS: usize = 15;
 
 #[derive(clap::Args)]
 pub struct Args {
     /// The folder `model` of a job's output
     #[arg(long, value_name = "DIR")]
     model: PathBuf,
-    /// What to translate [default: standard input]
+    /// What to translate: plain lines, unless --format is given [default: standard input]
     #[arg(default_value = "-", hide_default_value = true, conflicts_with = "job")]
     file: PathBuf,
     /// Read the lines as a chat between two people who take turns; an empty line ends a chat
     #[arg(long, conflicts_with_all = ["format", "job"])]
     dialogue: bool,
-    #[command(flatten)]
-    corpus: CorpusArgs,
+    /// Print the file in its own format, with the translations filled in
+    #[arg(long, requires = "format", conflicts_with_all = ["slice", "job"])]
+    fill: bool,
+    /// A model of the other direction, to turn the other party's untranslated turns into context
+    #[arg(long, value_name = "DIR")]
+    reverse_model: Option<PathBuf>,
     /// How many hypotheses the search keeps; 1 is greedy
     #[arg(long, value_name = "N", default_value_t = 4)]
     #[arg(value_parser = clap::value_parser!(u8).range(1..=64))]
@@ -38,6 +47,8 @@ pub struct Args {
     /// Where to compute
     #[arg(long, default_value = "auto", value_parser = ["auto", "cpu", "cuda"])]
     device: String,
+    #[command(flatten)]
+    corpus: CorpusArgs,
 }
 
 fn length_penalty(text: &str) -> std::result::Result<f32, &'static str> {
@@ -46,94 +57,87 @@ fn length_penalty(text: &str) -> std::result::Result<f32, &'static str> {
 
 pub fn run(args: Args, global: &Global) -> Result {
     let languages = languages(&args.model)?;
-    let dialogues = read(&args, &languages)?;
-    let source = &languages.source;
-    let mut spoken = dialogues.iter().flat_map(|dialogue| dialogue.spoken_in(source));
-    if !dialogues.is_empty() && spoken.next().is_none() {
-        return Err(Failure::Input(format!("no turn is spoken in {source}, the model's source")));
+    let input = match args.corpus.format {
+        Some(format) => {
+            let source = args.corpus.source_in(&args.file, format, &languages);
+            Some(Input::new(source, Some(languages.clone()))?)
+        }
+        None => args.corpus.job_input()?,
+    };
+    let (mut worker, mut feed) = start(&args, &languages)?;
+    if let Some(input) = input.as_ref().filter(|_| args.fill) {
+        let source = &input.sources[0];
+        let translate = |dialogues: &[Dialogue]| worker.translate(&mut feed, dialogues);
+        Filler { source, languages: &languages, translate, write: print_file }
+            .fill(input::open(&args.file, source.encoding())?)?;
+        let closed = feed.close();
+        return worker.next().and(closed);
     }
 
+    // The input may wait for ever, as a terminal does, so a failed worker leaves this thread behind.
+    let feeder = std::thread::spawn(move || {
+        match input {
+            Some(input) => input.scan(|dialogue| feed.send(&dialogue, 0))?,
+            None => send_lines(&args, &languages.source, &mut feed)?,
+        }
+        feed.close()
+    });
+    while let Some(text) = worker.next()? {
+        if global.json { print_json(&text) } else { print(one_line(&text)) }?;
+    }
+    feeder.join().expect("feeding does not panic")
+}
+
+fn start(args: &Args, own: &Languages) -> Result<(Worker, Feed)> {
     let mut command = sibling("mmt-worker")?;
     command.args(["translate", "--device", &args.device, "--model"]).arg(&args.model);
     command.arg(format!("--beam={}", args.beam));
     command.arg(format!("--length-penalty={}", args.length_penalty));
-    translate(command, &dialogues, global.json)
+    if let Some(folder) = &args.reverse_model {
+        let Languages { source, target } = languages(folder)?;
+        if (&source, &target) != (&own.target, &own.source) {
+            return Err(Failure::Input(format!(
+                "--reverse-model translates {source} to {target}, and must translate {} to {}",
+                own.target, own.source
+            )));
+        }
+        command.arg("--reverse-model").arg(folder);
+    }
+    Worker::start(command, &own.source)
 }
 
-fn languages(model: &Path) -> Result<Languages> {
+/// The direction of a saved model.
+pub fn languages(model: &Path) -> Result<Languages> {
     #[derive(Deserialize)]
     struct Config {
         languages: Languages,
     }
 
     let path = model.join(files::MODEL_CONFIG);
-    let config = fs::read(&path).and_then(|json| Ok(serde_json::from_slice::<Config>(&json)?));
+    let config = std::fs::read(&path).and_then(|json| Ok(serde_json::from_slice::<Config>(&json)?));
     config.map(|config| config.languages).map_err(|cause| {
-        let remedy = "--model takes the folder `model` of a job's output";
+        let remedy = "a model is the folder `model` of a job's output";
         Failure::Input(format!("{}: {cause}; {remedy}", path.display()))
     })
 }
 
-fn read(args: &Args, languages: &Languages) -> Result<Vec<Dialogue>> {
-    if let Some((dialogues, _)) = args.corpus.of_job()? {
-        return Ok(dialogues);
-    }
+/// Sends each line as it comes, after those before it in its chat.
+fn send_lines(args: &Args, language: &str, feed: &mut Feed) -> Result {
     if input::is_stdin(&args.file) && io::stdin().is_terminal() {
-        note(format!("Type lines in {}, then press Ctrl-D.", one_line(&languages.source)));
+        note(format!("Type lines in {}. Ctrl-D ends.", one_line(language)));
     }
-    if let Some(format) = args.corpus.format {
-        return input::dialogues(&args.file, format, languages);
+    let mut chat = Dialogue::default();
+    for (line, speaker) in args.corpus.lines(&args.file)?.zip(["A", "B"].into_iter().cycle()) {
+        let text = line?.trim().to_owned();
+        let is_alone = !args.dialogue || text.is_empty();
+        let kept = if is_alone { 0 } else { chat.turns.len().min(HISTORY_TURNS) };
+        chat.turns.drain(..chat.turns.len() - kept);
+        let (speaker, language) = (Some(speaker.into()), language.into());
+        chat.turns.push(Turn { speaker, language, text, translation: None });
+        feed.send(&chat, kept)?;
+        if is_alone {
+            chat.turns.clear();
+        }
     }
-    let lines = input::lines(&args.file)?;
-    let same_chat =
-        |a: &String, b: &String| args.dialogue && !a.trim().is_empty() && !b.trim().is_empty();
-    Ok(lines.chunk_by(same_chat).map(|chat| dialogue(chat, &languages.source)).collect())
-}
-
-fn dialogue(lines: &[String], language: &str) -> Dialogue {
-    let turns = lines.iter().zip(["A", "B"].into_iter().cycle()).map(|(text, speaker)| Turn {
-        speaker: Some(speaker.into()),
-        language: language.into(),
-        text: text.clone(),
-        translation: None,
-    });
-    Dialogue { id: String::new(), turns: turns.collect() }
-}
-
-fn translate(mut command: Command, dialogues: &[Dialogue], json: bool) -> Result {
-    let cannot_run = || Failure::cannot("run mmt-worker");
-    let mut worker =
-        command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().map_err(cannot_run())?;
-    let (input, output) = worker.stdin.take().zip(worker.stdout.take()).expect("both are piped");
-    let relayed = std::thread::scope(|scope| {
-        // Feeding fails only when the worker has exited, which its status tells better.
-        scope.spawn(|| feed(input, dialogues));
-        relay(output, json).inspect_err(|_| drop(worker.kill()))
-    });
-    let status = worker.wait().map_err(cannot_run())?;
-    relayed?;
-    match status.code() {
-        Some(0) => Ok(()),
-        // It has said why on standard error.
-        Some(2) => Err(Failure::Silent(2)),
-        Some(1) => Err(Failure::Silent(1)),
-        _ => Err(Failure::Operation(format!("mmt-worker ended with {status}"))),
-    }
-}
-
-fn feed(input: ChildStdin, dialogues: &[Dialogue]) -> io::Result<()> {
-    let mut input = BufWriter::new(input);
-    for dialogue in dialogues {
-        serde_json::to_writer(&mut input, dialogue)?;
-        writeln!(input)?;
-    }
-    input.flush()
-}
-
-fn relay(output: ChildStdout, json: bool) -> Result {
-    BufReader::new(output).lines().try_for_each(|line| {
-        let text = line.and_then(|line| Ok(serde_json::from_str::<String>(&line)?));
-        let text = text.map_err(Failure::cannot("read a translation"))?;
-        if json { print_json(&text) } else { print(one_line(&text)) }
-    })
+    Ok(())
 }

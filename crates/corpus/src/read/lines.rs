@@ -20,6 +20,8 @@ pub struct Lines<'a> {
     pub(super) file: String,
     /// Of the line last read, from 1.
     pub(super) number: usize,
+    /// Whether it is UTF-8 with no BOM.
+    pub(super) is_plain_utf8: bool,
     max_bytes: usize,
     stream: BufReader<Box<dyn Read + 'a>>,
     /// It follows a BOM, whatever encoding it was made for.
@@ -48,6 +50,7 @@ impl<'a> Lines<'a> {
         Ok(Self {
             file: name.into(),
             number: 0,
+            is_plain_utf8: encoding == encoding_rs::UTF_8,
             max_bytes: MAX_LINE_BYTES,
             stream: BufReader::with_capacity(BUFFER_BYTES, Box::new(stream)),
             decoder: encoding.new_decoder(),
@@ -168,6 +171,7 @@ impl<'a> Lines<'a> {
             Err(cause) if cause.kind() == ErrorKind::Interrupted => return Ok(()),
             Err(cause) => return Err(Error::Io { file: self.file.clone(), cause }),
         };
+        self.is_plain_utf8 &= self.number > 0 || Encoding::for_bom(bytes).is_none();
         let is_last = bytes.is_empty();
         let room = self.decoder.max_utf8_buffer_length_without_replacement(bytes.len());
         // The decoder touches all spare room, so `text`, which can grow huge, is not its output.

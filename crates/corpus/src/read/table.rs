@@ -6,7 +6,7 @@ pub(super) mod pairs;
 mod rows;
 
 use indexmap::IndexMap;
-use mmt_spec::{Columns, Format, Source};
+use mmt_spec::{Columns, Format, Headers, Source};
 
 use self::layout::{Faults, Layout};
 use self::rows::Dialect;
@@ -21,6 +21,8 @@ pub(super) struct Table<'a> {
     pub lines: Lines<'a>,
     pub dialect: Dialect,
     pub header: Vec<String>,
+    /// The names by which `layout` was found.
+    pub headers: Headers,
     pub layout: Layout,
     /// The lines above the header.
     pub title: Vec<String>,
@@ -112,7 +114,16 @@ impl<'a> Table<'a> {
                 for headers in &choices {
                     match Layout::find(headers, &header, source.format == Format::WmtChat) {
                         Ok(layout) => {
-                            return Ok(Self { lines, dialect, header, layout, title, reader });
+                            let headers = headers.clone();
+                            return Ok(Self {
+                                lines,
+                                dialect,
+                                header,
+                                headers,
+                                layout,
+                                title,
+                                reader,
+                            });
                         }
                         Err(faults)
                             if nearest.as_ref().is_none_or(|best| faults.len() < best.2.len()) =>

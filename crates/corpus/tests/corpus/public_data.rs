@@ -1,6 +1,6 @@
 //! The readers and samples on public corpora, as they are distributed.
 
-use std::{collections::BTreeMap, env};
+use std::{collections::BTreeMap, collections::BTreeSet, env};
 
 use mmt_corpus::{Corpus, Dialogue, Discrimination, held_out, read};
 use mmt_spec::{Head, Objective, Sides, Source};
@@ -12,7 +12,7 @@ fn public(written: Value) -> Source {
     source(env::var_os("MMT_TEST_DATA").expect("MMT_TEST_DATA is set").as_ref(), written)
 }
 
-fn bcontrast(name: &str) -> Source {
+pub fn bcontrast(name: &str) -> Source {
     public(json!({"format": "bcontrast", "path": format!("bcontrast/{name}.json")}))
 }
 
@@ -31,6 +31,86 @@ fn bcontrast_has_its_published_counts() {
         assert_eq!([dialogues.len(), spoken("en").count(), spoken("de").count()], expected);
         assert!(spoken("en").all(|(_, reference)| reference.is_some() == translated), "{name}");
     }
+}
+
+/// Its dialogues, and its turns in English and in `other`. Each turn has a translation.
+#[track_caller]
+fn counts(written: Value, other: &str) -> [usize; 3] {
+    let dialogues = read(&public(written)).unwrap();
+    let turns = || dialogues.iter().flat_map(|dialogue| &dialogue.turns);
+    assert!(turns().all(|turn| !turn.text.is_empty() && turn.translation.is_some()));
+    let spoken = |language| turns().filter(|turn| turn.language == language).count();
+    assert_eq!(spoken("en") + spoken(other), turns().count());
+    [dialogues.len(), spoken("en"), spoken(other)]
+}
+
+#[test]
+#[ignore = "needs MMT_TEST_DATA"]
+fn bmeld_has_its_published_counts_and_each_side_in_its_language() {
+    for (name, expected) in
+        [("train", [1036, 5585, 4402]), ("dev", [108, 567, 517]), ("test", [274, 1466, 1135])]
+    {
+        let written = json!({"format": "bmeld", "path": format!("bmeld/{name}_sent_emo.csv")});
+        assert_eq!(counts(written, "zh"), expected);
+    }
+    let all = read(&public(json!({"format": "bmeld", "path": "bmeld/*.csv"}))).unwrap();
+    assert_eq!(all.len(), 1036 + 108 + 274, "ids start again in each file");
+    let chinese: Vec<_> = all.iter().flat_map(|chat| chat.spoken_in("zh")).collect();
+    let in_ascii = chinese.iter().filter(|(text, _)| text.is_ascii()).count();
+    assert!(in_ascii < chinese.len() / 100, "{in_ascii}");
+}
+
+#[test]
+#[ignore = "needs MMT_TEST_DATA"]
+fn wmt_chats_of_both_years_go_by_source_language() {
+    for (path, expected) in [
+        ("wmt22-chat/dev-bilingual.en_de.csv", [70, 1018, 1091]),
+        ("wmt22-chat/test-bilingual-en-de.with-ref.csv", [71, 1154, 1334]),
+        ("wmt24-chat/train.en-de.csv", [493, 8556, 9249]),
+    ] {
+        assert_eq!(counts(json!({"format": "wmt-chat", "path": path}), "de"), expected);
+    }
+}
+
+#[test]
+#[ignore = "needs MMT_TEST_DATA"]
+fn msctd_has_its_published_counts() {
+    for (other, file, part, expected) in [
+        ("de", "german", "train", [2066, 20_240, 0]),
+        ("de", "german", "dev", [504, 5063, 0]),
+        ("de", "german", "test", [509, 5067, 0]),
+        ("zh", "chinese", "dev", [504, 5063, 0]),
+        ("zh", "chinese", "test", [509, 5067, 0]),
+    ] {
+        let path = |name| format!("msctd/en-{other}/{name}_{part}.txt");
+        let files = json!({"en": path("english"), other: path(file)});
+        let written = json!({"format": "msctd", "path": path("image_index"), "files": files});
+        assert_eq!(counts(written, other), expected);
+    }
+}
+
+#[test]
+#[ignore = "needs MMT_TEST_DATA"]
+fn taskmaster_reads_as_one_object_or_as_lists() {
+    let read = |path| read(&public(json!({"format": "taskmaster", "path": path}))).unwrap();
+    let (sample, shards) = (read("taskmaster/tm1-*"), read("taskmaster/tm4-*"));
+    assert_eq!([sample.len(), shards.len()], [1, 2000]);
+    assert_eq!(shards.iter().map(|dialogue| dialogue.turns.len()).sum::<usize>(), 7478);
+    let turns = sample.iter().chain(&shards).flat_map(|dialogue| &dialogue.turns);
+    let speakers: BTreeSet<_> = turns.map(|turn| turn.speaker.as_deref()).collect();
+    assert_eq!(Vec::from_iter(speakers), [Some("assistant"), Some("user")]);
+}
+
+#[test]
+#[ignore = "needs MMT_TEST_DATA"]
+fn the_files_of_umd_read_as_bcontrast() {
+    let agent_turns = |path| {
+        let dialogues = read(&public(json!({"format": "bcontrast", "path": path}))).unwrap();
+        let turns = dialogues.iter().flat_map(|dialogue| dialogue.spoken_in("en"));
+        turns.filter(|(_, translation)| translation.is_some()).count()
+    };
+    assert_eq!(agent_turns("umd/coherence/manual_coher.json"), 103);
+    assert_eq!(agent_turns("umd/outputs/*.json"), 3 * 1133);
 }
 
 #[test]

@@ -37,7 +37,9 @@ impl Source {
                 .under("encoding")?;
         }
         let two = |count| require(count == 2, format!("must name two languages, not {count}"));
-        if !self.files.is_empty() {
+        if self.format == Format::Msctd && self.files.len() == 1 {
+            require(self.language.is_none(), "`files` names the language").under("language")?;
+        } else if !self.files.is_empty() {
             two(self.files.len()).under("files")?;
         }
         match &self.columns {
@@ -64,7 +66,10 @@ impl Source {
         let spoken = self.language.as_deref().map(|name| self.rename(name));
         require(spoken.is_none_or(is_one), &one_rule).under("language")?;
 
-        let Some(pair) = self.language_pair() else { return Ok(()) };
+        let Some(pair) = self.language_pair() else {
+            let known = self.files.keys().all(|name| is_one(self.rename(name)));
+            return require(known, one_rule).under("files");
+        };
         let [first, second] = pair.map(|name| self.rename(name));
         if is_one(first) && is_one(second) && first != second {
             return Ok(());
@@ -163,6 +168,7 @@ pub(super) fn may_hold_speakers(source: &Source) -> bool {
 pub(super) fn may_hold_translations(source: &Source) -> bool {
     match (source.format, &source.columns) {
         (Format::Dailydialog | Format::Taskmaster, _) => false,
+        (Format::Msctd, _) => source.files.len() > 1,
         (_, Some(Columns::Named(headers))) => headers.translation.is_some(),
         _ => true,
     }

@@ -1,0 +1,103 @@
+//! `data inspect`, `data convert` and `data fetch`.
+
+mod fetch;
+mod inspect;
+
+use std::io::{BufWriter, Write, stdout};
+use std::path::{Path, PathBuf};
+
+use super::input::{CorpusArgs, Input};
+use crate::Global;
+use crate::failure::{Failure, Result};
+use crate::terminal::{note, output_failure};
+use crate::view::counted;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Show a corpus's counts, lengths, speakers and first dialogues
+    Inspect {
+        /// How many dialogues to show
+        #[arg(long, value_name = "N", default_value_t = 2)]
+        samples: u16,
+        #[command(flatten)]
+        corpus: Corpus,
+    },
+    /// Write a corpus as jsonl
+    Convert {
+        /// The file to write [default: standard output]
+        #[arg(long, value_name = "FILE")]
+        output: Option<PathBuf>,
+        #[command(flatten)]
+        corpus: Corpus,
+    },
+    /// Download a public corpus, and check its hashes
+    Fetch(fetch::Args),
+}
+
+#[derive(clap::Args)]
+pub struct Corpus {
+    /// A file, a pattern, an s3:// URL, or - for standard input
+    #[arg(conflicts_with = "job", required_unless_present_any = ["job", "files"])]
+    file: Option<PathBuf>,
+    #[command(flatten)]
+    options: CorpusArgs,
+    /// The language of a file that does not name one
+    #[arg(long, conflicts_with = "job")]
+    language: Option<String>,
+}
+
+impl Corpus {
+    fn input(self) -> Result<Input> {
+        if let Some(input) = self.options.job_input()? {
+            return Ok(input);
+        }
+        let format =
+            self.options.format.ok_or_else(|| Failure::input("give the file's --format"))?;
+        let mut source = self.options.source(self.file.as_deref(), format);
+        source.language = self.language;
+        Input::new(source, None)
+    }
+}
+
+pub fn run(command: Command, global: &Global) -> Result {
+    match command {
+        Command::Inspect { samples, corpus } => {
+            inspect::run(&corpus.input()?, samples.into(), global)
+        }
+        Command::Convert { output: None, corpus } => convert(&corpus.input()?, stdout()).map(drop),
+        Command::Convert { output: Some(path), corpus } => {
+            let input = corpus.input()?;
+            let dialogues = replace(&path, |file| convert(&input, file))?;
+            note(format!("Wrote {} to {}", counted(dialogues, "dialogue"), path.display()));
+            Ok(())
+        }
+        Command::Fetch(args) => fetch::run(&args, global),
+    }
+}
+
+fn convert(input: &Input, output: impl Write) -> Result<usize> {
+    let (mut output, mut dialogues) = (BufWriter::new(output), 0);
+    input.scan(|dialogue| {
+        dialogues += 1;
+        let written = serde_json::to_writer(&mut output, &dialogue).map_err(Into::into);
+        written.and_then(|()| writeln!(output)).map_err(output_failure)
+    })?;
+    output.flush().map_err(output_failure)?;
+    Ok(dialogues)
+}
+
+/// Writes a file whole, or not at all.
+fn replace<T>(path: &Path, write: impl FnOnce(&mut dyn Write) -> Result<T>) -> Result<T> {
+    let action = || format!("write {}", path.display());
+    // A rename would put a file in the place of a device or a pipe.
+    if path.metadata().is_ok_and(|found| !found.is_file()) {
+        return write(&mut std::fs::File::create(path).map_err(Failure::cannot(action()))?);
+    }
+    let folder = path.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
+    let as_usual = std::os::unix::fs::PermissionsExt::from_mode(0o666);
+    let draft = tempfile::Builder::new().permissions(as_usual).tempfile_in(folder);
+    let mut draft = draft.map_err(Failure::cannot(action()))?;
+    let outcome = write(&mut draft)?;
+    draft.persist(path).map_err(Failure::cannot(action()))?;
+    Ok(outcome)
+}

@@ -1,0 +1,181 @@
+//! `data inspect`.
+
+use std::collections::BTreeMap;
+use std::fmt::Write;
+
+use mmt_corpus::{Dialogue, count_words};
+use serde::{Serialize, Serializer};
+
+use crate::Global;
+use crate::commands::input::Input;
+use crate::failure::Result;
+use crate::terminal::{one_line, print, print_json};
+use crate::view::{counted, table, titled};
+
+/// Further names are counted together, so that memory stays bounded.
+const MAX_NAMES: usize = 10_000;
+const OTHERS: &str = "(others)";
+const SHOWN_SPEAKERS: usize = 10;
+const SHOWN_TURNS: usize = 6;
+const SHOWN_CHARS: usize = 100;
+
+#[derive(Default, Serialize)]
+struct Summary {
+    dialogues: usize,
+    turns: usize,
+    empty_turns: usize,
+    turns_per_dialogue: Lengths,
+    /// By the language in which turns are spoken.
+    languages: BTreeMap<String, Spoken>,
+    /// How many turns each one has.
+    speakers: BTreeMap<String, usize>,
+    samples: Vec<Dialogue>,
+}
+
+#[derive(Default, Serialize)]
+struct Spoken {
+    turns: usize,
+    translated: usize,
+    words: Lengths,
+    translation_words: Lengths,
+}
+
+/// How often each length occurs.
+#[derive(Default)]
+struct Lengths(BTreeMap<usize, usize>);
+
+#[derive(Serialize)]
+struct Spread {
+    mean: f64,
+    median: usize,
+    p99: usize,
+    max: usize,
+}
+
+pub fn run(input: &Input, samples: usize, global: &Global) -> Result {
+    let mut summary = Summary::default();
+    input.scan(|dialogue| {
+        summary.add(&dialogue);
+        if summary.samples.len() < samples {
+            summary.samples.push(dialogue);
+        }
+        Ok(())
+    })?;
+    if global.json { print_json(&summary) } else { print(summary.text()) }
+}
+
+impl Summary {
+    fn add(&mut self, dialogue: &Dialogue) {
+        self.dialogues += 1;
+        self.turns += dialogue.turns.len();
+        self.turns_per_dialogue.add(dialogue.turns.len());
+        for turn in &dialogue.turns {
+            self.empty_turns += usize::from(turn.text.is_empty());
+            if let Some(speaker) = &turn.speaker {
+                *entry(&mut self.speakers, speaker) += 1;
+            }
+            let spoken = entry(&mut self.languages, &turn.language);
+            spoken.turns += 1;
+            spoken.words.add(count_words(&turn.text));
+            if let Some(translation) = turn.translation.as_ref().filter(|text| !text.is_empty()) {
+                spoken.translated += 1;
+                spoken.translation_words.add(count_words(translation));
+            }
+        }
+    }
+
+    fn text(&self) -> String {
+        let mut counts =
+            [counted(self.dialogues, "dialogue"), counted(self.turns, "turn")].join(", ");
+        if self.empty_turns > 0 {
+            let _ = write!(counts, ", of which {} empty", self.empty_turns);
+        }
+        if self.turns == 0 {
+            return counts;
+        }
+        let languages = self.languages.iter().map(|(language, spoken)| {
+            [language.clone(), spoken.turns.to_string(), spoken.translated.to_string()]
+        });
+        let languages = titled(["LANGUAGE", "TURNS", "TRANSLATED"], languages);
+        let parts = [counts, languages, self.lengths(), self.speakers()];
+        parts.into_iter().chain(self.samples.iter().map(sample)).collect::<Vec<_>>().join("\n\n")
+    }
+
+    fn lengths(&self) -> String {
+        let words = self.languages.iter().flat_map(|(language, spoken)| {
+            [
+                (format!("words, {language}"), &spoken.words),
+                (format!("words, translated from {language}"), &spoken.translation_words),
+            ]
+        });
+        let rows =
+            [("turns a dialogue".to_owned(), &self.turns_per_dialogue)].into_iter().chain(words);
+        let rows = rows.filter_map(|(name, lengths)| {
+            let Spread { mean, median, p99, max } = lengths.spread()?;
+            Some([name, format!("{mean:.1}"), median.to_string(), p99.to_string(), max.to_string()])
+        });
+        titled(["LENGTH", "MEAN", "MEDIAN", "99%", "MAX"], rows)
+    }
+
+    fn speakers(&self) -> String {
+        let mut speakers: Vec<_> = self.speakers.iter().collect();
+        speakers.sort_by_key(|&(_, turns)| std::cmp::Reverse(turns));
+        let (shown, rest) = speakers.split_at(speakers.len().min(SHOWN_SPEAKERS));
+        let rows = shown.iter().map(|(name, turns)| [shorten(name), turns.to_string()]);
+        let more = (!rest.is_empty()).then(|| {
+            let turns: usize = rest.iter().map(|&(_, turns)| turns).sum();
+            [format!("{} more", rest.len()), turns.to_string()]
+        });
+        if shown.is_empty() {
+            "No speakers".into()
+        } else {
+            titled(["SPEAKER", "TURNS"], rows.chain(more))
+        }
+    }
+}
+
+fn entry<'a, T: Default>(names: &'a mut BTreeMap<String, T>, name: &str) -> &'a mut T {
+    let has_room = names.len() < MAX_NAMES || names.contains_key(name);
+    names.entry(if has_room { name } else { OTHERS }.into()).or_default()
+}
+
+fn sample(dialogue: &Dialogue) -> String {
+    let rows = dialogue.turns.iter().take(SHOWN_TURNS).flat_map(|turn| {
+        let speaker = shorten(turn.speaker.as_deref().unwrap_or_default());
+        let translation =
+            turn.translation.iter().map(|text| [String::new(), "->".into(), shorten(text)]);
+        [[speaker, turn.language.clone(), shorten(&turn.text)]].into_iter().chain(translation)
+    });
+    let turns = counted(dialogue.turns.len(), "turn");
+    format!("Dialogue {}, {turns}\n{}", shorten(&dialogue.id), table(rows))
+}
+
+fn shorten(text: &str) -> String {
+    console::truncate_str(&one_line(text), SHOWN_CHARS, "...").into_owned()
+}
+
+impl Lengths {
+    fn add(&mut self, length: usize) {
+        *self.0.entry(length).or_default() += 1;
+    }
+
+    fn spread(&self) -> Option<Spread> {
+        let count: usize = self.0.values().sum();
+        let total: usize = self.0.iter().map(|(length, times)| length * times).sum();
+        let percentile = |percent: usize| {
+            let mut seen = 0;
+            self.0.iter().find_map(|(&length, times)| {
+                seen += times;
+                (seen * 100 >= count * percent).then_some(length)
+            })
+        };
+        let mean = total as f64 / count as f64;
+        Some(Spread { mean, median: percentile(50)?, p99: percentile(99)?, max: percentile(100)? })
+    }
+}
+
+impl Serialize for Lengths {
+    fn serialize<S: Serializer>(&self, output: S) -> std::result::Result<S::Ok, S::Error> {
+        self.spread().serialize(output)
+    }
+}

@@ -1,0 +1,207 @@
+//! `mmtctl data`, and what a dry run finds in a job and its data.
+
+use std::io::{BufRead, BufReader, Write};
+use std::net::TcpListener;
+use std::path::PathBuf;
+use std::sync::mpsc::{self, Receiver};
+use std::{env, fs, thread};
+
+use serde_json::json;
+
+use crate::harness::{Desk, assert_has};
+
+const EXPORT: &[u8] = b"Chat;Who;Lang;Text;Human\r\n\
+    1;Ann;en-US;Hi there;Hallo\r\n2;\x1b[2JBo;de;Sch\xf6n;\r\n1;Ann;en-US;\"Bye\nnow, then\";\r\n";
+const OPTIONS: &str = "--format csv --encoding latin1 --language-map en-US=en \
+    --columns dialogue=Chat,speaker=Who,language=Lang,text=Text,translation=Human";
+
+#[test]
+fn inspect_counts_and_convert_keeps_everything() {
+    let desk = Desk::new();
+    desk.write("export.csv", EXPORT);
+    let text = desk.ok(&format!("data inspect export.csv {OPTIONS}"));
+    for wanted in ["2 dialogues, 3 turns", "Ann", "Bye now, then", "Schön"] {
+        assert_has(&text, wanted);
+    }
+    let summary = desk.json(&format!("data inspect export.csv {OPTIONS}"));
+    let words = json!({"mean": 2.5, "median": 2, "p99": 3, "max": 3});
+    assert_eq!(summary["languages"]["en"]["words"], words);
+    assert_eq!(summary["languages"]["en"]["translated"], 1);
+    assert_eq!(summary["speakers"]["Ann"], 2);
+
+    desk.ok(&format!("data convert export.csv {OPTIONS} --output chat.jsonl"));
+    assert_eq!(desk.json("data inspect chat.jsonl --format jsonl"), summary);
+    assert_eq!(desk.ok("data convert chat.jsonl --format jsonl"), desk.read("chat.jsonl"));
+
+    // A failure leaves the old output alone.
+    let before = desk.read("chat.jsonl");
+    let unencoded = OPTIONS.replace("latin1", "utf-8");
+    let error = desk.fails(2, &format!("data convert export.csv {unencoded} --output chat.jsonl"));
+    assert_has(&error, "export.csv:3: not UTF-8 text");
+    assert_eq!(desk.read("chat.jsonl"), before);
+    assert_eq!(fs::read_dir(desk.path(".")).unwrap().count(), 3);
+
+    desk.write("a.en", "Hi\nBye\n");
+    desk.write("a.de", "Hallo\nTschüs\n");
+    assert_eq!(desk.json("data inspect --format parallel --files en=a.en,de=a.de")["turns"], 2);
+    assert_eq!(desk.json("data inspect --job tiny.yaml --data chat")["dialogues"], 20);
+    for (options, message) in [
+        ("a.en", "--format"),
+        ("a.en --format csv", "csv needs `columns`"),
+        ("a.en --format csv --columns txet=A", "unknown field `txet`"),
+        ("a.en --format jsonl --language en", "language: not an option of jsonl"),
+        ("a.en --format jsonl --encoding klingon", "unknown encoding"),
+    ] {
+        assert_has(&desk.fails(2, &format!("data inspect {options}")), message);
+    }
+}
+
+/// A turn of `jsonl`, from `speaker:language:translation`.
+fn turn(written: &str) -> serde_json::Value {
+    let [speaker, language, translation] = written.split(':').collect::<Vec<_>>()[..] else {
+        panic!("{written}")
+    };
+    json!({"speaker": speaker, "language": language, "text": "text", "translation": translation})
+}
+
+/// `tiny.yaml`, with these dialogues as the corpus `name`.
+fn job_with(desk: &Desk, name: &str, dialogues: &[&str]) {
+    let line = |turns: &&str| json!({"turns": Vec::from_iter(turns.split(' ').map(turn))});
+    desk.write(
+        "my.jsonl",
+        dialogues.iter().map(|turns| format!("{}\n", line(turns))).collect::<String>(),
+    );
+    let data = format!("data: {{{name}: [{{format: jsonl, path: my.jsonl}}]}}");
+    desk.write("job.yaml", format!("extends: tiny.yaml\n{data}"));
+}
+
+#[test]
+fn a_dry_run_finds_data_that_cannot_serve() {
+    let desk = Desk::new();
+    let chat = "A:en:x B:de:x A:en:x";
+    job_with(&desk, "chat", &[chat; 2]);
+    assert_has(&desk.ok("submit job.yaml --dry-run"), "finetune");
+    for (name, dialogues, message) in [
+        ("chat", &[][..], "data.chat: `chat` has no text"),
+        ("chat", &[chat, "A:fr:x"], "my.jsonl:2: text in \"fr\""),
+        ("chat", &["A:en: B:en: A:en:"; 2], "losses.nct: `chat` has no turn in both en and de"),
+        ("chat", &[chat], "losses.ud: `chat` has no two dialogues"),
+        ("chat", &[":en:x :de:x :en:x"; 2], "stages.finetune.losses.sd: `chat` has no speakers"),
+        ("chat", &["A:en:x B:de:x"; 2], "losses.sd: `chat` has no turn that follows"),
+        ("test", &["A:en: B:de:x"], "validate: `test` has no turn spoken in en with a translation"),
+    ] {
+        job_with(&desk, name, dialogues);
+        assert_has(&desk.fails(2, "submit job.yaml --dry-run"), message);
+        assert_has(&desk.fails(2, "submit job.yaml --local"), message);
+    }
+    assert!(!desk.path(".mmt").exists());
+
+    job_with(&desk, "extra", &["A:en: B:en: A:en:"; 2]);
+    let one_side = "submit job.yaml --dry-run --set stages.finetune.losses.ud_mono.sides=target";
+    assert_has(&desk.fails(2, one_side), "ud_mono: `extra` has no text in de");
+}
+
+#[test]
+fn a_dry_run_names_every_missing_file_unless_only_workers_see_them() {
+    let desk = Desk::new();
+    let data = "data: {pairs: [{format: parallel, files: {en: a.en, de: a.de}}]}";
+    desk.write("job.yaml", format!("extends: tiny.yaml\n{data}"));
+    let error = desk.fails(2, "submit job.yaml --dry-run");
+    for wanted in ["a.en: no such file", "a.de: no such file", "--remote-data"] {
+        assert_has(&error, wanted);
+    }
+    assert_has(&desk.fails(0, "submit job.yaml --dry-run --remote-data"), "warning: not checked: ");
+
+    desk.write("a.en", "a\n".repeat(9_999));
+    desk.write("a.de", "x\n".repeat(10_000));
+    assert_has(&desk.fails(2, "submit job.yaml --dry-run --remote-data"), "a.en has 9999 lines");
+
+    // Of a large corpus it reads the start, and so can only warn.
+    desk.write("a.en", "a\n".repeat(300_000));
+    desk.write("a.de", "\n".repeat(250_000) + &"x\n".repeat(50_000));
+    let warning = "warning: data.pairs: the start of `pairs` has no text";
+    assert_has(&desk.fails(0, "submit job.yaml --dry-run"), warning);
+}
+
+#[test]
+fn a_job_file_means_what_people_mean() {
+    let desk = Desk::new();
+    desk.write("a.tsv", "Hei\tHi\n");
+    let job = "name: x\nlanguages: {source: no, target: en}\n\
+        data: {pairs: [{format: tsv, path: a.tsv, columns: [no, en]}]}\n\
+        optimizer: {learning_rate: 1e-3}\n\
+        stages:\n- name: s\n  steps: 5\n  batch: {tokens: 64, shards: 1}\n  \
+        losses: {sent: {task: translate, data: pairs}}\n";
+    for saved in [job.to_owned(), format!("\u{feff}{}", job.trim_end().replace('\n', "\r\n"))] {
+        desk.write("job.yaml", saved);
+        let plan = desk.json("submit job.yaml --dry-run").to_string();
+        assert_has(&plan, r#""source":"no""#);
+        assert_has(&plan, r#""learning_rate":0.001"#);
+    }
+    desk.write("job.yaml", job.replace("steps: 5", "steps: 0"));
+    assert_has(&desk.fails(2, "submit job.yaml --dry-run"), "job.yaml:7: stages.s.steps: must be");
+    desk.write("job.yaml", job.replace("steps: 5", "steps: 5\n  steps: 6"));
+    let error = desk.fails(2, "submit job.yaml --dry-run");
+    for wanted in ["job.yaml:8", "steps", "twice"] {
+        assert_has(&error, wanted);
+    }
+}
+
+/// A desk whose mirror answers a path with `file`'s bytes, and the paths that are asked for.
+fn mirrored(file: impl Fn(&str) -> Option<Vec<u8>> + Send + 'static) -> (Desk, Receiver<String>) {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let mut desk = Desk::new();
+    let url = format!("http://{}", listener.local_addr().unwrap());
+    desk.environment = vec![("MMT_DATA_MIRROR", url), ("NO_PROXY", "127.0.0.1".into())];
+    let (asked, paths) = mpsc::channel();
+    thread::spawn(move || {
+        for mut stream in listener.incoming().map(Result::unwrap) {
+            let lines = BufReader::new(&stream).lines().map(Result::unwrap);
+            let head: Vec<_> = lines.take_while(|line| !line.is_empty()).collect();
+            let path = head[0].split(' ').nth(1).unwrap();
+            let _ = asked.send(path.to_owned());
+            let (status, body) =
+                file(path).map_or(("404 Not Found", vec![]), |body| ("200 OK", body));
+            let length = body.len();
+            let head = format!(
+                "HTTP/1.1 {status}\r\nContent-Length: {length}\r\nConnection: close\r\n\r\n"
+            );
+            stream.write_all(&[head.as_bytes(), &body].concat()).unwrap();
+        }
+    });
+    (desk, paths)
+}
+
+#[test]
+fn fetch_saves_nothing_that_is_wrong_and_replaces_nothing() {
+    let (desk, paths) = mirrored(|path| path.ends_with(".json").then(|| b"{}".into()));
+    assert_has(&desk.fails(1, "data fetch bcontrast"), "train.json has the SHA-256 44136fa3");
+    let pinned = "/Unbabel/BConTrasT/96f33050c704eea1c10da6e8effcfb5495539e74/train.json";
+    assert_eq!(paths.recv().unwrap(), pinned);
+    assert_has(&desk.fails(1, "data fetch bmeld"), "404");
+    assert!(!desk.path("bcontrast").exists() && !desk.path("bmeld").exists());
+
+    desk.write("train.json", "mine");
+    assert_has(&desk.fails(2, "data fetch bcontrast ."), "train.json differs");
+    assert_eq!(desk.read("train.json"), "mine");
+}
+
+#[test]
+#[ignore = "needs MMT_TEST_DATA"]
+fn fetch_saves_the_published_files_once() {
+    let data = PathBuf::from(env::var_os("MMT_TEST_DATA").expect("MMT_TEST_DATA is set"));
+    for (name, files) in [("bcontrast", 4), ("bmeld", 3)] {
+        let folder = data.join(name);
+        let (desk, paths) =
+            mirrored(move |path| fs::read(folder.join(path.rsplit('/').next()?)).ok());
+        let saved = desk.ok(&format!("data fetch {name}"));
+        for file in saved.lines() {
+            assert!(
+                fs::read(desk.path(file)).unwrap() == fs::read(data.join(file)).unwrap(),
+                "{file}"
+            );
+        }
+        assert_eq!(desk.ok(&format!("data fetch {name}")), saved);
+        assert_eq!([saved.lines().count(), paths.try_iter().count()], [files; 2]);
+    }
+}
