@@ -1,9 +1,12 @@
 //! The scheduler's edge: one thread that gives it events and the time, and carries out its
 //! decisions. Waits for the disk happen here, so they never delay the network.
 
+mod garbage;
+mod ledger;
+
 use std::collections::HashMap;
 use std::sync::mpsc::{self, RecvTimeoutError};
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::{Context, Result};
 use mmt_proto::CoordinatorMessage;
@@ -13,8 +16,13 @@ use tokio::sync::mpsc::UnboundedSender;
 use tokio::sync::{oneshot, watch};
 use tonic::Status;
 
-use crate::scheduler::{Event, Scheduler};
+pub use self::garbage::Discard;
+pub use self::ledger::Ledger;
+use crate::scheduler::Event;
 use crate::store::Store;
+
+/// The calls that are waiting share one commit, for up to this long.
+const BATCH_TIME: Duration = Duration::from_millis(10);
 
 /// The way to one attached worker.
 pub type Outbox = UnboundedSender<Result<CoordinatorMessage, Status>>;
@@ -31,11 +39,13 @@ pub struct Hub {
 }
 
 pub struct Core {
-    pub scheduler: Scheduler,
-    pub store: Store,
+    pub ledger: Ledger,
     pub outboxes: HashMap<String, Outbox>,
     removals: mpsc::Sender<String>,
     changes: watch::Sender<()>,
+    has_changed: bool,
+    /// The answers, orders and removals that wait for the commit.
+    effects: Vec<Box<dyn FnOnce() + Send>>,
 }
 
 impl Hub {
@@ -45,38 +55,57 @@ impl Hub {
         worker_timeout: Duration,
     ) -> Result<(Self, Stopped)> {
         let patience_ms = worker_timeout.as_millis() as u64;
-        let scheduler = Scheduler::new(store.load()?, patience_ms, StdRng::from_os_rng(), now_ms());
         let (calls, inbox) = mpsc::channel();
         let (changed, changes) = watch::channel(());
         let (stop, stopped) = oneshot::channel();
-        let removals = start_janitor(artifacts);
-        let core = Core { scheduler, store, outboxes: HashMap::new(), removals, changes: changed };
+        let core = Core {
+            ledger: Ledger::new(store, patience_ms, StdRng::from_os_rng(), now_ms())?,
+            outboxes: HashMap::new(),
+            removals: start_janitor(artifacts),
+            changes: changed,
+            has_changed: false,
+            effects: Vec::new(),
+        };
         std::thread::spawn(move || stop.send(core.run(&inbox)));
         Ok((Self { calls, changes }, stopped))
     }
 
-    /// Runs `call` on the hub's thread. An error from it stops the coordinator: after a failed
-    /// commit the state in memory is ahead of the disk, and nobody may learn of it.
+    /// Runs `call` on the hub's thread, and answers once all that it may have seen is on disk. An
+    /// error from it stops the coordinator: after a failed write the state in memory is ahead of
+    /// the disk, and nobody may learn of it.
     pub async fn call<T: Send + 'static>(
         &self,
         call: impl FnOnce(&mut Core) -> Result<T> + Send + 'static,
     ) -> Result<T, Status> {
-        let (reply, answer) = oneshot::channel();
-        let call: Call = Box::new(|core| call(core).map(|value| drop(reply.send(value))));
-        let stopping = || Status::unavailable("the coordinator is stopping");
-        self.calls.send(call).map_err(|_| stopping())?;
-        answer.await.map_err(|_| stopping())
+        self.ask(|core, reply| call(core).map(|value| core.defer(|| drop(reply.send(value))))).await
     }
 
+    /// As [`Hub::call`], but an error is only the caller's.
     pub async fn read<T: Send + 'static>(
         &self,
-        read: impl FnOnce(&Scheduler) -> T + Send + 'static,
+        read: impl FnOnce(&Ledger) -> Result<T> + Send + 'static,
     ) -> Result<T, Status> {
-        self.call(|core| Ok(read(&core.scheduler))).await
+        let answer = self.call(|core| Ok(read(&core.ledger))).await?;
+        answer.map_err(|error| Status::internal(format!("{error:#}")))
     }
 
     pub async fn apply(&self, event: Event) -> Result<(), Status> {
         self.call(|core| core.apply(event)).await
+    }
+
+    /// As [`Hub::apply`], with no wait for the disk. A worker repeats what a crash may have lost.
+    pub async fn post(&self, event: Event) -> Result<(), Status> {
+        self.ask(|core, reply| core.apply(event).map(|()| _ = reply.send(()))).await
+    }
+
+    async fn ask<T: Send + 'static>(
+        &self,
+        call: impl FnOnce(&mut Core, oneshot::Sender<T>) -> Result<()> + Send + 'static,
+    ) -> Result<T, Status> {
+        let (reply, answer) = oneshot::channel();
+        let stopping = || Status::unavailable("the coordinator is stopping");
+        self.calls.send(Box::new(|core| call(core, reply))).map_err(|_| stopping())?;
+        answer.await.map_err(|_| stopping())
     }
 
     /// Is marked after every event.
@@ -88,38 +117,57 @@ impl Hub {
 impl Core {
     fn run(mut self, inbox: &mpsc::Receiver<Call>) -> Result<()> {
         loop {
-            let sleep_ms = self.scheduler.wake_at_ms().map(|at_ms| at_ms.saturating_sub(now_ms()));
+            let wake_at_ms = self.ledger.scheduler().wake_at_ms();
+            let sleep_ms = wake_at_ms.map(|at_ms| at_ms.saturating_sub(now_ms()));
             if sleep_ms == Some(0) {
                 self.apply(Event::Tick)?;
-                continue;
+            } else {
+                match inbox.recv_timeout(sleep_ms.map_or(Duration::MAX, Duration::from_millis)) {
+                    Ok(first) => self.run_batch(std::iter::once(first).chain(inbox.try_iter()))?,
+                    Err(RecvTimeoutError::Timeout) => {}
+                    Err(RecvTimeoutError::Disconnected) => return Ok(()),
+                }
             }
-            match inbox.recv_timeout(sleep_ms.map_or(Duration::MAX, Duration::from_millis)) {
-                Ok(call) => call(&mut self)?,
-                Err(RecvTimeoutError::Timeout) => {}
-                Err(RecvTimeoutError::Disconnected) => return Ok(()),
+            self.ledger.store.commit().context("cannot write the job store")?;
+            self.effects.drain(..).for_each(|effect| effect());
+            if std::mem::take(&mut self.has_changed) {
+                self.changes.send_replace(());
             }
         }
     }
 
+    fn run_batch(&mut self, calls: impl Iterator<Item = Call>) -> Result<()> {
+        let start = Instant::now();
+        for call in calls {
+            call(self)?;
+            if start.elapsed() > BATCH_TIME {
+                break;
+            }
+        }
+        Ok(())
+    }
+
     pub fn apply(&mut self, event: Event) -> Result<()> {
-        let decisions = self.scheduler.handle(event, now_ms());
-        self.store
-            .commit(self.scheduler.saved(), &decisions)
-            .context("cannot write the job store")?;
+        let decisions = self.ledger.apply(event, now_ms())?;
+        self.has_changed = true;
         for (worker, body) in decisions.send {
             // A worker that cannot be reached is about to be detached.
-            if let Some(outbox) = self.outboxes.get(&worker) {
-                outbox.send(Ok(CoordinatorMessage { body: Some(body) })).ok();
+            if let Some(outbox) = self.outboxes.get(&worker).cloned() {
+                self.defer(move || _ = outbox.send(Ok(CoordinatorMessage { body: Some(body) })));
             }
         }
         for folder in decisions.remove {
-            self.removals.send(folder)?;
+            let removals = self.removals.clone();
+            self.defer(move || _ = removals.send(folder));
         }
         for (job, line) in decisions.log.iter().filter(|(_, line)| line.task.is_empty()) {
             tracing::info!("{job}: {}", line.text);
         }
-        self.changes.send_replace(());
         Ok(())
+    }
+
+    fn defer(&mut self, effect: impl FnOnce() + Send + 'static) {
+        self.effects.push(Box::new(effect));
     }
 }
 
@@ -134,6 +182,6 @@ fn start_janitor(artifacts: mmt_artifacts::Store) -> mpsc::Sender<String> {
     removals
 }
 
-fn now_ms() -> u64 {
+pub fn now_ms() -> u64 {
     SystemTime::UNIX_EPOCH.elapsed().map_or(0, |elapsed| elapsed.as_millis() as u64)
 }

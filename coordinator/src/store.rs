@@ -1,23 +1,36 @@
 //! The jobs, the tasks and the logs, in SQLite.
 
+mod read;
+
 use std::path::Path;
 
-use anyhow::{Context, Result, bail};
-use mmt_proto::LogLine;
-use mmt_spec::Plan;
-use rusqlite::{Connection, params};
+use anyhow::{Result, bail};
+use prost::Message;
+use rusqlite::{Connection, Params, params};
 
 use crate::json;
-use crate::scheduler::{AttemptId, Decisions, Job, JobId, Key, Saved};
+use crate::scheduler::{Decisions, Ended, Job, JobId, Key, Record, Saved};
 
-/// Covers the tables, the JSON in them, and which tasks a job's plan has.
+/// Covers the tables, the JSON and the messages in them, and which tasks a job's plan has.
 const FORMAT_VERSION: u32 = 1;
 
 const SCHEMA: &str = "
-    CREATE TABLE jobs (id INTEGER PRIMARY KEY, job TEXT NOT NULL, record TEXT NOT NULL) STRICT;
+    CREATE TABLE cluster (
+        id TEXT NOT NULL,
+        last_job INTEGER NOT NULL,
+        last_attempt INTEGER NOT NULL,
+        drained TEXT NOT NULL
+    ) STRICT;
+    INSERT INTO cluster VALUES (lower(hex(randomblob(4))), 0, 0, '[]');
+    CREATE TABLE jobs (
+        id INTEGER PRIMARY KEY,
+        idempotency_key TEXT NOT NULL UNIQUE,
+        job TEXT NOT NULL,
+        record TEXT NOT NULL
+    ) STRICT;
+    CREATE TABLE endings (job INTEGER PRIMARY KEY, summary BLOB NOT NULL, status BLOB NOT NULL) STRICT;
+    CREATE INDEX summaries ON endings (job, summary);
     CREATE TABLE tasks (key TEXT PRIMARY KEY, task TEXT NOT NULL) STRICT;
-    CREATE TABLE counters (last_attempt INTEGER NOT NULL) STRICT;
-    INSERT INTO counters VALUES (0);
     CREATE TABLE log (
         id INTEGER PRIMARY KEY,
         job INTEGER NOT NULL,
@@ -28,11 +41,12 @@ const SCHEMA: &str = "
     CREATE INDEX log_by_job ON log (job);
 ";
 
-pub struct Store(Connection);
-
-/// A place in the log. The default is its start.
-#[derive(Clone, Copy, Default)]
-pub struct Cursor(i64);
+/// What is written can be read at once, and is on disk after [`Store::commit`].
+pub struct Store {
+    db: Connection,
+    /// Whether the open transaction's commit will wait for the disk.
+    is_durable: bool,
+}
 
 impl Store {
     pub fn open(path: &Path) -> Result<Self> {
@@ -51,76 +65,92 @@ impl Store {
                  run the build that wrote it, or choose another --state"
             ),
         }
-        Ok(Self(db))
+        db.set_prepared_statement_cache_capacity(32);
+        Ok(Self { db, is_durable: false })
     }
 
-    pub fn load(&self) -> Result<Saved> {
-        let last: i64 =
-            self.0.query_row("SELECT last_attempt FROM counters", [], |row| row.get(0))?;
-        let mut saved = Saved { last_attempt: AttemptId(last.try_into()?), ..Saved::default() };
-
-        let mut jobs = self.0.prepare("SELECT id, job, record FROM jobs")?;
-        for row in jobs.query_map([], |row| <(u32, String, String)>::try_from(row))? {
-            let (id, job, record) = row?;
-            let job =
-                restore(&job, &record).with_context(|| format!("cannot read {}", JobId(id)))?;
-            saved.jobs.insert(JobId(id), job);
-        }
-        let mut tasks = self.0.prepare("SELECT key, task FROM tasks")?;
-        for row in tasks.query_map([], |row| <(String, String)>::try_from(row))? {
-            let (key, task) = row?;
-            let task =
-                serde_json::from_str(&task).with_context(|| format!("cannot read task {key}"))?;
-            saved.tasks.insert(Key(key), task);
-        }
-        Ok(saved)
-    }
-
-    /// Writes all that one event changed, or nothing.
-    pub fn commit(&mut self, saved: &Saved, decisions: &Decisions) -> Result<()> {
-        let changes_state = !(decisions.save_jobs.is_empty() && decisions.save_tasks.is_empty());
-        if !changes_state && decisions.log.is_empty() {
+    /// Writes all that one event changed.
+    pub fn write(&mut self, saved: &Saved, decisions: &Decisions) -> Result<()> {
+        let Decisions { save_jobs, save_tasks, save_cluster, ended, shelved, log, .. } = decisions;
+        let changes_state =
+            *save_cluster || save_jobs.len() + save_tasks.len() + ended.len() + shelved.len() > 0;
+        if !changes_state && log.is_empty() {
             return Ok(());
         }
         // Log lines alone are not worth a wait for the disk.
-        self.0.pragma_update(None, "synchronous", if changes_state { "FULL" } else { "NORMAL" })?;
-        let transaction = self.0.transaction()?;
-        for id in &decisions.save_jobs {
-            let job = &saved.jobs[id];
-            transaction.execute(
-                "INSERT OR REPLACE INTO jobs VALUES (?, ?, ?)",
-                params![id.0, json(job.plan.job()), json(&job.record)],
-            )?;
+        self.begin(changes_state)?;
+        for &id in save_jobs {
+            self.write_job(id, &saved.jobs[&id])?;
+            self.execute("DELETE FROM endings WHERE job = ?", [id.0])?;
         }
-        for key in &decisions.save_tasks {
-            let row = params![key.0, json(&saved.tasks[key])];
-            transaction.execute("INSERT OR REPLACE INTO tasks VALUES (?, ?)", row)?;
+        for Ended { id, job, summary, status } in ended {
+            self.write_job(*id, job)?;
+            let row = params![id.0, summary.encode_to_vec(), status.encode_to_vec()];
+            self.execute("INSERT OR REPLACE INTO endings VALUES (?, ?, ?)", row)?;
         }
-        for (job, line) in &decisions.log {
-            transaction.execute(
-                "INSERT INTO log (job, unix_ms, task, text) VALUES (?, ?, ?, ?)",
-                params![job.0, i64::try_from(line.unix_ms)?, line.task, line.text],
-            )?;
+        let at_hand = save_tasks.iter().map(|key| (key, &saved.tasks[key]));
+        for (key, task) in at_hand.chain(shelved.iter().map(|(key, task)| (key, task))) {
+            self.execute("INSERT OR REPLACE INTO tasks VALUES (?, ?)", params![key.0, json(task)])?;
         }
-        let last_attempt = i64::try_from(saved.last_attempt.0)?;
-        transaction.execute("UPDATE counters SET last_attempt = ?", [last_attempt])?;
-        Ok(transaction.commit()?)
+        for (job, line) in log {
+            let row = params![job.0, i64::try_from(line.unix_ms)?, line.task, line.text];
+            self.execute("INSERT INTO log (job, unix_ms, task, text) VALUES (?, ?, ?, ?)", row)?;
+        }
+        if *save_cluster {
+            let last_attempt = i64::try_from(saved.last_attempt.0)?;
+            let row = params![saved.last_job.0, last_attempt, json(&saved.drained)];
+            self.execute("UPDATE cluster SET last_job = ?, last_attempt = ?, drained = ?", row)?;
+        }
+        Ok(())
     }
 
-    /// Up to `limit` of a job's lines that follow `after`, each with its own place.
-    pub fn log(&self, job: JobId, after: Cursor, limit: u32) -> Result<Vec<(Cursor, LogLine)>> {
-        let mut query = self.0.prepare(
-            "SELECT id, unix_ms, task, text FROM log WHERE job = ? AND id > ? ORDER BY id LIMIT ?",
-        )?;
-        let lines = query.query_map(params![job.0, after.0, limit], |row| {
-            let (id, unix_ms, task, text): (i64, i64, String, String) = row.try_into()?;
-            Ok((Cursor(id), LogLine { unix_ms: unix_ms.unsigned_abs(), task, text }))
-        })?;
-        Ok(lines.collect::<Result<_, _>>()?)
+    /// For jobs and tasks that have left the scheduler.
+    pub fn prune(&mut self, records: &[(JobId, Record)], forgotten: &[Key]) -> Result<()> {
+        self.begin(true)?;
+        for (id, record) in records {
+            self.write_record(*id, record)?;
+        }
+        for key in forgotten {
+            self.execute("DELETE FROM tasks WHERE key = ?", [&key.0])?;
+        }
+        Ok(())
     }
-}
 
-fn restore(job: &str, record: &str) -> Result<Job> {
-    let plan = Plan::new(serde_json::from_str(job)?)?;
-    Job::restore(plan, serde_json::from_str(record)?).context("its record does not fit its plan")
+    pub fn commit(&mut self) -> Result<()> {
+        if !self.db.is_autocommit() {
+            self.execute("COMMIT", [])?;
+        }
+        Ok(())
+    }
+
+    fn begin(&mut self, durable: bool) -> Result<()> {
+        // SQLite settles this for a transaction as a whole.
+        if durable && !self.is_durable {
+            self.commit()?;
+        }
+        if self.db.is_autocommit() {
+            self.db.pragma_update(None, "synchronous", if durable { "FULL" } else { "NORMAL" })?;
+            self.is_durable = durable;
+            self.execute("BEGIN", [])?;
+        }
+        Ok(())
+    }
+
+    fn write_job(&self, id: JobId, Job { plan, record }: &Job) -> Result<()> {
+        if !self.write_record(id, record)? {
+            let row = params![id.0, record.idempotency_key, json(plan.job()), json(record)];
+            self.execute("INSERT INTO jobs VALUES (?, ?, ?, ?)", row)?;
+        }
+        Ok(())
+    }
+
+    /// Says whether the job was there.
+    fn write_record(&self, id: JobId, record: &Record) -> Result<bool> {
+        Ok(self.execute("UPDATE jobs SET record = ? WHERE id = ?", params![json(record), id.0])?
+            > 0)
+    }
+
+    fn execute(&self, statement: &str, values: impl Params) -> Result<usize> {
+        Ok(self.db.prepare_cached(statement)?.execute(values)?)
+    }
 }

@@ -5,6 +5,7 @@ mod job;
 mod plan;
 mod progress;
 mod rows;
+mod sweep;
 #[cfg(test)]
 mod tests;
 
@@ -35,7 +36,10 @@ pub fn table<const N: usize>(rows: impl IntoIterator<Item = [String; N]>) -> Str
 }
 
 /// A table with a heading for each column.
-fn titled<const N: usize>(titles: [&str; N], rows: impl Iterator<Item = [String; N]>) -> String {
+pub fn titled<const N: usize>(
+    titles: [&str; N],
+    rows: impl Iterator<Item = [String; N]>,
+) -> String {
     table(std::iter::once(titles.map(String::from)).chain(rows))
 }
 

@@ -2,9 +2,12 @@
 
 mod client;
 
-pub use client::{Authorized, Bearer, ConnectError, Connection, JobsClient};
+pub use client::{Authorized, Bearer, ConnectError, Connection, JobsClient, Trust, VERSION_HEADER};
 
 tonic::include_proto!("mmt.v1");
+
+/// The contract as an encoded `FileDescriptorSet`, for gRPC reflection.
+pub const DESCRIPTORS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/descriptors.bin"));
 
 /// Changes whenever a worker and a coordinator of different builds could misread each other.
 pub const PROTOCOL_VERSION: u32 = 1;
@@ -29,7 +32,7 @@ pub mod state_files {
 }
 
 impl State {
-    /// Whether the job or task will never change again.
+    /// Whether the job or task is neither waiting nor running.
     pub fn has_ended(self) -> bool {
         !matches!(self, Self::Queued | Self::Running)
     }
@@ -46,11 +49,24 @@ impl State {
     }
 }
 
+impl WorkerState {
+    /// The word that users see.
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::Serving => "serving",
+            Self::Draining => "draining",
+            Self::Drained => "drained",
+            Self::Leaving => "leaving",
+            Self::SetAside => "set-aside",
+        }
+    }
+}
+
 impl RankReport {
     /// Whether it says that the rank's process is gone.
     pub fn is_last(&self) -> bool {
-        use rank_report::Body::{Failed, Finished, Killed};
-        matches!(self.body, Some(Finished(_) | Failed(_) | Killed(_)))
+        use rank_report::Body::{Failed, Finished, Killed, Stopped};
+        matches!(self.body, Some(Finished(_) | Failed(_) | Killed(_) | Stopped(_)))
     }
 }
 

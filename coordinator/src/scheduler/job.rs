@@ -1,16 +1,19 @@
 //! A submitted job, and how far it has come.
 
+use std::cmp::Reverse;
+use std::collections::BTreeSet;
 use std::fmt;
 use std::str::FromStr;
 
+use anyhow::{Result, ensure};
 use mmt_spec::{Execution, Plan};
 use serde::{Deserialize, Serialize};
 
+use super::queue::Ticket;
 use super::task::{Key, Output};
-use super::wait::Wait;
 
 /// Counts submissions from 1.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct JobId(pub u32);
 
 impl fmt::Display for JobId {
@@ -30,19 +33,28 @@ impl FromStr for JobId {
 pub struct Job {
     pub plan: Plan,
     pub record: Record,
-    /// Why each node that could run does not, as of the last pass over the queue.
-    pub(super) waits: Vec<Option<Wait>>,
 }
 
 /// What changes about a job, and is saved.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Record {
-    pub(super) idempotency_key: String,
+    pub idempotency_key: String,
+    pub(super) priority: i32,
     pub(super) submitted_unix_ms: u64,
     pub(super) execution: Option<Execution>,
     /// One for each task of the plan.
     pub(super) nodes: Vec<Node>,
+    /// The best point of each round of its sweep so far. The plan follows from them.
+    pub(super) winners: Vec<usize>,
+    /// How often it has been told to read its files anew.
+    pub(super) rereadings: u32,
+    /// The tasks that it had before it last started over, and may come to again.
+    pub(super) earlier: BTreeSet<Key>,
+    /// Once it has succeeded, the stages that only the losing points of its sweep needed.
+    pub(super) losers: BTreeSet<usize>,
     pub(super) end: Option<End>,
+    /// Whether `gc` has been told to free its files.
+    pub discarded: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -52,6 +64,8 @@ pub enum Node {
     Wanted(Key),
     /// A copy, so that nothing that happens to the task later rewrites this job's history.
     Done(Box<Output>),
+    /// It or a parent failed for good, and the sweep goes on without the points that needed it.
+    Dropped(String),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -64,26 +78,86 @@ pub struct End {
 pub enum Verdict {
     Succeeded,
     Cancelled,
-    Failed { node: usize, message: String, bad_input: bool },
+    Failed { node: Option<usize>, message: String, bad_input: bool },
+}
+
+impl Node {
+    /// Whether nothing more will come of it.
+    pub fn is_settled(&self) -> bool {
+        matches!(self, Self::Done(_) | Self::Dropped(_))
+    }
+
+    fn key(&self) -> Option<Key> {
+        match self {
+            Self::Wanted(key) => Some(key.clone()),
+            Self::Done(output) => Key::of_folder(&output.folder),
+            Self::Blocked | Self::Dropped(_) => None,
+        }
+    }
+}
+
+impl Record {
+    pub fn ended_unix_ms(&self) -> Option<u64> {
+        self.end.as_ref().map(|end| end.unix_ms)
+    }
+
+    pub fn has_succeeded(&self) -> bool {
+        self.verdict() == Some(&Verdict::Succeeded)
+    }
+
+    pub(super) fn verdict(&self) -> Option<&Verdict> {
+        self.end.as_ref().map(|end| &end.verdict)
+    }
+
+    /// The nodes that have a key and no output.
+    pub fn wanted(&self) -> impl Iterator<Item = (usize, &Key)> {
+        self.nodes.iter().enumerate().filter_map(|(index, node)| match node {
+            Node::Wanted(key) => Some((index, key)),
+            _ => None,
+        })
+    }
+
+    /// The tasks whose outputs and checkpoints it needs, to go on or to be downloaded.
+    pub fn kept_tasks(&self) -> impl Iterator<Item = Key> {
+        self.kept_nodes().filter_map(Node::key).chain(self.earlier.iter().cloned())
+    }
+
+    pub fn kept_outputs(&self) -> impl Iterator<Item = &str> {
+        self.kept_nodes().filter_map(|node| match node {
+            Node::Done(output) => Some(output.folder.as_str()),
+            _ => None,
+        })
+    }
+
+    fn kept_nodes(&self) -> impl Iterator<Item = &Node> {
+        let nodes = self.nodes.iter().enumerate();
+        nodes.filter(|(index, _)| !self.losers.contains(index)).map(|(_, node)| node)
+    }
+
+    /// Has it work out its keys anew. It then finds again whatever still holds.
+    pub(super) fn start_over(&mut self) {
+        for node in &mut self.nodes {
+            if let Some(key) = node.key() {
+                self.earlier.insert(key);
+                *node = Node::Blocked;
+            }
+        }
+    }
 }
 
 impl Job {
-    /// Nothing, if the record is not of this plan.
-    pub fn restore(plan: Plan, record: Record) -> Option<Self> {
-        let nodes = plan.tasks().len();
-        (record.nodes.len() == nodes).then(|| Self { plan, record, waits: vec![None; nodes] })
-    }
-
-    pub(super) fn new(plan: Plan, idempotency_key: String, submitted_unix_ms: u64) -> Self {
+    pub fn new(plan: Plan, priority: i32, idempotency_key: String) -> Self {
         let nodes = vec![Node::Blocked; plan.tasks().len()];
-        let waits = vec![None; nodes.len()];
-        let record =
-            Record { idempotency_key, submitted_unix_ms, execution: None, nodes, end: None };
-        Self { plan, record, waits }
+        Self { plan, record: Record { idempotency_key, priority, nodes, ..Record::default() } }
     }
 
-    pub fn has_ended(&self) -> bool {
-        self.record.end.is_some()
+    pub fn restore(submitted: mmt_spec::Job, record: Record) -> Result<Self> {
+        let mut plan = Plan::new(submitted)?;
+        for &winner in &record.winners {
+            plan.decide(winner)?;
+        }
+        ensure!(record.nodes.len() == plan.tasks().len(), "its record does not fit its plan");
+        Ok(Self { plan, record })
     }
 
     pub fn output(&self, node: usize) -> Option<&Output> {
@@ -93,13 +167,17 @@ impl Job {
         }
     }
 
-    /// The nodes that have a key and no output.
-    pub(super) fn wanted(&self) -> Vec<(usize, Key)> {
-        let wanted = |(index, node): (usize, &Node)| match node {
-            Node::Wanted(key) => Some((index, key.clone())),
-            _ => None,
-        };
-        self.record.nodes.iter().enumerate().filter_map(wanted).collect()
+    pub(super) fn name_of(&self, node: usize) -> &str {
+        &self.plan.tasks()[node].name
+    }
+
+    /// How many data tasks its plan begins with.
+    pub(super) fn leading_data(&self) -> usize {
+        self.plan.tasks().iter().take_while(|task| !task.kind.uses_tensors()).count()
+    }
+
+    pub(super) fn ticket(&self, id: JobId, node: usize) -> Ticket {
+        Ticket { urgency: Reverse(self.record.priority), job: id, node }
     }
 
     /// An unfinished node that must come before `node`. Beside its parents, a tensor task follows
@@ -109,7 +187,7 @@ impl Job {
         let parents = tasks[node].parents.iter().map(|parent| parent.task);
         let data = (0..node)
             .filter(|&other| tasks[node].kind.uses_tensors() && !tasks[other].kind.uses_tensors());
-        parents.chain(data).find(|&other| self.output(other).is_none())
+        parents.chain(data).find(|&other| !self.record.nodes[other].is_settled())
     }
 
     /// The outputs of a node's parents, which must be done, in the plan's order.

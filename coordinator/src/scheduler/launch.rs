@@ -1,67 +1,50 @@
-//! Starting the tasks that are ready, oldest job first.
+//! Starting an attempt.
 
 use mmt_proto::coordinator_message::Body;
 use mmt_proto::{Launch, Work};
-use mmt_spec::TaskKind;
+use mmt_spec::DeviceKind;
 use rand::Rng;
 
+use super::growth::Pace;
 use super::pool::Demand;
 use super::task::{Attempt, Progress, Rank, Seat};
-use super::wait::Wait;
 use super::workers::Holder;
-use super::{AttemptId, Job, JobId, Key, Scheduler};
+use super::{AttemptId, Job, Key, Scheduler, TASKS_FOLDER};
+
+/// How long a stage will wait for a device that any other kind of task holds.
+const BRIEF_TASK_MS: u64 = 60_000;
 
 impl Scheduler {
-    pub(super) fn launch_tasks(&mut self) {
-        let mut pool = self.pool();
-        for id in self.live.clone() {
-            for (node, key) in self.saved.jobs[&id].wanted() {
-                let task = &self.saved.tasks[&key];
-                if task.attempt.is_some() {
-                    continue;
-                }
-                let demand = demand(id, &self.saved.jobs[&id], node);
-                let placed = if self.now_ms < task.retry_at_ms {
-                    self.timers_ms.insert(task.retry_at_ms);
-                    demand.kind.inspect(|&kind| pool.reserve(kind, id));
-                    Err(Wait::BackOff)
-                } else {
-                    pool.place(&demand)
-                };
-                match placed {
-                    Ok(seats) => self.launch(&demand, node, &key, seats),
-                    Err(wait) => {
-                        if let Wait::MoreSoon { until_ms } = wait {
-                            self.timers_ms.insert(until_ms);
-                        }
-                        self.job_mut(id).waits[node] = Some(wait);
-                    }
-                }
-            }
-        }
-    }
-
-    fn launch(&mut self, demand: &Demand, node: usize, key: &Key, seats: Vec<Seat>) {
+    pub(super) fn launch(&mut self, key: &Key, demand: &Demand, kind: DeviceKind, width: usize) {
         self.saved.last_attempt = AttemptId(self.saved.last_attempt.0 + 1);
-        let (id, job) = (self.saved.last_attempt, &self.saved.jobs[&demand.job]);
+        self.decisions.save_cluster = true;
+        let id = self.saved.last_attempt;
+        let seats = self.choose_seats(kind, width);
+        let (lead, checkpoints) =
+            (self.saved.tasks[key].lead(), &self.saved.tasks[key].checkpoints);
+        let (job, node) = (&self.saved.jobs[&lead.job], lead.node);
+        let step = checkpoints.first().map_or(0, |checkpoint| checkpoint.step);
+        // The time keeps a state folder that comes back from a backup off its later attempts.
+        let name = format!("{}-{}-{}", self.saved.cluster, self.now_ms, id.0);
+        let rank = |seat| Rank { seat, contact: None, stalled: false, ended: false };
         let attempt = Attempt {
             id,
-            // The time keeps apart the attempts of two state folders that share their artifacts.
-            folder: format!("tasks/{}/{}-{}", key.0, self.now_ms, id.0),
+            folder: format!("{TASKS_FOLDER}/{}/{name}", key.0),
+            job: lead.job,
             keep_checkpoints: job.plan.job().checkpoint.keep.max(1),
-            ranks: seats
-                .into_iter()
-                .map(|seat| Rank { seat, contact: None, ended: false })
-                .collect(),
+            ranks: seats.into_iter().map(rank).collect(),
             result: None,
             failure: None,
+            interruption: None,
+            kill_at_ms: None,
+            deadline_ms: None,
+            pace: Pace::new(self.now_ms, step),
         };
-        let checkpoints = &self.saved.tasks[key].checkpoints;
         let roles = job.plan.tasks()[node].parents.iter().map(|parent| parent.role.to_string());
         let launch = Launch {
             attempt: id.0,
             rank: 0,
-            ranks: attempt.ranks.len() as u32,
+            ranks: width as u32,
             device: 0,
             work: Some(work(job, node)),
             inputs: roles.zip(job.inputs(node).map(|input| input.folder.clone())).collect(),
@@ -70,16 +53,18 @@ impl Scheduler {
             resume: checkpoints.iter().map(|checkpoint| checkpoint.folder.clone()).collect(),
             secret: hex::encode(self.random.random::<[u8; 16]>()),
         };
+        let brief_until_ms = if demand.is_stage { 0 } else { self.now_ms + BRIEF_TASK_MS };
         for (rank, Rank { seat, .. }) in attempt.ranks.iter().enumerate() {
             let worker = self.workers.get_mut(&seat.worker).expect("seats are of attached workers");
-            let brief_until_ms = demand.brief_until_ms(self.now_ms);
-            worker.slots[seat.device].holder =
-                Some(Holder { attempt: id, rank, process_is_gone: false, brief_until_ms });
+            let holder = Holder { attempt: id, rank, brief_until_ms, ..Holder::default() };
+            worker.slots[seat.device].holder = Some(holder);
             let launch = Launch { rank: rank as u32, device: seat.device as u32, ..launch.clone() };
             self.decisions.send.push((seat.worker.clone(), Body::Launch(Box::new(launch))));
         }
+        let stock = self.pool.stock_mut(kind);
+        stock.free -= width;
+        stock.brief_until_ms = stock.brief_until_ms.max(brief_until_ms);
 
-        let step = checkpoints.first().map_or(0, |checkpoint| checkpoint.step);
         let start = if step == 0 { "started".into() } else { format!("resumed from step {step}") };
         self.log_task(key, &format!("{start} on {}", attempt.device_names().join(", ")));
         self.running.insert(id, key.clone());
@@ -87,18 +72,32 @@ impl Scheduler {
         task.progress =
             Progress { step, total_steps: task.progress.total_steps, ..Progress::default() };
         task.scratch.push(attempt.folder.clone());
-        task.attempt = Some(attempt);
+        (task.attempt, task.interruption) = (Some(attempt), None);
     }
-}
 
-fn demand(id: JobId, job: &Job, node: usize) -> Demand {
-    let task = &job.plan.tasks()[node];
-    let execution = job.record.execution.filter(|_| task.kind.uses_tensors());
-    Demand {
-        job: id,
-        kind: execution.map(|execution| execution.device),
-        ranks: task.ranks(&job.plan.job().resources),
-        brief: !matches!(task.kind, TaskKind::Train(_)),
+    /// Takes free devices from as few workers as possible: the tightest fit if one worker has
+    /// enough, which keeps roomy ones whole, and otherwise the roomiest first. Workers whose last
+    /// attempt failed come after all others.
+    fn choose_seats(&self, kind: DeviceKind, count: usize) -> Vec<Seat> {
+        let mut rooms: Vec<_> = (self.workers.iter())
+            .map(|(name, worker)| (name, worker, worker.free_slots(kind).count()))
+            .filter(|&(name, _, free)| free > 0 && self.serves(name))
+            .collect();
+        let mut seats = Vec::new();
+        while seats.len() < count {
+            let missing = count - seats.len();
+            let best = (0..rooms.len()).min_by_key(|&index| {
+                let (name, _, free) = rooms[index];
+                (self.strikes.contains_key(name), free < missing, free.abs_diff(missing))
+            });
+            let (name, worker, _) = rooms.remove(best.expect("the free devices were counted"));
+            seats.extend(worker.free_slots(kind).take(missing).map(|(device, slot)| Seat {
+                worker: name.clone(),
+                device,
+                name: format!("{name}/{}", slot.device.name),
+            }));
+        }
+        seats
     }
 }
 

@@ -1,41 +1,69 @@
-//! The scheduler, a pure state machine: an [`Event`] and the time go in, [`Decisions`] come out.
+//! The scheduler, a state machine: an [`Event`] and the time go in, [`Decisions`] come out.
 //!
 //! A job is a list of nodes, one for each task of its plan. Once a node's parents are done it has
 //! a key, and every node with that key, in any job, is served by the same [`Task`]. An attempt is
 //! one launch of a task. Only a task's current attempt is listened to.
+//!
+//! It holds only the live jobs and the tasks that they wait for, and an event visits only the jobs
+//! that it concerns.
 
 mod advance;
 mod attempts;
+mod failures;
+mod growth;
 mod job;
 mod launch;
+mod lifetime;
 mod pool;
-mod reports;
-mod restore;
+mod queue;
+mod ranks;
+mod report;
+mod serve;
+mod standing;
 mod status;
+mod stop;
+mod sweep;
 mod task;
 mod wait;
 mod workers;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use mmt_proto::{Device, Hello, LogLine, RankReport, coordinator_message};
-use mmt_spec::Plan;
+use anyhow::Result;
+use mmt_proto::{Device, Hello, JobStatus, JobSummary, LogLine, RankReport, coordinator_message};
+use mmt_spec::DeviceKind;
 use rand::rngs::StdRng;
 
-pub use job::{Job, JobId};
-pub use task::{AttemptId, Key, Task};
+pub use job::{Job, JobId, Record};
+use pool::Pool;
+use queue::Queue;
+use standing::Strikes;
+pub use task::{AttemptId, Key, TASKS_FOLDER, Task};
 use workers::Worker;
 
 pub enum Event {
-    /// A second submission under the same key changes nothing.
-    Submit {
-        plan: Box<Plan>,
-        idempotency_key: String,
-    },
+    /// A new job, under the number after [`Saved::last_job`].
+    Submit(Box<Job>),
     Cancel(JobId),
+    /// A job that failed or was cancelled, out of the store.
+    Resume {
+        id: JobId,
+        job: Box<Job>,
+        priority: Option<i32>,
+    },
     /// The name must not be attached already.
     Attach(Hello),
+    Leaving {
+        worker: String,
+    },
     Detach {
+        worker: String,
+    },
+    Drain {
+        worker: String,
+    },
+    /// Puts a worker that was drained or set aside back to work.
+    Reinstate {
         worker: String,
     },
     Usage {
@@ -59,6 +87,11 @@ pub enum Event {
 pub struct Decisions {
     pub save_jobs: BTreeSet<JobId>,
     pub save_tasks: BTreeSet<Key>,
+    /// Whether the counters or the drained workers have changed.
+    pub save_cluster: bool,
+    /// These jobs and tasks have left the scheduler, and are to be saved too.
+    pub ended: Vec<Ended>,
+    pub shelved: Vec<(Key, Task)>,
     pub log: Vec<(JobId, LogLine)>,
     /// Each with its worker's name.
     pub send: Vec<(String, coordinator_message::Body)>,
@@ -66,26 +99,54 @@ pub struct Decisions {
     pub remove: Vec<String>,
 }
 
+/// A job, and how it looked at its end.
+pub struct Ended {
+    pub id: JobId,
+    pub job: Job,
+    pub summary: JobSummary,
+    pub status: JobStatus,
+}
+
 /// The part of the state that outlives the coordinator.
 #[derive(Default)]
 pub struct Saved {
+    /// Keeps apart the attempts of two state folders that share their artifacts.
+    pub cluster: String,
     pub jobs: BTreeMap<JobId, Job>,
     pub tasks: BTreeMap<Key, Task>,
+    pub drained: BTreeSet<String>,
+    pub last_job: JobId,
     pub last_attempt: AttemptId,
+}
+
+/// Where the shelved tasks are.
+pub trait Archive {
+    fn task(&self, key: &Key) -> Result<Option<Task>>;
 }
 
 pub struct Scheduler {
     saved: Saved,
-    /// The jobs that have not ended, in the order in which they are served.
-    live: BTreeSet<JobId>,
-    submissions: BTreeMap<String, JobId>,
+    /// The jobs that may be able to move on.
+    stirred: BTreeSet<JobId>,
+    /// The jobs that wait to learn their kind of device, by the kind that they require.
+    unsettled: BTreeMap<Option<DeviceKind>, BTreeSet<JobId>>,
+    /// The tasks whose place in the queue may have changed.
+    touched: BTreeSet<Key>,
+    queue: Queue,
     /// Each task's current attempt.
     running: BTreeMap<AttemptId, Key>,
+    /// The current attempts that have begun to end.
+    ending: BTreeSet<AttemptId>,
+    /// Since when each narrow stage has had free devices to grow on.
+    room_since_ms: BTreeMap<AttemptId, u64>,
     workers: BTreeMap<String, Worker>,
+    strikes: BTreeMap<String, Strikes>,
+    /// As the last pass over the queue left it, which is what explains a wait.
+    pool: Pool,
     /// Workers tend to start together. Until then, more are expected.
     gathering_until_ms: u64,
     /// After a restart, until when the workers of running attempts may come back.
-    reattach_until_ms: u64,
+    reattach_until_ms: Option<u64>,
     /// The times at which some wait ends.
     timers_ms: BTreeSet<u64>,
     /// For the attempts' secrets.
@@ -98,24 +159,55 @@ impl Scheduler {
     /// Attempts that were running go on, if their workers attach within `patience_ms`.
     pub fn new(saved: Saved, patience_ms: u64, random: StdRng, now_ms: u64) -> Self {
         let mut scheduler = Self {
+            stirred: saved.jobs.keys().copied().collect(),
             saved,
-            live: BTreeSet::new(),
-            submissions: BTreeMap::new(),
+            unsettled: BTreeMap::new(),
+            touched: BTreeSet::new(),
+            queue: Queue::default(),
             running: BTreeMap::new(),
+            ending: BTreeSet::new(),
+            room_since_ms: BTreeMap::new(),
             workers: BTreeMap::new(),
+            strikes: BTreeMap::new(),
+            pool: Pool::default(),
             gathering_until_ms: 0,
-            reattach_until_ms: now_ms + patience_ms,
+            reattach_until_ms: Some(now_ms + patience_ms),
             timers_ms: BTreeSet::from([now_ms, now_ms + patience_ms]),
             random,
             now_ms,
             decisions: Decisions::default(),
         };
-        scheduler.index_jobs();
-        scheduler.index_attempts();
+        scheduler.index_tasks();
         scheduler
     }
 
-    pub fn handle(&mut self, event: Event, now_ms: u64) -> Decisions {
+    /// Rebuilds what follows from the saved state.
+    fn index_tasks(&mut self) {
+        for (&id, job) in &self.saved.jobs {
+            for (node, key) in job.record.wanted() {
+                let task = self.saved.tasks.entry(key.clone()).or_default();
+                task.wanted_by.insert(job.ticket(id, node));
+            }
+        }
+        for (key, task) in &self.saved.tasks {
+            self.touched.insert(key.clone());
+            self.timers_ms.insert(task.retry_at_ms.max(self.now_ms));
+            let Some(attempt) = &task.attempt else { continue };
+            self.running.insert(attempt.id, key.clone());
+            self.timers_ms.extend(attempt.deadline_ms.into_iter().chain(attempt.kill_at_ms));
+            if attempt.deadline_ms.is_some() {
+                self.ending.insert(attempt.id);
+            }
+        }
+    }
+
+    /// Fails only if `archive` does, and is then of no more use.
+    pub fn handle(
+        &mut self,
+        event: Event,
+        now_ms: u64,
+        archive: &impl Archive,
+    ) -> Result<Decisions> {
         self.now_ms = now_ms;
         // The frequent events free nothing and finish nothing, so they skip the queue's pass.
         let routine = match &event {
@@ -123,23 +215,27 @@ impl Scheduler {
             other => matches!(other, Event::Usage { .. }),
         };
         match event {
-            Event::Submit { plan, idempotency_key } => self.submit(*plan, idempotency_key),
-            Event::Cancel(job) => self.cancel(job),
+            Event::Submit(job) => self.submit(*job),
+            Event::Cancel(id) => self.cancel(id),
+            Event::Resume { id, job, priority } => self.resume(id, *job, priority),
             Event::Attach(hello) => self.attach(hello),
+            Event::Leaving { worker } => self.dismiss(&worker),
             Event::Detach { worker } => self.detach(&worker),
+            Event::Drain { worker } => self.drain(worker),
+            Event::Reinstate { worker } => self.reinstate(&worker),
             Event::Usage { worker, devices } => self.record_usage(&worker, devices),
             Event::Report { worker, report } => self.receive(&worker, report),
-            Event::Damaged { folder } => self.forget_output(&folder),
+            Event::Damaged { folder } => self.forget_output(&folder, archive)?,
             Event::Tick => {}
         }
         if !routine {
             self.timers_ms = self.timers_ms.split_off(&(now_ms + 1));
             self.give_up_on_absent_workers();
-            self.conclude_attempts();
-            self.advance_jobs();
-            self.launch_tasks();
+            self.conclude_attempts(archive)?;
+            self.advance_jobs(archive)?;
+            self.serve_queue();
         }
-        std::mem::take(&mut self.decisions)
+        Ok(std::mem::take(&mut self.decisions))
     }
 
     pub fn wake_at_ms(&self) -> Option<u64> {
@@ -148,11 +244,6 @@ impl Scheduler {
 
     pub fn saved(&self) -> &Saved {
         &self.saved
-    }
-
-    /// The job that was submitted under this idempotency key.
-    pub fn submission(&self, key: &str) -> Option<JobId> {
-        self.submissions.get(key).copied()
     }
 
     pub fn is_attached(&self, worker: &str) -> bool {
@@ -165,38 +256,43 @@ impl Scheduler {
         self.now_ms + delay_ms
     }
 
-    fn job_mut(&mut self, id: JobId) -> &mut Job {
-        self.saved.jobs.get_mut(&id).expect("jobs are never removed")
+    /// A live job, for a change that must reach the disk.
+    fn edit_job(&mut self, id: JobId) -> &mut Job {
+        self.decisions.save_jobs.insert(id);
+        self.saved.jobs.get_mut(&id).expect("the job is live")
     }
 
     fn task_mut(&mut self, key: &Key) -> &mut Task {
-        self.saved.tasks.get_mut(key).expect("tasks are never removed")
-    }
-
-    /// A job, for a change that must reach the disk.
-    fn edit_job(&mut self, id: JobId) -> &mut Job {
-        self.decisions.save_jobs.insert(id);
-        self.job_mut(id)
+        self.saved.tasks.get_mut(key).expect("a task is shelved only once no job needs it")
     }
 
     /// A task, for a change that must reach the disk.
     fn edit_task(&mut self, key: &Key) -> &mut Task {
         self.decisions.save_tasks.insert(key.clone());
-        self.saved.tasks.entry(key.clone()).or_default()
+        self.touched.insert(key.clone());
+        self.task_mut(key)
+    }
+
+    /// Brings a task off the shelf, or makes it. It goes back unless a job comes to need it.
+    fn recall(&mut self, key: &Key, archive: &impl Archive) -> Result<&mut Task> {
+        if !self.saved.tasks.contains_key(key) {
+            self.saved.tasks.insert(key.clone(), archive.task(key)?.unwrap_or_default());
+        }
+        self.touched.insert(key.clone());
+        Ok(self.task_mut(key))
     }
 
     /// Writes to a job's log, about one of its nodes or about the whole.
     fn log(&mut self, id: JobId, node: Option<usize>, text: &str) {
-        let task = node.map(|node| self.saved.jobs[&id].plan.tasks()[node].name.clone());
-        let line =
-            LogLine { unix_ms: self.now_ms, task: task.unwrap_or_default(), text: printable(text) };
-        self.decisions.log.push((id, line));
+        let task = node.map(|node| self.saved.jobs[&id].name_of(node).to_owned());
+        let (task, text) = (task.unwrap_or_default(), printable(text));
+        self.decisions.log.push((id, LogLine { unix_ms: self.now_ms, task, text, place: 0 }));
     }
 
     /// Writes to the log of every job that needs the task.
     fn log_task(&mut self, key: &Key, text: &str) {
-        for (job, node) in self.saved.tasks[key].wanted_by.clone() {
-            self.log(job, Some(node), text);
+        for ticket in self.saved.tasks[key].wanted_by.clone() {
+            self.log(ticket.job, Some(ticket.node), text);
         }
     }
 }

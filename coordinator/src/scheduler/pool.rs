@@ -1,30 +1,21 @@
-//! Choosing devices, during one pass over the queue.
+//! How many devices there are to give, during one pass over the queue.
 
-use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
-use mmt_spec::DeviceKind;
+use mmt_proto::WorkerState;
+use mmt_spec::DeviceKind::{self, Cpu, Cuda};
 
-use super::task::Seat;
+use super::queue::Lane;
 use super::wait::Wait;
 use super::{JobId, Scheduler};
 
-/// How long a stage will wait for a device that a data task or an evaluation holds.
-const BRIEF_TASK_MS: u64 = 600_000;
-
 pub struct Demand {
-    pub job: JobId,
     /// A data task runs on either kind.
     pub kind: Option<DeviceKind>,
     pub ranks: RangeInclusive<usize>,
-    /// Whether it is anything but a stage.
-    pub brief: bool,
-}
-
-impl Demand {
-    pub fn brief_until_ms(&self, now_ms: u64) -> u64 {
-        if self.brief { now_ms + BRIEF_TASK_MS } else { 0 }
-    }
+    pub is_stage: bool,
+    /// Whether it would rather start wide than soon. One that has lost its devices would not.
+    pub is_patient: bool,
 }
 
 #[derive(Default)]
@@ -38,34 +29,41 @@ pub struct Pool {
 
 /// The devices of one kind.
 #[derive(Default)]
-struct Stock {
+pub struct Stock {
+    /// On workers that take work.
     total: usize,
-    /// By worker. No list is empty.
-    free: BTreeMap<String, Vec<Seat>>,
-    /// Until when more devices are expected to come free or to join.
-    more_until_ms: u64,
-    /// The first job that has to wait. Later ones queue behind it, or small tasks would starve it.
-    reserved_for: Option<JobId>,
+    /// On the other workers.
+    resting: usize,
+    pub free: usize,
+    /// Held by ranks that have been told to end.
+    pub coming: usize,
+    /// Until when it is worth waiting for a device that a short task holds.
+    pub brief_until_ms: u64,
+    /// The first job that has to wait, and why. Later ones queue behind it, or small tasks would
+    /// starve it.
+    pub head: Option<(JobId, Wait)>,
 }
 
 impl Scheduler {
-    pub(super) fn pool(&self) -> Pool {
+    pub(super) fn survey(&self) -> Pool {
         let (gathering_until_ms, now_ms) = (self.gathering_until_ms, self.now_ms);
         let mut pool = Pool { gathering_until_ms, now_ms, ..Pool::default() };
         for (name, worker) in &self.workers {
             pool.cuda_build |= worker.cuda_build;
-            for (device, slot) in worker.slots.iter().enumerate() {
-                let stock = pool.stock(slot.kind());
+            let serves = self.standing(name, worker) == WorkerState::Serving;
+            for slot in &worker.slots {
+                let stock = pool.stock_mut(slot.kind);
+                if !serves {
+                    stock.resting += 1;
+                    continue;
+                }
                 stock.total += 1;
-                if let Some(holder) = slot.holder {
-                    stock.more_until_ms = stock.more_until_ms.max(holder.brief_until_ms);
-                } else {
-                    let (worker, name) = (name.clone(), format!("{name}/{}", slot.device.name));
-                    stock.free.entry(worker.clone()).or_default().push(Seat {
-                        worker,
-                        device,
-                        name,
-                    });
+                match slot.holder {
+                    None => stock.free += 1,
+                    Some(holder) if now_ms < holder.ending_until_ms => stock.coming += 1,
+                    Some(holder) => {
+                        stock.brief_until_ms = stock.brief_until_ms.max(holder.brief_until_ms);
+                    }
                 }
             }
         }
@@ -75,89 +73,107 @@ impl Scheduler {
 
 impl Pool {
     /// The kind of device for a job: the one that it requires, or else GPUs if there are any.
-    pub fn choose(&mut self, required: Option<DeviceKind>) -> Result<DeviceKind, Wait> {
-        let best = if self.cuda.total > 0 { DeviceKind::Cuda } else { DeviceKind::Cpu };
+    pub fn choose(&self, required: Option<DeviceKind>) -> Result<DeviceKind, Wait> {
+        let best = if self.cuda.total + self.cuda.resting > 0 { Cuda } else { Cpu };
         let kind = required.unwrap_or(best);
-        self.has(kind, 1)?;
-        if required.is_none() && kind == DeviceKind::Cpu && self.now_ms < self.gathering_until_ms {
-            return Err(Wait::MoreSoon { until_ms: self.gathering_until_ms });
-        }
-        Ok(kind)
-    }
-
-    /// Gives all of a task's ranks their devices, or none.
-    pub fn place(&mut self, demand: &Demand) -> Result<Vec<Seat>, Wait> {
-        match demand.kind {
-            Some(kind) => self.place_on(kind, demand),
-            None if self.cuda.total == 0 => self.place_on(DeviceKind::Cpu, demand),
-            None => (self.place_on(DeviceKind::Cpu, demand))
-                .or_else(|_| self.place_on(DeviceKind::Cuda, demand)),
+        if self.stock(kind).total == 0 {
+            Err(self.shortage(kind, 1))
+        } else if required.is_none() && kind == Cpu && self.is_gathering() {
+            Err(Wait::MoreSoon { until_ms: self.gathering_until_ms })
+        } else {
+            Ok(kind)
         }
     }
 
-    /// Keeps later jobs off a kind of device for the rest of the pass.
-    pub fn reserve(&mut self, kind: DeviceKind, job: JobId) {
-        self.stock(kind).reserved_for.get_or_insert(job);
+    pub fn is_gathering(&self) -> bool {
+        self.now_ms < self.gathering_until_ms
     }
 
-    fn place_on(&mut self, kind: DeviceKind, demand: &Demand) -> Result<Vec<Seat>, Wait> {
+    /// The kinds that could run a task, and on which nothing before it waits. CPUs come first.
+    pub fn open_kinds(
+        &self,
+        kind: Option<DeviceKind>,
+        needed: usize,
+    ) -> impl Iterator<Item = DeviceKind> {
+        self.kinds(kind, needed).filter(|&kind| self.stock(kind).head.is_none())
+    }
+
+    pub fn is_open(&self, lane: Lane) -> bool {
+        match lane {
+            Lane::Waiting { kind, needed } => self.open_kinds(kind, needed).next().is_some(),
+            Lane::Narrow(kind) => self.stock(kind).head.is_none() && self.stock(kind).free > 0,
+            Lane::Wide(_) => false,
+        }
+    }
+
+    /// How many ranks a task starts with, if it is to start now.
+    pub fn offer(&self, kind: DeviceKind, demand: &Demand) -> Result<usize, Wait> {
         let (needed, most) = (*demand.ranks.start(), *demand.ranks.end());
-        self.has(kind, needed)?;
-        let (now_ms, gathering_until_ms) = (self.now_ms, self.gathering_until_ms);
-        let stock = self.stock(kind);
-        if let Some(job) = stock.reserved_for.filter(|&job| job != demand.job) {
-            return Err(Wait::Behind(job));
-        }
-        let free = stock.free.values().map(Vec::len).sum();
-        let until_ms = stock.more_until_ms.max(gathering_until_ms);
-        let wait = if free < needed {
-            Wait::Busy { kind, needed, free }
-        } else if free < most && now_ms < until_ms {
-            // A stage keeps the width that it starts with, so a short wait pays.
-            Wait::MoreSoon { until_ms }
+        let &Stock { free, coming, brief_until_ms, .. } = self.stock(kind);
+        let patience_ms = if demand.is_patient { brief_until_ms } else { 0 };
+        let until_ms = patience_ms.max(self.gathering_until_ms);
+        if free >= most {
+            Ok(most)
+        } else if coming > 0 && free + coming >= needed && (free < needed || demand.is_patient) {
+            Err(Wait::Handover)
+        } else if free < needed {
+            Err(Wait::Busy { kind, needed, free })
+        } else if self.now_ms < until_ms {
+            // To grow later costs a restart, so a short wait pays.
+            Err(Wait::MoreSoon { until_ms })
         } else {
-            stock.more_until_ms = stock.more_until_ms.max(demand.brief_until_ms(now_ms));
-            return Ok(stock.take(free.min(most)));
+            Ok(free)
+        }
+    }
+
+    /// Keeps up to `count` free devices from the rest of the pass.
+    pub fn withhold(&mut self, kind: DeviceKind, count: usize) {
+        let stock = self.stock_mut(kind);
+        stock.free = stock.free.saturating_sub(count);
+    }
+
+    /// Why the pass did not start a task that `job` leads.
+    pub fn explain(&self, job: JobId, demand: &Demand) -> Wait {
+        let needed = *demand.ranks.start();
+        let Some(kind) = self.kinds(demand.kind, needed).next() else {
+            let any = if self.cpu.resting > 0 { Cpu } else { Cuda };
+            return self.shortage(demand.kind.unwrap_or(any), needed);
         };
-        self.reserve(kind, demand.job);
-        Err(wait)
+        match self.stock(kind).head {
+            Some((first, wait)) if first == job => wait,
+            Some((first, _)) => Wait::Behind(first),
+            None => Wait::Handover,
+        }
     }
 
-    /// Whether the cluster has that many devices at all.
-    fn has(&mut self, kind: DeviceKind, needed: usize) -> Result<(), Wait> {
-        let total = self.stock(kind).total;
-        if total >= needed {
-            Ok(())
-        } else if self.cpu.total + self.cuda.total == 0 {
-            Err(Wait::NoWorkers)
-        } else if kind == DeviceKind::Cuda && !self.cuda_build {
-            Err(Wait::NoCudaBuild)
+    /// A task that asks for more than the cluster has waits on no kind, and holds back nobody.
+    fn kinds(&self, kind: Option<DeviceKind>, needed: usize) -> impl Iterator<Item = DeviceKind> {
+        let suits = move |&other: &DeviceKind| kind.is_none_or(|kind| kind == other);
+        [Cpu, Cuda].into_iter().filter(suits).filter(move |&kind| self.stock(kind).total >= needed)
+    }
+
+    fn shortage(&self, kind: DeviceKind, needed: usize) -> Wait {
+        let &Stock { total, resting, .. } = self.stock(kind);
+        if [&self.cpu, &self.cuda].iter().all(|stock| stock.total + stock.resting == 0) {
+            Wait::NoWorkers
+        } else if kind == Cuda && !self.cuda_build {
+            Wait::NoCudaBuild
         } else {
-            Err(Wait::TooFew { kind, needed, total })
+            Wait::TooFew { kind, needed, total, resting }
         }
     }
 
-    fn stock(&mut self, kind: DeviceKind) -> &mut Stock {
+    pub fn stock(&self, kind: DeviceKind) -> &Stock {
         match kind {
-            DeviceKind::Cpu => &mut self.cpu,
-            DeviceKind::Cuda => &mut self.cuda,
+            Cpu => &self.cpu,
+            Cuda => &self.cuda,
         }
     }
-}
 
-impl Stock {
-    /// Takes devices from as few workers as possible: the tightest fit if one worker has enough,
-    /// which keeps roomy ones whole, and otherwise the roomiest first.
-    fn take(&mut self, count: usize) -> Vec<Seat> {
-        let mut seats = Vec::new();
-        while seats.len() < count {
-            let missing = count - seats.len();
-            let fit = |free: usize| (free < missing, free.abs_diff(missing));
-            let best = self.free.values_mut().min_by_key(|free| fit(free.len()));
-            let free = best.expect("the free devices were counted");
-            seats.extend(free.drain(..missing.min(free.len())));
-            self.free.retain(|_, free| !free.is_empty());
+    pub fn stock_mut(&mut self, kind: DeviceKind) -> &mut Stock {
+        match kind {
+            Cpu => &mut self.cpu,
+            Cuda => &mut self.cuda,
         }
-        seats
     }
 }

@@ -1,104 +1,94 @@
-//! The state, as users see it.
+//! A job, as users see it.
 
-use mmt_proto::{Device, JobStatus, State, TaskStatus, WorkerStatus};
-use mmt_spec::{
-    Evaluation, Length, Metric, PlannedStage, Report, StageReport, TaskKind, Validation,
-};
+use mmt_proto::{JobStatus, JobSummary, State, TaskStatus};
+use mmt_spec::{Length, TaskKind, Validation};
 
 use super::job::{Node, Verdict};
+use super::report::describe;
 use super::task::Attempt;
-use super::wait::Wait;
-use super::workers::Slot;
 use super::{Job, JobId, Scheduler, Task};
 
-impl Scheduler {
-    pub fn status(&self, id: JobId) -> Option<JobStatus> {
-        Some(self.view(id)?.status_and_report().0)
-    }
-
-    pub fn report(&self, id: JobId) -> Option<Report> {
-        Some(self.view(id)?.status_and_report().1)
-    }
-
-    pub fn workers(&self) -> Vec<WorkerStatus> {
-        let device = |slot: &Slot| Device { task: self.occupant(slot), ..slot.device.clone() };
-        (self.workers.iter())
-            .map(|(name, worker)| WorkerStatus {
-                name: name.clone(),
-                devices: worker.slots.iter().map(device).collect(),
-            })
-            .collect()
-    }
-
-    fn occupant(&self, slot: &Slot) -> String {
-        let Some(holder) = slot.holder else { return String::new() };
-        match self.running.get(&holder.attempt).and_then(|key| self.saved.tasks[key].owner()) {
-            Some((id, node)) => format!("{id}/{}", self.saved.jobs[&id].plan.tasks()[node].name),
-            None => "stopping".into(),
-        }
-    }
-
-    fn view(&self, id: JobId) -> Option<View<'_>> {
-        Some(View { scheduler: self, id, job: self.saved.jobs.get(&id)? })
-    }
+pub struct View<'a> {
+    scheduler: &'a Scheduler,
+    pub(super) id: JobId,
+    pub(super) job: &'a Job,
 }
 
-struct View<'a> {
-    scheduler: &'a Scheduler,
-    id: JobId,
-    job: &'a Job,
+impl Scheduler {
+    /// Of a live job.
+    pub fn view(&self, id: JobId) -> Option<View<'_>> {
+        Some(View { scheduler: self, id, job: self.saved.jobs.get(&id)? })
+    }
+
+    pub fn views(&self) -> impl Iterator<Item = View<'_>> {
+        self.saved.jobs.iter().map(|(&id, job)| View { scheduler: self, id, job })
+    }
 }
 
 impl View<'_> {
-    fn status_and_report(&self) -> (JobStatus, Report) {
-        let Job { plan, record, waits } = self.job;
-        let tasks: Vec<_> = (0..record.nodes.len()).map(|node| self.task_status(node)).collect();
-        let about = |node: usize| format!("{}: {}", tasks[node].name, tasks[node].reason);
-        let first_wait = waits.iter().position(Option::is_some);
-        let (state, reason) = match self.verdict() {
-            Some(Verdict::Succeeded) => (State::Succeeded, None),
-            Some(Verdict::Cancelled) => (State::Cancelled, None),
-            Some(Verdict::Failed { node, .. }) => (State::Failed, Some(about(*node))),
-            None if tasks.iter().any(|task| task.state() == State::Running) => {
-                (State::Running, None)
+    pub fn id(&self) -> JobId {
+        self.id
+    }
+
+    pub fn summary(&self) -> JobSummary {
+        let record = &self.job.record;
+        let mut running = record.wanted().filter(|&(node, _)| self.attempt(node).is_some());
+        let (state, reason, task) = match record.verdict() {
+            Some(Verdict::Succeeded) => (State::Succeeded, None, None),
+            Some(Verdict::Cancelled) => (State::Cancelled, None, None),
+            Some(Verdict::Failed { node, message, .. }) => {
+                (State::Failed, Some(self.about(*node, message)), None)
             }
-            // Until its execution is settled, what a job lacks is not about any one task.
-            None => match first_wait.map(|node| (node, &record.nodes[node])) {
-                Some((node, Node::Blocked)) => (State::Queued, Some(tasks[node].reason.clone())),
-                other => (State::Queued, other.map(|(node, _)| about(node))),
+            None => match running.next() {
+                Some((node, _)) => (State::Running, None, Some(self.task_status(node))),
+                None => (State::Queued, self.first_wait(), None),
             },
         };
-        let report = Report {
-            job: self.id.to_string(),
-            name: plan.job().name.clone(),
-            state: spec_state(state),
-            reason,
-            execution: record.execution,
-            stages: plan
-                .stages()
-                .iter()
-                .map(|stage| self.stage(stage, &tasks[stage.train]))
-                .collect(),
-            scores: self.scores(plan.evaluation()),
-        };
-        let status = JobStatus {
-            id: report.job.clone(),
-            name: report.name.clone(),
+        JobSummary {
+            id: self.id.to_string(),
+            name: self.job.plan.job().name.clone(),
             state: state.into(),
-            reason: report.reason.clone().unwrap_or_default(),
-            bad_input: matches!(self.verdict(), Some(Verdict::Failed { bad_input: true, .. })),
+            reason: reason.unwrap_or_default(),
+            priority: record.priority,
             submitted_unix_ms: record.submitted_unix_ms,
-            ended_unix_ms: record.end.as_ref().map(|end| end.unix_ms),
+            task,
+        }
+    }
+
+    pub fn status(&self) -> JobStatus {
+        let (summary, record) = (self.summary(), &self.job.record);
+        let tasks: Vec<_> = (self.groups().into_iter().enumerate())
+            .map(|(node, group)| TaskStatus { group, ..self.task_status(node) })
+            .collect();
+        JobStatus {
+            report_json: crate::json(self.report(&summary, &tasks)),
+            id: summary.id,
+            name: summary.name,
+            state: summary.state,
+            reason: summary.reason,
+            bad_input: matches!(record.verdict(), Some(Verdict::Failed { bad_input: true, .. })),
+            submitted_unix_ms: record.submitted_unix_ms,
+            ended_unix_ms: record.ended_unix_ms(),
             tasks,
-            report_json: crate::json(&report),
+        }
+    }
+
+    fn groups(&self) -> Vec<String> {
+        let (tasks, rounds) = (self.job.plan.tasks(), self.job.rounds_of_trials());
+        let data = self.job.leading_data();
+        let group = |node: usize| match (rounds.get(&node), tasks[node].name.rsplit_once(':')) {
+            _ if node < data => "data".into(),
+            (Some(round), _) => format!("round {}", round + 1),
+            (_, Some((all, _))) if matches!(tasks[node].kind, TaskKind::Translate(_)) => all.into(),
+            _ => String::new(),
         };
-        (status, report)
+        (0..tasks.len()).map(group).collect()
     }
 
     fn task_status(&self, node: usize) -> TaskStatus {
         let planned = &self.job.plan.tasks()[node];
         let mut status = TaskStatus { name: planned.name.clone(), ..TaskStatus::default() };
-        if let TaskKind::Train(train) = &planned.kind {
+        if let Some(train) = planned.kind.train() {
             status.stage = train.stage.clone();
             if let Length::Steps(steps) = train.length {
                 status.total_steps = steps;
@@ -117,52 +107,67 @@ impl View<'_> {
             status.total_steps = status.total_steps.max(task.progress.total_steps);
             status.restarts = task.restarts;
         }
-        match (self.verdict(), self.attempt(node)) {
-            (Some(Verdict::Failed { node: failed, message, .. }), _) if *failed == node => {
+        match (self.failure(node), self.attempt(node)) {
+            (Some(message), _) => {
                 status.set_state(State::Failed);
-                status.reason = message.clone();
+                status.reason = message.into();
             }
-            (Some(_), _) => status.set_state(State::Cancelled),
+            _ if self.job.record.end.is_some() => status.set_state(State::Cancelled),
             (None, Some((task, attempt))) => {
                 status.set_state(State::Running);
                 status.reason = task.last_failure.clone();
-                status.reused = task.owner().is_some_and(|(owner, _)| owner != self.id);
+                status.reused = attempt.job != self.id && task.owner(attempt) != self.id;
                 status.devices = attempt.device_names();
                 status.tokens_per_second = task.progress.tokens_per_second;
             }
-            (None, None) => status.reason = self.why_queued(node),
+            (None, None) => {
+                let blocker = self.job.blocker(node);
+                let blocked = blocker.map(|other| format!("waits for {}", self.job.name_of(other)));
+                status.reason = blocked.or_else(|| self.wait(node)).unwrap_or_default();
+            }
         }
         status
     }
 
-    fn why_queued(&self, node: usize) -> String {
-        match (self.job.waits[node], self.task(node), self.job.blocker(node)) {
-            (Some(wait @ Wait::BackOff), Some(task), _) => format!("{wait}: {}", task.last_failure),
-            (Some(wait), ..) => wait.to_string(),
-            (.., Some(blocker)) => format!("waits for {}", self.job.plan.tasks()[blocker].name),
-            _ => String::new(),
+    fn failure(&self, node: usize) -> Option<&str> {
+        match (&self.job.record.nodes[node], self.job.record.verdict()) {
+            (Node::Dropped(message), _) => Some(message),
+            (_, Some(Verdict::Failed { node: failed, message, .. })) if *failed == Some(node) => {
+                Some(message)
+            }
+            _ => None,
         }
     }
 
-    fn stage(&self, stage: &PlannedStage, status: &TaskStatus) -> StageReport {
-        let output = self.job.output(stage.train);
-        StageReport {
-            name: stage.name.clone(),
-            state: spec_state(status.state()),
-            step: status.step,
-            steps: status.total_steps,
-            reused: status.reused,
-            ranks: output.map_or(status.devices.len(), |output| output.ranks),
-            weights_sha256: output.and_then(|output| output.outcome.weights_sha256.clone()),
-            seconds: output.map_or(0.0, |output| output.outcome.seconds),
-            loss: status.loss,
-            validation: self.validation(stage.train).cloned(),
-            scores: self.scores(stage.evaluation),
+    /// With no task to wait for, a job waits to learn its kind of device.
+    fn first_wait(&self) -> Option<String> {
+        match self.job.record.wanted().next() {
+            Some((node, _)) => Some(self.about(Some(node), &self.wait(node)?)),
+            None => self.wait_to_settle(),
         }
     }
 
-    fn verdict(&self) -> Option<&Verdict> {
-        self.job.record.end.as_ref().map(|end| &end.verdict)
+    /// Why a node that no other blocks does not run.
+    fn wait(&self, node: usize) -> Option<String> {
+        let Some(task) = self.task(node) else { return self.wait_to_settle() };
+        let Scheduler { pool, now_ms, .. } = self.scheduler;
+        if *now_ms < task.retry_at_ms {
+            return Some(format!("pauses before another attempt: {}", task.last_failure));
+        }
+        let wait = pool.explain(task.lead().job, &self.scheduler.demand(task));
+        Some(match &task.interruption {
+            Some(interruption) => format!("{interruption}; {wait}"),
+            None => wait.to_string(),
+        })
+    }
+
+    fn wait_to_settle(&self) -> Option<String> {
+        let wait = self.scheduler.pool.choose(self.job.plan.job().required_device()).err();
+        wait.map(|wait| wait.to_string())
+    }
+
+    fn about(&self, node: Option<usize>, text: &str) -> String {
+        node.map_or_else(|| text.into(), |node| format!("{}: {text}", self.job.name_of(node)))
     }
 
     fn task(&self, node: usize) -> Option<&Task> {
@@ -175,33 +180,10 @@ impl View<'_> {
         Some((task, task.attempt.as_ref()?))
     }
 
-    fn validation(&self, node: usize) -> Option<&Validation> {
+    pub(super) fn validation(&self, node: usize) -> Option<&Validation> {
         match self.job.output(node) {
             Some(output) => output.outcome.validation.as_ref(),
             None => self.task(node)?.validation.as_ref(),
         }
-    }
-
-    fn scores(&self, evaluation: Option<usize>) -> Evaluation {
-        let output = evaluation.and_then(|node| self.job.output(node));
-        output.map(|output| output.outcome.scores.clone()).unwrap_or_default()
-    }
-}
-
-pub fn describe(validation: &Validation) -> String {
-    let metric = match validation.metric {
-        Metric::Bleu => "bleu",
-        Metric::Perplexity => "perplexity",
-    };
-    format!("{metric} {:.2} at step {}", validation.value, validation.step)
-}
-
-fn spec_state(state: State) -> mmt_spec::State {
-    match state {
-        State::Queued => mmt_spec::State::Queued,
-        State::Running => mmt_spec::State::Running,
-        State::Succeeded => mmt_spec::State::Succeeded,
-        State::Failed => mmt_spec::State::Failed,
-        State::Cancelled => mmt_spec::State::Cancelled,
     }
 }

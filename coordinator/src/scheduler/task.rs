@@ -7,6 +7,12 @@ use mmt_spec::{Outcome, Validation};
 use serde::{Deserialize, Serialize};
 
 use super::JobId;
+use super::growth::Pace;
+use super::queue::Ticket;
+use super::stop::Interruption;
+
+/// In the artifacts, an attempt's folder is `tasks/KEY/ATTEMPT`.
+pub const TASKS_FOLDER: &str = "tasks";
 
 /// Names a task by what it computes: see [`mmt_spec::Task::key`].
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -29,12 +35,14 @@ pub struct Task {
     pub(super) failures: u32,
     pub(super) last_failure: String,
     pub(super) retry_at_ms: u64,
+    /// Why its last attempt was stopped, until the next one starts.
+    pub(super) interruption: Option<Interruption>,
     /// This and `validation` are saved only along with other changes.
     pub(super) progress: Progress,
     pub(super) validation: Option<Validation>,
     /// The nodes of live jobs that wait for it.
     #[serde(skip)]
-    pub(super) wanted_by: BTreeSet<(JobId, usize)>,
+    pub(super) wanted_by: BTreeSet<Ticket>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -68,17 +76,27 @@ pub struct Attempt {
     pub id: AttemptId,
     /// Holds its output and its checkpoints. No other attempt writes here.
     pub folder: String,
+    /// The job that led the task at the launch.
+    pub job: JobId,
     pub keep_checkpoints: usize,
     pub ranks: Vec<Rank>,
     /// Rank 0's digest and outcome.
     pub result: Option<(String, Outcome)>,
     pub failure: Option<Failure>,
+    /// Why its ranks have been told to stop.
+    pub interruption: Option<Interruption>,
+    /// When to kill the ranks that have outlived a failure, if that is still to do.
+    pub kill_at_ms: Option<u64>,
+    /// When to stop waiting for its ranks, after a failure or an interruption.
+    pub deadline_ms: Option<u64>,
+    pub pace: Pace,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Rank {
     pub seat: Seat,
     pub contact: Option<String>,
+    pub stalled: bool,
     pub ended: bool,
 }
 
@@ -96,14 +114,23 @@ pub struct Failure {
     pub message: String,
     /// A [`Cause`].
     pub cause: i32,
+    /// The worker that may be at fault.
+    pub suspect: Option<String>,
     pub damaged_inputs: BTreeSet<String>,
-    /// When to stop waiting for the other ranks' accounts.
-    pub deadline_ms: u64,
+}
+
+impl Key {
+    /// The task that a folder of the artifacts belongs to.
+    pub fn of_folder(folder: &str) -> Option<Self> {
+        let mut parts = folder.split('/');
+        parts.next().filter(|&first| first == TASKS_FOLDER)?;
+        parts.next().map(|key| Self(key.into()))
+    }
 }
 
 impl Failure {
     pub fn is_permanent(&self) -> bool {
-        self.cause == Cause::Permanent as i32
+        self.cause >= Cause::Permanent as i32
     }
 }
 
@@ -127,15 +154,30 @@ impl Attempt {
 }
 
 impl Task {
-    /// The oldest job that needs it, which is the one that it is computed for.
-    pub(super) fn owner(&self) -> Option<(JobId, usize)> {
-        self.wanted_by.first().copied()
+    /// Its output and its checkpoints, and all that its current attempt writes.
+    pub fn folders(&self) -> impl Iterator<Item = &str> {
+        let checkpoints = self.checkpoints.iter().map(|checkpoint| &checkpoint.folder);
+        let output = self.output.iter().map(|output| &output.folder);
+        let attempt = self.attempt.iter().map(|attempt| &attempt.folder);
+        checkpoints.chain(output).chain(attempt).map(String::as_str)
+    }
+
+    /// The highest job that needs it, whose priority and resources it takes.
+    pub(super) fn lead(&self) -> Ticket {
+        *self.wanted_by.first().expect("a task that no job needs is shelved")
+    }
+
+    /// The job that it is computed for. Any other reuses it.
+    pub(super) fn owner(&self, attempt: &Attempt) -> JobId {
+        let stayed = self.wanted_by.iter().any(|ticket| ticket.job == attempt.job);
+        if stayed { attempt.job } else { self.lead().job }
     }
 
     /// Clears its failures, so that a later job does not pay for an earlier one's.
     pub(super) fn forgive(&mut self) {
         (self.failures, self.restarts, self.retry_at_ms) = (0, 0, 0);
         self.last_failure.clear();
+        self.interruption = None;
     }
 
     pub(super) fn current(&mut self) -> &mut Attempt {

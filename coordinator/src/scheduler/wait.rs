@@ -15,6 +15,8 @@ pub enum Wait {
         kind: DeviceKind,
         needed: usize,
         total: usize,
+        /// On workers that take no work.
+        resting: usize,
     },
     Busy {
         kind: DeviceKind,
@@ -27,7 +29,8 @@ pub enum Wait {
     MoreSoon {
         until_ms: u64,
     },
-    BackOff,
+    /// Ranks that have been told to end hold devices that it will get.
+    Handover,
 }
 
 impl fmt::Display for Wait {
@@ -37,15 +40,19 @@ impl fmt::Display for Wait {
             Self::NoCudaBuild => {
                 write!(f, "the job needs cuda, and every worker is a CPU build; {CUDA_BUILD_HINT}")
             }
-            Self::TooFew { kind, needed, total } => {
-                write!(f, "needs {}, and the cluster has {total}", devices(needed, kind))
+            Self::TooFew { kind, needed, total, resting } => {
+                write!(f, "needs {}, and the cluster has {total}", devices(needed, kind))?;
+                match resting {
+                    0 => Ok(()),
+                    _ => write!(f, ", with {resting} more out of service; see `mmtctl workers`"),
+                }
             }
             Self::Busy { kind, needed, free } => {
                 write!(f, "waits for {}, with {free} free", devices(needed, kind))
             }
             Self::Behind(job) => write!(f, "waits its turn behind {job}"),
             Self::MoreSoon { .. } => write!(f, "waits for devices that are about to come free"),
-            Self::BackOff => write!(f, "pauses before another attempt"),
+            Self::Handover => write!(f, "waits for other tasks to stop"),
         }
     }
 }

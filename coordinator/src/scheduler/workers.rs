@@ -1,10 +1,10 @@
 //! The attached workers, and what holds their devices.
 
 use mmt_proto::coordinator_message::Body;
-use mmt_proto::{Cause, Device, Failed, HeldRank, Hello, Kill};
+use mmt_proto::{Cause, Device, Failed, HeldRank, Hello, Kill, Stop, WorkerStatus};
 use mmt_spec::DeviceKind;
 
-use super::attempts::STOP_MS;
+use super::attempts::KILL_MS;
 use super::{AttemptId, Scheduler};
 
 /// How long after one worker attaches another is expected.
@@ -12,30 +12,42 @@ const GATHER_MS: u64 = 500;
 
 pub struct Worker {
     pub cuda_build: bool,
+    pub is_leaving: bool,
     pub slots: Vec<Slot>,
 }
 
 pub struct Slot {
     pub device: Device,
+    pub kind: DeviceKind,
     pub holder: Option<Holder>,
 }
 
 /// A rank's claim on a device. It lasts until the attempt is over and the process is gone.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct Holder {
     pub attempt: AttemptId,
     pub rank: usize,
     pub process_is_gone: bool,
-    /// Until when it is worth waiting for this device.
+    /// Until when it is worth waiting for a short task to finish.
     pub brief_until_ms: u64,
+    /// Until when it is worth waiting for a rank that has been told to end.
+    pub ending_until_ms: u64,
 }
 
-impl Slot {
-    pub fn kind(&self) -> DeviceKind {
-        match self.device.kind() {
+impl Worker {
+    pub fn free_slots(&self, kind: DeviceKind) -> impl Iterator<Item = (usize, &Slot)> {
+        let slots = self.slots.iter().enumerate();
+        slots.filter(move |(_, slot)| slot.kind == kind && slot.holder.is_none())
+    }
+}
+
+impl From<Device> for Slot {
+    fn from(device: Device) -> Self {
+        let kind = match device.kind() {
             mmt_proto::DeviceKind::Cpu => DeviceKind::Cpu,
             mmt_proto::DeviceKind::Cuda => DeviceKind::Cuda,
-        }
+        };
+        Self { device, kind, holder: None }
     }
 }
 
@@ -44,20 +56,13 @@ impl Scheduler {
     /// are lost.
     pub(super) fn attach(&mut self, hello: Hello) {
         let Hello { name, devices, cuda_build, ranks, .. } = hello;
-        let mut slots: Vec<_> =
-            devices.into_iter().map(|device| Slot { device, holder: None }).collect();
+        let mut slots: Vec<_> = devices.into_iter().map(Slot::from).collect();
         for held in &ranks {
-            let (attempt, rank) = (AttemptId(held.attempt), held.rank as usize);
-            let Some(slot) = slots.get_mut(held.device as usize) else { continue };
-            let current = self.running.get(&attempt).map(|key| &self.saved.tasks[key].attempt);
-            let mut brief_until_ms = 0;
-            if current.and_then(Option::as_ref).is_none_or(|attempt| attempt.failure.is_some()) {
-                self.decisions.send.push((name.clone(), Body::Kill(Kill { attempt: attempt.0 })));
-                brief_until_ms = self.now_ms + STOP_MS;
+            if let Some(slot) = slots.get_mut(held.device as usize) {
+                slot.holder = Some(self.readmit(&name, held));
             }
-            slot.holder = Some(Holder { attempt, rank, process_is_gone: false, brief_until_ms });
         }
-        self.workers.insert(name.clone(), Worker { cuda_build, slots });
+        self.workers.insert(name.clone(), Worker { cuda_build, is_leaving: false, slots });
         self.gathering_until_ms = self.after(GATHER_MS);
         self.lose_ranks(|_, worker, attempt, rank| {
             let is_it = |held: &HeldRank| held.attempt == attempt.0 && held.rank as usize == rank;
@@ -65,23 +70,45 @@ impl Scheduler {
         });
     }
 
+    /// Repeats the order that a rank may have missed.
+    fn readmit(&mut self, worker: &str, held: &HeldRank) -> Holder {
+        let (id, rank) = (AttemptId(held.attempt), held.rank as usize);
+        let current = self.running.get(&id).and_then(|key| self.saved.tasks[key].attempt.as_ref());
+        let ending_until_ms = match current.filter(|attempt| attempt.failure.is_none()) {
+            Some(attempt) => {
+                let stop = attempt.interruption.as_ref().map(|_| Stop { attempt: id.0 });
+                self.decisions.send.extend(stop.map(|stop| (worker.into(), Body::Stop(stop))));
+                attempt.deadline_ms.unwrap_or(0)
+            }
+            None => {
+                self.decisions.send.push((worker.into(), Body::Kill(Kill { attempt: id.0 })));
+                self.after(KILL_MS)
+            }
+        };
+        Holder { attempt: id, rank, ending_until_ms, ..Holder::default() }
+    }
+
     pub(super) fn detach(&mut self, name: &str) {
         self.workers.remove(name);
         self.lose_ranks(|_, worker, _, _| worker == name);
     }
 
+    /// Training has gone on while the coordinator was away, but not on every worker.
+    pub(super) fn give_up_on_absent_workers(&mut self) {
+        if self.reattach_until_ms.take_if(|until_ms| *until_ms <= self.now_ms).is_some() {
+            self.lose_ranks(|scheduler, worker, _, _| !scheduler.is_attached(worker));
+        }
+    }
+
     /// Fails the running ranks that `is_lost` picks by their worker, attempt and number.
-    pub(super) fn lose_ranks(&mut self, is_lost: impl Fn(&Self, &str, AttemptId, usize) -> bool) {
+    fn lose_ranks(&mut self, is_lost: impl Fn(&Self, &str, AttemptId, usize) -> bool) {
         let mut lost = Vec::new();
         for (&id, key) in &self.running {
             let ranks = self.saved.tasks[key].attempt.iter().flat_map(|attempt| &attempt.ranks);
             for (index, rank) in ranks.enumerate() {
                 if !rank.ended && is_lost(self, &rank.seat.worker, id, index) {
-                    lost.push((
-                        key.clone(),
-                        index,
-                        format!("worker {} was lost", rank.seat.worker),
-                    ));
+                    let message = format!("worker {} was lost", rank.seat.worker);
+                    lost.push((key.clone(), index, message));
                 }
             }
         }
@@ -93,9 +120,9 @@ impl Scheduler {
     /// A rank's last report frees its device, or will when its attempt is over.
     pub(super) fn vacate(&mut self, worker: &str, attempt: AttemptId, rank: usize) {
         let is_current = self.running.contains_key(&attempt);
-        if let Some(slot) = self.slot_of(worker, attempt, rank) {
-            let holder = slot.holder.filter(|_| is_current);
-            slot.holder = holder.map(|holder| Holder { process_is_gone: true, ..holder });
+        if let Some(holder) = self.holder_of(worker, attempt, rank) {
+            let kept = holder.filter(|_| is_current);
+            *holder = kept.map(|holder| Holder { process_is_gone: true, ..holder });
         }
     }
 
@@ -107,14 +134,34 @@ impl Scheduler {
         }
     }
 
-    /// The slot that this rank holds on that worker, if any.
-    pub(super) fn slot_of(
+    /// The claim that this rank has on a device of that worker, if any.
+    pub(super) fn holder_of(
         &mut self,
         worker: &str,
         attempt: AttemptId,
         rank: usize,
-    ) -> Option<&mut Slot> {
-        let holds = |holder: Holder| (holder.attempt, holder.rank) == (attempt, rank);
-        self.workers.get_mut(worker)?.slots.iter_mut().find(|slot| slot.holder.is_some_and(holds))
+    ) -> Option<&mut Option<Holder>> {
+        let is_it = |holder: Holder| (holder.attempt, holder.rank) == (attempt, rank);
+        let slots = self.workers.get_mut(worker)?.slots.iter_mut();
+        slots.map(|slot| &mut slot.holder).find(|holder| holder.is_some_and(is_it))
+    }
+
+    pub fn workers(&self) -> Vec<WorkerStatus> {
+        let device = |slot: &Slot| Device { task: self.occupant(slot), ..slot.device.clone() };
+        (self.workers.iter())
+            .map(|(name, worker)| WorkerStatus {
+                name: name.clone(),
+                devices: worker.slots.iter().map(device).collect(),
+                state: self.standing(name, worker).into(),
+            })
+            .collect()
+    }
+
+    fn occupant(&self, slot: &Slot) -> String {
+        let Some(holder) = slot.holder else { return String::new() };
+        match self.running.get(&holder.attempt).map(|key| self.saved.tasks[key].lead()) {
+            Some(lead) => format!("{}/{}", lead.job, self.saved.jobs[&lead.job].name_of(lead.node)),
+            None => "stopping".into(),
+        }
     }
 }

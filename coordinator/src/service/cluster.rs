@@ -72,7 +72,7 @@ async fn converse(
     let name = hello.name.clone();
     let welcome = Welcome { artifacts: artifacts.root().display().to_string() };
     let admitted = hub.call(move |core| {
-        if core.scheduler.is_attached(&hello.name) {
+        if core.ledger.scheduler().is_attached(&hello.name) {
             return Ok(false);
         }
         let body = Some(coordinator_message::Body::Welcome(welcome));
@@ -89,10 +89,11 @@ async fn converse(
     while let Ok(Ok(Some(message))) = timeout(worker_timeout, messages.message()).await {
         let worker = name.clone();
         match message.body {
-            Some(Body::Report(report)) => hub.apply(Event::Report { worker, report }).await?,
+            Some(Body::Report(report)) => hub.post(Event::Report { worker, report }).await?,
             Some(Body::Usage(usage)) => {
-                hub.apply(Event::Usage { worker, devices: usage.devices }).await?;
+                hub.post(Event::Usage { worker, devices: usage.devices }).await?;
             }
+            Some(Body::Leaving(_)) => hub.post(Event::Leaving { worker }).await?,
             Some(Body::Heartbeat(_)) => {}
             Some(Body::Hello(_)) | None => break,
         }

@@ -1,26 +1,20 @@
 //! What users ask.
 
-use std::time::Duration;
-
 use mmt_proto::jobs_server::Jobs;
 use mmt_proto::{
-    DownloadRequest, Empty, FileChunk, JobList, JobRef, JobStatus, LogLine, LogsRequest,
-    SubmitRequest, WorkerList,
+    DownloadRequest, DrainRequest, Empty, FileChunk, GcReply, GcRequest, JobList, JobRef,
+    JobStatus, LogLine, LogsRequest, ResumeRequest, SubmitRequest, WorkerList,
 };
 use mmt_spec::Plan;
-use tokio::sync::{mpsc, watch};
+use tokio::sync::mpsc;
 use tokio_stream::wrappers::ReceiverStream;
 use tonic::{Request, Response, Status};
 
-use super::{Service, download};
-use crate::hub::Hub;
-use crate::scheduler::{Event, JobId, Scheduler};
-use crate::store::Cursor;
+use super::{Service, blocking, download, follow, gc, quote, restore};
+use crate::hub::Ledger;
+use crate::scheduler::{Event, Job, JobId};
 
 const MAX_KEY_BYTES: usize = 256;
-const LOG_PAGE_LINES: u32 = 500;
-/// A follower looks again at most this often, however busy the cluster is.
-const FOLLOW_PAUSE: Duration = Duration::from_millis(50);
 
 type Reply<T> = Result<Response<T>, Status>;
 type Stream<T> = ReceiverStream<Result<T, Status>>;
@@ -33,14 +27,8 @@ impl Jobs for Service {
     type DownloadStream = Stream<FileChunk>;
 
     async fn submit(&self, request: Request<SubmitRequest>) -> Reply<JobRef> {
-        let SubmitRequest { job_json, idempotency_key } = request.into_inner();
-        let job = serde_json::from_str(&job_json).map_err(|error| {
-            Status::invalid_argument(format!(
-                "the coordinator cannot read the job ({error}); is it of the same version?"
-            ))
-        })?;
-        let plan =
-            Plan::new(job).map_err(|problem| Status::invalid_argument(problem.to_string()))?;
+        let SubmitRequest { job_json, idempotency_key, priority } = request.into_inner();
+        let plan = blocking(move || plan(&job_json)).await??;
         let key = match idempotency_key.len() {
             0 => hex::encode(rand::random::<[u8; 16]>()),
             1..=MAX_KEY_BYTES => idempotency_key,
@@ -50,63 +38,105 @@ impl Jobs for Service {
             }
         };
         let id = self.hub.call(move |core| {
-            core.apply(Event::Submit { plan: Box::new(plan), idempotency_key: key.clone() })?;
-            Ok(core.scheduler.submission(&key).expect("it was just submitted"))
+            if let Some(earlier) = core.ledger.store.submission(&key)? {
+                return Ok(earlier);
+            }
+            core.apply(Event::Submit(Box::new(Job::new(plan, priority, key))))?;
+            Ok(core.ledger.scheduler().saved().last_job)
         });
         Ok(Response::new(JobRef { id: id.await?.to_string() }))
     }
 
     async fn status(&self, request: Request<JobRef>) -> Reply<JobStatus> {
-        let id = self.find(&request.get_ref().id).await?;
-        status(&self.hub, id).await.map(Response::new)
+        self.status_of(self.find(&request.get_ref().id).await?).await
     }
 
     async fn list(&self, _: Request<Empty>) -> Reply<JobList> {
-        let all = |s: &Scheduler| s.saved().jobs.keys().filter_map(|&id| s.status(id)).collect();
-        Ok(Response::new(JobList { jobs: self.hub.read(all).await? }))
+        Ok(Response::new(JobList { jobs: self.hub.read(Ledger::summaries).await? }))
     }
 
     async fn watch(&self, request: Request<JobRef>) -> Reply<Self::WatchStream> {
         let id = self.find(&request.get_ref().id).await?;
-        Ok(stream(|sink| watch(self.hub.clone(), id, sink)))
+        Ok(stream(|sink| follow::watch(self.hub.clone(), id, sink)))
     }
 
     async fn logs(&self, request: Request<LogsRequest>) -> Reply<Self::LogsStream> {
-        let LogsRequest { job, follow } = request.into_inner();
+        let LogsRequest { job, follow, after } = request.into_inner();
         let id = self.find(&job).await?;
-        Ok(stream(|sink| logs(self.hub.clone(), id, follow, sink)))
+        Ok(stream(|sink| follow::logs(self.hub.clone(), id, after, follow, sink)))
     }
 
     async fn cancel(&self, request: Request<JobRef>) -> Reply<JobStatus> {
         let id = self.find(&request.get_ref().id).await?;
         self.hub.apply(Event::Cancel(id)).await?;
-        status(&self.hub, id).await.map(Response::new)
+        self.status_of(id).await
+    }
+
+    async fn resume(&self, request: Request<ResumeRequest>) -> Reply<JobStatus> {
+        let ResumeRequest { job, priority } = request.into_inner();
+        let id = self.find(&job).await?;
+        loop {
+            let job = Box::new(restore(&self.hub, id).await?);
+            let resuming = self.hub.call(move |core| {
+                if core.ledger.is_live(id) || job.record.has_succeeded() {
+                    return Ok(true);
+                }
+                // Another call may have resumed or discarded it since it was read.
+                let is_fresh = core.ledger.store.job(id)?.1 == job.record;
+                if is_fresh {
+                    core.apply(Event::Resume { id, job, priority })?;
+                }
+                Ok(is_fresh)
+            });
+            if resuming.await? {
+                return self.status_of(id).await;
+            }
+        }
     }
 
     async fn download(&self, request: Request<DownloadRequest>) -> Reply<Self::DownloadStream> {
-        let DownloadRequest { job, stage } = request.into_inner();
-        let parts = download::prepare(self, self.find(&job).await?, stage).await?;
+        let DownloadRequest { job, stage, no_model } = request.into_inner();
+        let parts = download::prepare(self, self.find(&job).await?, stage, no_model).await?;
         Ok(stream(|sink| download::send(parts, sink)))
     }
 
     async fn workers(&self, _: Request<Empty>) -> Reply<WorkerList> {
-        Ok(Response::new(WorkerList { workers: self.hub.read(Scheduler::workers).await? }))
+        let workers = self.hub.read(|ledger| Ok(ledger.scheduler().workers())).await?;
+        Ok(Response::new(WorkerList { workers }))
+    }
+
+    async fn drain(&self, request: Request<DrainRequest>) -> Reply<Empty> {
+        let DrainRequest { worker, undo } = request.into_inner();
+        let unknown = format!("there is no worker {}; `mmtctl workers` lists them", quote(&worker));
+        let draining = self.hub.call(move |core| {
+            let scheduler = core.ledger.scheduler();
+            if !scheduler.is_attached(&worker) && !scheduler.saved().drained.contains(&worker) {
+                return Ok(Err(Status::not_found(unknown)));
+            }
+            let event = if undo { Event::Reinstate { worker } } else { Event::Drain { worker } };
+            core.apply(event).map(|()| Ok(Response::new(Empty {})))
+        });
+        draining.await?
+    }
+
+    async fn gc(&self, request: Request<GcRequest>) -> Reply<GcReply> {
+        gc::run(self, request.into_inner()).await.map(Response::new)
     }
 }
 
 impl Service {
-    async fn find(&self, text: &str) -> Result<JobId, Status> {
-        let id = text.parse().ok();
-        let found = self.hub.read(move |s| id.filter(|id| s.saved().jobs.contains_key(id))).await?;
-        found.ok_or_else(|| {
-            let shown: String = text.chars().take(64).collect();
-            Status::not_found(format!("there is no job {shown:?}; `mmtctl status` lists them"))
-        })
+    async fn status_of(&self, id: JobId) -> Reply<JobStatus> {
+        self.hub.read(move |ledger| ledger.status(id)).await.map(Response::new)
     }
 }
 
-async fn status(hub: &Hub, id: JobId) -> Result<JobStatus, Status> {
-    hub.read(move |scheduler| scheduler.status(id).expect("jobs are never removed")).await
+fn plan(job_json: &str) -> Result<Plan, Status> {
+    let job = serde_json::from_str(job_json).map_err(|error| {
+        Status::invalid_argument(format!(
+            "the coordinator cannot read the job ({error}); is it of the same version?"
+        ))
+    })?;
+    Plan::new(job).map_err(|problem| Status::invalid_argument(problem.to_string()))
 }
 
 /// Runs `produce` until it ends or the client goes away.
@@ -127,52 +157,4 @@ where
         }
     });
     Response::new(items.into())
-}
-
-pub async fn emit<T>(sink: &Sink<T>, item: T) -> Result<(), Status> {
-    sink.send(Ok(item)).await.map_err(|_| Status::cancelled("the client has gone"))
-}
-
-async fn next_change(changes: &mut watch::Receiver<()>) {
-    tokio::time::sleep(FOLLOW_PAUSE).await;
-    // If the hub has stopped, the next call to it says so.
-    changes.changed().await.ok();
-}
-
-async fn watch(hub: Hub, id: JobId, sink: Sink<JobStatus>) -> Result<(), Status> {
-    let mut changes = hub.changes();
-    let mut sent = JobStatus::default();
-    loop {
-        let now = status(&hub, id).await?;
-        if now != sent {
-            sent = now.clone();
-            emit(&sink, now).await?;
-        }
-        if sent.state().has_ended() {
-            return Ok(());
-        }
-        next_change(&mut changes).await;
-    }
-}
-
-async fn logs(hub: Hub, id: JobId, follow: bool, sink: Sink<LogLine>) -> Result<(), Status> {
-    let mut changes = hub.changes();
-    let mut cursor = Cursor::default();
-    loop {
-        let page = hub.call(move |core| {
-            let ended = core.scheduler.saved().jobs[&id].has_ended();
-            Ok((core.store.log(id, cursor, LOG_PAGE_LINES)?, ended))
-        });
-        let (lines, ended) = page.await?;
-        let caught_up = lines.len() < LOG_PAGE_LINES as usize;
-        for (place, line) in lines {
-            cursor = place;
-            emit(&sink, line).await?;
-        }
-        match (caught_up, follow && !ended) {
-            (true, true) => next_change(&mut changes).await,
-            (true, false) => return Ok(()),
-            (false, _) => {}
-        }
-    }
 }

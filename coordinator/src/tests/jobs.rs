@@ -56,7 +56,7 @@ async fn acknowledged_jobs_survive_a_restart() {
     assert_eq!(coordinator.submit("kept").await, kept);
     assert_eq!(coordinator.submit("new").await.id, "job-3");
     assert_eq!(coordinator.wait(&cancelled).await, State::Cancelled);
-    assert_eq!(coordinator.log(&cancelled, true).await, ["submitted, with 8 tasks", "cancelled"]);
+    assert_eq!(coordinator.log(&cancelled, true).await, ["submitted, with 11 tasks", "cancelled"]);
     assert!(
         coordinator.download(&cancelled, "").await.unwrap().keys().eq(["job.yaml", "report.json"])
     );

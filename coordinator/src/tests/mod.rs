@@ -79,7 +79,8 @@ impl Coordinator {
     }
 
     async fn submit(&self, key: &str) -> JobRef {
-        let request = SubmitRequest { job_json: json(job(&[])), idempotency_key: key.into() };
+        let request =
+            SubmitRequest { job_json: json(job(&[])), idempotency_key: key.into(), priority: 0 };
         self.user().await.submit(request).await.unwrap().into_inner()
     }
 
@@ -112,7 +113,7 @@ impl Coordinator {
     }
 
     async fn log(&self, job: &JobRef, follow: bool) -> Vec<String> {
-        let request = LogsRequest { job: job.id.clone(), follow };
+        let request = LogsRequest { job: job.id.clone(), follow, after: 0 };
         let lines = self.user().await.logs(request).await.unwrap().into_inner();
         lines.map(|line| line.unwrap().text).collect().await
     }
@@ -122,7 +123,7 @@ impl Coordinator {
         job: &JobRef,
         stage: &str,
     ) -> Result<BTreeMap<String, String>, Status> {
-        let request = DownloadRequest { job: job.id.clone(), stage: stage.into() };
+        let request = DownloadRequest { job: job.id.clone(), stage: stage.into(), no_model: false };
         let mut chunks = self.user().await.download(request).await?.into_inner();
         let mut files = BTreeMap::<String, String>::new();
         while let Some(chunk) = chunks.message().await? {

@@ -1,8 +1,9 @@
-//! `status`, `wait` and `cancel`.
+//! `status`, `wait`, `cancel` and `resume`.
 
 use std::time::{Duration, SystemTime};
 
-use mmt_proto::{Empty, JobRef, JobStatus, State};
+use mmt_proto::{Empty, JobRef, JobStatus, JobSummary, ResumeRequest, State};
+use serde::Serialize;
 
 use crate::client::{Client, report};
 use crate::failure::{Failure, Result};
@@ -26,6 +27,37 @@ pub struct StatusArgs {
     watch: bool,
 }
 
+#[derive(clap::Args)]
+pub struct ResumeArgs {
+    /// The id that `submit` printed
+    job: String,
+    /// A new priority [default: the one that it had]
+    #[arg(long, value_name = "N", allow_negative_numbers = true)]
+    priority: Option<i32>,
+    /// Follow the job to its end
+    #[arg(long)]
+    wait: bool,
+}
+
+/// A job in the list that `status --json` prints.
+#[derive(Serialize)]
+struct Listed<'a> {
+    job: &'a str,
+    name: &'a str,
+    state: &'a str,
+    #[serde(skip_serializing_if = "str::is_empty")]
+    reason: &'a str,
+    priority: i32,
+    submitted_unix_ms: u64,
+}
+
+impl<'a> From<&'a JobSummary> for Listed<'a> {
+    fn from(job: &'a JobSummary) -> Self {
+        let &JobSummary { ref id, ref name, ref reason, priority, submitted_unix_ms, .. } = job;
+        Self { job: id, name, state: job.state().word(), reason, priority, submitted_unix_ms }
+    }
+}
+
 pub async fn status(args: StatusArgs, global: &Global) -> Result {
     let mut client = global.target.connect().await?;
     let Some(id) = &args.job else { return list(&mut client, args.watch, global).await };
@@ -38,17 +70,16 @@ async fn list(client: &mut Client, watch: bool, global: &Global) -> Result {
     let mut screen = view::Screen::new();
     let jobs = loop {
         let jobs = client.jobs.list(Empty {}).await?.into_inner().jobs;
-        let mut live = jobs.clone();
-        live.retain(|job| !job.state().has_ended());
-        if !watch || live.is_empty() || client.is_dormant() {
+        if !watch || client.is_dormant() || jobs.iter().all(|job| job.state().has_ended()) {
             break jobs;
         }
+        let live: Vec<_> = jobs.into_iter().filter(|job| !job.state().has_ended()).collect();
         screen.show(view::jobs(&live, SystemTime::now()));
         tokio::time::sleep(LIST_PAUSE).await;
     };
     drop(screen);
     if global.json {
-        print_json(&jobs.iter().map(report).collect::<Result<Vec<_>>>()?)
+        print_json(&jobs.iter().map(Listed::from).collect::<Vec<_>>())
     } else if jobs.is_empty() {
         note(format!("No jobs yet. Start one with: {}", global.target.suggest("submit JOB.yaml")));
         Ok(())
@@ -76,6 +107,25 @@ pub async fn cancel(args: JobArgs, global: &Global) -> Result {
         _ if global.json => print_json(&report(&status)?),
         State::Cancelled => print(format!("Job {} is cancelled", status.id)),
         ended => print(format!("Job {} had already {}", status.id, ended.word())),
+    }
+}
+
+pub async fn resume(
+    ResumeArgs { job, priority, wait: waits }: ResumeArgs,
+    global: &Global,
+) -> Result {
+    let mut client = global.target.connect().await?;
+    if client.is_dormant() {
+        let id = client.status(&job).await?.id;
+        let remedy = "run its `submit --local` again to carry on";
+        return Err(Failure::Operation(format!("no worker runs for job {id}; {remedy}")));
+    }
+    let status = client.jobs.resume(ResumeRequest { job, priority }).await?.into_inner();
+    match status.state() {
+        _ if waits => wait(JobArgs { job: status.id }, global).await,
+        _ if global.json => print_json(&report(&status)?),
+        State::Succeeded => print(format!("Job {} has succeeded", status.id)),
+        state => print(format!("Job {} goes on, and is {}", status.id, state.word())),
     }
 }
 

@@ -1,13 +1,14 @@
 //! `logs`.
 
-use std::time::{Duration, UNIX_EPOCH};
+use std::time::{Duration, Instant, UNIX_EPOCH};
 
 use mmt_proto::{LogLine, LogsRequest};
 use serde_json::json;
 
 use crate::Global;
-use crate::failure::Result;
-use crate::terminal::{print, print_json, printable};
+use crate::client::{Client, PATIENCE, RETRY_PAUSE};
+use crate::failure::{Failure, Result};
+use crate::terminal::{note, print, print_json, printable};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -20,9 +21,33 @@ pub struct Args {
 
 pub async fn run(args: Args, global: &Global) -> Result {
     let mut client = global.target.connect().await?;
-    let request = LogsRequest { job: args.job, follow: args.follow && !client.is_dormant() };
-    let mut lines = client.jobs.logs(request).await?.into_inner();
-    while let Some(LogLine { unix_ms, task, text }) = lines.message().await? {
+    let follow = args.follow && !client.is_dormant();
+    let (mut request, mut lost_at) = (LogsRequest { job: args.job, follow, after: 0 }, None);
+    loop {
+        match relay(&mut client, &mut request, &mut lost_at, global).await {
+            Err(Failure::Unreachable(_)) if follow && lost_at.is_none() => {
+                note("Lost the coordinator; trying again");
+                lost_at = Some(Instant::now());
+            }
+            Err(Failure::Unreachable(_)) if lost_at.is_some_and(|at| at.elapsed() < PATIENCE) => {
+                tokio::time::sleep(RETRY_PAUSE).await;
+            }
+            outcome => return outcome,
+        }
+    }
+}
+
+/// Keeps `request` at the last line shown, so that another try repeats none.
+async fn relay(
+    client: &mut Client,
+    request: &mut LogsRequest,
+    lost_at: &mut Option<Instant>,
+    global: &Global,
+) -> Result {
+    let mut lines = client.jobs.logs(request.clone()).await?.into_inner();
+    *lost_at = None;
+    while let Some(LogLine { unix_ms, task, text, place }) = lines.message().await? {
+        request.after = place;
         let time = humantime::format_rfc3339_seconds(UNIX_EPOCH + Duration::from_millis(unix_ms));
         if global.json {
             print_json(&json!({"time": time.to_string(), "task": task, "text": text}))?;

@@ -3,28 +3,37 @@
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use indicatif::HumanBytes;
-use mmt_proto::{Device, JobStatus, State, WorkerStatus};
+use mmt_proto::{Device, JobSummary, WorkerState, WorkerStatus};
 
-use super::rows::rows;
+use super::rows::task_row;
 use super::{duration, titled};
 
-pub fn jobs(jobs: &[JobStatus], now: SystemTime) -> String {
+pub fn jobs(jobs: &[JobSummary], now: SystemTime) -> String {
+    let has_priorities = jobs.iter().any(|job| job.priority != 0);
+    let if_any = |text: String| if has_priorities { text } else { String::new() };
     let lines = jobs.iter().map(|job| {
         let submitted = UNIX_EPOCH + Duration::from_millis(job.submitted_unix_ms);
-        let age = duration(now.duration_since(submitted).unwrap_or_default());
-        let running = rows(job).into_iter().find(|row| row.state == State::Running);
-        let doing =
-            running.map_or(job.reason.clone(), |row| format!("{} {}", row.name, row.count()));
-        [job.id.clone(), job.name.clone(), job.state().word().into(), format!("{age} ago"), doing]
+        let age = duration(now.duration_since(submitted).unwrap_or_default()) + " ago";
+        let doing = match job.task.as_ref().map(task_row) {
+            Some(row) => format!("{} {}", row.name, row.count()),
+            None => job.reason.clone(),
+        };
+        let (state, priority) = (job.state().word().into(), if_any(job.priority.to_string()));
+        [job.id.clone(), job.name.clone(), state, priority, age, doing]
     });
-    titled(["JOB", "NAME", "STATE", "SUBMITTED", ""], lines)
+    titled(["JOB", "NAME", "STATE", &if_any("PRIORITY".into()), "SUBMITTED", ""], lines)
 }
 
 pub fn workers(workers: &[WorkerStatus]) -> String {
     let lines = workers.iter().flat_map(|worker| {
         worker.devices.iter().map(|device| {
-            let task = if device.task.is_empty() { "free" } else { &device.task };
-            [&worker.name, &device.name, &device.model, task, &usage(device)].map(String::from)
+            let task = match (worker.state(), device.task.as_str()) {
+                (WorkerState::Serving, "") => "free".into(),
+                (WorkerState::Serving, task) => task.into(),
+                (state, "") => state.word().into(),
+                (state, task) => format!("{task} ({})", state.word()),
+            };
+            [&worker.name, &device.name, &device.model, &task, &usage(device)].map(String::from)
         })
     });
     titled(["WORKER", "DEVICE", "MODEL", "TASK", ""], lines)

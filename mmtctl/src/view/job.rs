@@ -4,10 +4,11 @@ use std::path::Path;
 use std::time::Duration;
 
 use mmt_proto::JobStatus;
-use mmt_spec::{Report, Sample, Scores, files};
+use mmt_spec::{Report, Sample, Scores, Unscored, files};
 
 use super::rows::rows;
-use super::{duration, table, titled};
+use super::sweep::ranking;
+use super::{counted, duration, table, titled};
 use crate::terminal::{one_line, own_name, printable, shell_word};
 
 const MAX_SAMPLES: usize = 3;
@@ -17,7 +18,8 @@ pub fn status(job: &JobStatus, report: &Report) -> String {
         .into_iter()
         .map(|row| [row.name.clone(), row.state_word().into(), row.count(), row.detail()]);
     let tasks = titled(["TASK", "STATE", "PROGRESS", ""], tasks);
-    paragraphs([headline(job), tasks, scores(report)])
+    let data = report.data.iter().map(|(corpus, data)| [corpus.clone(), data.to_string()]);
+    paragraphs([headline(job), tasks, table(data), leaks(report), sweep(report), scores(report)])
 }
 
 /// The scores and a few translations of a job that has succeeded.
@@ -31,7 +33,11 @@ pub fn summary(job: &JobStatus, report: &Report) -> String {
         ];
         table(context.chain(own).map(|(label, text)| [format!("  {label:9}"), text.clone()]))
     });
-    paragraphs([headline(job)].into_iter().chain(samples).chain([scores(report)]))
+    paragraphs([headline(job)].into_iter().chain(samples).chain([
+        leaks(report),
+        sweep(report),
+        scores(report),
+    ]))
 }
 
 /// Where the files are, and a command that translates with the model among them.
@@ -68,17 +74,32 @@ fn headline(job: &JobStatus) -> String {
     printable(format!("{line}\n{}", job.reason).trim_end())
 }
 
+fn leaks(report: &Report) -> String {
+    let found = report.overlap.iter().filter(|overlap| overlap.same_text > 0);
+    table(found.map(|overlap| [overlap.to_string()]))
+}
+
+fn sweep(report: &Report) -> String {
+    paragraphs(report.sweep.iter().zip(1..).map(|(round, number)| ranking(number, round)))
+}
+
 fn scores(report: &Report) -> String {
-    let of_stages = report.stages.iter().flat_map(|stage| {
-        stage
-            .scores
-            .iter()
-            .map(|(corpus, scores)| (format!("{corpus} after {}", stage.name), scores))
-    });
-    let of_job = report.scores.iter().map(|(corpus, scores)| (corpus.clone(), scores));
-    table(of_stages.chain(of_job).map(|(label, Scores { bleu, chrf, ter, .. })| {
-        [label, format!("BLEU {bleu:.2}"), format!("chrF {chrf:.2}"), format!("TER {ter:.2}")]
-    }))
+    let of_stages = (report.stages.iter())
+        .map(|stage| (format!(" after {}", stage.name), &stage.scores, &stage.unscored));
+    let (mut scored, mut unscored) = (Vec::new(), Vec::new());
+    for (when, with, without) in
+        of_stages.chain([(String::new(), &report.scores, &report.unscored)])
+    {
+        scored.extend(with.iter().map(|(corpus, Scores { bleu, chrf, ter, .. })| {
+            let label = format!("{corpus}{when}");
+            [label, format!("BLEU {bleu:.2}"), format!("chrF {chrf:.2}"), format!("TER {ter:.2}")]
+        }));
+        unscored.extend(without.iter().map(|(corpus, Unscored { turns, .. })| {
+            let turns = counted(*turns as usize, "turn");
+            [format!("{corpus}{when}"), format!("{turns} translated, with no references to score")]
+        }));
+    }
+    paragraphs([table(scored), table(unscored)])
 }
 
 fn paragraphs(blocks: impl IntoIterator<Item = String>) -> String {

@@ -1,5 +1,6 @@
 //! Live views on standard error: redrawn in place on a terminal, and plain lines elsewhere.
 
+use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
 use indicatif::{MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
@@ -16,7 +17,8 @@ const LINE_INTERVAL: Duration = Duration::from_secs(10);
 /// Shows a job as its status changes.
 pub struct Progress {
     bars: MultiProgress,
-    shown: Vec<Shown>,
+    /// By name, as a sweep adds rows on its way.
+    shown: HashMap<String, Shown>,
     reason: String,
 }
 
@@ -28,7 +30,7 @@ struct Shown {
 
 impl Progress {
     pub fn new() -> Self {
-        Self { bars: MultiProgress::new(), shown: Vec::new(), reason: String::new() }
+        Self { bars: MultiProgress::new(), shown: HashMap::new(), reason: String::new() }
     }
 
     pub fn note(&self, text: &str) {
@@ -46,12 +48,12 @@ impl Progress {
     pub fn show(&mut self, job: &JobStatus) {
         let rows = rows(job);
         let name_width = rows.iter().map(|row| row.name.chars().count()).max().unwrap_or(0);
-        self.shown.resize_with(rows.len(), || Shown {
-            row: Row::default(),
-            at: Instant::now(),
-            bar: self.bars.add(ProgressBar::new(1).with_finish(ProgressFinish::Abandon)),
-        });
-        for (shown, row) in self.shown.iter_mut().zip(rows) {
+        for row in rows {
+            let shown = self.shown.entry(row.name.clone()).or_insert_with(|| Shown {
+                row: Row::default(),
+                at: Instant::now(),
+                bar: self.bars.add(ProgressBar::new(1).with_finish(ProgressFinish::Abandon)),
+            });
             if self.bars.is_hidden() {
                 shown.write_line(row, name_width);
             } else if row != shown.row {

@@ -1,9 +1,14 @@
-//! A job's tasks as the rows that users see: one for all the data, then one for each other task.
+//! A job's tasks as the rows that users see: one for each group, and one for each other task.
+
+use std::collections::HashSet;
 
 use indicatif::HumanCount;
 use mmt_proto::{JobStatus, State, TaskStatus};
 
 use crate::terminal::one_line;
+
+/// How many of a group's running tasks its row names.
+const MAX_NAMES: usize = 3;
 
 #[derive(Clone, Default, PartialEq)]
 pub struct Row {
@@ -20,33 +25,44 @@ pub struct Row {
 }
 
 pub fn rows(job: &JobStatus) -> Vec<Row> {
-    // A plan has all its data tasks before the first stage.
-    let data_tasks = job.tasks.iter().take_while(|task| task.stage.is_empty()).count();
-    let (data, rest) = job.tasks.split_at(data_tasks);
-    std::iter::once(data_row(data)).chain(rest.iter().map(task_row)).collect()
+    let mut seen = HashSet::new();
+    let row = |task: &TaskStatus| match task.group.as_str() {
+        "" => Some(task_row(task)),
+        group => seen.insert(group.to_owned()).then(|| group_row(job, group)),
+    };
+    job.tasks.iter().filter_map(row).collect()
 }
 
-fn data_row(tasks: &[TaskStatus]) -> Row {
+fn group_row(job: &JobStatus, group: &str) -> Row {
+    let tasks: Vec<_> = job.tasks.iter().filter(|task| task.group == group).collect();
     let in_state = |state| tasks.iter().filter(move |task| task.state() == state);
-    let done = in_state(State::Succeeded).count();
-    let worst = [State::Failed, State::Cancelled, State::Running];
-    let state = match worst.into_iter().find(|&state| in_state(state).next().is_some()) {
-        Some(state) => state,
-        None if done == tasks.len() => State::Succeeded,
-        None if done > 0 => State::Running,
-        None => State::Queued,
+    let count = |state| in_state(state).count();
+    let (done, failed, running) =
+        (count(State::Succeeded), count(State::Failed), count(State::Running));
+    // A round goes on without the points that fail.
+    let state = match job.state() {
+        State::Failed if failed > 0 => State::Failed,
+        _ if count(State::Cancelled) > 0 => State::Cancelled,
+        _ if done + failed == tasks.len() => State::Succeeded,
+        _ if done + running > 0 => State::Running,
+        _ => State::Queued,
     };
+    let named = in_state(State::Running).take(MAX_NAMES).map(|task| {
+        let row = task_row(task);
+        format!("{} {}", row.name, row.count()).trim_end().to_owned()
+    });
+    let others = (running > MAX_NAMES).then(|| format!("and {} more", running - MAX_NAMES));
     Row {
-        name: "data".into(),
+        name: one_line(group),
         state,
         done: done as u64,
         total: tasks.len() as u64,
-        figures: join(in_state(State::Running).map(|task| task.name.clone())),
+        figures: join(named.chain(others)),
         ..Row::default()
     }
 }
 
-fn task_row(task: &TaskStatus) -> Row {
+pub fn task_row(task: &TaskStatus) -> Row {
     let is_running = task.state() == State::Running;
     let speed = task.tokens_per_second.filter(|_| is_running);
     let figures = [

@@ -2,8 +2,11 @@ use std::path::Path;
 use std::time::{Duration, UNIX_EPOCH};
 
 use insta::assert_snapshot;
-use mmt_proto::{Device, JobStatus, State, TaskStatus, WorkerStatus};
-use mmt_spec::{Overrides, Report, Sample, Scores};
+use mmt_proto::{Device, JobStatus, JobSummary, State, TaskStatus, WorkerState, WorkerStatus};
+use mmt_spec::{
+    DataReport, Dropped, Metric, Overlap, Overrides, PointReport, Report, RoundReport, Sample,
+    Scores,
+};
 
 use super::*;
 use crate::terminal::own_name;
@@ -14,6 +17,10 @@ fn task(name: &str, state: State) -> TaskStatus {
 
 fn stage(name: &str, state: State, step: u64) -> TaskStatus {
     TaskStatus { stage: name.into(), step, total_steps: 400, loss: Some(1.25), ..task(name, state) }
+}
+
+fn of_group(group: &str, task: TaskStatus) -> TaskStatus {
+    TaskStatus { group: group.into(), ..task }
 }
 
 fn running() -> JobStatus {
@@ -30,8 +37,8 @@ fn running() -> JobStatus {
         name: "chat".into(),
         state: State::Running.into(),
         tasks: vec![
-            task("vocabulary", State::Succeeded),
-            task("corpus:chat", State::Succeeded),
+            of_group("data", task("vocabulary", State::Succeeded)),
+            of_group("data", task("corpus:chat", State::Succeeded)),
             TaskStatus { reused: true, ..stage("pretrain", State::Succeeded, 400) },
             finetune,
             task("evaluate", State::Queued),
@@ -43,6 +50,43 @@ fn running() -> JobStatus {
 #[test]
 fn a_running_job() {
     assert_snapshot!(status(&running(), &Report::default()));
+}
+
+#[test]
+fn a_sweep_and_its_data() {
+    let mut job = running();
+    job.tasks.truncate(3);
+    let states = [State::Succeeded, State::Failed, State::Running];
+    job.tasks.extend(states.into_iter().zip(1..).map(|(state, point)| {
+        of_group("round 1", stage(&format!("finetune#1.{point}"), state, 120))
+    }));
+    let point = |point: usize, state, value| {
+        let label = format!("ud.weight=0.{point}");
+        PointReport { point, label, state, value, ..PointReport::default() }
+    };
+    let ranking = vec![
+        point(1, mmt_spec::State::Succeeded, Some(41.256)),
+        point(2, mmt_spec::State::Failed, None),
+        point(3, mmt_spec::State::Running, None),
+    ];
+    let dropped = Dropped { duplicate: 2, ..Dropped::default() };
+    let overlap = |training: &str, same_text| {
+        let (held_out, training) = ("test".into(), training.into());
+        Overlap { held_out, training, turns: 9, same_text, same_pair: 0 }
+    };
+    let report = Report {
+        data: [("chat".into(), DataReport { dialogues: 5, turns: 40, tokens: 900, dropped })]
+            .into(),
+        overlap: vec![overlap("chat", 3), overlap("news", 0)],
+        sweep: vec![RoundReport {
+            stage: "finetune".into(),
+            metric: Metric::Bleu,
+            decided: false,
+            ranking,
+        }],
+        ..Report::default()
+    };
+    assert_snapshot!(status(&job, &report));
 }
 
 #[test]
@@ -64,12 +108,20 @@ fn a_finished_job() {
 
 #[test]
 fn a_cluster() {
-    let waiting = JobStatus {
+    let training = JobSummary {
+        id: "job-7".into(),
+        name: "chat".into(),
+        state: State::Running.into(),
+        priority: 5,
+        task: Some(stage("finetune", State::Running, 120)),
+        ..JobSummary::default()
+    };
+    let waiting = JobSummary {
         id: "job-10".into(),
         name: "large".into(),
         reason: "waits its turn behind job-7".into(),
         submitted_unix_ms: 180_000,
-        ..JobStatus::default()
+        ..JobSummary::default()
     };
     let gpu = Device {
         name: "cuda:0".into(),
@@ -81,10 +133,18 @@ fn a_cluster() {
         ..Device::default()
     };
     let cpu = Device { name: "cpu:0".into(), model: "2 threads".into(), ..Device::default() };
-    let nodes = [("a", gpu), ("b", cpu)]
-        .map(|(name, device)| WorkerStatus { name: name.into(), devices: vec![device] });
+    let nodes = [
+        ("a", WorkerState::Draining, gpu),
+        ("b", WorkerState::Serving, cpu.clone()),
+        ("c", WorkerState::SetAside, cpu),
+    ]
+    .map(|(name, state, device)| WorkerStatus {
+        name: name.into(),
+        devices: vec![device],
+        state: state.into(),
+    });
     let now = UNIX_EPOCH + Duration::from_secs(185);
-    assert_snapshot!(format!("{}\n\n{}", jobs(&[running(), waiting], now), workers(&nodes)));
+    assert_snapshot!(format!("{}\n\n{}", jobs(&[training, waiting], now), workers(&nodes)));
 }
 
 #[test]

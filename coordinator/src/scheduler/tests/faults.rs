@@ -1,10 +1,10 @@
 //! Ranks, workers and coordinators that fail.
 
 use mmt_proto::DeviceKind::Cpu;
-use mmt_proto::{Progress, State};
+use mmt_proto::State;
 
 use super::*;
-use crate::scheduler::attempts::MAX_FAILURES;
+use crate::scheduler::failures::{ECHO_MS, MAX_FAILURES};
 
 /// A job in its first stage, with a rank on each of two workers.
 fn training() -> (Cluster, JobId, Vec<Process>) {
@@ -12,10 +12,6 @@ fn training() -> (Cluster, JobId, Vec<Process>) {
     let job = cluster.submit(&[]);
     let ranks = cluster.reach("one");
     (cluster, job, ranks)
-}
-
-fn resumed_steps(process: &Process) -> Vec<&str> {
-    process.launch.resume.iter().map(|folder| folder.rsplit('/').next().unwrap()).collect()
 }
 
 #[test]
@@ -26,7 +22,7 @@ fn a_stage_resumes_on_the_workers_that_are_left() {
     }
     cluster.kill_worker("a");
     let again = cluster.reach("one");
-    assert_eq!((again.len(), resumed_steps(&again[0])), (1, vec!["30", "20"]));
+    assert_eq!((again.len(), again[0].resumed_steps()), (1, vec!["30", "20"]));
     assert!(cluster.was_removed(&format!("{}/10", ranks[0].launch.checkpoints)));
     let status = cluster.task(job, "one");
     assert_eq!((status.restarts, status.reason.as_str()), (1, "worker a was lost"));
@@ -45,19 +41,19 @@ fn a_stuck_rank_holds_up_nothing_and_is_not_listened_to() {
     cluster.pass_ms(10_000);
     let before = cluster.status(job);
     assert_eq!(cluster.task(job, "one").devices, ["b/cpu:0"]);
-    let progress = Body::Progress(Progress { step: 99, ..Progress::default() });
-    for late in [progress, ranks[0].checkpoint(99), ranks[0].finished()] {
+    for late in [progress(99, 100), ranks[0].checkpoint(99), ranks[0].finished()] {
         cluster.report(&ranks[0], late);
     }
     assert_eq!(cluster.status(job), before);
-    assert_eq!(cluster.scheduler.workers()[0].devices[0].task, "");
+    assert_eq!(cluster.scheduler().workers()[0].devices[0].task, "");
 }
 
 #[test]
 fn the_cause_outranks_its_echo() {
     let (mut cluster, job, ranks) = training();
-    cluster.report(&ranks[0], Body::Progress(Progress { step: 7, ..Progress::default() }));
-    cluster.report(&ranks[0], failed(Cause::Transient, "lost a peer"));
+    cluster.report(&ranks[0], failed(Cause::LostPeer, "lost a peer"));
+    cluster.pass_ms(ECHO_MS - 1);
+    assert!(cluster.processes.values().all(|process| !process.told_to_die));
     cluster.report(&ranks[1], failed(Cause::Permanent, "the loss is NaN"));
     let status = cluster.status(job);
     assert_eq!((status.state(), status.reason.as_str()), (State::Failed, "one: the loss is NaN"));
@@ -67,13 +63,88 @@ fn the_cause_outranks_its_echo() {
 }
 
 #[test]
+fn an_echo_delays_the_kill_only_until_its_cause_is_known() {
+    for has_cause in [true, false] {
+        let mut cluster = Cluster::new(&[("a", Cpu, 3)]);
+        let job = cluster.submit(&[]);
+        let ranks = cluster.reach("one");
+        cluster.report(&ranks[0], failed(Cause::LostPeer, "lost a peer"));
+        if has_cause {
+            cluster.report(&ranks[1], failed(Cause::Crash, "signal 9"));
+        } else {
+            cluster.pass_ms(ECHO_MS);
+        }
+        assert!(cluster.processes.values().all(|process| process.told_to_die));
+        assert_eq!(cluster.reach("one").len(), 3);
+        let reason = if has_cause { "signal 9" } else { "lost a peer" };
+        assert_eq!(cluster.task(job, "one").reason, reason);
+    }
+}
+
+#[test]
+fn a_stage_is_restarted_only_when_all_its_ranks_stall() {
+    let (mut cluster, job, ranks) = training();
+    for (rank, secs) in [(0, 120), (0, 0), (1, 120)] {
+        cluster.report(&ranks[rank], Body::StalledSecs(secs));
+        assert!(cluster.processes.values().all(|process| !process.told_to_die));
+    }
+    cluster.report(&ranks[0], Body::StalledSecs(120));
+    assert_eq!(cluster.reach("one").len(), 2);
+    assert!(cluster.task(job, "one").reason.starts_with("no rank made progress for 120 seconds"));
+}
+
+#[test]
+fn a_damaged_checkpoint_is_passed_over_at_no_cost() {
+    let (mut cluster, job, ranks) = training();
+    [10, 20].into_iter().for_each(|step| cluster.report(&ranks[0], ranks[0].checkpoint(step)));
+    cluster.kill_worker("b");
+    let rank = cluster.reach("one").remove(0);
+    let damaged_inputs = rank.launch.resume[..1].into();
+    let failure = Failed { damaged_inputs, ..Failed::new(Cause::Transient, "a wrong checksum") };
+    cluster.report(&rank, Body::Failed(failure));
+    assert_eq!(cluster.reach("one")[0].resumed_steps(), ["10"]);
+    assert_eq!(cluster.task(job, "one").restarts, 1);
+    assert!(cluster.log(job).contains("passing over the checkpoint at step 20: a wrong checksum"));
+}
+
+#[test]
+fn a_failed_job_resumes_from_its_checkpoint() {
+    let (mut cluster, job, ranks) = training();
+    cluster.report(&ranks[0], ranks[0].checkpoint(10));
+    cluster.report(&ranks[1], failed(Cause::Permanent, "out of memory"));
+    cluster.restart();
+    cluster.attach_all();
+    cluster.pass_ms(1_000);
+    let attempts = cluster.launched.len();
+    cluster.resume(job);
+    assert_eq!(cluster.reach("one")[0].resumed_steps(), ["10"]);
+    assert_eq!(cluster.launched.len(), attempts + 1);
+    cluster.finish_all();
+    assert_eq!(cluster.status(job).state(), State::Succeeded);
+    assert_eq!(cluster.ledger.summaries().unwrap().len(), 1);
+}
+
+#[test]
+fn a_job_that_failed_on_its_data_reads_it_anew() {
+    let mut cluster = Cluster::new(&[("a", Cpu, 1)]);
+    let job = cluster.submit(&[]);
+    cluster.finish(|process| process.kind().is_fingerprint());
+    let rank = cluster.processes.values().next().unwrap().clone();
+    cluster.report(&rank, failed(Cause::BadInput, "line 3 is no turn"));
+    cluster.resume(job);
+    assert!(cluster.launched.last().unwrap().kind().is_fingerprint());
+    cluster.finish_all();
+    assert_eq!(cluster.status(job).state(), State::Succeeded);
+}
+
+#[test]
 fn bad_data_fails_the_job_at_once_and_before_any_training() {
     let mut cluster = Cluster::new(&[("a", Cpu, 4)]);
     let job = cluster.submit(&[]);
     let is_chat = |p: &Process| matches!(p.kind(), TaskKind::Corpus(task) if task.name == "chat");
     cluster.finish(|process| !is_chat(process));
     let rank = cluster.processes.values().next().unwrap().clone();
-    cluster.report(&rank, failed(Cause::Permanent, "line 3: \u{1b}[2J is no turn"));
+    cluster.report(&rank, failed(Cause::BadInput, "line 3: \u{1b}[2J is no turn"));
     let status = cluster.status(job);
     assert_eq!(status.reason, "corpus:chat: line 3: \u{fffd}[2J is no turn");
     assert!(status.state() == State::Failed && status.bad_input);
@@ -156,7 +227,7 @@ fn a_worker_that_is_not_back_after_a_restart_is_lost() {
             cluster.start_worker(hello("a", Cpu, 1));
         }
         cluster.pass_ms(if comes_back_empty { 1_000 } else { PATIENCE_MS });
-        assert_eq!(resumed_steps(&cluster.reach("one")[0]), ["10"]);
+        assert_eq!(cluster.reach("one")[0].resumed_steps(), ["10"]);
         assert_eq!(cluster.task(job, "one").reason, "worker a was lost");
     }
 }

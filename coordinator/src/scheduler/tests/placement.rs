@@ -24,7 +24,7 @@ fn training_takes_the_gpus_and_keeps_to_them() {
     cluster.reach("one");
     assert_eq!(cluster.task(job, "one").devices, ["gpus/cuda:0", "gpus/cuda:1"]);
     assert_eq!(cluster.launched.iter().filter(|process| process.worker == "gpus").count(), 1);
-    assert_eq!(cluster.scheduler.workers()[1].devices[1].task, "job-1/one");
+    assert_eq!(cluster.scheduler().workers()[1].devices[1].task, "job-1/one");
 
     cluster.kill_worker("gpus");
     assert!(cluster.status(job).reason.starts_with("one: the job needs cuda"));

@@ -1,9 +1,8 @@
 //! Random histories. A failure names its seed, and replays from it.
 //!
-//! [`Cluster`] checks each decision: no device is given twice, no attempt's number is reused, and
-//! nothing that is needed has been removed. This file adds what holds for a history as a whole.
-
-use std::collections::BTreeSet;
+//! [`Cluster`] checks each decision: no device is given twice, no attempt's number is reused, no
+//! drained worker gets work, and nothing that is needed has been removed. This file adds what
+//! holds for a history as a whole.
 
 use mmt_proto::DeviceKind::{Cpu, Cuda};
 use mmt_proto::State;
@@ -11,13 +10,31 @@ use rand::Rng;
 use rand::seq::{IndexedRandom, IteratorRandom};
 
 use super::*;
+use crate::scheduler::Archive;
 
-const HISTORIES: u64 = 1_000;
-const EVENTS: usize = 200;
+const HISTORIES: u64 = 2_000;
+const EVENTS: usize = 160;
 const NAMES: [&str; 4] = ["a", "b", "c", "d"];
+/// Each must turn up in some history's log, or the simulation has stopped reaching it.
+const SIGHTS: [&str; 13] = [
+    "] succeeded",
+    "] failed",
+    "] cancelled",
+    "] resumed\n",
+    "preempted by",
+    "growing",
+    "shrinking",
+    "which is drained",
+    "which is leaving",
+    "did not stop in time",
+    "is set aside",
+    "round 2:",
+    "the sweep goes on",
+];
 
-struct History {
+struct History<'a> {
     cluster: Cluster,
+    plans: &'a [Plan],
     random: StdRng,
     jobs: Vec<JobId>,
     /// Processes of attempts that are over, whose messages may still be on their way.
@@ -26,46 +43,59 @@ struct History {
     spoilt: BTreeSet<String>,
 }
 
-impl History {
+impl History<'_> {
     fn step(&mut self) {
         let process = self.cluster.processes.values().choose(&mut self.random).cloned();
+        let worker = NAMES.choose(&mut self.random).unwrap().to_string();
         match (self.random.random_range(0..100), process) {
-            (0..4, _) => self.submit(),
-            (4..10, _) => self.toggle_worker(),
-            (10..11, _) => {
-                let job = self.jobs.choose(&mut self.random);
-                job.inspect(|&&job| self.cluster.apply(Event::Cancel(job)));
-            }
-            (11..13, _) => self.cluster.restart(),
-            (13..15, _) => self.cluster.cut_off(NAMES.choose(&mut self.random).unwrap()),
-            (15..22, _) => self.cluster.attach_all(),
-            (22..25, _) => self.haunt(),
-            (25..30, _) | (_, None) => self.cluster.pass_ms(self.random.random_range(0..4_000)),
-            (30..35, Some(process)) => self.fail(&process),
-            (35..42, Some(process)) => {
-                let step = self.random.random_range(1..100);
-                self.cluster.report(&process, process.checkpoint(step));
-            }
-            (42..90, Some(process)) if process.told_to_die => {
-                self.cluster.report(&process, killed())
-            }
-            (_, Some(process)) => self.cluster.report(&process, process.finished()),
+            (0..6, _) => self.act_as_user(),
+            (6..9, _) => self.toggle_worker(&worker),
+            (9..10, _) => self.cluster.restart(),
+            (10..11, _) => self.cluster.cut_off(&worker),
+            (11..12, _) => self.cluster.apply(Event::Drain { worker }),
+            (12..15, _) => self.cluster.apply(Event::Reinstate { worker }),
+            (15..16, _) => self.cluster.apply(Event::Leaving { worker }),
+            (16..21, _) => self.cluster.attach_all(),
+            (21..23, _) => self.haunt(),
+            (23..24, _) => self.cluster.pass_ms(130_000),
+            (24..32, _) | (_, None) => self.cluster.pass_ms(self.random.random_range(0..4_000)),
+            (_, Some(process)) => self.act_as_rank(&process),
         }
     }
 
-    fn submit(&mut self) {
-        let resources =
-            [json!({}), json!({"max": 1}), json!({"min": 3}), json!({"device": "cuda"})];
-        let changes = [
-            ("/seed", json!(self.random.random_range(1..3))),
-            ("/data/chat/0/seed", json!(self.random.random_range(2..4))),
-            ("/resources", resources.choose(&mut self.random).unwrap().clone()),
-        ];
-        self.jobs.push(self.cluster.submit(&changes));
+    fn act_as_user(&mut self) {
+        let job = *self.jobs.choose(&mut self.random).unwrap();
+        let record = self.cluster.ledger.store.job(job).unwrap().1;
+        let is_resumable = record.end.is_some() && !record.has_succeeded() && !record.discarded;
+        match self.random.random_range(0..10) {
+            0 => self.cluster.apply(Event::Cancel(job)),
+            1 => self.collect_garbage(&[job]),
+            2 => self.collect_garbage(&[]),
+            3..8 if is_resumable => self.cluster.resume(job),
+            _ => self.submit(),
+        }
     }
 
-    fn toggle_worker(&mut self) {
-        let name = *NAMES.choose(&mut self.random).unwrap();
+    fn act_as_rank(&mut self, process: &Process) {
+        let step = self.random.random_range(1..100);
+        let body = match self.random.random_range(0..70) {
+            0..5 => return self.fail(process),
+            5..10 => process.checkpoint(step),
+            10..17 => progress(step, 1_000_000),
+            17..18 => Body::StalledSecs(step % 2),
+            18..62 if process.told_to_die => killed(),
+            18..62 if process.told_to_stop => stopped(),
+            _ => process.finished(),
+        };
+        self.cluster.report(process, body);
+    }
+
+    fn submit(&mut self) {
+        let plan = self.plans.choose(&mut self.random).unwrap().clone();
+        self.jobs.push(self.cluster.submit_plan(self.random.random_range(0..3), plan));
+    }
+
+    fn toggle_worker(&mut self, name: &str) {
         if !self.cluster.workers.contains_key(name) {
             let kind = if name == "d" { Cuda } else { Cpu };
             return self.cluster.start_worker(hello(name, kind, self.random.random_range(1..4)));
@@ -81,10 +111,15 @@ impl History {
         let mut failure = Failed::new(Cause::Transient, "injected");
         match self.random.random_range(0..10) {
             0 => failure.set_cause(Cause::Permanent),
-            1 => failure.damaged_inputs.extend(process.launch.inputs.values().min().cloned()),
+            1 if !process.told_to_stop => failure.set_cause(Cause::LostPeer),
+            2 => failure.damaged_inputs.extend(process.launch.inputs.values().min().cloned()),
+            3 => failure.damaged_inputs.extend(process.launch.resume.first().cloned()),
             _ => {}
         }
-        self.spoilt.insert(process.launch.output.clone());
+        // Its peers may have been told to stop, and rank 0's output then stands.
+        if failure.cause() != Cause::LostPeer {
+            self.spoilt.insert(process.launch.output.clone());
+        }
         self.ghosts.push(process.clone());
         self.cluster.report(process, Body::Failed(failure));
     }
@@ -92,11 +127,37 @@ impl History {
     /// A dead rank's late message must change nothing.
     fn haunt(&mut self) {
         let Some(ghost) = self.ghosts.choose(&mut self.random) else { return };
-        let late = [ghost.finished(), ghost.checkpoint(99), failed(Cause::Permanent, "late")];
+        let late =
+            [ghost.finished(), ghost.checkpoint(100), stopped(), failed(Cause::Permanent, "late")];
         self.cluster.apply(Event::Tick);
-        let before = crate::json(&self.cluster.scheduler.saved().tasks);
+        let before = crate::json(&self.cluster.scheduler().saved().tasks);
         self.cluster.report(ghost, late.choose(&mut self.random).unwrap().clone());
-        assert_eq!(crate::json(&self.cluster.scheduler.saved().tasks), before);
+        assert_eq!(crate::json(&self.cluster.scheduler().saved().tasks), before);
+    }
+
+    /// The outputs of the jobs that keep their files, and what their unfinished tasks have written.
+    fn needed_folders(&self, but: &[JobId]) -> Vec<String> {
+        let (store, mut folders) = (&self.cluster.ledger.store, Vec::new());
+        let visit = |id, record: crate::scheduler::Record| {
+            if record.discarded || (record.end.is_some() && but.contains(&id)) {
+                return;
+            }
+            folders.extend(record.kept_outputs().map(String::from));
+            for task in record.wanted().filter_map(|(_, key)| store.task(key).unwrap()) {
+                folders.extend(task.checkpoints.into_iter().map(|checkpoint| checkpoint.folder));
+                folders.extend(task.attempt.map(|attempt| attempt.output_folder()));
+            }
+        };
+        store.visit_records(visit).unwrap();
+        folders
+    }
+
+    fn collect_garbage(&mut self, discard: &[JobId]) {
+        let needed = self.needed_folders(discard);
+        self.cluster.gc(discard, false);
+        for folder in needed {
+            assert!(!self.cluster.was_removed(&folder), "{folder} is needed, and was removed");
+        }
     }
 
     /// Once the faults stop and there are devices enough, every job ends and frees them.
@@ -105,35 +166,55 @@ impl History {
         self.cluster.start_worker(hello("more-cpus", Cpu, 3));
         self.cluster.start_worker(hello("more-gpus", Cuda, 3));
         self.cluster.finish_all();
-        while let Some(at_ms) = self.cluster.scheduler.wake_at_ms() {
+        while let Some(at_ms) = self.cluster.scheduler().wake_at_ms() {
             self.cluster.pass_ms(at_ms.saturating_sub(self.cluster.now_ms));
             self.cluster.finish_all();
         }
-        for job in self.cluster.scheduler.saved().jobs.values() {
-            assert!(job.has_ended());
-            for output in (0..job.plan.tasks().len()).filter_map(|node| job.output(node)) {
-                assert!(!self.spoilt.contains(&output.folder), "a failed attempt was accepted");
-                assert!(!self.cluster.was_removed(&output.folder));
-            }
+        let scheduler = self.cluster.scheduler();
+        assert!(scheduler.saved().jobs.is_empty() && scheduler.saved().tasks.is_empty());
+        let mut devices = scheduler.workers().into_iter().flat_map(|worker| worker.devices);
+        assert!(devices.all(|device| device.task.is_empty()));
+        for folder in self.needed_folders(&[]) {
+            assert!(!self.spoilt.contains(&folder), "a failed attempt was accepted");
+            assert!(!self.cluster.was_removed(&folder));
         }
-        let workers = self.cluster.scheduler.workers();
-        assert!(
-            workers.iter().flat_map(|worker| &worker.devices).all(|device| device.task.is_empty())
-        );
+        self.cluster.gc(&self.jobs, false);
+        assert_eq!(self.cluster.files_left(), [""; 0]);
     }
 
+    /// The store has every job as the scheduler does, and one that waits says why.
     fn check(&self) {
-        for (id, stored) in self.cluster.store.load().unwrap().jobs {
-            assert_eq!(stored.record, self.cluster.scheduler.saved().jobs[&id].record);
-            let status = self.cluster.status(id);
-            assert!(status.state() != State::Queued || !status.reason.is_empty(), "{status:?}");
+        for (&id, job) in &self.cluster.scheduler().saved().jobs {
+            assert_eq!(self.cluster.ledger.store.job(id).unwrap().1, job.record);
+        }
+        let summaries = self.cluster.ledger.summaries().unwrap();
+        assert_eq!(summaries.len(), self.jobs.len());
+        for job in summaries {
+            assert!(job.state() != State::Queued || !job.reason.is_empty(), "{job:?}");
         }
     }
 }
 
-fn simulate(seed: u64) -> Vec<State> {
+/// Jobs that share all, some or none of their training.
+fn plans() -> Vec<Plan> {
+    let resources = [json!({}), json!({"max": 1}), json!({"min": 3}), json!({"device": "cuda"})];
+    let variants = [
+        ("/seed", json!(1)),
+        ("/seed", json!(2)),
+        ("/data/chat/0/seed", json!(3)),
+        ("/stages/1/steps", json!(50)),
+    ];
+    let plain = resources.iter().flat_map(|resources| {
+        variants.clone().map(|variant| job(&[variant, ("/resources", resources.clone())]))
+    });
+    plain.chain([job(&[("/sweep", sweep())])]).map(|job| Plan::new(job).unwrap()).collect()
+}
+
+/// Gives the jobs' logs.
+fn simulate(seed: u64, plans: &[Plan]) -> String {
     let mut history = History {
         cluster: Cluster::new(&[("a", Cpu, 2), ("b", Cpu, 1)]),
+        plans,
         random: StdRng::seed_from_u64(seed),
         jobs: Vec::new(),
         ghosts: Vec::new(),
@@ -144,15 +225,16 @@ fn simulate(seed: u64) -> Vec<State> {
     history.cluster.apply(Event::Tick);
     history.check();
     history.settle();
-    history.check();
-    history.jobs.iter().map(|&job| history.cluster.status(job).state()).collect()
+    history.jobs.iter().map(|&job| history.cluster.log(job)).collect()
 }
 
 #[test]
 fn every_history_keeps_the_invariants() {
-    let run = |seed| {
-        std::panic::catch_unwind(|| simulate(seed)).unwrap_or_else(|_| panic!("seed {seed}"))
-    };
-    let endings: BTreeSet<_> = (0..HISTORIES).flat_map(run).collect();
-    assert_eq!(endings, [State::Succeeded, State::Failed, State::Cancelled].into());
+    let (plans, mut unseen) = (plans(), SIGHTS.to_vec());
+    for seed in 0..HISTORIES {
+        let log = std::panic::catch_unwind(|| simulate(seed, &plans));
+        let log = log.unwrap_or_else(|_| panic!("seed {seed}"));
+        unseen.retain(|sight| !log.contains(sight));
+    }
+    assert_eq!(unseen, [""; 0]);
 }

@@ -4,7 +4,8 @@ use mmt_proto::rank_report::Body;
 use mmt_proto::{Cause, Contacts, Failed, Finished, RankReport, coordinator_message};
 use mmt_spec::Validation;
 
-use super::status::describe;
+use super::report::describe;
+use super::stop::Interruption;
 use super::task::{Checkpoint, Progress};
 use super::{AttemptId, Key, Scheduler};
 
@@ -21,17 +22,25 @@ impl Scheduler {
             Some(Body::Log(text)) => self.log_task(&key, &format!("rank {rank}: {text}")),
             Some(Body::Progress(progress)) if rank == 0 => {
                 let mmt_proto::Progress { step, total_steps, loss, tokens_per_second } = progress;
-                self.task_mut(&key).progress =
-                    Progress { step, total_steps, loss, tokens_per_second };
+                let now_ms = self.now_ms;
+                let task = self.task_mut(&key);
+                task.progress = Progress { step, total_steps, loss, tokens_per_second };
+                task.current().pace.note(now_ms, step);
             }
             Some(Body::ValidationJson(json)) if rank == 0 => self.record_validation(&key, &json),
             Some(Body::Checkpoint(mmt_proto::Checkpoint { step, folder })) if rank == 0 => {
                 self.commit_checkpoint(&key, Checkpoint { step, folder });
             }
+            Some(Body::StalledSecs(secs)) => self.record_stall(&key, rank, secs),
+            Some(Body::Stopped(_)) => {
+                self.end_rank(&key, rank);
+                // Only a worker that is leaving stops a rank unasked.
+                self.stop(&key, Interruption::Leave(worker.into()));
+            }
             Some(Body::Finished(finished)) => self.finish_rank(&key, rank, finished),
             Some(Body::Failed(failed)) => self.fail_rank(&key, rank, failed),
             Some(Body::Killed(_)) if self.task_mut(&key).current().failure.is_some() => {
-                self.edit_task(&key).current().ranks[rank].ended = true;
+                self.end_rank(&key, rank);
             }
             Some(Body::Killed(_)) => {
                 self.fail_rank(&key, rank, Failed::new(Cause::Crash, "its worker stopped it"));
@@ -53,10 +62,17 @@ impl Scheduler {
         let Some(contacts) = attempt.ranks.iter().map(|rank| rank.contact.clone()).collect() else {
             return;
         };
-        let body =
-            coordinator_message::Body::Contacts(Contacts { attempt: attempt.id.0, contacts });
-        for worker in attempt.busy_workers() {
-            self.decisions.send.push((worker, body.clone()));
+        let contacts = Contacts { attempt: attempt.id.0, contacts };
+        self.tell_ranks(key, coordinator_message::Body::Contacts(contacts));
+    }
+
+    fn record_stall(&mut self, key: &Key, rank: usize, secs: u64) {
+        let attempt = self.task_mut(key).current();
+        attempt.ranks[rank].stalled = secs > 0;
+        if attempt.failure.is_none() && attempt.ranks.iter().all(|r| r.stalled || r.ended) {
+            let message = format!("no rank made progress for {secs} seconds (see --hang-timeout)");
+            self.log_task(key, &message);
+            self.fail_attempt(key, Failed::new(Cause::Transient, message), None);
         }
     }
 
@@ -82,12 +98,15 @@ impl Scheduler {
         if task.checkpoints.first().is_none_or(|newest| newest.step < new.step) {
             task.failures = 0;
         }
+        task.progress.step = task.progress.step.max(new.step);
         // An attempt redoes the steps of a checkpoint only if it could not use it.
         let step = new.step;
         let mut dropped: Vec<_> = task.checkpoints.extract_if(.., |old| old.step >= step).collect();
         task.checkpoints.insert(0, new);
         let keep = task.current().keep_checkpoints.min(task.checkpoints.len());
         dropped.extend(task.checkpoints.drain(keep..));
+        let ranks = task.current().ranks.clone();
+        self.clear_strikes(&ranks);
         self.decisions.remove.extend(dropped.into_iter().map(|checkpoint| checkpoint.folder));
         self.log_task(key, &format!("checkpoint at step {step}"));
     }
@@ -104,6 +123,6 @@ impl Scheduler {
                 }
             }
         }
-        self.edit_task(key).current().ranks[rank].ended = true;
+        self.end_rank(key, rank);
     }
 }

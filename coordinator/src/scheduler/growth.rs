@@ -1,0 +1,89 @@
+//! Restarting a running stage on more devices, when that pays.
+
+use std::collections::BTreeMap;
+
+use mmt_spec::DeviceKind;
+use serde::{Deserialize, Serialize};
+
+use super::stop::Interruption;
+use super::task::Progress;
+use super::{AttemptId, Key, Scheduler};
+
+/// Devices must have been free for this long, and not just between two tasks.
+pub const ROOM_MS: u64 = 2_000;
+/// An attempt trains for this many times as long as it took to start, before it grows.
+const TURNS_PER_START: u64 = 4;
+/// Growing must save this many times what a start costs.
+const PAYBACK: f64 = 2.0;
+/// Whatever took longer to start was held up by something that need not happen again.
+const MAX_START_MS: u64 = 60_000;
+const LOOK_INTERVAL_MS: u64 = 500;
+
+/// How long an attempt took to start, and how fast it has gone since.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Pace {
+    launched_ms: u64,
+    resumed_step: u64,
+    /// The time and the number of the first step that it was seen to take.
+    first: Option<(u64, u64)>,
+}
+
+impl Pace {
+    pub fn new(launched_ms: u64, resumed_step: u64) -> Self {
+        Self { launched_ms, resumed_step, first: None }
+    }
+
+    pub fn note(&mut self, now_ms: u64, step: u64) {
+        if step > self.resumed_step {
+            self.first.get_or_insert((now_ms, step));
+        }
+    }
+
+    /// Whether it has run for long enough, and whether saving `share` of its remaining time
+    /// would pay for a restart.
+    fn judge(&self, now_ms: u64, progress: &Progress, share: f64) -> (bool, bool) {
+        let Some((first_ms, first_step)) = self.first else { return (false, true) };
+        let start_ms = first_ms.saturating_sub(self.launched_ms).min(MAX_START_MS);
+        let run_ms = now_ms.saturating_sub(first_ms);
+        let steps_done = progress.step.saturating_sub(first_step).max(1);
+        let steps_left = progress.total_steps.saturating_sub(progress.step);
+        let saved_ms = share * run_ms as f64 * steps_left as f64 / steps_done as f64;
+        let is_ripe = run_ms >= TURNS_PER_START * start_ms;
+        (is_ripe, !is_ripe || saved_ms > PAYBACK * start_ms as f64)
+    }
+}
+
+impl Scheduler {
+    /// `room_since_ms` is as the pass before left it.
+    pub(super) fn try_grow(
+        &mut self,
+        key: &Key,
+        kind: DeviceKind,
+        room_since_ms: &BTreeMap<AttemptId, u64>,
+    ) {
+        let task = &self.saved.tasks[key];
+        let (lead, ranks) = (task.lead(), self.demand(task).ranks);
+        let attempt = task.attempt.as_ref().expect("a narrow stage runs");
+        let train = self.saved.jobs[&lead.job].plan.tasks()[lead.node].kind.train();
+        // A step takes as long as the rank with the most shards.
+        let load = |width| train.expect("only stages grow").shards.div_ceil(width) as f64;
+        let (id, width) = (attempt.id, attempt.ranks.len());
+        let wider = (width + self.pool.stock(kind).free).min(*ranks.end());
+        let share = 1.0 - load(wider) / load(width);
+        if share <= 0.0 || !ranks.contains(&wider) {
+            return;
+        }
+        // Its pace changes with no event that calls for a pass.
+        self.timers_ms.insert((self.now_ms + 1).next_multiple_of(LOOK_INTERVAL_MS));
+        let (is_ripe, pays) = attempt.pace.judge(self.now_ms, &task.progress, share);
+        if !pays && attempt.deadline_ms.is_none() {
+            return;
+        }
+        self.pool.withhold(kind, wider - width);
+        let since_ms = room_since_ms.get(&id).copied().unwrap_or(self.now_ms);
+        self.room_since_ms.insert(id, since_ms);
+        if is_ripe && self.now_ms >= since_ms + ROOM_MS {
+            self.stop(key, Interruption::Grow);
+        }
+    }
+}

@@ -1,0 +1,96 @@
+//! What `report.json` holds.
+
+use mmt_proto::{JobSummary, State, TaskStatus};
+use mmt_spec::{
+    Metric, Outcome, PlannedStage, PointReport, Report, Round, RoundReport, StageReport, Validation,
+};
+
+use super::status::View;
+
+impl View<'_> {
+    pub(super) fn report(&self, summary: &JobSummary, tasks: &[TaskStatus]) -> Report {
+        let plan = &self.job.plan;
+        let Outcome { scores, unscored, .. } = self.outcome(plan.evaluation());
+        let trials = self.job.rounds_of_trials();
+        let own = (0..tasks.len()).filter(|node| !trials.contains_key(node));
+        let outcomes = || own.clone().filter_map(|node| Some(&self.job.output(node)?.outcome));
+        Report {
+            job: summary.id.clone(),
+            name: summary.name.clone(),
+            state: spec_state(summary.state()),
+            reason: Some(summary.reason.clone()).filter(|reason| !reason.is_empty()),
+            execution: self.job.record.execution,
+            stages: plan.stages().iter().map(|stage| self.stage(stage, tasks)).collect(),
+            scores,
+            unscored,
+            priority: summary.priority,
+            data: outcomes().flat_map(|outcome| outcome.data.clone()).collect(),
+            overlap: outcomes().flat_map(|outcome| outcome.overlap.clone()).collect(),
+            sweep: plan.rounds().iter().map(|round| self.round(round, tasks)).collect(),
+        }
+    }
+
+    fn stage(&self, stage: &PlannedStage, tasks: &[TaskStatus]) -> StageReport {
+        let (status, output) = (&tasks[stage.train], self.job.output(stage.train));
+        let Outcome { scores, unscored, .. } = self.outcome(stage.evaluation);
+        StageReport {
+            name: stage.name.clone(),
+            state: spec_state(status.state()),
+            step: status.step,
+            steps: status.total_steps,
+            reused: status.reused,
+            ranks: output.map_or(status.devices.len(), |output| output.ranks),
+            weights_sha256: output.and_then(|output| output.outcome.weights_sha256.clone()),
+            seconds: output.map_or(0.0, |output| output.outcome.seconds),
+            loss: status.loss,
+            validation: self.validation(stage.train).cloned(),
+            scores,
+            unscored,
+        }
+    }
+
+    fn round(&self, round: &Round, tasks: &[TaskStatus]) -> RoundReport {
+        let ranking = self.job.ranking(round).into_iter().map(|index| {
+            let point = &round.points[index];
+            let is_training = tasks[point.train].state() == State::Running;
+            let state = if is_training { State::Running } else { tasks[point.score].state() };
+            PointReport {
+                point: index + 1,
+                settings: point.settings.clone(),
+                label: point.label().into(),
+                state: spec_state(state),
+                value: self.job.value(point),
+            }
+        });
+        RoundReport {
+            stage: round.stage.clone(),
+            metric: round.metric,
+            decided: round.winner.is_some(),
+            ranking: ranking.collect(),
+        }
+    }
+
+    /// Empty until the node is done.
+    fn outcome(&self, node: Option<usize>) -> Outcome {
+        let output = node.and_then(|node| self.job.output(node));
+        output.map(|output| output.outcome.clone()).unwrap_or_default()
+    }
+}
+
+pub fn describe(validation: &Validation) -> String {
+    let metric = match validation.metric {
+        Metric::Bleu => "bleu",
+        Metric::Perplexity => "perplexity",
+    };
+    format!("{metric} {:.2} at step {}", validation.value, validation.step)
+}
+
+fn spec_state(state: State) -> mmt_spec::State {
+    match state {
+        State::Queued => mmt_spec::State::Queued,
+        State::Running => mmt_spec::State::Running,
+        State::Succeeded => mmt_spec::State::Succeeded,
+        State::Failed => mmt_spec::State::Failed,
+        State::Cancelled => mmt_spec::State::Cancelled,
+    }
+}
