@@ -1,15 +1,21 @@
 //! The tensor half of `mmtctl translate`: `jsonl` dialogues in, one JSON string a turn out.
+//!
+//! It answers whatever has arrived without waiting for more, so it serves a file and a chat alike.
 
 use std::io::{self, Write};
 use std::num::NonZeroUsize;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::sync::mpsc::{self, Receiver};
+use std::thread;
 
-use mmt_spec::{DeviceKind, Execution, Format, Kernels, Precision, Source};
-use mmt_train::{Error, OpenEngine, Result, Translator, TreeCollective};
+use mmt_corpus::{Dialogue, Turn};
+use mmt_spec::{DeviceKind, Evaluate, Execution, Kernels, Precision};
+use mmt_train::{Error, OpenEngine, Result, Translator, TreeCollective, Warnings};
+use serde::Deserialize;
 
 const INPUT: &str = "standard input";
-/// Turns that are translated before any is written.
+/// Turns that are translated before any is written, if so many have arrived.
 const BATCH_TURNS: usize = 1024;
 
 /// Translate the dialogues on standard input
@@ -18,9 +24,12 @@ pub struct Args {
     /// A saved model's folder
     #[arg(long)]
     model: PathBuf,
+    /// A saved model of the opposite direction, for the other party's untranslated turns
+    #[arg(long)]
+    reverse_model: Option<PathBuf>,
     #[arg(long, default_value = "4")]
     beam: NonZeroUsize,
-    #[arg(long, default_value_t = 0.6)]
+    #[arg(long, default_value_t = Evaluate::default_length_penalty())]
     length_penalty: f32,
     #[arg(long, value_enum, default_value_t = Device::Auto)]
     device: Device,
@@ -30,15 +39,30 @@ pub struct Args {
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
-enum Device {
+pub enum Device {
     /// A GPU, if the build and the machine have one
     Auto,
     Cpu,
     Cuda,
 }
 
+/// A line of the input.
+#[derive(Deserialize)]
+struct Request {
+    #[serde(default)]
+    id: String,
+    /// So many of the first turns are only context, and get no answer.
+    #[serde(default)]
+    context: usize,
+    turns: Vec<Turn>,
+}
+
 pub fn run(args: Args) -> ExitCode {
-    match mmt_train::with_threads(0, || translate(&args)) {
+    exit(mmt_train::with_threads(0, || translate(&args)))
+}
+
+pub fn exit(result: Result<()>) -> ExitCode {
+    match result {
         Ok(()) => ExitCode::SUCCESS,
         // Whoever reads the output has seen enough.
         Err(Error::Io { cause, .. }) if cause.kind() == io::ErrorKind::BrokenPipe => {
@@ -53,36 +77,92 @@ pub fn run(args: Args) -> ExitCode {
 }
 
 fn translate(args: &Args) -> Result<()> {
-    let dialogues =
-        mmt_corpus::read_stream(INPUT, io::stdin().lock(), &Source::new(Format::Jsonl))?;
-    let mut translator = load(args)?;
-    let source = &translator.languages().source;
-    if let Some(asked) = args.source.as_ref().filter(|&asked| asked != source) {
-        return Err(Error::Invalid(format!("this model translates from {source}, not {asked}")));
-    }
-    let corpus = translator.encode(INPUT, &dialogues)?;
-    let turns = corpus.spoken(translator.context_turns());
-    for warning in Translator::warnings(&turns) {
-        eprintln!("warning: {warning}");
-    }
-    for batch in turns.chunks(BATCH_TURNS) {
-        for translation in translator.translate(batch)? {
-            writeln!(io::stdout(), "{}", serde_json::Value::String(translation))
-                .map_err(|cause| Error::Io { path: "standard output".into(), cause })?;
+    let requests = listen();
+    let mut session = Session::open(args)?;
+    while let Ok(first) = requests.recv() {
+        let mut batch = vec![first?];
+        let mut turns = batch[0].turns.len();
+        while turns < BATCH_TURNS
+            && let Some(request) = requests.try_recv().ok().transpose()?
+        {
+            turns += request.turns.len();
+            batch.push(request);
         }
+        session.answer(batch)?;
     }
+    session.warnings.summary().into_iter().for_each(warn);
     Ok(())
 }
 
-fn load(args: &Args) -> Result<Translator> {
-    let load = |kernels| {
-        Translator::load(
-            &args.model,
-            args.device.open(kernels),
-            args.beam.get(),
-            args.length_penalty,
-        )
-    };
+/// Reads ahead of the model, by a bounded number of requests.
+fn listen() -> Receiver<Result<Request>> {
+    let (sender, receiver) = mpsc::sync_channel(BATCH_TURNS);
+    thread::spawn(move || {
+        let requests = serde_json::Deserializer::from_reader(io::stdin().lock()).into_iter();
+        let invalid = |cause| Error::Invalid(format!("{INPUT}: {cause}"));
+        requests.map(|request| request.map_err(invalid)).all(|request| sender.send(request).is_ok())
+    });
+    receiver
+}
+
+struct Session {
+    translator: Translator,
+    reverse: Option<Translator>,
+    warnings: Warnings,
+}
+
+impl Session {
+    fn open(args: &Args) -> Result<Self> {
+        let load = |model| load(model, args.device, args.beam.get(), args.length_penalty);
+        let translator = load(&args.model)?;
+        let languages = translator.languages();
+        if let Some(asked) = args.source.as_ref().filter(|&asked| *asked != languages.source) {
+            let source = &languages.source;
+            return Err(Error::Invalid(format!(
+                "this model translates from {source}, not {asked}"
+            )));
+        }
+        let reverse = args.reverse_model.as_deref().map(load).transpose()?;
+        if let Some(reverse) = &reverse {
+            (reverse.languages().require_one_of(&[languages.reversed()]))
+                .map_err(|problem| Error::Invalid(format!("--reverse-model: {problem}")))?;
+        }
+        let reverse = reverse.filter(|_| translator.reads_translations());
+        Ok(Self { translator, reverse, warnings: Warnings::default() })
+    }
+
+    fn answer(&mut self, requests: Vec<Request>) -> Result<()> {
+        let source = &self.translator.languages().source;
+        let (mut dialogues, mut is_wanted) = (Vec::new(), Vec::new());
+        for Request { id, context, turns } in requests {
+            let unwanted = turns.iter().take(context).filter(|it| it.language == *source).count();
+            let dialogue = Dialogue { id, turns };
+            is_wanted.extend((0..dialogue.spoken_in(source).count()).map(|at| at >= unwanted));
+            dialogues.push(dialogue);
+        }
+        if let Some(reverse) = &mut self.reverse {
+            reverse.supply_context(&mut dialogues)?;
+        }
+        let corpus = self.translator.encode(INPUT, &dialogues)?;
+        let spoken = corpus.spoken(self.translator.context()).into_iter().zip(is_wanted);
+        let turns: Vec<_> = spoken.filter_map(|(turn, wanted)| wanted.then_some(turn)).collect();
+        self.warnings.about(&turns).into_iter().for_each(warn);
+        for part in turns.chunks(BATCH_TURNS) {
+            for translation in self.translator.translate(part)? {
+                writeln!(io::stdout(), "{}", serde_json::Value::String(translation))
+                    .map_err(|cause| Error::Io { path: "standard output".into(), cause })?;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn warn(warning: String) {
+    eprintln!("warning: {warning}");
+}
+
+pub fn load(model: &Path, device: Device, beam: usize, length_penalty: f32) -> Result<Translator> {
+    let load = |kernels| Translator::load(model, device.open(kernels), beam, length_penalty);
     match load(Kernels::Fused) {
         // Such a model was trained with `kernels: candle`.
         Err(Error::Engine(mmt_ops::Error::Unsupported(_))) => load(Kernels::Candle),

@@ -1,14 +1,20 @@
 //! Everything that can be known to be wrong with a job before its data is read.
 
+mod derived;
 mod source;
 mod stage;
+mod sweep;
 
 use std::fmt::Display;
 use std::ops::RangeInclusive;
+use std::path::Path;
 
+pub(crate) use self::derived::lacks_translations_from;
+pub(crate) use self::sweep::ranking;
 use crate::problem::{Under, suggest};
 use crate::{
-    Checkpoint, DeviceKind, Interval, Job, Kernels, Languages, Model, Optimizer, Problem, Resources,
+    Checkpoint, DeviceKind, Interval, Job, Kernels, Languages, Model, Optimizer, Problem,
+    Resources, Schedule, Vocabulary,
 };
 
 type Checked = Result<(), Problem>;
@@ -20,17 +26,30 @@ const MAX_LABEL_CHARS: usize = 200;
 const MAX_NAME_CHARS: usize = 60;
 const MAX_STAGES: usize = 64;
 const MAX_CORPORA: usize = 256;
+pub(crate) const MAX_OTHER_JOBS: usize = 16;
 const MAX_SHARDS: usize = 1024;
 const CUDA_HEAD_SIZES: [usize; 4] = [16, 32, 64, 128];
 
 pub(crate) fn job(job: &Job) -> Checked {
+    alone(job)?;
+    let rule = format!("a job builds on at most {MAX_OTHER_JOBS} others");
+    require(job.other_jobs.len() <= MAX_OTHER_JOBS, rule)?;
+    job.other_jobs.iter().try_for_each(|(file, other)| {
+        let is_flat = require(other.other_jobs.is_empty(), "list them all at the top of the job");
+        is_flat.under("other_jobs").and(alone(other)).under(file.display()).under("other_jobs")
+    })
+}
+
+fn alone(job: &Job) -> Checked {
     label(&job.name).under("name")?;
     languages(&job.languages).under("languages")?;
     data(job).under("data")?;
-    vocabulary(job).under("vocabulary")?;
-    model(job).under("model")?;
+    job.init.as_deref().map_or(Ok(()), folder).under("init")?;
+    job.vocabulary.iter().try_for_each(|it| vocabulary(it, job)).under("vocabulary")?;
+    job.model.iter().try_for_each(|it| model(it, job)).under("model")?;
     optimizer(&job.optimizer).under("optimizer")?;
     stages(job).under("stages")?;
+    sweep::check(job).under("sweep")?;
     if let Some(evaluate) = &job.evaluate {
         stage::evaluate(evaluate, job).under("evaluate")?;
     }
@@ -76,6 +95,12 @@ fn identifier(name: &str) -> Checked {
     require(is_plain, format!("{name:?} is not a name; use {rule}"))
 }
 
+/// Of a saved model.
+fn folder(path: &Path) -> Checked {
+    let is_whole = path.is_absolute() || path.to_string_lossy().starts_with("s3://");
+    require(is_whole, format!("{path:?} is not a folder's full path, nor starts with s3://"))
+}
+
 fn languages(Languages { source, target }: &Languages) -> Checked {
     identifier(source).under("source")?;
     identifier(target).under("target")?;
@@ -88,7 +113,8 @@ fn data(job: &Job) -> Checked {
         identifier(name).under(name)?;
         require(!sources.is_empty(), "a corpus needs at least one source").under(name)?;
         for (index, each) in sources.iter().enumerate() {
-            source::check(each, &job.languages).under(index).under(name)?;
+            let checked = source::check(each, &job.languages);
+            checked.and_then(|()| derived::check(each, name, job)).under(index).under(name)?;
         }
     }
     Ok(())
@@ -98,32 +124,40 @@ fn data(job: &Job) -> Checked {
 fn corpora(names: &[String], job: &Job) -> Checked {
     require(!names.is_empty(), "name at least one corpus")?;
     for (index, name) in names.iter().enumerate() {
-        if !job.data.contains_key(name) {
-            let remedy = suggest(name, job.data.keys());
-            return Err(Problem::new(format!("no corpus `{name}` under `data`; {remedy}")));
-        }
+        corpus(name, job)?;
         require(!names[..index].contains(name), format!("`{name}` is named twice"))?;
     }
     Ok(())
 }
 
-fn vocabulary(job: &Job) -> Checked {
-    within(job.vocabulary.size, MIN_VOCABULARY..=1 << 20).under("size")?;
-    if job.vocabulary.data.is_empty() {
+fn corpus(name: &str, job: &Job) -> Checked {
+    if job.data.contains_key(name) {
         return Ok(());
     }
-    corpora(&job.vocabulary.data, job).under("data")
+    let remedy = suggest(name, job.data.keys());
+    Err(Problem::new(format!("no corpus `{name}` under `data`; {remedy}")))
 }
 
-fn model(job: &Job) -> Checked {
-    let Model { width, ffn, heads, layers, .. } = job.model;
+fn vocabulary(vocabulary: &Vocabulary, job: &Job) -> Checked {
+    within(vocabulary.size, MIN_VOCABULARY..=1 << 20).under("size")?;
+    if !vocabulary.data.is_empty() {
+        return corpora(&vocabulary.data, job).under("data");
+    }
+    let has_data = job.init.is_none() || job.active_stages().next().is_some();
+    require(has_data, "`init` supplies the vocabulary; leave this key out")
+}
+
+fn model(model: &Model, job: &Job) -> Checked {
+    let Model { width, ffn, heads, layers, .. } = *model;
     within(width, 2..=16_384).under("width")?;
     within(ffn, 1..=65_536).under("ffn")?;
     within(heads, 1..=256).under("heads")?;
     within(layers, 1..=128).under("layers")?;
-    fraction(job.model.dropout).under("dropout")?;
-    fraction(job.model.attention_dropout).under("attention_dropout")?;
-    fraction(job.model.relu_dropout).under("relu_dropout")?;
+    within(model.decoder_layers, 1..=128).under("decoder_layers")?;
+    within(model.norm_epsilon, 1e-12..=1e-2).under("norm_epsilon")?;
+    fraction(model.dropout).under("dropout")?;
+    fraction(model.attention_dropout).under("attention_dropout")?;
+    fraction(model.relu_dropout).under("relu_dropout")?;
     require(width % 2 == 0, format!("must be even, not {width}")).under("width")?;
     require(width % heads == 0, format!("{heads} heads do not divide a width of {width}"))?;
     if job.kernels == Kernels::Candle {
@@ -142,21 +176,37 @@ fn model(job: &Job) -> Checked {
 
 fn optimizer(optimizer: &Optimizer) -> Checked {
     optimizer.learning_rate.map_or(Ok(()), positive).under("learning_rate")?;
-    within(optimizer.warmup, 1..=stage::MAX_STEPS).under("warmup")?;
+    within(optimizer.warmup, 0..=stage::MAX_STEPS).under("warmup")?;
+    let is_free = optimizer.learning_rate.is_some() && optimizer.schedule != Schedule::InverseSqrt;
+    let rule = "can be 0 only with a `learning_rate`, and a schedule other than inverse-sqrt";
+    require(is_free || optimizer.warmup > 0, rule).under("warmup")?;
+    if let Schedule::Plateau { plateau } = optimizer.schedule {
+        let factor = positive(plateau.factor).and(fraction(plateau.factor)).under("factor");
+        let patience = within(plateau.patience, 1..=stage::MAX_STEPS).under("patience");
+        factor.and(patience).under("plateau").under("schedule")?;
+    }
     optimizer.betas.into_iter().try_for_each(fraction).under("betas")?;
     optimizer.clip.map_or(Ok(()), positive).under("clip")
 }
 
 fn stages(job: &Job) -> Checked {
     require(job.stages.len() <= MAX_STAGES, format!("a job has at most {MAX_STAGES} stages"))?;
-    require(job.active_stages().next().is_some(), "a job needs a stage that is not skipped")?;
+    let only_evaluates = job.init.is_some() && job.evaluate.is_some();
+    let rule = "a job needs a stage that is not skipped, or else `init` and `evaluate`";
+    require(only_evaluates || job.active_stages().next().is_some(), rule)?;
     for (index, each) in job.stages.iter().enumerate() {
         let name = &each.name;
         let repeated = job.stages[..index].iter().any(|earlier| earlier.name == *name);
         require(!repeated, format!("two stages are named `{name}`")).under(index)?;
         stage::check(each, job).under(name)?;
     }
-    Ok(())
+    job.optimizers().try_for_each(|(stage, optimizer)| {
+        let is_blind =
+            matches!(optimizer.schedule, Schedule::Plateau { .. }) && stage.validate.is_none();
+        let remedy = "give the stage `validate`, or an `optimizer` with another schedule";
+        require(!is_blind, format!("the plateau schedule follows validation; {remedy}"))
+            .under(&stage.name)
+    })
 }
 
 fn resources(resources: &Resources) -> Checked {

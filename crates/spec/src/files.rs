@@ -1,11 +1,14 @@
 //! The names of the files in a task's output folder, and in a job's download.
 
-/// Of `Fingerprint`: each file's path, size and hash.
+/// Of `Fingerprint` and `HashModel`: each file's hash.
 pub const FINGERPRINT: &str = "fingerprint.json";
-/// Of `Vocabulary`, and inside [`MODEL_DIR`].
+/// Of `Vocabulary` and `CopyModel`, and inside [`MODEL_DIR`].
 pub const TOKENIZER: &str = "tokenizer.json";
 
-/// Of `Train` and of a download: a saved model, complete in itself.
+/// Of `Retrieve`, `Translate` and `Reverse`, in the `jsonl` format.
+pub const DIALOGUES: &str = "dialogues.jsonl";
+
+/// Of `Train`, `CopyModel` and a download: a saved model, complete in itself.
 pub const MODEL_DIR: &str = "model";
 /// Inside [`MODEL_DIR`].
 pub const MODEL_CONFIG: &str = "config.json";
@@ -18,6 +21,8 @@ pub const METRICS: &str = "metrics.jsonl";
 
 /// Of `Evaluate` and of a download: the folder of [`translations`].
 pub const TRANSLATIONS_DIR: &str = "translations";
+/// Of `Evaluate` and of a download: the folder of [`references`].
+pub const REFERENCES_DIR: &str = "references";
 /// Of `Evaluate`: an [`crate::Evaluation`].
 pub const SCORES: &str = "scores.json";
 
@@ -29,6 +34,16 @@ pub const REPORT: &str = "report.json";
 /// Of `Evaluate` and of a download: one line per scored turn, in the corpus's order.
 pub fn translations(corpus: &str) -> String {
     format!("{TRANSLATIONS_DIR}/{corpus}.txt")
+}
+
+/// Of `Evaluate` and of a download: the scored corpus's dialogues, as `jsonl`.
+pub fn references(corpus: &str) -> String {
+    format!("{REFERENCES_DIR}/{corpus}.jsonl")
+}
+
+/// Of `Split`: the dialogues of one chunk, from 0, as `jsonl`.
+pub fn chunk(number: usize) -> String {
+    format!("chunk-{number}.jsonl")
 }
 
 /// Whether a file counts towards its output's digest. Equal results must have equal digests,

@@ -1,10 +1,13 @@
 //! A job, with every default filled in and every path absolute.
 
-use indexmap::IndexMap;
+use std::{fmt, path::PathBuf};
+
+use indexmap::{IndexMap, IndexSet};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Checkpoint, Evaluate, Kernels, Model, Optimizer, Precision, Resources, Source, Stage, names,
+    Checkpoint, Derived, Evaluate, Kernels, Model, ModelRef, Optimizer, Precision, Resources,
+    Source, Stage, SweepRound, names,
 };
 
 /// What a job file says. [`crate::load`] reads one, and [`crate::Plan::new`] checks it.
@@ -17,15 +20,23 @@ pub struct Job {
     pub languages: Languages,
     /// Each corpus's name, and the sources pooled under it.
     pub data: IndexMap<String, Vec<Source>>,
-    #[serde(default)]
-    pub vocabulary: Vocabulary,
-    #[serde(default)]
-    pub model: Model,
+    /// The folder of a saved model to start from.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub init: Option<PathBuf>,
+    /// Stays open only with `init`, which supplies it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub vocabulary: Option<Vocabulary>,
+    /// Stays open only with `init`, which supplies it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub model: Option<Model>,
     /// The first stage's optimizer, unless that stage has its own.
     #[serde(default)]
     pub optimizer: Optimizer,
+    #[serde(default)]
     pub stages: Vec<Stage>,
-    /// Scores the last stage's model.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub sweep: Vec<SweepRound>,
+    /// Scores the last stage's model, or with no stages that of `init`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub evaluate: Option<Evaluate>,
     #[serde(default)]
@@ -40,6 +51,10 @@ pub struct Job {
     /// Whether steps on CUDA replay as graphs. It changes no result.
     #[serde(default = "default_graphs")]
     pub graphs: bool,
+    /// What each file says that a `{job: FILE}` names, here or in one of these. The coordinator
+    /// sees none of the user's files.
+    #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
+    pub other_jobs: IndexMap<PathBuf, Job>,
 }
 
 fn default_seed() -> u64 {
@@ -56,6 +71,49 @@ impl Job {
         self.stages.iter().filter(|stage| !stage.skip)
     }
 
+    /// The optimizer of each active stage: its own, or else that of the stage before.
+    pub(crate) fn optimizers(&self) -> impl Iterator<Item = (&Stage, Optimizer)> {
+        self.active_stages().scan(self.optimizer.clone(), |in_force, stage| {
+            if let Some(own) = &stage.optimizer {
+                *in_force = own.over(&self.optimizer);
+            }
+            Some((stage, in_force.clone()))
+        })
+    }
+
+    /// The evaluations of the active stages, and the job's own.
+    pub(crate) fn evaluations(&self) -> impl Iterator<Item = &Evaluate> {
+        self.active_stages().filter_map(|stage| stage.evaluate.as_ref()).chain(&self.evaluate)
+    }
+
+    /// The job files that its `with` and `reverse_model` keys name.
+    pub(crate) fn job_files(&self) -> impl Iterator<Item = &PathBuf> {
+        let translators = self.data.values().flatten().filter_map(|source| source.with.as_ref());
+        let reversers = self.evaluations().filter_map(|settings| settings.reverse_model.as_ref());
+        translators.chain(reversers).filter_map(|model| match model {
+            ModelRef::Job { job, .. } => Some(job),
+            ModelRef::Stage(_) | ModelRef::Saved { .. } => None,
+        })
+    }
+
+    /// The named corpora, and those whose text reaches them through `translate` or `retrieve`.
+    pub(crate) fn with_origins<'a>(
+        &'a self,
+        names: impl IntoIterator<Item = &'a str>,
+    ) -> IndexSet<&'a str> {
+        let mut found = IndexSet::from_iter(names);
+        let mut next = 0;
+        while let Some(&name) = found.get_index(next) {
+            found.extend(self.data[name].iter().filter_map(Source::derived).map(|derived| {
+                let (Derived::Translate { corpus, .. } | Derived::Retrieve { corpus, .. }) =
+                    derived;
+                corpus
+            }));
+            next += 1;
+        }
+        found
+    }
+
     /// The job as a job file, which loads to the same job.
     pub fn to_yaml(&self) -> String {
         serde_yaml::to_string(self).expect("a job holds only what YAML can express")
@@ -68,6 +126,27 @@ impl Job {
 pub struct Languages {
     pub source: String,
     pub target: String,
+}
+
+impl Languages {
+    pub fn reversed(&self) -> Self {
+        Self { source: self.target.clone(), target: self.source.clone() }
+    }
+
+    /// The error says what a model of these languages would have to be.
+    pub fn require_one_of(&self, directions: &[Self]) -> Result<(), String> {
+        if directions.contains(self) {
+            return Ok(());
+        }
+        let wanted: Vec<_> = directions.iter().map(Self::to_string).collect();
+        Err(format!("that model translates {self}, and this needs {}", wanted.join(" or ")))
+    }
+}
+
+impl fmt::Display for Languages {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} to {}", self.source, self.target)
+    }
 }
 
 /// The byte-level BPE vocabulary that both languages share.

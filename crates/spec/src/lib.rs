@@ -14,6 +14,7 @@ mod problem;
 mod records;
 mod source;
 mod stage;
+mod sweep;
 mod task;
 
 pub use execution::*;
@@ -26,4 +27,5 @@ pub use problem::Problem;
 pub use records::*;
 pub use source::*;
 pub use stage::*;
+pub use sweep::{Axis, Ranking, SweepRound};
 pub use task::*;

@@ -1,20 +1,30 @@
 //! From a job to its tasks.
 
-use indexmap::{IndexMap, IndexSet};
+mod data;
+mod draft;
+mod graph;
+mod models;
+mod sweep;
 
-use crate::{
-    CorpusTask, Evaluate, EvaluateTask, FingerprintTask, Job, Length, Loss, LossTask, Objective,
-    Optimizer, Parent, Problem, Role, Schedule, Source, Stage, Task, TaskKind, TrainLoss,
-    TrainTask, VocabularyTask, check,
-};
+use std::path::Path;
 
-/// A checked job and its tasks, parents before children.
+use self::draft::Draft;
+use self::graph::Graph;
+pub use self::sweep::{Point, Round};
+use crate::{Job, Problem, Source, Task, TaskKind, check};
+
+/// A checked job and its tasks, parents before children. With a sweep it grows: see
+/// [`Plan::decide`].
 #[derive(Clone, Debug)]
 pub struct Plan {
     job: Job,
-    tasks: Vec<Task>,
-    stages: Vec<PlannedStage>,
-    evaluation: Option<usize>,
+    /// The job with no sweep but its winners so far, and with its defaults still open.
+    base: Job,
+    /// `base` with its defaults.
+    result: Job,
+    graph: Graph,
+    outline: Outline,
+    rounds: Vec<Round>,
 }
 
 /// A stage that runs, and the places of its tasks in [`Plan::tasks`].
@@ -26,186 +36,99 @@ pub struct PlannedStage {
     pub evaluation: Option<usize>,
 }
 
+/// The places of the tasks whose outputs are a job's results.
+#[derive(Clone, Debug, Default)]
+struct Outline {
+    stages: Vec<PlannedStage>,
+    model: Option<usize>,
+    evaluation: Option<usize>,
+}
+
 impl Plan {
-    pub fn new(mut job: Job) -> Result<Self, Problem> {
+    pub fn new(job: Job) -> Result<Self, Problem> {
         check::job(&job)?;
-        job.fill_defaults();
-        let mut builder = Builder { job: &job, tasks: IndexMap::new() };
-
-        // All data comes first, so that a bad file fails the job before any training.
-        let vocabulary_data = job.vocabulary_data();
-        let corpora = job.corpora_in_use();
-        for name in vocabulary_data.iter().chain(&corpora) {
-            builder.fingerprint(name);
-        }
-        builder.vocabulary(&vocabulary_data);
-        for name in corpora {
-            builder.corpus(name);
-        }
-
-        let mut stages: Vec<PlannedStage> = Vec::new();
-        let mut optimizer = &job.optimizer;
-        for stage in job.active_stages() {
-            optimizer = stage.optimizer.as_ref().unwrap_or(optimizer);
-            let train = builder.train(stage, optimizer, stages.last().map(|before| before.train));
-            let evaluation = (stage.evaluate.as_ref()).map(|settings| {
-                builder.evaluate(format!("evaluate:{}", stage.name), settings, train)
-            });
-            stages.push(PlannedStage { name: stage.name.clone(), train, evaluation });
-        }
-        let evaluation = (job.evaluate.as_ref().zip(stages.last()))
-            .map(|(settings, last)| builder.evaluate("evaluate".into(), settings, last.train));
-
-        let tasks = builder.tasks.into_values().collect();
-        Ok(Self { job, tasks, stages, evaluation })
+        let base = Job { sweep: Vec::new(), ..job.clone() };
+        let result = settled(base.clone())?;
+        // A sweep's values may change the defaults, so such a job stays as it was written.
+        let job = if job.sweep.is_empty() { result.clone() } else { job };
+        let (graph, outline, rounds) = Default::default();
+        let mut plan = Self { job, base, result, graph, outline, rounds };
+        if plan.job.sweep.is_empty() { plan.add_result() } else { plan.begin_sweep() }?;
+        Ok(plan)
     }
 
+    fn add_result(&mut self) -> Result<(), Problem> {
+        let (draft, outline) = Draft::of_job(&self.result)?;
+        let places = self.graph.absorb(&draft, |_| "")?;
+        self.outline = outline.moved(&places);
+        Ok(())
+    }
+
+    /// What was submitted. [`Plan::new`] makes the same plan of it.
     pub fn job(&self) -> &Job {
         &self.job
     }
 
-    pub fn tasks(&self) -> &[Task] {
-        &self.tasks
+    /// The job with every default filled in, and in place of a sweep its winners so far.
+    pub fn result(&self) -> &Job {
+        &self.result
     }
 
-    /// The sources that the tasks read. A corpus that nothing uses is left alone.
+    /// The data that needs no model comes first, so that a bad file fails the job before any
+    /// training. A corpus that nothing uses has no task.
+    pub fn tasks(&self) -> &[Task] {
+        self.graph.tasks()
+    }
+
+    /// The sources whose files the tasks read.
     pub fn sources(&self) -> impl Iterator<Item = &Source> {
-        self.tasks.iter().flat_map(|task| match &task.kind {
+        self.tasks().iter().flat_map(|task| match &task.kind {
             TaskKind::Fingerprint(fingerprint) => &fingerprint.sources[..],
             _ => &[],
         })
     }
 
-    /// Never empty. The last one's model is the job's result.
+    /// The folders of the saved models that the tasks read.
+    pub fn saved_models(&self) -> impl Iterator<Item = &Path> {
+        self.tasks().iter().filter_map(|task| match &task.kind {
+            TaskKind::HashModel(model) => Some(model.folder.as_path()),
+            _ => None,
+        })
+    }
+
+    /// While a sweep is open, only those that all points of its round share.
     pub fn stages(&self) -> &[PlannedStage] {
-        &self.stages
+        &self.outline.stages
     }
 
-    /// The place in [`Plan::tasks`] of the job's own `evaluate`.
+    /// The place of the task whose model is the job's result. None while a sweep is open.
+    pub fn model(&self) -> Option<usize> {
+        self.outline.model
+    }
+
+    /// The place of the job's own `evaluate`.
     pub fn evaluation(&self) -> Option<usize> {
-        self.evaluation
+        self.outline.evaluation
     }
 }
 
-impl Job {
-    /// The corpora that the vocabulary learns from.
-    pub(crate) fn vocabulary_data(&self) -> IndexSet<&String> {
-        if !self.vocabulary.data.is_empty() {
-            return self.vocabulary.data.iter().collect();
-        }
-        let losses = self.active_stages().take(1).flat_map(Stage::active_losses);
-        losses.flat_map(|(_, loss)| &loss.data).collect()
-    }
-
-    fn corpora_in_use(&self) -> IndexSet<&String> {
-        let of_stages = self.active_stages().filter_map(|stage| stage.evaluate.as_ref());
-        let scored = of_stages.chain(&self.evaluate).flat_map(|evaluate| &evaluate.data);
-        self.active_stages().flat_map(stage_corpora).chain(scored).collect()
-    }
+/// The job, checked and with its defaults.
+fn settled(mut job: Job) -> Result<Job, Problem> {
+    check::job(&job)?;
+    job.fill_defaults();
+    Ok(job)
 }
 
-fn stage_corpora(stage: &Stage) -> IndexSet<&String> {
-    let trained = stage.active_losses().flat_map(|(_, loss)| &loss.data);
-    trained.chain(stage.validate.iter().flat_map(|validate| &validate.data)).collect()
-}
-
-struct Builder<'a> {
-    job: &'a Job,
-    tasks: IndexMap<String, Task>,
-}
-
-impl Builder<'_> {
-    fn add(&mut self, name: String, kind: TaskKind, parents: Vec<Parent>) -> usize {
-        self.tasks.insert_full(name.clone(), Task { name, kind, parents }).0
-    }
-
-    /// A data task is named after the role that it plays.
-    fn parent(&self, role: Role) -> Parent {
-        let task = self.tasks.get_index_of(&role.to_string()).expect("data tasks come first");
-        Parent { role, task }
-    }
-
-    fn fingerprint(&mut self, name: &str) {
-        let kind = TaskKind::Fingerprint(FingerprintTask { sources: self.job.data[name].clone() });
-        self.add(Role::Fingerprint(name.into()).into(), kind, Vec::new());
-    }
-
-    fn vocabulary(&mut self, names: &IndexSet<&String>) {
-        let kind = TaskKind::Vocabulary(VocabularyTask {
-            languages: self.job.languages.clone(),
-            size: self.job.vocabulary.size,
-            corpora: names
-                .iter()
-                .map(|&name| (name.clone(), self.job.data[name].clone()))
-                .collect(),
+impl Outline {
+    /// From a draft's places to the graph's.
+    fn moved(self, places: &[usize]) -> Self {
+        let moved = |place: usize| places[place];
+        let stages = self.stages.into_iter().map(|stage| PlannedStage {
+            name: stage.name,
+            train: moved(stage.train),
+            evaluation: stage.evaluation.map(moved),
         });
-        let parents = names.iter().map(|&name| self.parent(Role::Fingerprint(name.clone())));
-        self.add(Role::Vocabulary.into(), kind, parents.collect());
-    }
-
-    fn corpus(&mut self, name: &str) {
-        let kind = TaskKind::Corpus(CorpusTask {
-            name: name.into(),
-            languages: self.job.languages.clone(),
-            sources: self.job.data[name].clone(),
-        });
-        let parents =
-            [Role::Fingerprint(name.into()), Role::Vocabulary].map(|role| self.parent(role));
-        self.add(Role::Corpus(name.into()).into(), kind, parents.into());
-    }
-
-    fn train(&mut self, stage: &Stage, optimizer: &Optimizer, before: Option<usize>) -> usize {
-        let length = stage.steps.map(Length::Steps).or(stage.epochs.map(Length::Epochs));
-        let losses = stage.active_losses().map(|(name, loss)| train_loss(name, loss, stage));
-        let kind = TaskKind::Train(Box::new(TrainTask {
-            stage: stage.name.clone(),
-            seed: stage.seed.unwrap_or(self.job.seed),
-            languages: self.job.languages.clone(),
-            model: self.job.model.clone(),
-            context: stage.context,
-            length: length.expect("a checked stage has a length"),
-            shards: stage.batch.shards,
-            losses: losses.collect(),
-            label_smoothing: stage.label_smoothing,
-            optimizer: optimizer.clone(),
-            restart_optimizer: before.is_none()
-                || stage.optimizer.is_some()
-                || optimizer.schedule == Schedule::Linear,
-            validate: stage.validate.clone(),
-        }));
-        let mut parents = vec![self.parent(Role::Vocabulary)];
-        parents.extend(self.corpus_parents(stage_corpora(stage)));
-        parents.extend(before.map(|task| Parent { role: Role::Model, task }));
-        self.add(stage.name.clone(), kind, parents)
-    }
-
-    fn evaluate(&mut self, name: String, settings: &Evaluate, model: usize) -> usize {
-        let kind = TaskKind::Evaluate(EvaluateTask {
-            languages: self.job.languages.clone(),
-            settings: settings.clone(),
-        });
-        let mut parents = vec![Parent { role: Role::Model, task: model }];
-        parents.extend(self.corpus_parents(&settings.data));
-        self.add(name, kind, parents)
-    }
-
-    fn corpus_parents<'n>(&self, names: impl IntoIterator<Item = &'n String>) -> Vec<Parent> {
-        names.into_iter().map(|name| self.parent(Role::Corpus(name.clone()))).collect()
-    }
-}
-
-fn train_loss(name: &str, loss: &Loss, stage: &Stage) -> TrainLoss {
-    let (sides, head) = (loss.sides.unwrap_or_default(), loss.head.unwrap_or_default());
-    TrainLoss {
-        name: name.into(),
-        objective: match loss.task {
-            LossTask::Translate => Objective::Translate { turns: loss.turns.unwrap_or_default() },
-            LossTask::Utterance => Objective::Utterance { sides, head },
-            LossTask::Speaker => Objective::Speaker { sides, head },
-        },
-        data: loss.data.clone(),
-        weight: loss.weight,
-        ramp: loss.ramp,
-        tokens: loss.tokens.unwrap_or(stage.batch.tokens),
+        let (model, evaluation) = (self.model.map(moved), self.evaluation.map(moved));
+        Self { stages: stages.collect(), model, evaluation }
     }
 }

@@ -1,9 +1,9 @@
 //! A stage of training, its losses, and how models are scored.
 
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use serde::{Deserialize, Serialize};
 
-use crate::{Optimizer, names};
+use crate::{ModelRef, StageOptimizer, names};
 
 /// A run of updates, which starts from the weights of the stage before.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -23,7 +23,7 @@ pub struct Stage {
     pub label_smoothing: f32,
     /// Starts a new schedule and new moments. Keys that it leaves out are the job's.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub optimizer: Option<Optimizer>,
+    pub optimizer: Option<StageOptimizer>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub validate: Option<Validate>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -44,6 +44,11 @@ impl Stage {
     pub fn active_losses(&self) -> impl Iterator<Item = (&String, &Loss)> {
         self.losses.iter().filter(|(_, loss)| loss.weight != 0.0)
     }
+
+    /// The corpora that it learns from.
+    pub(crate) fn corpora(&self) -> IndexSet<&String> {
+        self.active_losses().flat_map(|(_, loss)| &loss.data).collect()
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -56,7 +61,7 @@ pub struct Batch {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields, expecting = "a context such as {encoder: flat, turns: 3}")]
+#[serde(from = "WrittenContext")]
 pub struct Context {
     pub encoder: ContextEncoder,
     /// How many earlier turns the model reads.
@@ -65,14 +70,36 @@ pub struct Context {
 
 impl Default for Context {
     fn default() -> Self {
-        Self { encoder: ContextEncoder::Flat, turns: 3 }
+        WrittenContext::default().into()
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields, expecting = "a context such as {encoder: flat, turns: 3}")]
+struct WrittenContext {
+    encoder: ContextEncoder,
+    turns: Option<usize>,
+}
+
+impl From<WrittenContext> for Context {
+    fn from(WrittenContext { encoder, turns }: WrittenContext) -> Self {
+        let usual = if encoder == ContextEncoder::MultiEncoder { 1 } else { 3 };
+        Self { encoder, turns: turns.unwrap_or(usual) }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum ContextEncoder {
+    /// Context and utterance in one row.
+    #[default]
     Flat,
+    /// A context encoder, which every layer reads through a gate.
+    Gate,
+    /// One more encoder layer, over the history as it was spoken.
+    Dia,
+    /// A second encoder, which the last source layer reads through a gate.
+    MultiEncoder,
 }
 
 /// One term of a stage's objective.
@@ -173,7 +200,7 @@ pub struct Validate {
     pub stop_after: Option<u64>,
 }
 
-fn greedy() -> usize {
+pub(crate) fn greedy() -> usize {
     1
 }
 
@@ -192,10 +219,14 @@ pub struct Evaluate {
     /// The corpora, each scored by itself.
     #[serde(deserialize_with = "names::one_or_many")]
     pub data: Vec<String>,
-    #[serde(default = "default_beam")]
+    #[serde(default = "Evaluate::default_beam")]
     pub beam: usize,
-    #[serde(default = "default_length_penalty")]
+    #[serde(default = "Evaluate::default_length_penalty")]
     pub length_penalty: f32,
+    /// Translates those turns of the other party that have no translation, to serve as context.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(deserialize_with = "ModelRef::of_another_job")]
+    pub reverse_model: Option<ModelRef>,
     /// Left open, it follows the target language.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub bleu_tokenizer: Option<BleuTokenizer>,
@@ -205,12 +236,14 @@ pub struct Evaluate {
     pub ter_case_sensitive: bool,
 }
 
-fn default_beam() -> usize {
-    4
-}
+impl Evaluate {
+    pub const fn default_beam() -> usize {
+        4
+    }
 
-fn default_length_penalty() -> f32 {
-    0.6
+    pub const fn default_length_penalty() -> f32 {
+        0.6
+    }
 }
 
 /// sacreBLEU's tokenisers, under its names.

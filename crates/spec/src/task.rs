@@ -1,15 +1,19 @@
 //! The units of work that a job breaks into, and the keys under which jobs share them.
 
-use std::{fmt, ops::RangeInclusive};
+mod data;
+mod role;
+mod tensor;
 
-use indexmap::IndexMap;
+use std::ops::RangeInclusive;
+use std::path::PathBuf;
+
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use crate::{
-    Context, Evaluate, Execution, Head, Languages, Model, Optimizer, Ramp, Resources, Sides,
-    Source, Turns, Validate,
-};
+pub use self::data::*;
+pub use self::role::Role;
+pub use self::tensor::*;
+use crate::{Execution, Resources, Source};
 
 /// Enters every key. Raise it when the same settings come to give another result.
 const FORMAT_VERSION: u32 = 1;
@@ -30,51 +34,6 @@ pub struct Parent {
     pub task: usize,
 }
 
-/// What a parent's output is to its child. It serialises as text, so it can key a JSON map.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[serde(into = "String", try_from = "String")]
-pub enum Role {
-    /// The hashes of the named corpus's files. Of `Vocabulary` and `Corpus`.
-    Fingerprint(String),
-    /// The tokenizer. Of `Corpus` and `Train`.
-    Vocabulary,
-    /// The named corpus's token shards. Of `Train` and `Evaluate`.
-    Corpus(String),
-    /// A `Train` output: the stage before, or the stage to score.
-    Model,
-}
-
-impl fmt::Display for Role {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Fingerprint(name) => write!(f, "fingerprint:{name}"),
-            Self::Vocabulary => f.write_str("vocabulary"),
-            Self::Corpus(name) => write!(f, "corpus:{name}"),
-            Self::Model => f.write_str("model"),
-        }
-    }
-}
-
-impl From<Role> for String {
-    fn from(role: Role) -> Self {
-        role.to_string()
-    }
-}
-
-impl TryFrom<String> for Role {
-    type Error = String;
-
-    fn try_from(text: String) -> Result<Self, String> {
-        match text.split_once(':') {
-            Some(("fingerprint", name)) => Ok(Self::Fingerprint(name.to_owned())),
-            Some(("corpus", name)) => Ok(Self::Corpus(name.to_owned())),
-            None if text == "vocabulary" => Ok(Self::Vocabulary),
-            None if text == "model" => Ok(Self::Model),
-            _ => Err(format!("unknown role {text:?}")),
-        }
-    }
-}
-
 /// Exactly the settings that decide a task's result.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -82,92 +41,59 @@ pub enum TaskKind {
     Fingerprint(FingerprintTask),
     Vocabulary(VocabularyTask),
     Corpus(CorpusTask),
+    Leaks(LeaksTask),
+    Retrieve(RetrieveTask),
+    Split(SplitTask),
+    HashModel(HashModelTask),
+    CopyModel(CopyModelTask),
     Train(Box<TrainTask>),
+    Translate(TranslateTask),
+    Reverse(ReverseTask),
+    Validate(ValidateTask),
     Evaluate(EvaluateTask),
-}
-
-/// Hashes one corpus's files. Files change, so every job runs its own.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct FingerprintTask {
-    pub sources: Vec<Source>,
-}
-
-/// Learns the tokenizer. Parents: each corpus's [`Role::Fingerprint`].
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct VocabularyTask {
-    pub languages: Languages,
-    pub size: usize,
-    pub corpora: IndexMap<String, Vec<Source>>,
-}
-
-/// Turns one corpus into token shards. Parents: its [`Role::Fingerprint`], [`Role::Vocabulary`].
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct CorpusTask {
-    pub name: String,
-    pub languages: Languages,
-    pub sources: Vec<Source>,
-}
-
-/// Trains one stage. Parents: [`Role::Vocabulary`], a [`Role::Corpus`] for each corpus of its
-/// losses and validation, and [`Role::Model`] unless it is the first stage.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct TrainTask {
-    pub stage: String,
-    pub seed: u64,
-    pub languages: Languages,
-    pub model: Model,
-    pub context: Option<Context>,
-    pub length: Length,
-    pub shards: usize,
-    /// In the job file's order, without those of weight 0.
-    pub losses: Vec<TrainLoss>,
-    pub label_smoothing: f32,
-    /// The settings in force, whichever stage set them.
-    pub optimizer: Optimizer,
-    /// Whether the schedule and Adam's moments start anew. True for the first stage.
-    pub restart_optimizer: bool,
-    pub validate: Option<Validate>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Length {
-    Steps(u64),
-    /// Passes over the samples of the stage's first loss.
-    Epochs(u64),
-}
-
-/// A [`crate::Loss`] with nothing left open.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct TrainLoss {
-    pub name: String,
-    pub objective: Objective,
-    pub data: Vec<String>,
-    pub weight: f64,
-    pub ramp: Option<Ramp>,
-    /// The most tokens that it puts in one shard.
-    pub tokens: usize,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Objective {
-    Translate { turns: Turns },
-    Utterance { sides: Sides, head: Head },
-    Speaker { sides: Sides, head: Head },
-}
-
-/// Scores a stage's model. Parents: [`Role::Model`], and a [`Role::Corpus`] for each corpus.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct EvaluateTask {
-    pub languages: Languages,
-    pub settings: Evaluate,
 }
 
 impl TaskKind {
     /// Whether it computes on a device, so that its result depends on the [`Execution`].
     pub fn uses_tensors(&self) -> bool {
-        matches!(self, Self::Train(_) | Self::Evaluate(_))
+        use TaskKind::{Evaluate, Reverse, Train, Translate, Validate};
+        matches!(self, Train(_) | Translate(_) | Reverse(_) | Validate(_) | Evaluate(_))
+    }
+
+    /// Whether it hashes the user's files. They change, so every job runs its own.
+    pub fn is_fingerprint(&self) -> bool {
+        matches!(self, Self::Fingerprint(_) | Self::HashModel(_))
+    }
+
+    pub fn train(&self) -> Option<&TrainTask> {
+        if let Self::Train(task) = self { Some(task) } else { None }
+    }
+
+    /// The parts that its ranks can share among them. Only training has several.
+    pub fn shards(&self) -> usize {
+        self.train().map_or(1, |task| task.shards)
+    }
+
+    /// Every file, pattern and object of the user's that it reads. All else comes from its parents.
+    pub fn paths(&self) -> Vec<PathBuf> {
+        let of = |sources: &Vec<Source>| sources.iter().flat_map(Source::paths).cloned().collect();
+        match self {
+            Self::Fingerprint(FingerprintTask { sources })
+            | Self::Corpus(CorpusTask { sources, .. }) => of(sources),
+            Self::Vocabulary(task) => task.corpora.values().flat_map(of).collect(),
+            Self::HashModel(HashModelTask { folder })
+            | Self::CopyModel(CopyModelTask { folder, .. }) => {
+                MODEL_FILES.map(|name| folder.join(name)).into()
+            }
+            Self::Leaks(_)
+            | Self::Retrieve(_)
+            | Self::Split(_)
+            | Self::Train(_)
+            | Self::Translate(_)
+            | Self::Reverse(_)
+            | Self::Validate(_)
+            | Self::Evaluate(_) => Vec::new(),
+        }
     }
 }
 
@@ -188,7 +114,7 @@ impl Task {
         assert_eq!(parent_digests.len(), self.parents.len(), "one digest for each parent");
         let roles = self.parents.iter().map(|parent| &parent.role);
         let inputs: Vec<_> = roles.zip(parent_digests.iter().map(AsRef::as_ref)).collect();
-        let job_id = matches!(self.kind, TaskKind::Fingerprint(_)).then_some(job_id);
+        let job_id = self.kind.is_fingerprint().then_some(job_id);
         let execution = (self.kind.uses_tensors())
             .then(|| execution.expect("execution is settled before a tensor task is keyed"));
         let identity = serde_json::to_vec(&(FORMAT_VERSION, &self.kind, inputs, job_id, execution))
@@ -198,8 +124,7 @@ impl Task {
 
     /// How many ranks may run it. Only training takes several, and never more than its shards.
     pub fn ranks(&self, resources: &Resources) -> RangeInclusive<usize> {
-        let TaskKind::Train(train) = &self.kind else { return 1..=1 };
-        let most = resources.max.map_or(train.shards, |max| max.min(train.shards));
+        let most = self.kind.shards().min(resources.max.unwrap_or(usize::MAX));
         resources.min.min(most)..=most
     }
 }

@@ -4,16 +4,18 @@ use std::path::Path;
 use std::thread;
 
 use mmt_model::peer;
-use mmt_spec::{StepMetrics, TrainTask, Validation};
+use mmt_spec::{StepMetrics, TrainTask, Validation, files};
 use serde::Serialize;
 
 use crate::ahead::ahead;
-use crate::rank::open_corpora;
 use crate::recipe::Recipe;
 use crate::state::State;
 use crate::trainer::Trainer;
 use crate::validation::Validator;
-use crate::{Inputs, OpenEngine, Result, Seat};
+use crate::{Inputs, OpenEngine, Result, Seat, stored};
+
+/// The fewest steps whose samples are dumped, so that the peer meets many shapes of batch.
+const MIN_DUMPED_STEPS: u64 = 100;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Bench<'a> {
@@ -23,7 +25,8 @@ pub struct Bench<'a> {
     pub steps: u64,
     /// Whether to run the stage's validations, which are not timed, and one after the last step.
     pub validate: bool,
-    /// Where to write the first weights and the timed steps' samples, for the PyTorch peer.
+    /// Where to write the first model, and the samples from the first timed step on, for the
+    /// PyTorch peer.
     pub dump: Option<&'a Path>,
 }
 
@@ -47,7 +50,7 @@ impl Bench<'_> {
         recipe.steps = recipe.steps.max(last);
         let recipe = &recipe;
         let validate = task.validate.as_ref().filter(|_| self.validate);
-        let held_out = open_corpora(inputs, validate.map_or(&[], |how| &how.data))?;
+        let held_out = recipe.held_out(inputs)?;
         let validator =
             validate.map(|how| Validator::new(recipe, how, &held_out, Seat::ALONE)).transpose()?;
 
@@ -90,8 +93,10 @@ impl Bench<'_> {
             let portions = recipe.portions(step);
             (0..recipe.task.shards).map(|shard| recipe.samples(step, shard, &portions)).collect()
         };
-        let steps: Vec<_> = (self.warmup + 1..=self.warmup + self.steps).map(shards).collect();
+        let last = self.warmup + self.steps.max(MIN_DUMPED_STEPS);
+        let steps: Vec<_> = (self.warmup + 1..=last).map(shards).collect();
         recipe.model.save(folder, weights)?;
+        stored::write(&folder.join(files::TOKENIZER), stored::read(&recipe.tokenizer_file)?)?;
         Ok(peer::write_batches(folder, &steps)?)
     }
 }

@@ -3,14 +3,14 @@
 use std::fs;
 use std::path::Path;
 
-use mmt_corpus::tasks;
-use mmt_spec::{Plan, Task, TaskKind, files};
+use mmt_spec::{Plan, Task, files};
 use sha2::{Digest, Sha256};
 
+use crate::rank::run_data;
 use crate::{Error, Inputs, Result, stored};
 
-/// Runs the plan's data tasks, and gives `task`'s inputs other than a model. The outputs stay in
-/// `work`, named by what they were computed from, and later calls reuse them.
+/// Runs the plan's tasks that need no trained model, and gives `task`'s inputs from among them. The
+/// outputs stay in `work`, named by what they came from, and later calls reuse them.
 pub fn prepare(plan: &Plan, task: &Task, work: &Path) -> Result<Inputs> {
     stored::create_dir(work)?;
     let mut keys: Vec<String> = Vec::new();
@@ -26,20 +26,11 @@ fn run_once(task: &Task, keys: &[String], work: &Path) -> Result<String> {
     let draft = tempfile::tempdir_in(work).map_err(Error::io(work))?;
     let parents: Vec<_> = task.parents.iter().map(|parent| &keys[parent.task]).collect();
     let mut key = task.key("", &parents, None);
-    match &task.kind {
-        TaskKind::Fingerprint(task) => {
-            tasks::fingerprint(task, draft.path())?;
-            key =
-                hex::encode(Sha256::digest(stored::read(&draft.path().join(files::FINGERPRINT))?));
-        }
-        _ if work.join(&key).exists() => {}
-        TaskKind::Vocabulary(how) => {
-            tasks::vocabulary(how, &inputs(task, keys, work), draft.path())?;
-        }
-        TaskKind::Corpus(how) => {
-            tasks::corpus(how, &inputs(task, keys, work), draft.path())?;
-        }
-        TaskKind::Train(_) | TaskKind::Evaluate(_) => unreachable!("not a data task"),
+    if task.kind.is_fingerprint() || !work.join(&key).exists() {
+        run_data(&task.kind, &inputs(task, keys, work), draft.path(), &|_| {})?;
+    }
+    if task.kind.is_fingerprint() {
+        key = hex::encode(Sha256::digest(stored::read(&draft.path().join(files::FINGERPRINT))?));
     }
     let folder = work.join(&key);
     match fs::rename(draft.path(), &folder) {

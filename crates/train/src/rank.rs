@@ -1,16 +1,12 @@
 //! What a rank is given, and what it reports.
 
-use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
-use mmt_corpus::{Corpus, tasks};
-use mmt_spec::{Outcome, Role, StepMetrics, TaskKind, Validation};
+use mmt_corpus::tasks::{self, Done};
+use mmt_spec::{Outcome, StepMetrics, TaskKind, Validation};
 
-use crate::{Checkpoints, Error, OpenEngine, Result, Seat, evaluate, stage};
-
-/// The output folders of a task's parents.
-pub type Inputs = BTreeMap<Role, PathBuf>;
+use crate::{Checkpoints, Inputs, OpenEngine, Result, Seat, derive, evaluate, saved, stage};
 
 /// One of the processes or threads that run a task together.
 pub struct Rank<'a> {
@@ -27,7 +23,7 @@ pub struct Rank<'a> {
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Event {
-    /// In steps of a stage, or in turns of an evaluation.
+    /// In steps of a stage, or in turns of a translation.
     Progress {
         done: u64,
         total: u64,
@@ -49,17 +45,13 @@ impl Rank<'_> {
         if !self.seat.leads() {
             self.report = &|_| {};
         }
-        let Self { inputs, output, report, .. } = self;
-        let log = |line| {
-            report(Event::Log(line));
-            Outcome::default()
-        };
         let mut outcome = match task {
-            TaskKind::Fingerprint(task) => log(tasks::fingerprint(task, output)?),
-            TaskKind::Vocabulary(task) => log(tasks::vocabulary(task, inputs, output)?),
-            TaskKind::Corpus(task) => log(tasks::corpus(task, inputs, output)?),
             TaskKind::Train(task) => stage::train(task, self)?,
+            TaskKind::Translate(task) => derive::translate(task, self)?,
+            TaskKind::Reverse(task) => derive::reverse(task, self)?,
+            TaskKind::Validate(task) => evaluate::validate(task, self)?,
             TaskKind::Evaluate(task) => evaluate::evaluate(task, self)?,
+            _ => run_data(task, self.inputs, self.output, self.report)?,
         };
         // A resumed stage has put in the time that its checkpoint's steps took.
         outcome.seconds += start.elapsed().as_secs_f64();
@@ -67,15 +59,25 @@ impl Rank<'_> {
     }
 }
 
-pub(crate) fn input(inputs: &Inputs, role: Role) -> Result<&Path> {
-    let folder = inputs.get(&role).map(PathBuf::as_path);
-    folder.ok_or_else(|| Error::Invalid(format!("the task was not given its input {role}")))
-}
-
-pub(crate) fn open_corpus(inputs: &Inputs, name: &str) -> Result<Corpus> {
-    Ok(Corpus::open(input(inputs, Role::Corpus(name.to_owned()))?)?)
-}
-
-pub(crate) fn open_corpora(inputs: &Inputs, names: &[String]) -> Result<Vec<Corpus>> {
-    names.iter().map(|name| open_corpus(inputs, name)).collect()
+/// Runs a task that needs no device.
+pub(crate) fn run_data(
+    task: &TaskKind,
+    inputs: &Inputs,
+    output: &Path,
+    report: &(dyn Fn(Event) + Sync),
+) -> Result<Outcome> {
+    let progress = &|done, total| report(Event::Progress { done, total });
+    let Done { log, outcome } = match task {
+        TaskKind::Fingerprint(task) => tasks::fingerprint(task, output, progress)?,
+        TaskKind::Vocabulary(task) => tasks::vocabulary(task, inputs, output, progress)?,
+        TaskKind::Corpus(task) => tasks::corpus(task, inputs, output, progress)?,
+        TaskKind::Leaks(task) => tasks::leaks(task, inputs, output, progress)?,
+        TaskKind::Retrieve(task) => tasks::retrieve(task, inputs, output, progress)?,
+        TaskKind::Split(task) => return derive::split(task, inputs, output),
+        TaskKind::HashModel(task) => return saved::hash(task, output),
+        TaskKind::CopyModel(task) => return saved::copy(task, inputs, output),
+        _ => unreachable!("this task needs a device"),
+    };
+    log.into_iter().for_each(|line| report(Event::Log(line)));
+    Ok(outcome)
 }

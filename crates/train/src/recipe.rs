@@ -3,14 +3,14 @@
 use std::ops::Range;
 use std::path::PathBuf;
 
-use mmt_corpus::{Batch, Sampler, Sampling, Tokenizer, Totals};
+use mmt_corpus::{Batch, Corpus, Sampler, Sampling, Tokenizer, Totals};
 use mmt_model::peer::{Shard, TranslationLoss};
 use mmt_model::{Config, Discrimination, Heads, Model, Row, Task, Translation, Turn};
 use mmt_ops::{Meter, Tape, Term};
 use mmt_spec::{Length, Objective, Role, TrainTask, files};
 use sha2::{Digest, Sha256};
 
-use crate::rank::{input, open_corpora};
+use crate::inputs::{input, model_dir, open_corpora};
 use crate::schedule::ramp_factor;
 use crate::{Error, Inputs, Result};
 
@@ -46,16 +46,22 @@ impl<'a> Recipe<'a> {
     pub fn new(task: &'a TrainTask, inputs: &Inputs) -> Result<Self> {
         let tokenizer_file = input(inputs, Role::Vocabulary)?.join(files::TOKENIZER);
         let tokenizer = Tokenizer::load(&tokenizer_file)?;
+        let shape = match &task.model {
+            Some(shape) => shape.clone(),
+            None => Config::read(&model_dir(inputs, Role::Vocabulary)?)?.shape,
+        };
         let model = Model::new(Config {
             languages: task.languages.clone(),
-            shape: task.model.clone(),
+            shape,
             vocabulary_size: tokenizer.size(),
+            vocabulary_sha256: tokenizer.digest().into(),
+            special_tokens: tokenizer.special_tokens(),
             context: task.context,
             heads: heads(task)?,
         });
         let mut samplers = Vec::new();
         for loss in &task.losses {
-            let corpora = open_corpora(inputs, &loss.data)?;
+            let corpora = open_corpora(inputs, Role::Corpus, &loss.data, &tokenizer)?;
             samplers.push(Sampler::new(&Sampling::new(task, loss), &corpora)?);
         }
         let steps = match task.length {
@@ -63,6 +69,12 @@ impl<'a> Recipe<'a> {
             Length::Epochs(epochs) => epochs * samplers[0].steps_per_epoch(),
         };
         Ok(Self { task, model, tokenizer, tokenizer_file, steps, samplers })
+    }
+
+    /// The corpora of the stage's validation.
+    pub fn held_out(&self, inputs: &Inputs) -> Result<Vec<Corpus>> {
+        let names = self.task.validate.as_ref().map_or(&[][..], |how| &how.data);
+        open_corpora(inputs, Role::HeldOut, names, &self.tokenizer)
     }
 
     /// Whether the stage's losses reach the parameter of that name.

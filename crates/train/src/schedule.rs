@@ -1,8 +1,10 @@
 //! What changes with the step: the learning rate, and the ramps of the losses.
 
-use mmt_spec::{Optimizer, Ramp, Schedule};
+use mmt_spec::{Optimizer, Plateau, Ramp, Schedule};
+use serde::{Deserialize, Serialize};
 
-/// The rate of the schedule's step `n`, from 1. A linear schedule ends with step `last`.
+/// The rate of the schedule's step `n`, from 1, before any cut for a plateau. A linear schedule
+/// ends with step `last`.
 pub(crate) fn learning_rate(optimizer: &Optimizer, width: usize, n: u64, last: u64) -> f64 {
     let [n, warmup, last] = [n, optimizer.warmup, last].map(|steps| steps as f64);
     let share_of_peak = match optimizer.schedule {
@@ -10,13 +12,39 @@ pub(crate) fn learning_rate(optimizer: &Optimizer, width: usize, n: u64, last: u
         Schedule::InverseSqrt => (warmup / n).sqrt(),
         // It reaches zero just after the last step, which would otherwise be wasted.
         Schedule::Linear => (last + 1.0 - n) / (last + 1.0 - warmup),
+        Schedule::Plateau { .. } => 1.0,
     };
     optimizer.peak_rate(width) * share_of_peak
 }
 
+/// How validation has gone under a plateau schedule.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Stalls {
+    /// Validations since the last gain or cut.
+    misses: u64,
+    cuts: u32,
+}
+
+impl Stalls {
+    pub fn note(&mut self, plateau: Plateau, is_gain: bool) {
+        self.misses = if is_gain { 0 } else { self.misses + 1 };
+        if self.misses == plateau.patience {
+            (self.misses, self.cuts) = (0, self.cuts + 1);
+        }
+    }
+
+    /// What the cuts so far multiply the rate by.
+    pub fn factor(self, schedule: Schedule) -> f64 {
+        match schedule {
+            Schedule::Plateau { plateau } => (0..self.cuts).map(|_| plateau.factor).product(),
+            Schedule::InverseSqrt | Schedule::Linear => 1.0,
+        }
+    }
+}
+
 /// What multiplies a loss at the stage's own `step` of `steps` (Eq. 14).
 pub(crate) fn ramp_factor(ramp: Option<Ramp>, step: u64, steps: u64) -> f64 {
-    let lambda = step as f64 / steps as f64;
+    let lambda = step.min(steps) as f64 / steps as f64;
     match ramp {
         None => 1.0,
         Some(Ramp::Up) => lambda,
@@ -53,6 +81,17 @@ mod tests {
             assert_close(learning_rate(&optimizer, 512, n, 109), expected);
         }
         assert_close(learning_rate(&optimizer, 512, 5, 5), 0.005);
+    }
+
+    #[test]
+    fn a_plateau_cuts_the_rate_after_each_run_of_misses() {
+        let plateau = Plateau { factor: 0.5, patience: 2 };
+        let mut stalls = Stalls::default();
+        let factors = [true, false, true, false, false, false, false, true].map(|is_gain| {
+            stalls.note(plateau, is_gain);
+            stalls.factor(Schedule::Plateau { plateau })
+        });
+        assert_eq!(factors, [1.0, 1.0, 1.0, 1.0, 0.5, 0.5, 0.25, 0.25]);
     }
 
     #[test]

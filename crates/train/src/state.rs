@@ -11,6 +11,7 @@ use safetensors::{Dtype, SafeTensors};
 
 use crate::adam::Clock;
 use crate::recipe::Recipe;
+use crate::saved::SavedModel;
 use crate::{Error, Result, stored};
 
 /// Each moment's place in an engine, and what precedes a parameter's name in the optimizer's file.
@@ -22,7 +23,7 @@ const CLOCK_KEY: &str = "mmt";
 /// Flat buffers, as the model lays them out.
 pub(crate) struct State {
     pub weights: Vec<f32>,
-    moments: [Vec<f32>; 2],
+    pub moments: [Vec<f32>; 2],
     pub clock: Clock,
 }
 
@@ -32,19 +33,24 @@ impl State {
         Self {
             weights: recipe.model.initial_weights(recipe.task.seed),
             moments: MOMENTS.map(|_| vec![0.0; layout.size()]),
-            clock: Clock { steps: 0, ages: vec![0; layout.params().count()] },
+            clock: Clock { ages: vec![0; layout.params().count()], ..Clock::default() },
         }
     }
 
-    /// Carries on from the stage whose output is in `folder`. What that lacks starts fresh.
+    /// Carries on from the stage or the saved model in `folder`. What that lacks starts fresh.
     pub fn inherited(recipe: &Recipe, folder: &Path) -> Result<Self> {
         let model = &recipe.model;
-        let (earlier_model, earlier) = Self::load(folder)?;
+        let earlier = SavedModel::load(&folder.join(files::MODEL_DIR))?;
+        if earlier.tokenizer.digest() != recipe.tokenizer.digest() {
+            return Err(Error::in_file(folder, "this model has another vocabulary than the job"));
+        }
         let mut state = Self::fresh(recipe);
-        let inherited = model.inherit(&mut state.weights, &earlier_model, &earlier.weights);
+        let inherited = model.inherit(&mut state.weights, &earlier.model, &earlier.weights);
         if recipe.task.restart_optimizer {
             return Ok(state);
         }
+        let (earlier_model, earlier) =
+            Self::with_optimizer(folder, earlier.model, earlier.weights)?;
         for (moments, earlier_moments) in state.moments.iter_mut().zip(&earlier.moments) {
             model.inherit(moments, &earlier_model, earlier_moments);
         }
@@ -52,7 +58,7 @@ impl State {
         let earlier_ages: HashMap<_, _> = earlier_names.zip(earlier.clock.ages).collect();
         let age = |(name, _)| if inherited.contains(&name) { earlier_ages[name] } else { 0 };
         let ages = model.layout().params().map(age).collect();
-        state.clock = Clock { steps: earlier.clock.steps, ages };
+        state.clock = Clock { ages, ..earlier.clock };
         Ok(state)
     }
 
@@ -89,6 +95,10 @@ impl State {
 
     pub fn load(folder: &Path) -> Result<(Model, Self)> {
         let (model, weights) = Model::load(&folder.join(files::MODEL_DIR))?;
+        Self::with_optimizer(folder, model, weights)
+    }
+
+    fn with_optimizer(folder: &Path, model: Model, weights: Vec<f32>) -> Result<(Model, Self)> {
         let path = folder.join(files::OPTIMIZER);
         let bytes = stored::read(&path)?;
         let damaged = |cause| Error::in_file(&path, format_args!("damaged: {cause}"));

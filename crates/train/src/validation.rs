@@ -1,31 +1,18 @@
-//! Scores held-out data during a stage, on all ranks at once.
-//!
-//! The data is cut into the same batches for any number of ranks, and every rank learns each
-//! batch's exact result. So all reach the same scores, and the same decision to stop.
+//! A stage's validations: when they fall, and which is the best.
 
-use mmt_corpus::{Corpus, SpokenTurn, held_out};
-use mmt_metrics::Settings;
-use mmt_model::{Discrimination, Search, Task, Translation};
-use mmt_ops::{Engine, Meter, Tape, Term};
+use mmt_corpus::{Corpus, held_out};
+use mmt_model::{Discrimination, Task};
+use mmt_ops::Engine;
 use mmt_spec::{Metric, Objective, Validate, Validation};
 
-use crate::recipe::{Recipe, discrimination, head_task, row};
+use crate::recipe::{Recipe, discrimination, head_task};
+use crate::scorer::{PLAIN_SUM, Scorer};
 use crate::{Result, Seat};
-
-/// Sentences or samples that one rank takes at a time.
-const BATCH_ROWS: usize = 128;
-/// That of an evaluation, by default.
-const LENGTH_PENALTY: f32 = 0.6;
-/// Ends a translation among the token ids that ranks exchange as floats.
-const END_OF_TRANSLATION: f32 = -1.0;
-const PLAIN_SUM: Term = Term { share: 1.0, weight: 1.0, meter: Meter(0) };
 
 pub(crate) struct Validator<'a> {
     recipe: &'a Recipe<'a>,
     pub settings: &'a Validate,
-    seat: Seat,
-    /// Shortest first, so that the translations of a batch end together.
-    turns: Vec<SpokenTurn<'a>>,
+    scorer: Scorer<'a>,
     /// The samples of each objective that the data can serve. Losses may share one.
     questions: Vec<(Objective, Vec<Discrimination<'a>>)>,
 }
@@ -38,12 +25,7 @@ impl<'a> Validator<'a> {
         seat: Seat,
     ) -> Result<Self> {
         let context_turns = recipe.model.config().context_turns();
-        let mut turns = Vec::new();
-        for corpus in corpora {
-            turns.extend(corpus.scored(context_turns)?);
-        }
-        turns.sort_by_key(|turn| turn.row.utterance.len());
-
+        let scorer = Scorer::new(&recipe.model, &recipe.tokenizer, corpora, seat)?;
         let mut questions = Vec::new();
         for objective in recipe.task.losses.iter().map(|loss| loss.objective) {
             let is_new = |_: &Task| questions.iter().all(|(known, _)| *known != objective);
@@ -54,7 +36,7 @@ impl<'a> Validator<'a> {
                 questions.push((objective, samples.collect()));
             }
         }
-        Ok(Self { recipe, settings, seat, turns, questions })
+        Ok(Self { recipe, settings, scorer, questions })
     }
 
     pub fn is_due(&self, step: u64) -> bool {
@@ -69,10 +51,7 @@ impl<'a> Validator<'a> {
         best: Option<&Validation>,
     ) -> Result<Validation> {
         let metric = self.settings.metric;
-        let value = match metric {
-            Metric::Bleu => self.bleu(engine)?,
-            Metric::Perplexity => self.perplexity(engine)?,
-        };
+        let value = self.scorer.score(engine, metric, self.settings.beam)?;
         if !value.is_finite() {
             return Err(self.recipe.diverged(step, format!("the validation's score is {value}")));
         }
@@ -82,81 +61,10 @@ impl<'a> Validator<'a> {
         });
         let mut validation = Validation { step, metric, value, best, accuracies: <_>::default() };
         for (objective, samples) in &self.questions {
-            let accuracy = self.accuracy(engine, samples)?;
+            let accuracy = self.scorer.accuracy(engine, samples)?;
             let losses = self.recipe.task.losses.iter().filter(|loss| loss.objective == *objective);
             validation.accuracies.extend(losses.map(|loss| (loss.name.clone(), accuracy)));
         }
         Ok(validation)
     }
-
-    fn bleu(&self, engine: &mut dyn Engine) -> Result<f64> {
-        let Recipe { task, model, tokenizer, .. } = self.recipe;
-        let search = Search { beam: self.settings.beam, length_penalty: LENGTH_PENALTY };
-        let tokens = self.share_out(engine, &self.turns, |engine, turns| {
-            let rows: Vec<_> = turns.iter().map(|turn| row(&turn.row)).collect();
-            let translations = model.translate(engine, &rows, search)?.into_iter();
-            // Exact, since a vocabulary has at most 2²⁴ tokens.
-            let floats = |tokens: Vec<u32>| tokens.into_iter().map(|token| token as f32);
-            Ok(translations
-                .flat_map(|one| floats(one.tokens).chain([END_OF_TRANSLATION]))
-                .collect())
-        })?;
-        let translations: Vec<_> = (tokens.split(|&token| token == END_OF_TRANSLATION))
-            .take(self.turns.len())
-            .map(|tokens| tokens.iter().map(|&token| token as u32).collect::<Vec<_>>())
-            .map(|tokens| tokenizer.decode_line(&tokens))
-            .collect();
-        let references: Vec<_> = self.turns.iter().filter_map(|turn| turn.reference).collect();
-        let bleu_tokenizer = Settings::for_language(&task.languages.target).bleu_tokenizer;
-        Ok(mmt_metrics::bleu(&translations, &[references], bleu_tokenizer)?.value)
-    }
-
-    /// Per target token, `<eos>` included, with no smoothing.
-    fn perplexity(&self, engine: &mut dyn Engine) -> Result<f64> {
-        let losses = self.share_out(engine, &self.turns, |engine, turns| {
-            let samples: Vec<_> = (turns.iter())
-                .map(|turn| Translation { row: row(&turn.row), target: turn.target })
-                .collect();
-            let mut tape = Tape::without_dropout();
-            self.recipe.model.translation_loss(&mut tape, &samples, 0.0, PLAIN_SUM);
-            Ok(vec![engine.infer(&tape)?.readings[PLAIN_SUM.meter].loss])
-        })?;
-        let tokens: usize = self.turns.iter().map(|turn| turn.target.len() + 1).sum();
-        Ok((sum(&losses) / tokens as f64).exp())
-    }
-
-    fn accuracy(&self, engine: &mut dyn Engine, samples: &[Discrimination]) -> Result<f64> {
-        let right_answers = self.share_out(engine, samples, |engine, samples| {
-            let mut tape = Tape::without_dropout();
-            self.recipe.model.discrimination_loss(&mut tape, samples);
-            Ok(vec![engine.infer(&tape)?.readings[PLAIN_SUM.meter].detail])
-        })?;
-        Ok(sum(&right_answers) / samples.len() as f64)
-    }
-
-    /// The results of `work` on each batch of `items`, one after another. The ranks take the
-    /// batches in turn, and sum their results with the others' zeros, which changes no bit.
-    fn share_out<T>(
-        &self,
-        engine: &mut dyn Engine,
-        items: &[T],
-        work: impl Fn(&mut dyn Engine, &[T]) -> Result<Vec<f32>>,
-    ) -> Result<Vec<f32>> {
-        let mut results = Vec::new();
-        for (batch, seat) in items.chunks(BATCH_ROWS).zip((0..self.seat.ranks).cycle()) {
-            results.push(if seat == self.seat.rank { work(engine, batch)? } else { Vec::new() });
-        }
-        let mut lengths: Vec<_> = results.iter().map(|result| result.len() as f32).collect();
-        engine.sum_values(&mut lengths)?;
-        for (result, length) in results.iter_mut().zip(lengths) {
-            result.resize(length as usize, 0.0);
-        }
-        let mut all = results.concat();
-        engine.sum_values(&mut all)?;
-        Ok(all)
-    }
-}
-
-fn sum(values: &[f32]) -> f64 {
-    values.iter().copied().map(f64::from).sum()
 }

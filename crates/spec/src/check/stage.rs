@@ -1,19 +1,20 @@
 //! Checks of a stage, its losses, and how models are scored.
 
-use super::source::{may_hold_chats, may_hold_translations};
+use super::derived::{self, may_hold};
+use super::source::{may_hold_chats, may_hold_speakers, may_hold_translations};
 use super::{Checked, MAX_SHARDS, corpora, fraction, identifier, optimizer, require, within};
 use crate::problem::Under;
-use crate::{Evaluate, Job, Loss, LossTask, Problem, Stage, Validate};
+use crate::{ContextEncoder, Evaluate, Job, Loss, LossTask, Problem, Stage, Validate};
 
 pub(super) const MAX_STEPS: u64 = 1_000_000_000;
 const MAX_LOSSES: usize = 32;
 const MAX_CONTEXT_TURNS: usize = 15;
 const MAX_BATCH_TOKENS: usize = 1 << 20;
-const MAX_BEAM: usize = 64;
+pub(super) const MAX_BEAM: usize = 64;
 
 pub(super) fn check(stage: &Stage, job: &Job) -> Checked {
     identifier(&stage.name).under("name")?;
-    let is_taken = ["vocabulary", "evaluate"].contains(&stage.name.as_str());
+    let is_taken = ["init", "vocabulary", "evaluate"].contains(&stage.name.as_str());
     require(!is_taken, "another task has this name; choose a different one").under("name")?;
     match (stage.steps, stage.epochs) {
         (Some(steps), None) => within(steps, 1..=MAX_STEPS).under("steps"),
@@ -30,7 +31,8 @@ pub(super) fn check(stage: &Stage, job: &Job) -> Checked {
     }
     losses(stage, job).under("losses")?;
     fraction(stage.label_smoothing).under("label_smoothing")?;
-    stage.optimizer.as_ref().map_or(Ok(()), optimizer).under("optimizer")?;
+    let own = stage.optimizer.as_ref().map(|own| own.over(&job.optimizer));
+    own.iter().try_for_each(optimizer).under("optimizer")?;
     stage.validate.iter().try_for_each(|settings| validate(settings, job)).under("validate")?;
     stage.evaluate.iter().try_for_each(|settings| evaluate(settings, job)).under("evaluate")
 }
@@ -77,14 +79,18 @@ fn can_train(loss: &Loss, stage: &Stage, job: &Job) -> Checked {
         return translated(&loss.data, job).under("data");
     }
     let remedy = "give the stage `context: {encoder: flat, turns: 3}`";
-    require(stage.context.is_some(), format!("this loss reads earlier turns; {remedy}"))?;
+    let is_flat = stage.context.is_some_and(|context| context.encoder == ContextEncoder::Flat);
+    require(is_flat, format!("this loss reads earlier turns with the flat encoder; {remedy}"))?;
     loss.data.iter().try_for_each(|name| {
         let message = format!("`{name}` is sentence pairs, with no earlier turns or speakers");
-        require(job.data[name].iter().any(may_hold_chats), message).under("data")
+        require(may_hold(may_hold_chats, name, job), message).under("data")?;
+        let has_enough = loss.task != LossTask::Speaker || may_hold(may_hold_speakers, name, job);
+        require(has_enough, format!("`{name}` names no speakers, and this needs them"))
+            .under("data")
     })
 }
 
-fn translated(names: &[String], job: &Job) -> Checked {
+pub(super) fn translated(names: &[String], job: &Job) -> Checked {
     corpora(names, job)?;
     names.iter().try_for_each(|name| {
         let message = format!("`{name}` is monolingual, and this needs translations");
@@ -100,7 +106,8 @@ fn validate(validate: &Validate, job: &Job) -> Checked {
 }
 
 pub(super) fn evaluate(evaluate: &Evaluate, job: &Job) -> Checked {
-    translated(&evaluate.data, job).under("data")?;
+    corpora(&evaluate.data, job).under("data")?;
+    evaluate.reverse_model.iter().try_for_each(derived::model).under("reverse_model")?;
     within(evaluate.beam, 1..=MAX_BEAM).under("beam")?;
     within(evaluate.length_penalty, 0.0..=10.0).under("length_penalty")
 }

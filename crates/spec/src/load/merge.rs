@@ -3,7 +3,7 @@
 
 use std::collections::HashSet;
 
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 use super::{decode, yaml};
 use crate::Problem;
@@ -29,7 +29,16 @@ pub(super) fn merge(job: &mut Value, mut patch: Value) -> Result<(), Problem> {
         merge_stages(&mut stages, std::mem::take(changes)).under("stages")?;
         *changes = stages;
     }
+    // `init` supplies these, so it overrules what was written before it.
+    if !patch["init"].is_null() {
+        overlay(job, json!({"model": null, "vocabulary": null}));
+    }
+    // A `null` among a sweep's values deletes its key later, when that value is tried.
+    let sweep = patch.get("sweep").filter(|sweep| sweep.is_array()).cloned();
     overlay(job, patch);
+    if let Some(sweep) = sweep {
+        job["sweep"] = sweep;
+    }
     Ok(())
 }
 
@@ -74,18 +83,8 @@ fn without_nulls(value: Value) -> Value {
     clean
 }
 
-/// Gives each stage's own `optimizer` the keys of the job's that it leaves out.
-pub(super) fn inherit_optimizer(job: &mut Value) {
-    let inherited = job["optimizer"].clone();
-    let stages = job.get_mut("stages").and_then(Value::as_array_mut).into_iter().flatten();
-    for optimizer in stages.filter_map(|stage| stage.get_mut("optimizer")) {
-        let own = std::mem::replace(optimizer, inherited.clone());
-        overlay(optimizer, own);
-    }
-}
-
-/// One `--set`.
-pub(super) struct Setting {
+/// One `--set`, or one value of a sweep.
+pub(crate) struct Setting {
     key: Vec<String>,
     value: Value,
 }
@@ -94,19 +93,26 @@ impl Setting {
     pub fn parse(text: &str) -> Result<Self, Problem> {
         let usage = || Problem::new("write it as KEY=VALUE, such as stages.finetune.steps=500");
         let (key, value) = text.split_once('=').ok_or_else(usage)?;
-        let key: Vec<String> = key.trim().split('.').map(String::from).collect();
-        if key.iter().any(String::is_empty) || key.len() > MAX_KEY_PARTS {
-            return Err(usage());
-        }
-        if key[0] == "extends" {
-            return Err(Problem::new("only a job file can extend another"));
-        }
         // Most often an unset shell variable, which must not delete the key in silence.
         if value.trim().is_empty() {
             return Err(Problem::new("the value is empty; write `null` to delete the key"));
         }
-        let value = yaml::parse(value).map_err(|fault| Problem::new(fault.message))?;
+        Self::new(key, yaml::parse(value).map_err(|fault| Problem::new(fault.message))?)
+    }
+
+    pub fn new(path: &str, value: Value) -> Result<Self, Problem> {
+        let key: Vec<String> = path.trim().split('.').map(String::from).collect();
+        if key.iter().any(String::is_empty) || key.len() > MAX_KEY_PARTS {
+            return Err(Problem::new(format!(
+                "{path:?} is not a key such as stages.finetune.steps"
+            )));
+        }
         Ok(Self { key, value })
+    }
+
+    /// The new value, if this sets `extends`.
+    pub(super) fn extends(&self) -> Option<&Value> {
+        (self.key == ["extends"]).then_some(&self.value)
     }
 
     pub fn apply(&self, job: &mut Value) -> Result<(), Problem> {

@@ -86,19 +86,71 @@ fn jobs_that_cannot_run() {
 }
 
 #[test]
-fn reserved_keys() {
+fn recipes_that_cannot_run() {
     let errors = errors_after(&[
-        ("model: {preset: base}", "init: out/model"),
-        ("model: {preset: base}", "sweep: []"),
-        ("{format: bcontrast, path: train.json}", "{translate: mono, with: pretrain}"),
-        ("format: bcontrast", "format: taskmaster"),
-        ("path: train.json", "path: train.json, encoding: gb18030"),
-        ("path: train.json", "path: 's3://bucket/train.json'"),
-        ("encoder: flat", "encoder: gate"),
+        ("warmup: 200", "schedule: plateau"),
+        ("warmup: 200", "schedule: {plateau: {factor: 0.7}}"),
+        ("warmup: 200", "schedule: {plateau: {factor: 1, patience: 8}}"),
+        ("warmup: 200", "schedule: {plateau: {factor: 0.7, patience: 0}}"),
         ("warmup: 200", "schedule: {plateau: {factor: 0.7, patience: 8}}"),
-        ("data: [test]", "data: [test], reverse_model: de-en"),
+        ("warmup: 200", "warmup: 0"),
+        ("steps: 500", "steps: 500\n    optimizer: {betas: [0.9, 1]}"),
+        ("encoder: flat", "encoder: gate"),
+        ("encoder: flat", "encoder: multi"),
+        ("model: {preset: base}", "init: ''"),
+        ("data: [test]", "data: [test], reverse_model: {job: job.yaml, stage: finetune}"),
+        ("data: [test]", "data: [test], reverse_model: {job: job.yaml}"),
     ]);
     assert_snapshot!(errors);
+}
+
+#[test]
+fn corpora_that_cannot_be_derived() {
+    let chat = "{format: bcontrast, path: train.json}";
+    let test = "{format: synthetic, dialogues: 10}";
+    let errors = errors_after(&[
+        (chat, "{translate: moon, with: pretrain}"),
+        (chat, "{translate: mono, with: pretrian}"),
+        (chat, "{translate: mono, with: finetune}"),
+        (test, "{translate: test, with: pretrain}"),
+        (chat, "{translate: news, with: pretrain}"),
+        (test, "{translate: news, with: pretrain}"),
+        (chat, "{translate: mono, with: {job: nowhere.yaml, stage: pretrain}}"),
+        (chat, "{translate: mono, with: {job: job.yaml, stage: finetune}}"),
+        (chat, "{translate: mono, with: {model: a, stage: b}}"),
+        (chat, "{retrieve: news, like: chats}"),
+        (test, "{retrieve: news, like: test}"),
+        ("path: train.json", "path: train.json, exclude: [tset]"),
+        ("path: train.json", "path: train.json, exclude: chat"),
+    ]);
+    assert_snapshot!(errors);
+}
+
+#[test]
+fn sweeps_that_cannot_run() {
+    let eleven = "values: [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10]";
+    let too_many = ["seed", "optimizer.clip", "optimizer.warmup"]
+        .map(|key| format!("{{set: {key}, {eleven}}}"))
+        .join(", ");
+    let rounds = [
+        ("finetun", "{set: seed, values: [1, 2]}"),
+        ("finetune", ""),
+        ("finetune", "{set: seed, values: []}"),
+        ("finetune", "{set: seed, values: [1, 1]}"),
+        ("finetune", "{set: seed, values: [1]}, {set: seed, values: [2]}"),
+        ("finetune", "{set: precision, values: [f32, bf16]}"),
+        ("finetune", "{set: stages.finetune.losses.ud.wieght, values: [0, 1]}"),
+        ("finetune", "{set: stages.finetune.losses.ud.weight, values: [1, -1]}"),
+        ("pretrain", "{set: stages.finetune.losses.ud.weight, values: [0, 1]}"),
+        ("finetune", "{set: model.preset, values: [base, big]}"),
+        ("finetune", &too_many),
+    ];
+    let errors = rounds.map(|(stage, grid)| {
+        let first = "{stage: pretrain, validate: {data: test}, grid: [{set: seed, values: [1]}]}";
+        let second = format!("stage: {stage}\n    validate: {{data: test}}\n    grid: [{grid}]");
+        error_of(format!("{JOB}sweep:\n  - {first}\n  - {second}"))
+    });
+    assert_snapshot!(errors.join("\n"));
 }
 
 #[test]

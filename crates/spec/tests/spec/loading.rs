@@ -99,3 +99,13 @@ fn a_path_starts_at_the_file_that_wrote_it_or_at_the_data_dir() {
     let in_data_dir = ["/data/news.en.gz", "/data/set.tsv", "/fixed", "/data/own.jsonl"];
     assert_eq!(paths(Some("/data")), in_data_dir.map(Path::new));
 }
+
+#[test]
+fn a_setting_can_change_which_file_is_extended() {
+    let folder = Folder::new()
+        .with("zh/base.yaml", "extends: ../job.yaml\nseed: 7")
+        .with("system.yaml", "extends: job.yaml\nname: system");
+    let setting = format!("extends={}", folder.0.path().join("zh/base.yaml").display());
+    let job = job(&folder, "system.yaml", &[&setting]);
+    assert_eq!((job.name.as_str(), job.seed), ("system", 7));
+}

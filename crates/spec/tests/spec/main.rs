@@ -1,12 +1,14 @@
 //! Job files as users write them, and what comes of them.
 
+mod building;
 mod errors;
 mod loading;
 mod planning;
+mod sweeps;
 
 use std::fs;
 
-use mmt_spec::{Overrides, Plan};
+use mmt_spec::{DeviceKind, Overrides, Plan, Task};
 use tempfile::TempDir;
 
 const JOB: &str = include_str!("job.yaml");
@@ -37,4 +39,32 @@ impl Folder {
     fn shorten(&self, text: &str) -> String {
         text.replace(&format!("{}/", self.0.path().display()), "")
     }
+}
+
+/// Each task's key, as if a task's output differed whenever its key does.
+fn keys(plan: &Plan) -> Vec<String> {
+    let execution = Some(plan.job().execution(DeviceKind::Cpu));
+    plan.tasks().iter().fold(Vec::new(), |mut keys, task| {
+        let digests: Vec<_> = task.parents.iter().map(|parent| &keys[parent.task]).collect();
+        keys.push(task.key("job", &digests, execution));
+        keys
+    })
+}
+
+fn place(plan: &Plan, name: &str) -> usize {
+    let found = plan.tasks().iter().position(|task| task.name == name);
+    found.unwrap_or_else(|| panic!("no task {name} in\n{}", outline(plan)))
+}
+
+fn key(plan: &Plan, name: &str) -> String {
+    keys(plan).swap_remove(place(plan, name))
+}
+
+/// A line for each task, with the names of its parents.
+fn outline(plan: &Plan) -> String {
+    let line = |task: &Task| {
+        let parents = task.parents.iter().map(|parent| plan.tasks()[parent.task].name.as_str());
+        format!("{} <- {}", task.name, parents.collect::<Vec<_>>().join(" ")).trim_end().to_owned()
+    };
+    plan.tasks().iter().map(line).collect::<Vec<_>>().join("\n")
 }

@@ -1,16 +1,6 @@
-use mmt_spec::{DeviceKind, Plan, TaskKind};
+use mmt_spec::TaskKind;
 
-use crate::Folder;
-
-/// Each task's key, as if a task's output differed whenever its key does.
-fn keys(plan: &Plan) -> Vec<String> {
-    let execution = Some(plan.job().execution(DeviceKind::Cpu));
-    plan.tasks().iter().fold(Vec::new(), |mut keys, task| {
-        let digests: Vec<_> = task.parents.iter().map(|parent| &keys[parent.task]).collect();
-        keys.push(task.key("job", &digests, execution));
-        keys
-    })
-}
+use crate::{Folder, keys};
 
 #[test]
 fn a_change_reruns_only_what_it_touches() {
@@ -36,7 +26,15 @@ fn a_change_reruns_only_what_it_touches() {
     assert_eq!(rerun("stages.finetune.seed=2"), "finetune evaluate");
     assert_eq!(
         rerun("data.chat.0.path=new.json"),
-        "fingerprint:chat corpus:chat finetune evaluate"
+        "fingerprint:chat corpus:chat leaks:chat finetune evaluate"
+    );
+    assert_eq!(
+        rerun("data.test.0.seed=1"),
+        "fingerprint:test held-out:test leaks:news leaks:chat leaks:mono finetune evaluate"
+    );
+    assert_eq!(
+        rerun("data.news.0.exclude=test"),
+        "corpus:news leaks:news pretrain finetune evaluate"
     );
     assert_eq!(rerun("kernels=candle"), "pretrain finetune evaluate");
 }

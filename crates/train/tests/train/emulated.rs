@@ -9,7 +9,7 @@ use mmt_train::OpenEngine;
 
 use crate::fixture::{Job, Start};
 
-fn gpus(ranks: usize, precision: Precision, graphs: bool) -> Vec<OpenEngine<'static>> {
+pub fn gpus(ranks: usize, precision: Precision, graphs: bool) -> Vec<OpenEngine<'static>> {
     let open = |member: Member| -> OpenEngine {
         let settings = Settings { precision, graphs, reduces: true };
         Box::new(move |layout| gpu::open(layout, Rc::new(Emulator::in_group(member)), settings))

@@ -3,7 +3,9 @@
 mod collective;
 mod discrimination;
 mod emulated;
+mod encoders;
 mod faults;
 mod fixture;
+mod recipes;
 mod spy;
 mod stages;

@@ -1,0 +1,170 @@
+//! The tasks that make the vocabulary and the corpora.
+
+use indexmap::{IndexMap, IndexSet};
+
+use super::draft::{Added, Drafter, Scope};
+use crate::check::lacks_translations_from;
+use crate::{
+    CorpusTask, Derived, Evaluate, FingerprintTask, LeaksTask, ModelRef, Problem, RetrieveTask,
+    Role, Source, SplitTask, TaskKind, TranslateTask, Vocabulary, VocabularyTask,
+};
+
+/// Of a corpus to translate. It is fixed, so that no key depends on the cluster.
+const CHUNKS: usize = 8;
+
+type Parents = Vec<(Role, usize)>;
+
+impl<'a> Drafter<'a> {
+    /// The task whose output has the job's tokenizer.
+    pub fn vocabulary(&mut self, scope: Scope<'a>) -> Added {
+        let supplied = self.init(scope)?;
+        let learnt = scope.job.vocabulary.as_ref().map(|it| self.learn_vocabulary(scope, it));
+        Ok(supplied.or(learnt.transpose()?).expect("a job without `init` has a vocabulary"))
+    }
+
+    /// A derived corpus needs the vocabulary, so its origins stand in for it.
+    pub fn learn_vocabulary(&mut self, scope: Scope<'a>, vocabulary: &Vocabulary) -> Added {
+        self.once(scope, Role::Vocabulary.into(), |drafter| {
+            let (mut corpora, mut parents) = (IndexMap::new(), Vec::new());
+            for name in scope.job.with_origins(vocabulary.data.iter().map(String::as_str)) {
+                if let Some(fingerprint) = drafter.fingerprint(scope, name)? {
+                    corpora.insert(name.to_owned(), read_sources(scope, name));
+                    parents.push(fingerprint);
+                }
+            }
+            let (languages, size) = (scope.job.languages.clone(), vocabulary.size);
+            Ok((TaskKind::Vocabulary(VocabularyTask { languages, size, corpora }), parents))
+        })
+    }
+
+    /// None if all of the corpus is derived.
+    fn fingerprint(
+        &mut self,
+        scope: Scope<'a>,
+        name: &str,
+    ) -> Result<Option<(Role, usize)>, Problem> {
+        let (role, sources) = (Role::Fingerprint(name.into()), read_sources(scope, name));
+        if sources.is_empty() {
+            return Ok(None);
+        }
+        let kind = TaskKind::Fingerprint(FingerprintTask { sources });
+        let place = self.once(scope, role.to_string(), |_| Ok((kind, Vec::new())))?;
+        Ok(Some((role, place)))
+    }
+
+    /// The named corpora, cleaned for training.
+    pub fn corpora(
+        &mut self,
+        scope: Scope<'a>,
+        names: impl IntoIterator<Item = impl AsRef<str>>,
+    ) -> Result<Parents, Problem> {
+        names.into_iter().map(|name| self.corpus(scope, name.as_ref(), false)).collect()
+    }
+
+    /// The named corpora, whole.
+    pub fn held_out(
+        &mut self,
+        scope: Scope<'a>,
+        names: impl IntoIterator<Item = impl AsRef<str>>,
+    ) -> Result<Parents, Problem> {
+        names.into_iter().map(|name| self.corpus(scope, name.as_ref(), true)).collect()
+    }
+
+    fn corpus(
+        &mut self,
+        scope: Scope<'a>,
+        name: &str,
+        held_out: bool,
+    ) -> Result<(Role, usize), Problem> {
+        let role = if held_out { Role::HeldOut } else { Role::Corpus }(name.into());
+        let place = self.once(scope, role.to_string(), |drafter| {
+            let mut sources = scope.job.data[name].clone();
+            if held_out {
+                sources.iter_mut().for_each(|source| source.exclude.clear());
+            }
+            let mut parents = Vec::from_iter(drafter.fingerprint(scope, name)?);
+            parents.push((Role::Vocabulary, drafter.vocabulary(scope)?));
+            let excluded: IndexSet<_> = sources.iter().flat_map(|it| &it.exclude).collect();
+            parents.extend(drafter.held_out(scope, excluded)?);
+            for source in 0..sources.len() {
+                let parts = drafter.derive(scope, name, source)?.into_iter().enumerate();
+                parents.extend(parts.map(|(part, at)| (Role::Derived { source, part }, at)));
+            }
+            let (name, languages) = (name.into(), scope.job.languages.clone());
+            Ok((TaskKind::Corpus(CorpusTask { name, languages, sources, held_out }), parents))
+        })?;
+        Ok((role, place))
+    }
+
+    /// The tasks that give the dialogues of a corpus's source, if that is derived.
+    fn derive(
+        &mut self,
+        scope: Scope<'a>,
+        name: &str,
+        index: usize,
+    ) -> Result<Vec<usize>, Problem> {
+        let sources = &scope.job.data[name];
+        let label = if sources.len() > 1 { format!("{name}.{index}") } else { name.into() };
+        match sources[index].derived() {
+            None => Ok(Vec::new()),
+            Some(Derived::Translate { corpus, with }) => self.translate(
+                scope,
+                &["data", name, &index.to_string(), "with"],
+                &label,
+                corpus,
+                with,
+            ),
+            Some(Derived::Retrieve { corpus, like, top, limit }) => {
+                let parents = self.corpora(scope, IndexSet::from([corpus, like]))?;
+                let task = RetrieveTask { corpus: corpus.into(), like: like.into(), top, limit };
+                let name = format!("retrieve:{label}");
+                Ok(vec![self.add(scope, &name, TaskKind::Retrieve(task), parents)])
+            }
+        }
+    }
+
+    /// `key` is where the job says `with`.
+    fn translate(
+        &mut self,
+        scope: Scope<'a>,
+        key: &[&str],
+        label: &str,
+        corpus: &str,
+        with: &'a ModelRef,
+    ) -> Result<Vec<usize>, Problem> {
+        let own = &scope.job.languages;
+        let (model, languages) = self.model(scope, key, with, vec![own.clone(), own.reversed()])?;
+        let mut parents = self.corpora(scope, [corpus])?;
+        match languages {
+            Some(languages) => {
+                scope.blame(key, lacks_translations_from(languages, corpus, scope.job))?;
+            }
+            None => parents.push((Role::Model, model)),
+        }
+        let split =
+            SplitTask { corpus: corpus.into(), chunks: CHUNKS, languages: languages.cloned() };
+        let split = self.add(scope, &format!("split:{label}"), TaskKind::Split(split), parents);
+
+        let (beam, length_penalty) = (Evaluate::default_beam(), Evaluate::default_length_penalty());
+        let chunks = (0..CHUNKS).map(|chunk| {
+            let kind = TaskKind::Translate(TranslateTask { chunk, beam, length_penalty });
+            let parents = vec![(Role::Chunks, split), (Role::Model, model)];
+            self.add(scope, &format!("translate:{label}:{}", chunk + 1), kind, parents)
+        });
+        Ok(chunks.collect())
+    }
+
+    pub fn leaks(&mut self, scope: Scope<'a>, corpus: &str, held_out: &IndexSet<&String>) -> Added {
+        let parents = [self.corpora(scope, [corpus])?, self.held_out(scope, held_out)?].concat();
+        let held_out = held_out.iter().map(|&name| name.clone()).collect();
+        let kind = TaskKind::Leaks(LeaksTask { corpus: corpus.into(), held_out });
+        Ok(self.add(scope, &format!("leaks:{corpus}"), kind, parents))
+    }
+}
+
+/// A corpus's sources that are not derived. Without `exclude`, so that held-out data has no say in
+/// the vocabulary.
+fn read_sources(scope: Scope, name: &str) -> Vec<Source> {
+    let read = scope.job.data[name].iter().filter(|source| source.derived().is_none());
+    read.map(|source| Source { exclude: Vec::new(), ..source.clone() }).collect()
+}

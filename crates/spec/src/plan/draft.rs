@@ -1,0 +1,186 @@
+//! The tasks of one job. Each is added when another first needs it.
+
+use std::collections::HashMap;
+use std::ops::Deref;
+use std::path::Path;
+
+use indexmap::IndexSet;
+use sha2::{Digest, Sha256};
+
+use super::{Outline, PlannedStage};
+use crate::problem::Under;
+use crate::{Job, Parent, Problem, Role, Stage, SweepRound, Task, TaskKind};
+
+/// Of tasks that each need the next.
+const MAX_DEPTH: usize = 128;
+
+/// A task's place in the draft.
+pub(super) type Added = Result<usize, Problem>;
+
+/// Equal for tasks that will have equal keys, and known before any has run.
+pub(super) type Identity = [u8; 32];
+
+/// Parents come before children.
+#[derive(Default)]
+pub(super) struct Draft(Vec<Drafted>);
+
+pub(super) struct Drafted {
+    pub task: Task,
+    pub identity: Identity,
+    /// Whether it, or any task before it in its line, computes on a device.
+    pub follows_tensors: bool,
+}
+
+impl Deref for Draft {
+    type Target = [Drafted];
+
+    fn deref(&self) -> &[Drafted] {
+        &self.0
+    }
+}
+
+impl Draft {
+    /// `job` is checked, and has its defaults.
+    pub fn of_job(job: &Job) -> Result<(Self, Outline), Problem> {
+        let (mut drafter, own) = Drafter::new(job);
+        let mut outline = Outline { model: drafter.init(own)?, ..Outline::default() };
+        for stage in job.active_stages() {
+            let (name, train) = (stage.name.clone(), drafter.train(own, &stage.name)?);
+            let evaluation = (stage.evaluate.as_ref())
+                .map(|settings| drafter.evaluate(own, Some(stage), settings, train))
+                .transpose()?;
+            outline.stages.push(PlannedStage { name, train, evaluation });
+            outline.model = Some(train);
+        }
+        if let Some((settings, model)) = job.evaluate.as_ref().zip(outline.model) {
+            outline.evaluation = Some(drafter.evaluate(own, None, settings, model)?);
+        }
+
+        let validated = job.active_stages().flat_map(|stage| &stage.validate).map(|it| &it.data);
+        let held_out: IndexSet<_> =
+            validated.chain(job.evaluations().map(|it| &it.data)).flatten().collect();
+        let trained: IndexSet<_> = job.active_stages().flat_map(Stage::corpora).collect();
+        for name in trained.into_iter().filter(|_| !held_out.is_empty()) {
+            drafter.leaks(own, name, &held_out)?;
+        }
+        Ok((drafter.draft, outline))
+    }
+
+    /// The stages up to the round's, and the task that scores it, as the outline's evaluation.
+    pub fn of_point(job: &Job, round: &SweepRound) -> Result<(Self, Outline), Problem> {
+        let (mut drafter, own) = Drafter::new(job);
+        let mut outline = Outline::default();
+        for stage in job.active_stages().take(own.position(&round.stage)? + 1) {
+            let (name, train) = (stage.name.clone(), drafter.train(own, &stage.name)?);
+            outline.stages.push(PlannedStage { name, train, evaluation: None });
+        }
+        let model = drafter.train(own, &round.stage)?;
+        outline.evaluation = Some(drafter.validate(own, round, model)?);
+        Ok((drafter.draft, Outline { model: Some(model), ..outline }))
+    }
+}
+
+/// The job whose names are meant: the one that is planned, or one that it builds on.
+#[derive(Clone, Copy)]
+pub(super) struct Scope<'a> {
+    pub job: &'a Job,
+    /// Of another job.
+    pub file: Option<&'a Path>,
+}
+
+impl Scope<'_> {
+    /// Puts a problem under `key` of this job.
+    pub fn blame<T>(self, key: &[&str], result: Result<T, Problem>) -> Result<T, Problem> {
+        let result = key.iter().rev().fold(result, Under::under);
+        match self.file {
+            Some(file) => result.under(file.display()).under("other_jobs"),
+            None => result,
+        }
+    }
+
+    /// A stage's number among the active ones.
+    pub fn position(self, stage: &str) -> Result<usize, Problem> {
+        self.job.active_stages().position(|each| each.name == stage).ok_or_else(|| {
+            let is_skipped = self.job.stages.iter().any(|each| each.name == stage);
+            let names = self.job.active_stages().map(|each| &each.name);
+            Problem::new(match is_skipped {
+                true => format!("stage `{stage}` is skipped"),
+                false => format!("no stage `{stage}`; {}", crate::problem::suggest(stage, names)),
+            })
+        })
+    }
+
+    fn name(self, own_name: &str) -> String {
+        match self.file.and_then(Path::file_stem) {
+            Some(stem) => format!("{}/{own_name}", stem.display()),
+            None => own_name.into(),
+        }
+    }
+}
+
+pub(super) struct Drafter<'a> {
+    pub root: &'a Job,
+    draft: Draft,
+    /// The tasks that [`Drafter::once`] has added.
+    known: HashMap<(Option<&'a Path>, String), usize>,
+    /// Those that wait for their parents, outermost first.
+    open: IndexSet<(Option<&'a Path>, String)>,
+}
+
+impl<'a> Drafter<'a> {
+    fn new(root: &'a Job) -> (Self, Scope<'a>) {
+        let (draft, known, open) = Default::default();
+        (Self { root, draft, known, open }, Scope { job: root, file: None })
+    }
+
+    /// The task of that name. `describe` is called only the first time, and adds its parents.
+    pub fn once(
+        &mut self,
+        scope: Scope<'a>,
+        name: String,
+        describe: impl FnOnce(&mut Self) -> Result<(TaskKind, Vec<(Role, usize)>), Problem>,
+    ) -> Added {
+        let key = (scope.file, name);
+        if let Some(&place) = self.known.get(&key) {
+            return Ok(place);
+        }
+        let (depth, is_new) = self.open.insert_full(key.clone());
+        if !is_new {
+            let circle = self.open[depth..].iter().chain([&key]);
+            let names: Vec<_> =
+                circle.map(|(file, name)| Scope { file: *file, ..scope }.name(name)).collect();
+            let message = format!("tasks need each other in a circle: {}", names.join(" needs "));
+            return scope.blame(&["data"], Err(Problem::new(message)));
+        }
+        if depth == MAX_DEPTH {
+            return Err(Problem::new(format!("tasks build on each other over {MAX_DEPTH} deep")));
+        }
+        let (kind, parents) = describe(self)?;
+        self.open.pop();
+        let place = self.add(scope, &key.1, kind, parents);
+        self.known.insert(key, place);
+        Ok(place)
+    }
+
+    pub fn add(
+        &mut self,
+        scope: Scope,
+        name: &str,
+        kind: TaskKind,
+        parents: Vec<(Role, usize)>,
+    ) -> usize {
+        let tasks = &mut self.draft.0;
+        let lineage: Vec<_> =
+            parents.iter().map(|(role, at)| (role, hex::encode(tasks[*at].identity))).collect();
+        let described = serde_json::to_vec(&(&kind, lineage)).expect("a task is plain data");
+        let follows_tensors =
+            kind.uses_tensors() || parents.iter().any(|(_, at)| tasks[*at].follows_tensors);
+        let parents = parents.into_iter().map(|(role, task)| Parent { role, task }).collect();
+        tasks.push(Drafted {
+            task: Task { name: scope.name(name), kind, parents },
+            identity: Sha256::digest(described).into(),
+            follows_tensors,
+        });
+        tasks.len() - 1
+    }
+}

@@ -1,0 +1,161 @@
+//! The tasks that copy, train and score models.
+
+use std::path::Path;
+
+use super::draft::{Added, Drafter, Scope};
+use crate::{
+    CopyModelTask, Evaluate, EvaluateTask, HashModelTask, Languages, Length, Loss, LossTask,
+    ModelRef, Objective, Problem, ReverseTask, Role, Schedule, Stage, SweepRound, TaskKind,
+    TrainLoss, TrainTask, ValidateTask,
+};
+
+impl<'a> Drafter<'a> {
+    /// The task that gives the model which the job names under `key`, and that model's languages.
+    /// They are one of `directions`, though for a saved model only a worker can tell which.
+    pub fn model(
+        &mut self,
+        scope: Scope<'a>,
+        key: &[&str],
+        model: &'a ModelRef,
+        directions: Vec<Languages>,
+    ) -> Result<(usize, Option<&'a Languages>), Problem> {
+        let (owner, stage) = match model {
+            ModelRef::Stage(stage) => (scope, stage),
+            ModelRef::Job { job, stage } => (scope.blame(key, self.other_job(job))?, stage),
+            ModelRef::Saved { model: folder } => {
+                let name = format!("model:{}", folder.file_name().unwrap_or_default().display());
+                let task = CopyModelTask { folder: folder.clone(), directions, shape: None };
+                let parents = vec![self.hash_model(scope, &name, folder)];
+                return Ok((self.add(scope, &name, TaskKind::CopyModel(task), parents), None));
+            }
+        };
+        scope.blame(key, owner.position(stage))?;
+        let languages = &owner.job.languages;
+        scope.blame(key, languages.require_one_of(&directions).map_err(Problem::new))?;
+        Ok((self.train(owner, stage)?, Some(languages)))
+    }
+
+    fn other_job(&self, file: &'a Path) -> Result<Scope<'a>, Problem> {
+        let cause = match self.root.other_jobs.get(file) {
+            Some(job) if job.sweep.is_empty() => return Ok(Scope { job, file: Some(file) }),
+            Some(_) => "has a sweep; name the job.yaml of its result, which holds the winners",
+            None => "was not read with the job, as a sweep's values cannot name a new file",
+        };
+        Err(Problem::new(format!("{} {cause}", file.display())))
+    }
+
+    fn hash_model(&mut self, scope: Scope, name: &str, folder: &Path) -> (Role, usize) {
+        let kind = TaskKind::HashModel(HashModelTask { folder: folder.into() });
+        (Role::ModelFingerprint, self.add(scope, &format!("fingerprint:{name}"), kind, Vec::new()))
+    }
+
+    /// The copy of the model that the job starts from, if it has one.
+    pub fn init(&mut self, scope: Scope<'a>) -> Result<Option<usize>, Problem> {
+        let job = scope.job;
+        let Some(folder) = &job.init else { return Ok(None) };
+        let copy = self.once(scope, "init".into(), |drafter| {
+            let mut parents = vec![drafter.hash_model(scope, "init", folder)];
+            if let Some(vocabulary) = &job.vocabulary {
+                parents.push((Role::Vocabulary, drafter.learn_vocabulary(scope, vocabulary)?));
+            }
+            let (folder, shape) = (folder.clone(), job.model.clone());
+            let task = CopyModelTask { folder, directions: vec![job.languages.clone()], shape };
+            Ok((TaskKind::CopyModel(task), parents))
+        });
+        copy.map(Some)
+    }
+
+    /// `name` is that of an active stage.
+    pub fn train(&mut self, scope: Scope<'a>, name: &str) -> Added {
+        self.once(scope, name.into(), |drafter| {
+            let (job, position) = (scope.job, scope.position(name)?);
+            let (stage, optimizer) = job.optimizers().nth(position).expect("the stage is active");
+            let start = match job.active_stages().take(position).last() {
+                Some(before) => Some(drafter.train(scope, &before.name)?),
+                None => drafter.init(scope)?,
+            };
+            let mut parents = vec![(Role::Vocabulary, drafter.vocabulary(scope)?)];
+            parents.extend(drafter.corpora(scope, stage.corpora())?);
+            parents.extend(drafter.held_out(scope, stage.validate.iter().flat_map(|it| &it.data))?);
+            parents.extend(start.map(|place| (Role::Model, place)));
+
+            let length = stage.steps.map(Length::Steps).or(stage.epochs.map(Length::Epochs));
+            let losses = stage.active_losses().map(|(name, loss)| train_loss(name, loss, stage));
+            let task = TrainTask {
+                stage: stage.name.clone(),
+                seed: stage.seed.unwrap_or(job.seed),
+                languages: job.languages.clone(),
+                model: job.model.clone(),
+                context: stage.context,
+                length: length.expect("a checked stage has a length"),
+                shards: stage.batch.shards,
+                losses: losses.collect(),
+                label_smoothing: stage.label_smoothing,
+                restart_optimizer: position == 0
+                    || stage.optimizer.is_some()
+                    || optimizer.schedule == Schedule::Linear,
+                optimizer,
+                validate: stage.validate.clone(),
+            };
+            Ok((TaskKind::Train(Box::new(task)), parents))
+        })
+    }
+
+    /// The evaluation of `stage`, or else the job's own.
+    pub fn evaluate(
+        &mut self,
+        scope: Scope<'a>,
+        stage: Option<&Stage>,
+        settings: &'a Evaluate,
+        model: usize,
+    ) -> Added {
+        let (name, mut key) = match stage {
+            Some(Stage { name, .. }) => (format!("evaluate:{name}"), vec!["stages", name]),
+            None => ("evaluate".into(), Vec::new()),
+        };
+        let languages = scope.job.languages.clone();
+        let mut parents = vec![(Role::Model, model)];
+        parents.extend(self.held_out(scope, &settings.data)?);
+        if let Some(reverse) = &settings.reverse_model {
+            key.extend(["evaluate", "reverse_model"]);
+            let (reverse, _) = self.model(scope, &key, reverse, vec![languages.reversed()])?;
+            for corpus in &settings.data {
+                let place = self.reverse(scope, corpus, settings, reverse)?;
+                parents.push((Role::Context(corpus.clone()), place));
+            }
+        }
+        let settings = Evaluate { reverse_model: None, ..settings.clone() };
+        let kind = TaskKind::Evaluate(EvaluateTask { languages, settings });
+        Ok(self.add(scope, &name, kind, parents))
+    }
+
+    fn reverse(&mut self, scope: Scope<'a>, corpus: &str, how: &Evaluate, model: usize) -> Added {
+        let Evaluate { beam, length_penalty, .. } = *how;
+        let kind = TaskKind::Reverse(ReverseTask { corpus: corpus.into(), beam, length_penalty });
+        let parents = [vec![(Role::Model, model)], self.held_out(scope, [corpus])?].concat();
+        Ok(self.add(scope, &format!("context:{corpus}"), kind, parents))
+    }
+
+    pub fn validate(&mut self, scope: Scope<'a>, round: &SweepRound, model: usize) -> Added {
+        let mut parents = vec![(Role::Model, model)];
+        parents.extend(self.held_out(scope, &round.validate.data)?);
+        let kind = TaskKind::Validate(ValidateTask { settings: round.validate.clone() });
+        Ok(self.add(scope, &format!("validate:{}", round.stage), kind, parents))
+    }
+}
+
+fn train_loss(name: &str, loss: &Loss, stage: &Stage) -> TrainLoss {
+    let (sides, head) = (loss.sides.unwrap_or_default(), loss.head.unwrap_or_default());
+    TrainLoss {
+        name: name.into(),
+        objective: match loss.task {
+            LossTask::Translate => Objective::Translate { turns: loss.turns.unwrap_or_default() },
+            LossTask::Utterance => Objective::Utterance { sides, head },
+            LossTask::Speaker => Objective::Speaker { sides, head },
+        },
+        data: loss.data.clone(),
+        weight: loss.weight,
+        ramp: loss.ramp,
+        tokens: loss.tokens.unwrap_or(stage.batch.tokens),
+    }
+}

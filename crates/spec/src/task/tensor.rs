@@ -1,0 +1,91 @@
+//! The settings of the tasks that compute on a device.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Context, Evaluate, Head, Languages, Model, Optimizer, Ramp, Ranking, Sides, Turns, Validate,
+};
+
+/// Trains one stage. Parents: `Role::Vocabulary`, a `Role::Corpus` for each corpus of its
+/// losses, a `Role::HeldOut` for each of its validation, and the `Role::Model` that it starts
+/// from, if any.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct TrainTask {
+    pub stage: String,
+    pub seed: u64,
+    pub languages: Languages,
+    /// Left open, that of the saved model which supplies the vocabulary.
+    pub model: Option<Model>,
+    pub context: Option<Context>,
+    pub length: Length,
+    pub shards: usize,
+    /// In the job file's order, without those of weight 0.
+    pub losses: Vec<TrainLoss>,
+    pub label_smoothing: f32,
+    /// The settings in force, whichever stage set them.
+    pub optimizer: Optimizer,
+    /// Whether the schedule and Adam's moments start anew. True for the first stage.
+    pub restart_optimizer: bool,
+    pub validate: Option<Validate>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Length {
+    Steps(u64),
+    /// Passes over the samples of the stage's first loss.
+    Epochs(u64),
+}
+
+/// A [`crate::Loss`] with nothing left open.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct TrainLoss {
+    pub name: String,
+    pub objective: Objective,
+    pub data: Vec<String>,
+    pub weight: f64,
+    pub ramp: Option<Ramp>,
+    /// The most tokens that it puts in one shard.
+    pub tokens: usize,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Objective {
+    Translate { turns: Turns },
+    Utterance { sides: Sides, head: Head },
+    Speaker { sides: Sides, head: Head },
+}
+
+/// Scores a model. Parents: `Role::Model`, and for each corpus a `Role::HeldOut` and, with a
+/// reverse model, a `Role::Context`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct EvaluateTask {
+    pub languages: Languages,
+    /// Without `reverse_model`, which counts by its weights and not by its path.
+    pub settings: Evaluate,
+}
+
+/// Translates the other party's turns that have no translation, to serve as context. Parents:
+/// `Role::HeldOut`, and the `Role::Model` of the opposite direction.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ReverseTask {
+    pub corpus: String,
+    pub beam: usize,
+    pub length_penalty: f32,
+}
+
+/// Scores one point of a sweep. Parents: `Role::Model`, and a `Role::HeldOut` for each corpus.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ValidateTask {
+    pub settings: Ranking,
+}
+
+/// Gives one chunk of a corpus its missing language. Parents: `Role::Chunks`, `Role::Model`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct TranslateTask {
+    /// From 0.
+    pub chunk: usize,
+    pub beam: usize,
+    pub length_penalty: f32,
+}

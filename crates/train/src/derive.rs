@@ -1,0 +1,96 @@
+//! The tasks that give dialogues their missing language.
+
+use std::path::Path;
+
+use mmt_corpus::{Corpus, Dialogue};
+use mmt_model::Config;
+use mmt_spec::{Outcome, ReverseTask, Role, SplitTask, TranslateTask, files};
+
+use crate::dialogues::{self, Writer};
+use crate::inputs::{input, model_dir};
+use crate::translator::awaits_translation;
+use crate::{Error, Event, Inputs, Rank, Result, Translator};
+
+/// Turns that are translated together, and between two reports of progress.
+const BATCH_TURNS: usize = 512;
+
+/// The chunks follow each other, and have about as many turns to translate.
+pub(crate) fn split(task: &SplitTask, inputs: &Inputs, output: &Path) -> Result<Outcome> {
+    let languages = match &task.languages {
+        Some(languages) => languages.clone(),
+        None => Config::read(&model_dir(inputs, Role::Model)?)?.languages,
+    };
+    let corpus = Corpus::open(input(inputs, Role::Corpus(task.corpus.clone()))?)?;
+    let work = |dialogue: &Dialogue| untranslated(dialogue, &languages.source);
+    let total: usize = corpus.dialogues().map(|dialogue| work(&dialogue)).sum();
+    if total == 0 {
+        let is_opposite = corpus.dialogues().any(|it| untranslated(&it, &languages.target) > 0);
+        let cause = match is_opposite {
+            true => format!("needs a model of {}, not of {languages}", languages.reversed()),
+            false => "has both languages already".into(),
+        };
+        return Err(Error::Invalid(format!("corpus {} {cause}", task.corpus)));
+    }
+
+    let (mut rest, mut done) = (corpus.dialogues().peekable(), 0);
+    for chunk in 0..task.chunks {
+        let end = total * (chunk + 1) / task.chunks;
+        let own = std::iter::from_fn(|| {
+            let dialogue = rest.next_if(|next| done + work(next) <= end)?;
+            done += work(&dialogue);
+            Some(dialogue)
+        });
+        Writer::create(output.join(files::chunk(chunk)))?.write(own)?;
+    }
+    Ok(Outcome::default())
+}
+
+pub(crate) fn translate(task: &TranslateTask, rank: Rank) -> Result<Outcome> {
+    let Rank { inputs, output, open, report, .. } = rank;
+    let model = model_dir(inputs, Role::Model)?;
+    let mut translator = Translator::load(&model, open, task.beam, task.length_penalty)?;
+    let chunk = input(inputs, Role::Chunks)?.join(files::chunk(task.chunk));
+    rewrite(|| dialogues::read(&chunk), output, report, |batch| translator.complete(batch))
+}
+
+pub(crate) fn reverse(task: &ReverseTask, rank: Rank) -> Result<Outcome> {
+    let Rank { inputs, output, open, report, .. } = rank;
+    let model = model_dir(inputs, Role::Model)?;
+    let mut translator = Translator::load(&model, open, task.beam, task.length_penalty)?;
+    let corpus = Corpus::open(input(inputs, Role::HeldOut(task.corpus.clone()))?)?;
+    let dialogues = || Ok(corpus.dialogues().map(Ok));
+    rewrite(dialogues, output, report, |batch| translator.supply_context(batch))
+}
+
+/// Writes the dialogues to `output`, once `fill` has added its translations to each batch.
+fn rewrite<I: Iterator<Item = Result<Dialogue>>>(
+    dialogues: impl Fn() -> Result<I>,
+    output: &Path,
+    report: &dyn Fn(Event),
+    mut fill: impl FnMut(&mut [Dialogue]) -> Result<usize>,
+) -> Result<Outcome> {
+    let total = dialogues()?.map(|it| Ok(it?.turns.len() as u64)).sum::<Result<_>>()?;
+    let mut writer = Writer::create(output.join(files::DIALOGUES))?;
+    let (mut rest, mut done, mut filled) = (dialogues()?, 0, 0);
+    loop {
+        report(Event::Progress { done, total });
+        let (mut batch, mut turns) = (Vec::new(), 0);
+        while turns < BATCH_TURNS
+            && let Some(dialogue) = rest.next().transpose()?
+        {
+            turns += dialogue.turns.len();
+            batch.push(dialogue);
+        }
+        if batch.is_empty() {
+            report(Event::Log(format!("translated {filled} of {total} turns")));
+            return Ok(Outcome::default());
+        }
+        filled += fill(&mut batch)?;
+        writer.write(batch)?;
+        done += turns as u64;
+    }
+}
+
+fn untranslated(dialogue: &Dialogue, language: &str) -> usize {
+    dialogue.turns.iter().filter(|turn| awaits_translation(turn, language)).count()
+}

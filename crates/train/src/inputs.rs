@@ -1,0 +1,42 @@
+//! The outputs of a task's parents.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use mmt_corpus::{Corpus, Tokenizer};
+use mmt_spec::{Role, files};
+
+use crate::{Error, Result};
+
+/// The output folders of a task's parents.
+pub type Inputs = BTreeMap<Role, PathBuf>;
+
+pub(crate) fn input(inputs: &Inputs, role: Role) -> Result<&Path> {
+    let folder = inputs.get(&role).map(PathBuf::as_path);
+    folder.ok_or_else(|| Error::Invalid(format!("the task was not given its input {role}")))
+}
+
+/// The saved model inside the input.
+pub(crate) fn model_dir(inputs: &Inputs, role: Role) -> Result<PathBuf> {
+    Ok(input(inputs, role)?.join(files::MODEL_DIR))
+}
+
+/// The named corpora, each in the `role` that its name gives, as tokens of `tokenizer`.
+pub(crate) fn open_corpora(
+    inputs: &Inputs,
+    role: fn(String) -> Role,
+    names: &[String],
+    tokenizer: &Tokenizer,
+) -> Result<Vec<Corpus>> {
+    let open = |name: &String| {
+        let folder = input(inputs, role(name.clone()))?;
+        let corpus = Corpus::open(folder)?;
+        if corpus.vocabulary() != tokenizer.digest() {
+            let problem =
+                format!("corpus {name} was prepared with another vocabulary than the model's");
+            return Err(Error::in_file(folder, problem));
+        }
+        Ok(corpus)
+    };
+    names.iter().map(open).collect()
+}
