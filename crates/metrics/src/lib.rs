@@ -1,14 +1,25 @@
-//! Corpus-level BLEU, chrF and TER of detokenised text, equal to those of sacreBLEU 2.x.
+//! Corpus-level BLEU, chrF and TER of detokenised text, equal to those of sacreBLEU 2.x, with
+//! their significance; dialogue coherence; and the agreement of raters.
 //!
 //! `references` holds one or more sets, each with a line for every hypothesis.
 
 mod bleu;
+mod bootstrap;
 mod chrf;
+mod coherence;
+mod kappa;
 mod ngrams;
+mod statistics;
 mod ter;
 mod tokenize;
+mod word2vec;
 
 use mmt_spec::{BleuTokenizer, Evaluate, Scores, Signatures};
+
+pub use bootstrap::{Bootstrap, Estimate};
+pub use coherence::{Context, Embedding, Scale, WordVectors, coherence};
+pub use kappa::fleiss_kappa;
+pub use statistics::Statistics;
 
 /// The sacreBLEU release whose results these are, as signatures name it.
 const SACREBLEU_VERSION: &str = "2.6.0";
@@ -22,13 +33,16 @@ pub enum Error {
     /// `set` counts from 1.
     #[error("there are {hypotheses} translations, but {lines} lines in reference {set}")]
     Unequal { hypotheses: usize, set: usize, lines: usize },
+    #[error("no word occurs {} times, which a word vector needs", word2vec::MIN_COUNT)]
+    NoWords,
 }
 
 /// A value on the scale of 0 to 100, and its settings in sacreBLEU's notation.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug)]
 pub struct Score {
     pub value: f64,
     pub signature: String,
+    pub statistics: Statistics,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -78,10 +92,7 @@ pub fn score(
     references: &[Vec<impl AsRef<str>>],
     settings: &Settings,
 ) -> Result<Scores, Error> {
-    let segments = segments(hypotheses, references)?;
-    let bleu = bleu::score(&segments, settings.bleu_tokenizer);
-    let chrf = chrf::score(&segments);
-    let ter = ter::score(&segments, settings.ter);
+    let [bleu, chrf, ter] = each_score(hypotheses, references, settings)?;
     Ok(Scores {
         bleu: bleu.value,
         chrf: chrf.value,
@@ -89,6 +100,20 @@ pub fn score(
         signatures: Signatures { bleu: bleu.signature, chrf: chrf.signature, ter: ter.signature },
         ..Scores::default()
     })
+}
+
+/// BLEU, chrF and TER, with the statistics that a [`Bootstrap`] resamples.
+pub fn each_score(
+    hypotheses: &[impl AsRef<str>],
+    references: &[Vec<impl AsRef<str>>],
+    settings: &Settings,
+) -> Result<[Score; 3], Error> {
+    let segments = segments(hypotheses, references)?;
+    Ok([
+        bleu::score(&segments, settings.bleu_tokenizer),
+        chrf::score(&segments),
+        ter::score(&segments, settings.ter),
+    ])
 }
 
 pub fn bleu(
@@ -120,6 +145,13 @@ struct Segment<'a> {
     references: Vec<&'a str>,
 }
 
+impl Segment<'_> {
+    /// The hypothesis, then the references.
+    fn texts(&self) -> impl Iterator<Item = &str> {
+        [self.hypothesis].into_iter().chain(self.references.iter().copied())
+    }
+}
+
 /// Never empty.
 fn segments<'a>(
     hypotheses: &'a [impl AsRef<str>],
@@ -143,8 +175,9 @@ fn segments<'a>(
 }
 
 impl Score {
-    fn new(value: f64, segments: &[Segment], settings: &str) -> Self {
+    fn new(statistics: Statistics, segments: &[Segment], settings: &str) -> Self {
         let sets = segments[0].references.len();
-        Self { value, signature: format!("nrefs:{sets}|{settings}|version:{SACREBLEU_VERSION}") }
+        let signature = format!("nrefs:{sets}|{settings}|version:{SACREBLEU_VERSION}");
+        Self { value: statistics.value(), signature, statistics }
     }
 }

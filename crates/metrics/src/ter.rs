@@ -6,12 +6,11 @@
 mod alignment;
 
 use std::cmp::Reverse;
-use std::collections::HashMap;
 
 use rayon::prelude::*;
 
 use self::alignment::{Aligner, Alignment};
-use crate::{Score, Segment, TerOptions, tokenize};
+use crate::{Score, Segment, Statistics, TerOptions, tokenize};
 
 const MAX_SHIFT_WORDS: usize = 10;
 const MAX_SHIFT_DISTANCE: usize = 50;
@@ -19,37 +18,36 @@ const MAX_SHIFT_DISTANCE: usize = 50;
 const MAX_TRIALS: usize = 1000;
 
 pub(crate) fn score(segments: &[Segment], options: TerOptions) -> Score {
-    let (edits, reference_words) = (segments.par_iter().map(|segment| count(segment, options)))
-        .reduce(|| (0, 0), |one, other| (one.0 + other.0, one.1 + other.1));
-    let mean_words = reference_words as f64 / segments[0].references.len() as f64;
-    let rate = if reference_words > 0 { edits as f64 / mean_words } else { edits.min(1) as f64 };
-
+    let counts = segments.par_iter().map(|segment| count(segment, options)).collect();
     let case = if options.case_sensitive { "mixed" } else { "lc" };
     let [norm, asian] = [options.normalized, options.asian].map(|on| if on { "yes" } else { "no" });
     let settings = format!("case:{case}|tok:tercom|norm:{norm}|punct:yes|asian:{asian}");
-    Score::new(100.0 * rate, segments, &settings)
+    Score::new(Statistics::new(counts, rate), segments, &settings)
 }
 
-/// The edits to the nearest reference, and the words of all references.
-fn count(segment: &Segment, options: TerOptions) -> (usize, usize) {
-    let mut ids = HashMap::new();
-    let mut number = |word: String| {
-        let next = ids.len();
-        *ids.entry(word).or_insert(next)
-    };
-    let hypothesis: Vec<_> =
-        tokenize::for_ter(segment.hypothesis, options).into_iter().map(&mut number).collect();
-    segment.references.iter().fold((usize::MAX, 0), |(fewest, words), text| {
+/// The edits to the nearest reference, and the references' mean length.
+fn count(segment: &Segment, options: TerOptions) -> [f64; 2] {
+    let mut texts: Vec<_> = segment.texts().map(|text| tokenize::for_ter(text, options)).collect();
+    if options.normalized {
         // sacreBLEU tokenises references twice, and a second pass can split more, as in `it's.`.
-        let once = tokenize::for_ter(text, options).join(" ");
-        let reference: Vec<_> =
-            tokenize::for_ter(&once, options).into_iter().map(&mut number).collect();
-        (fewest.min(edits(hypothesis.clone(), &reference)), words + reference.len())
-    })
+        for text in &mut texts[1..] {
+            *text = tokenize::for_ter(&Vec::from_iter(tokenize::words(text)).join(" "), options);
+        }
+    }
+    let texts: Vec<_> = tokenize::numbered(&texts).collect();
+    let (hypothesis, references) = (&texts[0], &texts[1..]);
+    let fewest = references.iter().map(|reference| edits(hypothesis.clone(), reference)).min();
+    let words: usize = references.iter().map(Vec::len).sum();
+    [fewest.unwrap_or(0) as f64, words as f64 / references.len() as f64]
+}
+
+fn rate(counts: &[f64]) -> f64 {
+    let (edits, words) = (counts[0], counts[1]);
+    100.0 * if words > 0.0 { edits / words } else { edits.min(1.0) }
 }
 
 /// Shifts the phrase that saves the most edits, until none saves any.
-fn edits(mut hypothesis: Vec<usize>, reference: &[usize]) -> usize {
+fn edits(mut hypothesis: Vec<u32>, reference: &[u32]) -> usize {
     let mut aligner = Aligner::new(hypothesis.len(), reference);
     let (mut shifts, mut trials_left) = (0, MAX_TRIALS);
     loop {
@@ -81,7 +79,7 @@ struct Shift {
 }
 
 impl Shift {
-    fn apply(self, hypothesis: &[usize]) -> Vec<usize> {
+    fn apply(self, hypothesis: &[u32]) -> Vec<u32> {
         let Self { words: Reverse(words), from, to } = self;
         let mut shifted = hypothesis.to_vec();
         if to < from {
@@ -97,8 +95,8 @@ impl Shift {
 
 /// The moves of a wrong phrase towards an unmatched occurrence of it in the reference.
 fn candidates(
-    hypothesis: &[usize],
-    reference: &[usize],
+    hypothesis: &[u32],
+    reference: &[u32],
     alignment: &Alignment,
 ) -> impl Iterator<Item = Shift> {
     let starts = (0..hypothesis.len()).flat_map(|from| {

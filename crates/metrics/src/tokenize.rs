@@ -1,9 +1,8 @@
 //! How BLEU and TER split text into words. Every oddity here is needed to equal sacreBLEU.
 
-use std::sync::LazyLock;
+use std::collections::HashMap;
 
 use mmt_spec::BleuTokenizer;
-use regex::Regex;
 
 use crate::TerOptions;
 
@@ -12,37 +11,51 @@ pub(crate) fn is_space(c: char) -> bool {
     c.is_whitespace() || matches!(c, '\x1c'..='\x1f')
 }
 
-pub(crate) fn for_bleu(text: &str, tokenizer: BleuTokenizer) -> Vec<String> {
+/// The text with spaces between its [`words`].
+pub(crate) fn for_bleu(text: &str, tokenizer: BleuTokenizer) -> String {
     let text = text.trim_end_matches(is_space);
-    words(&match tokenizer {
+    match tokenizer {
         BleuTokenizer::Mteval13a => {
             let text = unescape(&text.replace("<skipped>", "").replace("-\n", ""));
-            split_number_marks(isolate(&format!(" {text} "), is_symbol))
+            split_number_marks(&isolate(&format!(" {text} "), is_symbol))
         }
         BleuTokenizer::Zh => {
             let text = text.trim_start_matches(is_space);
-            split_number_marks(isolate(text, |c| is_symbol(c) || is_chinese_to_bleu(c)))
+            split_number_marks(&isolate(text, |c| is_symbol(c) || is_chinese_to_bleu(c)))
         }
         BleuTokenizer::Char => isolate(text, |_| true),
         BleuTokenizer::None => text.into(),
-    })
+    }
 }
 
-pub(crate) fn for_ter(text: &str, options: TerOptions) -> Vec<String> {
+/// The text with spaces between its [`words`].
+pub(crate) fn for_ter(text: &str, options: TerOptions) -> String {
     let text = text.trim_end_matches(is_space);
     let mut text = if options.case_sensitive { text.into() } else { text.to_lowercase() };
     if options.normalized {
         text = unescape(&text.replace("\n-", "").replace('\n', " "));
-        text = split_number_marks(isolate(&format!(" {text} "), is_symbol).replace("'s ", " 's "));
+        text = split_number_marks(&isolate(&format!(" {text} "), is_symbol).replace("'s ", " 's "));
         if options.asian {
             text = isolate(&text, is_asian_to_ter);
         }
     }
-    words(&text)
+    text
 }
 
-fn words(text: &str) -> Vec<String> {
-    text.split(is_space).filter(|word| !word.is_empty()).map(String::from).collect()
+pub(crate) fn words(text: &str) -> impl Iterator<Item = &str> {
+    text.split(is_space).filter(|word| !word.is_empty())
+}
+
+/// Each text's words as numbers, which are equal where the words are.
+pub(crate) fn numbered(texts: &[String]) -> impl Iterator<Item = Vec<u32>> {
+    let mut numbers = HashMap::with_capacity(64);
+    texts.iter().map(move |text| {
+        let number = |word| {
+            let next = numbers.len() as u32;
+            *numbers.entry(word).or_insert(next)
+        };
+        words(text).map(number).collect()
+    })
 }
 
 /// One entity after another, so `&amp;lt;` becomes `<`.
@@ -68,15 +81,27 @@ fn is_symbol(c: char) -> bool {
 }
 
 /// Splits off full stops and commas that are not inside a number, and a dash after a digit.
-/// Matches do not overlap, which shows in runs such as `..5`.
-fn split_number_marks(text: String) -> String {
-    static RULES: LazyLock<[(Regex, &str); 3]> = LazyLock::new(|| {
-        [("([^0-9])([.,])", "$1 $2 "), ("([.,])([^0-9])", " $1 $2"), ("([0-9])-", "$1 - ")]
-            .map(|(pattern, spaced)| (Regex::new(pattern).expect("the pattern is valid"), spaced))
-    });
-    RULES
-        .iter()
-        .fold(text, |text, (pattern, spaced)| pattern.replace_all(&text, *spaced).into_owned())
+fn split_number_marks(text: &str) -> String {
+    let (is_digit, is_mark) = (|c: char| c.is_ascii_digit(), |c| matches!(c, '.' | ','));
+    let text = space_pairs(text, |a, b| (is_mark(b) && !is_digit(a)).then_some([a, ' ', b, ' ']));
+    let text = space_pairs(&text, |a, b| (is_mark(a) && !is_digit(b)).then_some([' ', a, ' ', b]));
+    space_pairs(&text, |a, b| (b == '-' && is_digit(a)).then_some([a, ' ', b, ' ']))
+}
+
+/// Rewrites pairs of neighbours. They do not overlap, which shows in runs such as `..5`.
+fn space_pairs(text: &str, rule: impl Fn(char, char) -> Option<[char; 4]>) -> String {
+    let mut spaced = String::with_capacity(2 * text.len());
+    let mut characters = text.chars().peekable();
+    while let Some(first) = characters.next() {
+        match characters.peek().and_then(|&second| rule(first, second)) {
+            Some(pair) => {
+                spaced.extend(pair);
+                characters.next();
+            }
+            None => spaced.push(first),
+        }
+    }
+    spaced
 }
 
 /// sacreBLEU means CJK Extension B by its first range, but in effect names these symbols.

@@ -16,7 +16,7 @@ pub(super) struct Alignment {
 
 /// Compares hypotheses of one length with one reference.
 pub(super) struct Aligner<'a> {
-    reference: &'a [usize],
+    reference: &'a [u32],
     /// One for each prefix of the hypothesis, from the empty one.
     rows: Vec<Row>,
 }
@@ -34,7 +34,7 @@ impl Row {
 }
 
 impl<'a> Aligner<'a> {
-    pub fn new(hypothesis_words: usize, reference: &'a [usize]) -> Self {
+    pub fn new(hypothesis_words: usize, reference: &'a [u32]) -> Self {
         let columns = reference.len() + 1;
         let slope = reference.len() as f64 / hypothesis_words.max(1) as f64;
         // On a steep diagonal, the band widens so that one row's still touches the next.
@@ -50,7 +50,7 @@ impl<'a> Aligner<'a> {
         Self { reference, rows }
     }
 
-    pub fn edits(&mut self, hypothesis: &[usize]) -> usize {
+    pub fn edits(&mut self, hypothesis: &[u32]) -> usize {
         for (index, word) in hypothesis.iter().enumerate() {
             let (done, rest) = self.rows.split_at_mut(index + 1);
             let (above, row) = (&done[index], &mut rest[0]);
@@ -68,7 +68,7 @@ impl<'a> Aligner<'a> {
     }
 
     /// On a tie, the path back pairs two words, or else drops a word of the hypothesis.
-    pub fn align(&mut self, hypothesis: &[usize]) -> Alignment {
+    pub fn align(&mut self, hypothesis: &[u32]) -> Alignment {
         let (mut row, mut column) = (hypothesis.len(), self.reference.len());
         let mut alignment = Alignment {
             edits: self.edits(hypothesis),

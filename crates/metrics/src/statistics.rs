@@ -1,0 +1,39 @@
+//! A score as sums over segments, so that a resampled test set needs no text.
+
+/// What one metric counts in each segment of one system's output.
+#[derive(Clone, Debug)]
+pub struct Statistics {
+    /// `[segments, width]`.
+    counts: Vec<f64>,
+    width: usize,
+    /// From the sums of the counts to the score.
+    formula: fn(&[f64]) -> f64,
+}
+
+impl Statistics {
+    pub(crate) fn new<const WIDTH: usize>(
+        segments: Vec<[f64; WIDTH]>,
+        formula: fn(&[f64]) -> f64,
+    ) -> Self {
+        Self { counts: segments.into_flattened(), width: WIDTH, formula }
+    }
+
+    pub fn segments(&self) -> usize {
+        self.counts.len() / self.width
+    }
+
+    /// The score of the whole test set.
+    pub fn value(&self) -> f64 {
+        self.value_of(0..self.segments())
+    }
+
+    /// The score of these segments, which may repeat.
+    pub(crate) fn value_of(&self, segments: impl Iterator<Item = usize>) -> f64 {
+        let mut sums = vec![0.0; self.width];
+        for segment in segments {
+            let counts = &self.counts[segment * self.width..];
+            sums.iter_mut().zip(counts).for_each(|(sum, count)| *sum += count);
+        }
+        (self.formula)(&sums)
+    }
+}
