@@ -1,0 +1,10 @@
+# A tenth of the monolingual dialogues.
+extends: ../en-de.yaml
+name: 10% of mono
+data:
+  taskmaster:
+    - format: taskmaster
+      path: taskmaster-1/*-dialogs.json
+      language: en
+      exclude: [valid, test]
+      slice: [0, 0.1]

@@ -1,0 +1,3 @@
+# All three stages.
+extends: ../en-de.yaml
+name: Flat-NCT+MMT

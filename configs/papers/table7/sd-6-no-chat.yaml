@@ -1,0 +1,5 @@
+# No speaker discrimination on the chats.
+extends: ../en-de.yaml
+name: w/o SD on chats
+stages:
+  - {name: finetune, losses: {sd: null}}

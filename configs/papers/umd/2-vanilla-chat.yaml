@@ -1,0 +1,5 @@
+# Two encoders, adapted to the chats.
+extends: ../umd.yaml
+name: Vanilla Chat
+stages:
+  - {name: prewarm, skip: true}
