@@ -2,6 +2,7 @@
 
 mod bench;
 mod check;
+mod contrast;
 mod daemon;
 mod import;
 pub mod protocol;
@@ -32,6 +33,8 @@ enum Command {
     #[command(hide = true)]
     Translate(translate::Args),
     #[command(hide = true)]
+    Contrast(contrast::Args),
+    #[command(hide = true)]
     Bench(bench::Args),
     #[command(hide = true)]
     Import(import::Args),
@@ -48,6 +51,7 @@ pub fn main() -> ExitCode {
             rank::run(args)
         }
         Some(Command::Translate(args)) => translate::run(args),
+        Some(Command::Contrast(args)) => contrast::run(args),
         Some(Command::Bench(args)) => bench::run(args),
         Some(Command::Import(args)) => import::run(args),
     }
