@@ -43,7 +43,7 @@ pub(crate) struct Cleaner {
 impl Cleaner {
     /// Whether the dialogue is left out altogether, and so serves as no context either.
     pub fn removes(&mut self, rules: &Rules, dialogue: &Dialogue, turns: &[Encoded]) -> bool {
-        let count = if dialogue.is_pair() && turns[0].lengths.contains(&0) {
+        let count = if dialogue.is_pair() && turns[0].tokens.iter().any(Vec::is_empty) {
             &mut self.dropped.empty_side
         } else if rules.excluded.is_leaked_by(turns) {
             &mut self.dropped.excluded

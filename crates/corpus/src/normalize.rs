@@ -64,6 +64,7 @@ fn fold(c: char, punctuation: Punctuation, push: &mut impl FnMut(char)) {
         // The half-width and full-width forms.
         '！'..='ﾟ' if to_ascii || c.is_alphanumeric() => decompose_compatible(c, push),
         _ if !to_ascii => push(c),
+        '￠' | '￡' | '￥' | '￦' => decompose_compatible(c, push),
         '“' | '”' | '„' | '‟' | '«' | '»' => push('"'),
         '‘' | '’' | '‚' | '‛' | '‹' | '›' | '´' => push('\''),
         '\u{2010}'..='\u{2013}' | '\u{2212}' => push('-'),

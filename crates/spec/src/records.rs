@@ -192,6 +192,8 @@ pub struct PointReport {
     pub point: usize,
     /// Each swept path's value.
     pub settings: IndexMap<String, serde_json::Value>,
+    /// The same in short.
+    pub label: String,
     pub state: State,
     pub value: Option<f64>,
 }

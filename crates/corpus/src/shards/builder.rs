@@ -61,7 +61,7 @@ impl Builder {
                 (Flag::Dropped, is_dropped(encoded)),
             ];
             let record = Record {
-                tokens: Span::append(&mut header.tokens, encoded.lengths),
+                tokens: Span::append(&mut header.tokens, encoded.tokens.each_ref().map(Vec::len)),
                 text: Span::append(&mut header.text_bytes, texts.map(str::len)),
                 position,
                 speaker: speaker.map_or(0, |index| (index + 1) as u16),
@@ -73,7 +73,7 @@ impl Builder {
             }
             self.turns.push(record);
             self.keys.push(encoded.keys);
-            self.tokens.extend_from_slice(&encoded.tokens);
+            encoded.tokens.iter().for_each(|tokens| self.tokens.extend_from_slice(tokens));
             texts.iter().for_each(|text| self.text.extend_from_slice(text.as_bytes()));
             header.turns += 1;
         }

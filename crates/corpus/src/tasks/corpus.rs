@@ -35,7 +35,7 @@ pub fn corpus(
     let own_work = fingerprint.map_or(Ok(0), |folder| reading_work(folder, &own))?;
     let meter = Meter::start(own_work + derived_bytes(inputs)?, progress);
 
-    let mut encoder = Encoder::new(&tokenizer, &task.languages);
+    let encoder = Encoder::new(&tokenizer, &task.languages);
     let mut store = Store {
         writer: Writer::create(output, Builder::new(&task.name, &task.languages, &tokenizer))?,
         cleaner: Cleaner::default(),
@@ -44,7 +44,7 @@ pub fn corpus(
         let rules = (!task.held_out).then(|| rules(source, inputs)).transpose()?;
         let parts = parts(index, source, inputs)?;
         let read = |batches| read(&parts, task, &meter, batches);
-        let empty_side = pipeline(source, rules.as_ref(), read, &mut encoder, &mut store)?;
+        let empty_side = pipeline(source, rules.as_ref(), read, &encoder, &mut store)?;
         store.cleaner.dropped.empty_side += empty_side;
     }
     // After reading, so that a change during it is caught too.
@@ -120,7 +120,7 @@ fn pipeline(
     source: &Source,
     rules: Option<&Rules>,
     read: impl FnOnce(Batches) -> Result<u64> + Send,
-    encoder: &mut Encoder,
+    encoder: &Encoder,
     store: &mut Store,
 ) -> Result<u64> {
     let may_normalize = source.clean.normalize != Some(false);

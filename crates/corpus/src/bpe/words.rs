@@ -1,0 +1,132 @@
+//! Encodes a word as `tokenizers` does, without the offsets and strings that take most of its time.
+
+use std::{collections::HashMap, sync::LazyLock};
+
+use ahash::AHashMap;
+use compact_str::CompactString;
+use regex::Regex;
+use serde::Deserialize;
+use tokenizers::pre_tokenizers::byte_level::ByteLevel;
+
+/// Merging takes quadratic time, so a longer word is left to the library.
+pub(super) const MAX_WORD_BYTES: usize = 1024;
+
+/// `ByteLevel`'s pattern, less what matches white space. Merges stay within such a piece.
+static PIECE: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+")
+        .expect("the pattern is valid")
+});
+
+/// The `model` of a `tokenizer.json`.
+#[derive(Deserialize)]
+pub(super) struct Tables<'a> {
+    #[serde(borrow)]
+    vocab: HashMap<&'a str, u32>,
+    merges: Vec<[&'a str; 2]>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Merge {
+    rank: u32,
+    token: u32,
+}
+
+const NO_MERGE: Merge = Merge { rank: u32::MAX, token: 0 };
+
+#[derive(Clone)]
+pub(super) struct WordEncoder {
+    /// The token of each byte.
+    bytes: Vec<u32>,
+    merges: AHashMap<[u32; 2], Merge>,
+    /// The words that are one token, as most words of a text are.
+    whole: AHashMap<CompactString, u32>,
+}
+
+impl WordEncoder {
+    /// None if a byte or a merge has no token.
+    pub fn new(Tables { vocab, merges }: Tables) -> Option<Self> {
+        let token = |text: &str| vocab.get(text).copied();
+        let merge = |(rank, [left, right]): (u32, [&str; 2])| {
+            let merge = Merge { rank, token: token(&[left, right].concat())? };
+            Some(([token(left)?, token(right)?], merge))
+        };
+        let letters = byte_letters();
+        let mut encoder = Self {
+            bytes: letters
+                .iter()
+                .map(|letter| token(&letter.to_string()))
+                .collect::<Option<_>>()?,
+            merges: (0..).zip(merges).map(merge).collect::<Option<_>>()?,
+            whole: AHashMap::new(),
+        };
+        let byte_of: AHashMap<_, _> = letters.into_iter().zip(0..=u8::MAX).collect();
+        let word = |token: &str| {
+            let bytes = token.chars().map(|letter| byte_of.get(&letter).copied());
+            String::from_utf8(bytes.collect::<Option<Vec<_>>>()?.strip_prefix(b" ")?.into()).ok()
+        };
+        for word in vocab.keys().filter_map(|token| word(token)) {
+            let mut tokens = Vec::new();
+            encoder.append(&word, &mut tokens);
+            if let [token] = tokens[..] {
+                encoder.whole.insert(word.into(), token);
+            }
+        }
+        Some(encoder)
+    }
+
+    /// The tokens of a space and `word`, which has no white space.
+    pub fn append(&self, word: &str, tokens: &mut Vec<u32>) {
+        if let Some(&token) = self.whole.get(word) {
+            return tokens.push(token);
+        }
+        for piece in PIECE.find_iter(&[" ", word].concat()) {
+            match piece.as_str().strip_prefix(' ').and_then(|word| self.whole.get(word)) {
+                Some(&token) => tokens.push(token),
+                None => self.append_piece(piece.as_str(), tokens),
+            }
+        }
+    }
+
+    /// Joins the two neighbours whose merge was learnt first, until none can be joined.
+    fn append_piece(&self, piece: &str, tokens: &mut Vec<u32>) {
+        let start = tokens.len();
+        tokens.extend(piece.bytes().map(|byte| self.bytes[usize::from(byte)]));
+        let merge_at = |tokens: &[u32], at: usize| {
+            let pair = [tokens[start + at], tokens[start + at + 1]];
+            self.merges.get(&pair).copied().unwrap_or(NO_MERGE)
+        };
+        let mut merges: Vec<_> = (0..piece.len() - 1).map(|at| merge_at(tokens, at)).collect();
+        while let Some((at, &merge)) = merges.iter().enumerate().min_by_key(|(_, merge)| merge.rank)
+            && merge != NO_MERGE
+        {
+            tokens[start + at] = merge.token;
+            tokens.remove(start + at + 1);
+            merges.remove(at);
+            for changed in at.saturating_sub(1)..merges.len().min(at + 1) {
+                merges[changed] = merge_at(tokens, changed);
+            }
+        }
+    }
+}
+
+/// How a token's text spells each byte: as itself if that is printable, or else from U+0100 on.
+fn byte_letters() -> Vec<char> {
+    let (alphabet, mut spare) = (ByteLevel::alphabet(), '\u{100}'..);
+    let letter = |own| if alphabet.contains(&own) { Some(own) } else { spare.next() };
+    ('\0'..='\u{ff}').filter_map(letter).collect()
+}
+
+/// Parts of a text whose tokens, one part after another, are those of the whole. No token spans
+/// a lone space, and each part gets its space back. A text with other spacing stays whole.
+pub(super) fn words(text: &str) -> impl Iterator<Item = &str> {
+    let plain = is_single_spaced(text);
+    text.split(move |c| plain && c == ' ').filter(|word| !word.is_empty())
+}
+
+/// Whether its only white space is lone spaces between words.
+pub(super) fn is_single_spaced(text: &str) -> bool {
+    !(text.starts_with(' ')
+        || text.ends_with(' ')
+        || text.contains("  ")
+        || text.contains(|c: char| c != ' ' && c.is_whitespace()))
+}
