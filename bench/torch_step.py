@@ -3,8 +3,8 @@
 PyTorch gets the same weights and samples, regrouped by length into as many steps. Its batches
 wait on the device, and nothing is read back until the last step. The result is one JSON line.
 
-Dump 100 steps or more. Fewer leave too few lengths to choose from, and PyTorch then pads more
-than it would over a whole corpus: see `padding_share`.
+All the dumped steps are regrouped, however few are timed, or PyTorch would pad more than it does
+over a whole corpus. The time is scaled from the timed steps' real tokens to the mean step's.
 """
 
 import argparse
@@ -14,13 +14,13 @@ import resource
 import sys
 import time
 from collections.abc import Iterable
-from itertools import cycle, islice
 from pathlib import Path
 
 import torch
 from torch import Tensor
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
+import torch_onednn
 from torch_batches import DiscriminationBatch, Shard, TranslationBatch, pad_shard, read_steps
 from torch_buckets import padded_tokens, real_tokens, regroup
 from torch_model import FlatNct
@@ -100,12 +100,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
     parser.add_argument("--precision", choices=["f32", "bf16"], default="f32")
     parser.add_argument("--compile", action="store_true", help="torch.compile each layer")
-    parser.add_argument(
-        "--warmup",
-        type=int,
-        default=3,
-        help="untimed steps; on a GPU or with --compile, at least one for each timed batch",
-    )
+    parser.add_argument("--onednn", action="store_true", help="f32 linear layers on oneDNN")
     parser.add_argument("--steps", type=positive, help="timed steps (default: all that are dumped)")
     parser.add_argument("--threads", type=positive, help="on the CPU (default: PyTorch's choice)")
     args = parser.parse_args()
@@ -125,23 +120,26 @@ def main() -> None:
         sys.exit(f"cannot read the dump in {args.folder}: {error}")
     if args.compile:
         compile_layers(model)
+    if args.onednn:
+        torch_onednn.use_for_linear_layers()
 
-    device, count = torch.device(args.device), args.steps or len(dumped)
-    regrouped = regroup(dumped[-count:])
-    steps = [[pad_shard(shard, device) for shard in step] for step in regrouped]
-    # A new shape may cost a compilation, an allocation or a search for kernels.
-    warmup = max(args.warmup, len(steps) if args.compile or device.type == "cuda" else 0)
+    device, regrouped = torch.device(args.device), regroup(dumped)
+    timed = regrouped[: args.steps]
+    steps = [[pad_shard(shard, device) for shard in step] for step in timed]
     trainer = Trainer(model, device, args.precision)
-    warmup_seconds = trainer.time(islice(cycle(steps), warmup))
-    seconds = trainer.time(islice(cycle(steps), count))
+    # A new shape may cost a compilation, an allocation or a search for kernels.
+    warmup_seconds = trainer.time(steps)
+    seconds = trainer.time(steps)
     if not trainer.loss.isfinite():
         sys.exit("the loss is not finite, so the timing is void")
 
+    counts = token_counts(regrouped)
+    scale = counts["real_tokens_per_step"] / token_counts(timed)["real_tokens_per_step"]
     result = {
-        "ms_per_step": round(1000 * seconds / count, 3),
+        "ms_per_step": round(1000 * scale * seconds / len(steps), 3),
         "peak_bytes": trainer.peak_bytes(),
-        "steps": count,
-        **token_counts(list(islice(cycle(regrouped), count))),
+        "steps": len(steps),
+        **counts,
         "warmup_seconds": round(warmup_seconds, 1),
         "device": args.device,
         "precision": args.precision,

@@ -1,0 +1,1 @@
+"""Times mmt beside its peers. Run it through bench/peers.sh."""
