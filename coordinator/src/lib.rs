@@ -61,7 +61,7 @@ pub fn main() -> ExitCode {
     run(&options).map_or_else(|error| failure(error, 1), |()| ExitCode::SUCCESS)
 }
 
-/// Everything acknowledged is on disk already, so stopping needs no ceremony.
+/// Everything acknowledged is on disk already, so stopping writes nothing.
 fn run(options: &Options) -> anyhow::Result<()> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let result = runtime.block_on(async {
@@ -69,9 +69,10 @@ fn run(options: &Options) -> anyhow::Result<()> {
         let server = Server::open(options)?;
         writeln!(std::io::stdout(), "{}", server.url())?;
         let (mut stdin, mut nowhere) = (tokio::io::stdin(), tokio::io::sink());
+        let farewell = server.farewell();
         tokio::select! {
             result = server.serve() => result,
-            _ = terminate.recv() => Ok(()),
+            () = async { terminate.recv().await; farewell.await } => Ok(()),
             _ = tokio::io::copy(&mut stdin, &mut nowhere), if options.exit_with_stdin => Ok(()),
         }
     });

@@ -2,7 +2,7 @@
 
 use std::fs::{File, TryLockError};
 use std::path::Path;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
 use mmt_artifacts::s3;
@@ -20,6 +20,8 @@ use crate::token::Token;
 
 const LOCK_FILE: &str = "lock";
 const STORE_FILE: &str = "jobs.sqlite";
+const FAREWELL_PAUSE: Duration = Duration::from_secs(1);
+const FAREWELL_LIMIT: Duration = Duration::from_secs(120);
 
 pub struct Server {
     url: String,
@@ -75,6 +77,22 @@ impl Server {
 
     pub fn url(&self) -> &str {
         &self.url
+    }
+
+    /// Waits for the workers that are leaving. One SIGTERM often reaches them and the coordinator
+    /// together, and their last checkpoints count only once they are committed here.
+    pub fn farewell(&self) -> impl Future<Output = ()> + use<> {
+        let hub = self.service.hub.clone();
+        async move {
+            let deadline = Instant::now() + FAREWELL_LIMIT;
+            while Instant::now() < deadline {
+                tokio::time::sleep(FAREWELL_PAUSE).await;
+                let leaving = hub.read(|ledger| Ok(ledger.scheduler().has_leaving_worker()));
+                if !leaving.await.unwrap_or(false) {
+                    return;
+                }
+            }
+        }
     }
 
     pub async fn serve(mut self) -> Result<()> {

@@ -8,9 +8,9 @@ use mmt_proto::FileChunk;
 use mmt_spec::files;
 use tonic::Status;
 
-use super::Service;
 use super::jobs::Sink;
 use super::results::{self, Pick, Selection};
+use super::{Service, blocking};
 use crate::scheduler::{Event, JobId};
 
 const CHUNK_BYTES: usize = 1 << 20;
@@ -33,8 +33,7 @@ pub async fn prepare(
 /// Files are checked as they pass, so the client must keep nothing of a stream that fails.
 pub async fn send(download: Download, sink: Sink<FileChunk>) -> Result<(), Status> {
     let Download { service: Service { hub, artifacts, .. }, selection } = download;
-    let sending = tokio::task::spawn_blocking(move || send_all(&artifacts, selection, &sink));
-    let damage = sending.await.map_err(internal)??;
+    let damage = blocking(move || send_all(&artifacts, selection, &sink)).await??;
     for (folder, _) in &damage {
         hub.apply(Event::Damaged { folder: folder.clone() }).await?;
     }
@@ -73,9 +72,10 @@ fn send_pick(
         if entry.path.split('/').next() == Some(pick.name)
             && (entry.path == files::METRICS || sent.insert(entry.path.clone()))
         {
-            let mut chunks = Chunks { path: &entry.path, sink };
+            let chunks = Chunks { path: &entry.path, sink };
             if entry.size_bytes == 0 {
-                chunks.write(&[]).ok();
+                // If the client has gone, the next chunk shows it.
+                chunks.send(&[]).ok();
             }
             artifacts.copy(&pick.folder, &entry, chunks)?;
         }
@@ -83,18 +83,23 @@ fn send_pick(
     Ok(())
 }
 
-/// Makes a chunk of each write, even an empty one.
+/// One file's way to the client.
 struct Chunks<'a> {
     path: &'a str,
     sink: &'a Sink<FileChunk>,
 }
 
+impl Chunks<'_> {
+    fn send(&self, data: &[u8]) -> io::Result<()> {
+        let chunk = FileChunk { path: self.path.into(), data: data.into() };
+        self.sink.blocking_send(Ok(chunk)).map_err(|_| io::Error::other("the client has gone"))
+    }
+}
+
 impl Write for Chunks<'_> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         let data = &bytes[..bytes.len().min(CHUNK_BYTES)];
-        let chunk = FileChunk { path: self.path.into(), data: data.into() };
-        self.sink.blocking_send(Ok(chunk)).map_err(|_| io::Error::other("the client has gone"))?;
-        Ok(data.len())
+        self.send(data).map(|()| data.len())
     }
 
     fn flush(&mut self) -> io::Result<()> {
