@@ -21,7 +21,7 @@ fn a_job_waits_for_a_worker_and_says_so() {
     assert_eq!(cluster.json("status --watch")[0]["state"], "succeeded");
     assert_has(&cluster.ok("cancel job-1"), "had already succeeded");
     let files = "job.yaml metrics.jsonl model/config.json model/model.safetensors \
-        model/tokenizer.json report.json translations/test.txt";
+        model/tokenizer.json references/test.jsonl report.json translations/test.txt";
     let mut written: Vec<_> = cluster.ok("download job-1 out").lines().map(String::from).collect();
     written.sort();
     assert_eq!(written, files.split(' ').map(|file| format!("out/{file}")).collect::<Vec<_>>());

@@ -142,7 +142,7 @@ fn a_job_file_means_what_people_mean() {
     assert_has(&desk.fails(2, "submit job.yaml --dry-run"), "job.yaml:7: stages.s.steps: must be");
     desk.write("job.yaml", job.replace("steps: 5", "steps: 5\n  steps: 6"));
     let error = desk.fails(2, "submit job.yaml --dry-run");
-    for wanted in ["job.yaml:8", "steps", "twice"] {
+    for wanted in ["job.yaml:8", "`steps` is repeated"] {
         assert_has(&error, wanted);
     }
 }

@@ -133,16 +133,16 @@ fn taskmaster() {
 
 #[test]
 fn msctd() {
-    let mut files = [("a", "[0, 2]\n[1]\n"), ("b.en", "a\nb\nc\n"), ("b.de", "x\ny\n\n")];
+    let mut files = [("a", "[0, 2]\n[1]\n"), ("b.en", "a\nb\nc\n"), ("b.de", "x\n\nz\n")];
     for _ in 0..files.len() {
-        assert_reads(format("msctd"), &files, &[&[":en:a:x", ":en:c:"], &[":en:b:y"]]);
+        assert_reads(format("msctd"), &files, &[&[":en:a:x", ":en:c:z"], &[":en:b:"]]);
         files.rotate_left(1);
     }
     let one_side = json!({"format": "msctd", "path": "a*", "files": {"en": "b.en"}});
     assert_reads(one_side, &files, &[&[":en:a:", ":en:c:"], &[":en:b:"]]);
     let mut german = format("msctd");
     german["language"] = "de".into();
-    assert_reads(german, &files, &[&[":de:x:a", ":de::c"], &[":de:y:b"]]);
+    assert_reads(german, &files, &[&[":de:x:a", ":de:z:c"], &[":de::b"]]);
 
     for (index, expected) in [
         ("[0, 1]\n[2, 3]", "a:2: it lists 3, and "),

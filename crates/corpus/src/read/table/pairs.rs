@@ -9,13 +9,16 @@ pub(in crate::read) fn read(mut lines: Lines, languages: [&str; 2], sink: &mut S
     let dialects = dialects(sink.reader.source);
     let mut shape: Option<(Dialect, usize)> = None;
     while lines.advance_to_text()? {
-        let dialect = shape.map_or_else(|| first_to_split(dialects, lines.line()), |shape| shape.0);
+        let dialect = shape.map_or_else(|| dialect_of(dialects, lines.line()), |shape| shape.0);
         let row = dialect.row(&mut lines)?;
         if is_blank(&row) {
             continue;
         }
         let [text, translation, ..] = &row[..] else {
-            let between = if dialect.has_quotes { "comma or semicolon" } else { "tab" };
+            let between = match dialect.delimiter {
+                '\t' => "tab".to_owned(),
+                other => format!("{other:?}"),
+            };
             let rule = "each row has a sentence and its translation, and there is no title";
             return Err(lines.error(format_args!("no {between}; {rule}")));
         };
@@ -39,9 +42,10 @@ pub(in crate::read) fn read(mut lines: Lines, languages: [&str; 2], sink: &mut S
     Ok(())
 }
 
-/// The first dialect that finds two cells in `line`, or else the first that finds more.
-fn first_to_split(dialects: &[Dialect], line: &str) -> Dialect {
+/// A dialect that finds two cells in `line`, or else one that finds more. Sentences often hold a
+/// comma, so that is tried last.
+fn dialect_of(dialects: &[Dialect], line: &str) -> Dialect {
     let width = |dialect: &Dialect| dialect.split(line).map_or(0, |cells| cells.len());
-    let with = |wanted: fn(usize) -> bool| dialects.iter().find(|each| wanted(width(each)));
+    let with = |wanted: fn(usize) -> bool| dialects.iter().rfind(|each| wanted(width(each)));
     *with(|cells| cells == 2).or_else(|| with(|cells| cells > 2)).unwrap_or(&dialects[0])
 }

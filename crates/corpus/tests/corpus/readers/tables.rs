@@ -102,7 +102,7 @@ fn pairs_in_csv() {
     }
     for (text, expected) in [
         ("x,a\ny, z,b\n", "a:2: the row has 3 cells, and the row before 2"),
-        ("Phrases\nx,a\n", "a:1: no comma or semicolon"),
+        ("Phrases\nx,a\n", "a:1: no ','"),
         ("en,de\na,x\n", "a:1: this header and `columns` have the languages in other orders"),
     ] {
         assert_refused(read_files(&format("csv"), &[("a", text)]), expected);
