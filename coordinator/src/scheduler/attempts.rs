@@ -69,7 +69,7 @@ impl Scheduler {
             let mut attempt = self.retire(&key);
             match attempt.failure.take() {
                 Some(failure) => self.retry_or_give_up(&key, &attempt, failure, archive)?,
-                None if attempt.result.is_some() => self.commit_output(&key, attempt),
+                None if all_ended && attempt.result.is_some() => self.commit_output(&key, attempt),
                 None => self.edit_task(&key).interruption = attempt.interruption,
             }
         }

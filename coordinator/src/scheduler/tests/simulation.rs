@@ -14,8 +14,9 @@ use crate::scheduler::Archive;
 
 const HISTORIES: u64 = 2_000;
 const EVENTS: usize = 160;
+const ENDLESS_STEPS: u64 = 1_000_000;
 const NAMES: [&str; 4] = ["a", "b", "c", "d"];
-/// Each must turn up in some history's log, or the simulation has stopped reaching it.
+/// Each must turn up in the logs of at least one history in 1,000, or the simulation has stopped reaching it.
 const SIGHTS: [&str; 13] = [
     "] succeeded",
     "] failed",
@@ -39,12 +40,14 @@ struct History<'a> {
     jobs: Vec<JobId>,
     /// Processes of attempts that are over, whose messages may still be on their way.
     ghosts: Vec<Process>,
-    /// The outputs of attempts in which a rank failed or was lost.
+    /// The outputs of attempts in which a rank failed, was lost or was told to die.
     spoilt: BTreeSet<String>,
 }
 
 impl History<'_> {
     fn step(&mut self) {
+        let doomed = self.cluster.processes.values().filter(|process| process.told_to_die);
+        self.spoilt.extend(doomed.map(|process| process.launch.output.clone()));
         let process = self.cluster.processes.values().choose(&mut self.random).cloned();
         let worker = NAMES.choose(&mut self.random).unwrap().to_string();
         match (self.random.random_range(0..100), process) {
@@ -58,7 +61,9 @@ impl History<'_> {
             (16..21, _) => self.cluster.attach_all(),
             (21..23, _) => self.haunt(),
             (23..24, _) => self.cluster.pass_ms(130_000),
-            (24..32, _) | (_, None) => self.cluster.pass_ms(self.random.random_range(0..4_000)),
+            (24..30, _) => self.cluster.finish(|process| !process.kind().uses_tensors()),
+            (30..38, _) => self.train(),
+            (38..46, _) | (_, None) => self.cluster.pass_ms(self.random.random_range(0..4_000)),
             (_, Some(process)) => self.act_as_rank(&process),
         }
     }
@@ -81,13 +86,21 @@ impl History<'_> {
         let body = match self.random.random_range(0..70) {
             0..5 => return self.fail(process),
             5..10 => process.checkpoint(step),
-            10..17 => progress(step, 1_000_000),
-            17..18 => Body::StalledSecs(step % 2),
-            18..62 if process.told_to_die => killed(),
-            18..62 if process.told_to_stop => stopped(),
+            10..11 => Body::StalledSecs(step % 2),
+            11..62 if process.told_to_die => killed(),
+            11..62 if process.told_to_stop => stopped(),
+            11..30 if process.kind().train().is_some() => progress(step, ENDLESS_STEPS),
             _ => process.finished(),
         };
         self.cluster.report(process, body);
+    }
+
+    /// Every rank takes a step, and a while passes.
+    fn train(&mut self) {
+        for process in self.cluster.processes.clone().values() {
+            self.cluster.report(process, progress(100, ENDLESS_STEPS));
+        }
+        self.cluster.pass_ms(self.random.random_range(0..6_000));
     }
 
     fn submit(&mut self) {
@@ -230,11 +243,11 @@ fn simulate(seed: u64, plans: &[Plan]) -> String {
 
 #[test]
 fn every_history_keeps_the_invariants() {
-    let (plans, mut unseen) = (plans(), SIGHTS.to_vec());
+    let (plans, mut seen) = (plans(), SIGHTS.map(|sight| (sight, 0)));
     for seed in 0..HISTORIES {
         let log = std::panic::catch_unwind(|| simulate(seed, &plans));
         let log = log.unwrap_or_else(|_| panic!("seed {seed}"));
-        unseen.retain(|sight| !log.contains(sight));
+        seen.iter_mut().for_each(|(sight, count)| *count += u64::from(log.contains(*sight)));
     }
-    assert_eq!(unseen, [""; 0]);
+    assert!(seen.iter().all(|&(_, count)| count >= HISTORIES / 1_000), "{seen:?}");
 }
