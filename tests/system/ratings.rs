@@ -1,0 +1,126 @@
+//! `ratings`, with scripted raters.
+
+use serde_json::{Value, json};
+
+use crate::harness::{Desk, assert_has};
+
+type Sheet = Vec<Vec<String>>;
+
+const WRITE: &str = "ratings write alpha=a.txt beta=b.txt gamma=b.txt --ref test.jsonl \
+                     --format jsonl --language de --sample 4 --output";
+
+/// Six chats with two turns to rate in each, and three systems of which two are alike.
+fn desk_with_sheets() -> Desk {
+    let desk = Desk::new();
+    let chat = |n| {
+        let turn = |speaker, language, text| json!({"speaker": speaker, "language": language, "text": text, "translation": "1/2"});
+        let asks = turn("=boss", "de", format!("=SUM(A1);=1+1,\"@x\" 好 {n}"));
+        json!({"turns": [asks, turn("me", "en", "-5".into()), turn("me", "en", "+5".into())]})
+    };
+    desk.write("test.jsonl", String::from_iter((0..6).map(|n| format!("{}\n", chat(n)))));
+    desk.write("a.txt", "=gut\n".repeat(12));
+    desk.write("b.txt", "@übel\n".repeat(12));
+    desk.ok(&format!("{WRITE} sheets"));
+    desk
+}
+
+fn open(desk: &Desk, rater: usize) -> Sheet {
+    let mut reader = csv::ReaderBuilder::new();
+    let reader =
+        reader.has_headers(false).from_path(desk.path(&format!("sheets/rater-{rater}.csv")));
+    let records = reader.unwrap().into_records();
+    records.map(|record| record.unwrap().iter().map(String::from).collect()).collect()
+}
+
+/// All agree on coherence, the third rater alone likes every speaker, and all is fluent.
+fn rate(desk: &Desk, rater: usize, [no, yes]: [&str; 2]) -> Sheet {
+    let mut sheet = open(desk, rater);
+    for row in &mut sheet[1..] {
+        let is_good = row[3].contains("gut");
+        let answers = [is_good, is_good || rater == 3, true];
+        row.splice(4.., answers.map(|answer| if answer { yes } else { no }.to_owned()));
+    }
+    sheet
+}
+
+fn save(sheet: &Sheet, separator: u8) -> String {
+    let mut writer = csv::WriterBuilder::new().delimiter(separator).from_writer(Vec::new());
+    sheet.iter().for_each(|row| writer.write_record(row).unwrap());
+    String::from_utf8(writer.into_inner().unwrap()).unwrap()
+}
+
+#[test]
+fn sheets_are_blind_shuffled_and_free_of_formulas() {
+    let desk = desk_with_sheets();
+    let text = desk.read("sheets/rater-1.csv");
+    assert!(text.starts_with("\u{feff}id,") && text.contains("好"), "{text}");
+    assert!(!["alpha", "beta", "a.txt"].iter().any(|name| text.contains(name)), "{text}");
+    // Whichever separator a spreadsheet assumes, and whatever it makes of the quotes.
+    for cell in text.split([',', ';', '\n']) {
+        assert!(!cell.trim_start_matches(['"', ' ']).starts_with(['=', '+', '-', '@']), "{cell}");
+    }
+
+    let [mut one, mut two] = [1, 2].map(|rater| open(&desk, rater).split_off(1));
+    assert_ne!(one, two);
+    one.sort();
+    two.sort();
+    assert_eq!(one, two);
+    let mut chats: Vec<_> = one.iter().map(|row| row[1].lines().next()).collect();
+    chats.sort();
+    chats.dedup();
+    assert_eq!([one.len(), chats.len()], [8, 4]);
+
+    desk.ok(&format!("{WRITE} again"));
+    assert_eq!(desk.read("again/rater-1.csv"), text);
+    assert_has(&desk.fails(2, &format!("{WRITE} sheets")), "may hold ratings");
+}
+
+#[test]
+fn sheets_read_alike_however_they_were_saved() {
+    let desk = desk_with_sheets();
+    // Sorted, with a title and a total, by a German Excel.
+    let mut first = rate(&desk, 1, ["0,0", "1,0"]);
+    first[1..].sort();
+    let german = format!("Bewertung;;\r\n\r\n{};;;\r\nSumme;;;;4\r\n", save(&first, b';'));
+    desk.write("1.csv", Vec::from_iter(german.chars().map(|c| u8::try_from(c).unwrap_or(b'?'))));
+    // As Excel's "Unicode text".
+    let unicode = format!("\u{feff}{}", save(&rate(&desk, 2, [" No", "YES "]), b'\t'));
+    desk.write("2.txt", Vec::from_iter(unicode.encode_utf16().flat_map(u16::to_le_bytes)));
+    let mut third = rate(&desk, 3, ["0", "1"]);
+    third.iter_mut().for_each(|row| row.reverse());
+    desk.write("3.csv", save(&third, b','));
+
+    let results = desk.json("ratings read sheets/key.json 1.csv 2.txt 3.csv");
+    let figures = |of: &Value| {
+        let figures = of.as_object().unwrap().values();
+        Vec::from_iter(figures.map(|x| x.as_f64().map_or("-".into(), |x| format!("{x:.3}"))))
+            .join(" ")
+    };
+    let systems = results["systems"].as_array().unwrap();
+    let means: Vec<_> = systems.iter().map(|system| figures(&system["means"])).collect();
+    assert_eq!(means, ["1.000 1.000 1.000", "0.000 0.333 1.000", "0.000 0.333 1.000"]);
+    // For the speaker, 2/3 of the pairs of ratings agree, and 5/9 would by chance.
+    assert_eq!(figures(&results["kappa"]), "1.000 0.250 -");
+    assert_has(&desk.ok("ratings read sheets/key.json 3.csv --table markdown"), "| beta ");
+}
+
+#[test]
+fn sheets_with_a_slip_are_refused() {
+    let desk = desk_with_sheets();
+    let slips: [(fn(&mut Sheet), _); 6] = [
+        (|sheet| sheet[2][5].clear(), "speaker consistency is \"\"; write 1 for yes"),
+        (|sheet| sheet[2][6] = "4".into(), "slip.csv: row 3, row_"),
+        (|sheet| sheet[2][0].push('x'), "the key has no such id"),
+        (|sheet| sheet[2] = sheet[1].clone(), "an earlier row has this id too"),
+        (|sheet| sheet.truncate(8), "no row has the id row_"),
+        (|sheet| sheet[0][4] = "sense".into(), "no row has the headings"),
+    ];
+    for (slip, message) in slips {
+        let mut sheet = rate(&desk, 1, ["0", "1"]);
+        slip(&mut sheet);
+        desk.write("slip.csv", save(&sheet, b','));
+        assert_has(&desk.fails(2, "ratings read sheets/key.json slip.csv"), message);
+    }
+    desk.write("1.csv", save(&rate(&desk, 1, ["0", "1"]), b','));
+    assert_has(&desk.fails(2, "ratings read sheets/key.json 1.csv ./1.csv"), "given twice");
+}
