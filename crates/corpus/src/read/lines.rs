@@ -148,11 +148,13 @@ impl<'a> Lines<'a> {
             return Err(self.error(format_args!("the line is over {} MiB", self.max_bytes >> 20)));
         }
         // UTF-16 without a BOM passes for most other encodings, but for its NULs.
-        if (is_last && self.state == State::Malformed) || line.contains('\0') {
+        let has_nul = line.contains('\0');
+        if has_nul || (is_last && self.state == State::Malformed) {
+            let nul = if has_nul { "a NUL character, so " } else { "" };
             let packed =
                 if self.number == 1 { ", or name it .gz or .zst if it is packed" } else { "" };
             return Err(self.error(format_args!(
-                "not {} text; give the file's `encoding:` (or --encoding), such as utf-8, latin1, \
+                "{nul}not {} text; give the file's `encoding:` (or --encoding), such as utf-8, latin1, \
                  gb18030 or utf-16le{packed}",
                 self.decoder.encoding().name()
             )));

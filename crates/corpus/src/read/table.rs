@@ -99,17 +99,18 @@ impl<T> Groups<T> {
 }
 
 impl<'a> Table<'a> {
-    /// The header is the first row that has every column, with any delimiter of the format.
+    /// The header is the first row that has every column, in any dialect.
     pub fn open(mut lines: Lines<'a>, reader: &'a Reader<'a>) -> Result<Self> {
         let source = reader.source;
         let choices = match &source.columns {
             Some(Columns::Named(headers)) => vec![(**headers).clone()],
             _ => layout::published(source.format),
         };
+        let plain_tabs = (source.format == Format::Tsv).then_some(Dialect::TSV);
         let mut title = Vec::new();
         let mut nearest: Option<(usize, Vec<String>, Faults)> = None;
         while title.len() <= MAX_TITLE_ROWS && lines.advance_to_text()? {
-            for &dialect in dialects(source) {
+            for dialect in plain_tabs.into_iter().chain(Dialect::CSV) {
                 let Some(header) = dialect.split(lines.line()) else { continue };
                 for headers in &choices {
                     match Layout::find(headers, &header, source.format == Format::WmtChat) {
@@ -177,20 +178,6 @@ impl<'a> Table<'a> {
         let order = layout.order.map_or(Ok(0), |place| order::parse(&cells[place]))?;
         Ok(Row { cells, dialogue: dialogue.unwrap_or_default(), order, turn })
     }
-}
-
-impl Dialect {
-    fn misfit(self, cells: usize, expected: usize, model: &str) -> String {
-        let rule = match self.has_quotes {
-            true => format!("a cell that holds {:?} or a line break needs quotes", self.delimiter),
-            false => "in tsv, no cell holds a tab or a line break; csv allows both".to_owned(),
-        };
-        format!("the row has {cells} cells, and {model} {expected}; {rule}")
-    }
-}
-
-fn dialects(source: &Source) -> &'static [Dialect] {
-    if source.format == Format::Tsv { Dialect::TSV } else { Dialect::CSV }
 }
 
 fn is_blank(cells: &[String]) -> bool {

@@ -170,8 +170,8 @@ fn other_encodings_are_read_only_when_they_are_named() {
     ];
     for (bytes, encoding, text) in cases {
         let mut written = format("tsv");
-        let line = if encoding == "utf-16le" { 1 } else { 2 };
-        let refusal = format!("a:{line}: not UTF-8 text; give the file's `encoding:`");
+        let start = if encoding == "utf-16le" { "a:1: a NUL character, so" } else { "a:2:" };
+        let refusal = format!("{start} not UTF-8 text; give the file's `encoding:`");
         assert_refused(read_files(&written, &[("a", bytes)]), refusal);
         written["encoding"] = encoding.into();
         assert_eq!(read_files(&written, &[("a", bytes)]).unwrap()[1].turns[0].text, text);

@@ -29,7 +29,7 @@ pub struct Headers {
     pub text: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub translation: Option<String>,
-    /// Numbers or ISO times that order a dialogue's turns. Without it, they keep the file's order.
+    /// Numbers or times that order a dialogue's turns. Without it, they keep the file's order.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub order: Option<String>,
 }

@@ -1,10 +1,12 @@
 //! The values of an `order` column.
 
-use chrono::{DateTime, NaiveDate, NaiveDateTime, NaiveTime};
+use chrono::{DateTime, FixedOffset, NaiveDate};
 
 const BILLION: i128 = 1_000_000_000;
+/// Those that cannot be read in two ways, as 01/02/2024 can.
+const DAYS: [&str; 3] = ["%Y-%m-%d", "%Y/%m/%d", "%d.%m.%Y"];
 
-/// A number in billionths, or an ISO 8601 time in nanoseconds. A time with no zone counts as UTC.
+/// A number in billionths, or a time in nanoseconds. A time with no zone counts as UTC.
 pub(super) fn parse(cell: &str) -> Result<i128, String> {
     let cell = cell.trim();
     number(cell).or_else(|| time(cell)).ok_or_else(|| {
@@ -20,11 +22,12 @@ fn number(cell: &str) -> Option<i128> {
 }
 
 fn time(cell: &str) -> Option<i128> {
-    let zoned = cell.parse::<DateTime<chrono::FixedOffset>>().map(|time| time.naive_utc());
-    let plain = |form| NaiveDateTime::parse_from_str(&cell.replacen('T', " ", 1), form);
-    let time = (zoned.or_else(|_| plain("%F %T%.f")).or_else(|_| plain("%F %R")))
-        .or_else(|_| cell.parse::<NaiveDate>().map(|day| day.and_time(NaiveTime::MIN)));
-    // `%F` would take the 01 of 01-02-24 for a year.
-    let has_year = cell.bytes().take(4).all(|byte| byte.is_ascii_digit());
-    time.ok().filter(|_| has_year)?.and_utc().timestamp_nanos_opt().map(i128::from)
+    let zoned = cell.parse::<DateTime<FixedOffset>>().ok().map(|time| time.naive_utc());
+    let plain = || {
+        let (day, clock) = cell.split_once([' ', 'T']).unwrap_or((cell, "0:00"));
+        let day = DAYS.iter().find_map(|form| NaiveDate::parse_from_str(day, form).ok())?;
+        Some(day.and_time(clock.parse().ok()?))
+    };
+    // Nanoseconds span the years 1678 to 2261, which rules out 01-02-24 as a day of the year 1.
+    zoned.or_else(plain)?.and_utc().timestamp_nanos_opt().map(i128::from)
 }

@@ -1,12 +1,15 @@
 //! `csv` and `tsv` with a sentence pair on each row, and no header.
 
-use super::{Dialect, dialects, is_blank};
+use mmt_spec::Format;
+
+use super::{Dialect, is_blank};
 use crate::Result;
 use crate::read::{Lines, sink::Sink};
 
 /// Columns after the second are ignored.
 pub(in crate::read) fn read(mut lines: Lines, languages: [&str; 2], sink: &mut Sink) -> Result<()> {
-    let dialects = dialects(sink.reader.source);
+    let is_tsv = sink.reader.source.format == Format::Tsv;
+    let dialects: &[_] = if is_tsv { &[Dialect::TSV] } else { &Dialect::CSV };
     let mut shape: Option<(Dialect, usize)> = None;
     while lines.advance_to_text()? {
         let dialect = shape.map_or_else(|| dialect_of(dialects, lines.line()), |shape| shape.0);
@@ -26,7 +29,9 @@ pub(in crate::read) fn read(mut lines: Lines, languages: [&str; 2], sink: &mut S
             (row.iter().zip(languages)).all(|(cell, name)| cell.trim().eq_ignore_ascii_case(name))
         };
         match shape.replace((dialect, row.len())) {
-            None if names(languages) => continue,
+            // Excel's note of the delimiter, which is no guide to the width.
+            None if text == "sep=" => shape = None,
+            None if names(languages) => {}
             None if names([languages[1], languages[0]]) => {
                 return Err(
                     lines.error("this header and `columns` have the languages in other orders")

@@ -13,9 +13,9 @@ pub(in crate::read) struct Dialect {
 }
 
 impl Dialect {
-    pub const TSV: &[Self] = &[Self { delimiter: '\t', has_quotes: false }];
+    pub const TSV: Self = Self { delimiter: '\t', has_quotes: false };
     /// A spreadsheet's choice follows its locale.
-    pub const CSV: &[Self] = &[Self::csv(','), Self::csv(';'), Self::csv('\t'), Self::csv('|')];
+    pub const CSV: [Self; 4] = [Self::csv(','), Self::csv(';'), Self::csv('\t'), Self::csv('|')];
 
     const fn csv(delimiter: char) -> Self {
         Self { delimiter, has_quotes: true }
@@ -77,6 +77,16 @@ impl Dialect {
             let Some(end) = end else { return Ok(false) };
             rest = &rest[end + 1..];
         }
+    }
+
+    /// What to say of a row that is not as wide as its `model`.
+    pub fn misfit(self, cells: usize, expected: usize, model: &str) -> String {
+        let rule = match self.has_quotes {
+            true => format!("a cell that holds {:?} or a line break needs quotes", self.delimiter),
+            false => "in tsv, no cell holds a tab or a line break; csv allows both".to_owned(),
+        };
+        let plural = if cells == 1 { "" } else { "s" };
+        format!("the row has {cells} cell{plural}, and {model} {expected}; {rule}")
     }
 
     /// A row as a line, without its end.

@@ -43,6 +43,9 @@ fn an_export_reads_alike_however_a_spreadsheet_saved_it() {
 fn quotes_in_a_tsv_export_are_text() {
     let text = "Chat ID\tWho\tLang\tMessage\tHuman\tAt\n1\tal\ten\t\"a\t\t1\n1\tbo\ten\tb\"\t\t2\n";
     assert_reads(export("tsv"), &[("a", text)], &[&["al:en:\"a:", "bo:en:b\":"]]);
+    // Unless the header shows that the file quotes its cells.
+    let quoted = EXPORT.replace("Who", "\"Who\"").replace(',', "\t").replace("x\t", "x,");
+    assert_reads(export("tsv"), &[("a", &quoted)], DIALOGUES);
 }
 
 #[test]
@@ -62,6 +65,7 @@ fn turns_are_ordered_by_number_or_by_time() {
         ["2024-01-31T10:00:00Z", "2024-01-31T10:00:00.5Z"],
         ["2024-01-31 10:30:00+02:00", "2024-01-31T09:00:00Z"],
         ["2024-01-31 9:05", "2024-01-31 10:00:01"],
+        ["31.12.2023 23:59", "2024/1/1 00:00:00"],
         ["2023-12-31", "2024-01-01T00:00"],
     ] {
         let text = format!("Chat ID,Who,Lang,Message,Human,At\n1,,en,b,,{late}\n1,,en,a,,{early}");
@@ -96,7 +100,8 @@ fn a_broken_export_is_refused_with_the_line_and_cause() {
 
 #[test]
 fn pairs_in_csv() {
-    for text in ["\"x, y\",a\n,\nz,\"b\nc\"\n", "DE;EN\nx, y;a\nz;\"b\nc\"\n", "x, y;a\nz;\"b\nc\""]
+    for text in
+        ["\"x, y\",a\n,\nz,\"b\nc\"\n", "sep=;\nDE;EN\nx, y;a\nz;\"b\nc\"\n", "x, y;a\nz;\"b\nc\""]
     {
         assert_reads(format("csv"), &[("a", text)], &[&[":de:x, y:a"], &[":de:z:b\nc"]]);
     }
