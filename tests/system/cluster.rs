@@ -1,56 +1,115 @@
 //! A coordinator and workers, started as an administrator would.
 
+use std::fs::File;
 use std::io::{BufRead, BufReader};
 use std::ops::Deref;
-use std::process::Stdio;
+use std::path::Path;
+use std::process::{Command, Stdio};
 
 use crate::harness::{Desk, Process, until};
 
-/// A [`Desk`] whose `mmtctl` talks to it.
+/// A [`Desk`] whose `mmtctl` talks to it. The daemons log to `coordinator.log` and `nodeN.log`.
 pub struct Cluster {
     pub workers: Vec<Process>,
     pub coordinator: Process,
+    coordinator_options: String,
+    worker_options: String,
     desk: Desk,
 }
 
 impl Cluster {
     /// `workers` holds each worker's number of ranks.
     pub fn start(workers: &[usize], threads: usize) -> Self {
-        let mut desk = Desk::new();
-        let (coordinator, url) = start_coordinator(&desk, "127.0.0.1:0");
-        desk.environment =
-            vec![("MMT_COORDINATOR", url), ("MMT_TOKEN_FILE", "state/user.token".into())];
-        let mut cluster = Self { workers: Vec::new(), coordinator, desk };
+        let mut cluster = Self::start_with(Desk::new(), "", "");
         workers.iter().for_each(|&ranks| cluster.add_worker(ranks, threads));
         cluster
     }
 
+    /// Starts a coordinator, without workers so far.
+    pub fn start_with(mut desk: Desk, coordinator_options: &str, worker_options: &str) -> Self {
+        let address = desk.host.as_ref().map_or("127.0.0.1".into(), |host| host.address(0));
+        let (coordinator, url) =
+            start_coordinator(&desk, &format!("{address}:0"), coordinator_options);
+        desk.environment
+            .extend([("MMT_COORDINATOR", url), ("MMT_TOKEN_FILE", "state/user.token".into())]);
+        Self {
+            workers: Vec::new(),
+            coordinator,
+            coordinator_options: coordinator_options.into(),
+            worker_options: worker_options.into(),
+            desk,
+        }
+    }
+
     pub fn add_worker(&mut self, ranks: usize, threads: usize) {
+        self.add_worker_by(self.on_host(self.worker_command(ranks, threads)));
+    }
+
+    /// What starts the next worker, `nodeN`. Its ranks suffer the fault in `nodeN.fault`.
+    pub fn worker_command(&self, ranks: usize, threads: usize) -> Command {
         let (url, number) = (self.read("state/address"), self.workers.len());
         let arguments = format!(
             "--coordinator {url} --token-file state/worker.token --name node{number} \
-             --devices cpu:{ranks} --threads {threads} --exit-with-stdin"
+             --devices cpu:{ranks} --threads {threads} --exit-with-stdin {}",
+            self.worker_options
         );
         let mut command = self.command(env!("CARGO_BIN_EXE_mmt-worker"), &arguments);
-        let worker = command.stdin(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
-        self.workers.push(Process(worker));
-        until("the worker", || self.ok("workers").contains(&format!("node{number}")).then_some(()));
+        command.env("MMT_FAULT_FILE", format!("node{number}.fault"));
+        command
+    }
+
+    /// `command` runs [`Cluster::worker_command`], in some other way or place.
+    pub fn add_worker_by(&mut self, command: Command) {
+        let name = format!("node{}", self.workers.len());
+        let mut worker = daemon(command, &self.path(&format!("{name}.log")));
+        until("the worker", || {
+            let has_ended = worker.0.try_wait().unwrap().is_some();
+            assert!(!has_ended, "{}", self.read(&format!("{name}.log")));
+            self.ok("workers").contains(&name).then_some(())
+        });
+        self.workers.push(worker);
+    }
+
+    pub fn kill_coordinator(&mut self) {
+        self.coordinator.0.kill().unwrap();
+        self.coordinator.0.wait().unwrap();
     }
 
     /// Starts a coordinator in the place of one that has ended.
     pub fn restart_coordinator(&mut self) {
         let url = self.read("state/address");
-        self.coordinator = start_coordinator(self, url.trim().trim_start_matches("http://")).0;
+        let (_, address) = url.trim().split_once("://").unwrap();
+        self.coordinator = start_coordinator(self, address, &self.coordinator_options).0;
     }
 }
 
-fn start_coordinator(desk: &Desk, address: &str) -> (Process, String) {
-    let arguments = format!("--state state --listen {address} --exit-with-stdin");
-    let mut command = desk.command(env!("CARGO_BIN_EXE_mmt-coordinator"), &arguments);
-    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
-    let mut process = Process(command.spawn().unwrap());
-    let url = BufReader::new(process.0.stdout.take().unwrap()).lines().next().unwrap().unwrap();
-    (process, url)
+/// Starts a program whose standard input stays open, and whose standard error goes to `log`.
+pub fn daemon(mut command: Command, log: &Path) -> Process {
+    let log = File::options().create(true).append(true).open(log).unwrap();
+    Process(command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(log).spawn().unwrap())
+}
+
+/// Runs a daemon that must end by itself with `code`, and gives its standard error.
+pub fn refusal(code: i32, command: Command) -> String {
+    let log = tempfile::NamedTempFile::new().unwrap();
+    let mut process = daemon(command, log.path());
+    let found = process.exit_code();
+    let text = std::fs::read_to_string(log).unwrap();
+    assert_eq!(found, Some(code), "{text}");
+    text
+}
+
+pub fn coordinator_command(desk: &Desk, address: &str, options: &str) -> Command {
+    let arguments = format!("--state state --listen {address} --exit-with-stdin {options}");
+    desk.on_host(desk.command(env!("CARGO_BIN_EXE_mmt-coordinator"), &arguments))
+}
+
+/// Also gives its URL.
+pub fn start_coordinator(desk: &Desk, address: &str, options: &str) -> (Process, String) {
+    let command = coordinator_command(desk, address, options);
+    let mut process = daemon(command, &desk.path("coordinator.log"));
+    let url = BufReader::new(process.0.stdout.take().unwrap()).lines().next();
+    (process, url.unwrap_or_else(|| panic!("{}", desk.read("coordinator.log"))).unwrap())
 }
 
 impl Deref for Cluster {

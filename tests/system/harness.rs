@@ -10,21 +10,28 @@ use nix::unistd::Pid;
 use serde_json::Value;
 use tempfile::TempDir;
 
+use crate::network::Host;
+
 /// Only a test that is broken waits this long.
 const PATIENCE: Duration = Duration::from_secs(300);
 
-/// Makes `tiny.yaml` last long enough to be disturbed.
-pub const LONG: &str = "--set stages.finetune.steps=800";
+/// Makes `tiny.yaml` last long enough to be disturbed, and overfit, so that its best validation is
+/// not its last.
+pub const LONG: &str = "--set stages.finetune.steps=160 --set stages.finetune.validate.every=20 \
+    --set data.chat.0.dialogues=5 --set optimizer.learning_rate=0.02";
 
 /// A working folder, which starts with `tiny.yaml`.
 pub struct Desk {
     folder: TempDir,
     pub environment: Vec<(&'static str, String)>,
+    /// Where `mmtctl` and a cluster's daemons run, if not on this machine's loopback.
+    pub host: Option<Host>,
 }
 
 impl Desk {
     pub fn new() -> Self {
-        let desk = Self { folder: tempfile::tempdir().unwrap(), environment: Vec::new() };
+        let desk =
+            Self { folder: tempfile::tempdir().unwrap(), environment: Vec::new(), host: None };
         desk.write("tiny.yaml", include_str!("tiny.yaml"));
         desk
     }
@@ -45,13 +52,24 @@ impl Desk {
     pub fn command(&self, program: &str, arguments: &str) -> Command {
         let mut command = Command::new(program);
         command.args(arguments.split_whitespace()).current_dir(&self.folder).stdin(Stdio::null());
-        command.env_remove("MMT_COORDINATOR").env_remove("MMT_TOKEN_FILE");
+        for (name, _) in std::env::vars_os() {
+            if ["MMT_", "AWS_"].iter().any(|prefix| name.to_string_lossy().starts_with(prefix)) {
+                command.env_remove(name);
+            }
+        }
         command.envs(self.environment.clone());
         command
     }
 
+    pub fn on_host(&self, command: Command) -> Command {
+        match &self.host {
+            Some(host) => host.wrap(&command),
+            None => command,
+        }
+    }
+
     pub fn mmtctl(&self, arguments: &str) -> Command {
-        self.command(env!("CARGO_BIN_EXE_mmtctl"), arguments)
+        self.on_host(self.command(env!("CARGO_BIN_EXE_mmtctl"), arguments))
     }
 
     /// Runs `mmtctl`, which must succeed, and gives its standard output.
@@ -102,6 +120,13 @@ pub fn ended(output: Output, code: i32) -> (String, String) {
 
 /// A process that ends with its test.
 pub struct Process(pub Child);
+
+impl Process {
+    /// Unlike [`Child::wait`], this leaves its input open, whose end would stop a daemon.
+    pub fn exit_code(&mut self) -> Option<i32> {
+        until("a process's end", || self.0.try_wait().unwrap()).code()
+    }
+}
 
 impl Drop for Process {
     fn drop(&mut self) {

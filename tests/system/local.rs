@@ -1,13 +1,8 @@
 //! `submit --local`, and the commands that read what it leaves.
 
-use std::io::{BufRead, BufReader};
-use std::process::Stdio;
-
-use nix::sys::signal::Signal::{self, SIGINT, SIGKILL};
 use serde_json::Value;
 
-use crate::faults::assert_unharmed;
-use crate::harness::{Desk, LONG, Process, assert_has, ended, hashes, of_stages, signal, until};
+use crate::harness::{Desk, assert_has, ended, hashes, of_stages};
 
 #[test]
 fn a_job_leaves_its_files_and_no_process() {
@@ -36,39 +31,6 @@ fn a_job_leaves_its_files_and_no_process() {
     let weights =
         |folder| std::fs::read(desk.path(folder).join("model/model.safetensors")).unwrap();
     assert_ne!(weights("early"), weights("out"));
-}
-
-fn carries_on_after(ending: Signal) {
-    let desk = Desk::new();
-    let submit = format!("submit tiny.yaml --local --workers 2 --output out {LONG}");
-    let mut first =
-        Process(desk.mmtctl(&submit).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap());
-    let job = BufReader::new(first.0.stdout.take().unwrap()).lines().next().unwrap().unwrap();
-    desk.wait_for_checkpoint(&job);
-    assert!(desk.processes().len() >= 6, "mmtctl, a coordinator, two workers and two ranks");
-    assert_has(&desk.fails(1, &submit), "another mmtctl is using .mmt");
-
-    signal(first.0.id(), ending);
-    let status = first.0.wait().unwrap();
-    if ending == SIGINT {
-        assert_eq!((status.code(), desk.processes()), (Some(130), vec![]));
-    }
-    until("every process's end", || desk.processes().is_empty().then_some(()));
-    assert_has(&desk.fails(1, &format!("wait {job}")), "was interrupted");
-
-    let job = desk.ok(&submit);
-    assert_unharmed(&desk);
-    assert_has(&desk.ok(&format!("logs {job}")), "resumed from step");
-}
-
-#[test]
-fn ctrl_c_stops_everything_and_the_same_command_carries_on() {
-    carries_on_after(SIGINT);
-}
-
-#[test]
-fn so_does_a_kill() {
-    carries_on_after(SIGKILL);
 }
 
 #[test]

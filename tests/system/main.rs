@@ -1,10 +1,24 @@
 //! The three programs together, as real processes on loopback.
 
+mod building;
+mod cleaning;
 mod cluster;
 mod commands;
+mod comparing;
+mod data;
 mod determinism;
 mod faults;
 mod harness;
+mod import;
 mod learning;
 mod local;
+mod minio;
+mod network;
+mod papers;
+mod ratings;
+mod s3;
 mod scoring;
+mod security;
+mod sharing;
+mod sweep;
+mod translate;

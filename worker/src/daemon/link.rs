@@ -117,7 +117,11 @@ impl Link {
         if self.site.config.devices.gpu(0).is_some() {
             report_usage(self.site.config.clone(), self.outbox.clone());
         }
-        let (mut leaving, mut announced) = (node.leaving.clone(), false);
+        // The notice goes before any report, so that a stage that has stopped is not sent back.
+        let (mut leaving, mut announced) = (node.leaving.clone(), node.leaving.has_begun());
+        if announced {
+            self.send(Body::Leaving(Empty {}));
+        }
         for report in node.replay() {
             self.send(Body::Report(report));
         }
@@ -125,7 +129,6 @@ impl Link {
         heartbeats.set_missed_tick_behavior(MissedTickBehavior::Delay);
         while !(announced && node.may_leave()) {
             tokio::select! {
-                // The notice goes first, so that a rank that stops is not started here again.
                 biased;
                 () = leaving.begins(), if !announced => {
                     self.send(Body::Leaving(Empty {}));
