@@ -85,11 +85,17 @@ fn a_wrong_direction_is_refused_before_any_training() {
 #[test]
 fn new_test_data_is_reported_as_a_leak_and_retrains_nothing_before_it_is_used() {
     let cluster = Cluster::start(&[1], 1);
-    let exclude = "--set data.pairs.0.exclude=test --set data.chat.0.exclude=test";
-    cluster.json(&format!("submit tiny.yaml --wait {exclude}"));
+    cluster.write("pairs.tsv", "One.\tEins.\nTwo.\tZwei.\n");
+    let job = "
+        extends: tiny.yaml
+        data:
+          pairs: [{format: tsv, path: pairs.tsv, columns: [en, de], exclude: test}]";
+    cluster.write("job.yaml", job);
+    cluster.json("submit job.yaml --wait");
     // The first two of the training chats.
-    let leaking = "submit tiny.yaml --wait --set data.test.0.seed=3";
-    let [kept, excluded] = ["", exclude].map(|more| cluster.json(&format!("{leaking} {more}")));
+    let leaking = "submit job.yaml --wait --set data.test.0.seed=3";
+    let [kept, excluded] = ["", "--set data.chat.0.exclude=test"]
+        .map(|more| cluster.json(&format!("{leaking} {more}")));
 
     let overlap = kept["overlap"].as_array().unwrap();
     let with_chat = overlap.iter().find(|found| found["training"] == "chat").unwrap();

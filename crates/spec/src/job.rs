@@ -5,9 +5,10 @@ use std::{fmt, path::PathBuf};
 use indexmap::{IndexMap, IndexSet};
 use serde::{Deserialize, Serialize};
 
+use crate::problem::suggest;
 use crate::{
-    Checkpoint, Derived, Evaluate, Kernels, Model, ModelRef, Optimizer, Precision, Resources,
-    Source, Stage, SweepRound, names,
+    Checkpoint, Derived, Evaluate, Kernels, Model, ModelRef, Optimizer, Precision, Problem,
+    Resources, Source, Stage, SweepRound, names,
 };
 
 /// What a job file says. [`crate::load`] reads one, and [`crate::Plan::new`] checks it.
@@ -69,6 +70,18 @@ impl Job {
     /// The stages that run: all but those with `skip: true`.
     pub fn active_stages(&self) -> impl Iterator<Item = &Stage> {
         self.stages.iter().filter(|stage| !stage.skip)
+    }
+
+    /// A stage's number among the active ones.
+    pub(crate) fn position(&self, name: &str) -> Result<usize, Problem> {
+        if let Some(position) = self.active_stages().position(|stage| stage.name == name) {
+            return Ok(position);
+        }
+        if self.stages.iter().any(|stage| stage.name == name) {
+            return Err(Problem::new(format!("stage `{name}` is skipped")));
+        }
+        let remedy = suggest(name, self.active_stages().map(|stage| &stage.name));
+        Err(Problem::new(format!("no stage `{name}`; {remedy}")))
     }
 
     /// The optimizer of each active stage: its own, or else that of the stage before.

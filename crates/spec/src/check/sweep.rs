@@ -39,6 +39,7 @@ pub(crate) fn ranking(ranking: &Ranking, job: &Job) -> Checked {
 }
 
 fn round(round: &SweepRound, job: &Job) -> Checked {
+    job.position(&round.stage).under("stage")?;
     ranking(&round.validate, job).under("validate")?;
     let keys: Vec<_> = round.grid.iter().flat_map(|axis| &axis.set).collect();
     let rule = format!("a grid sets 1 to {MAX_KEYS} keys");

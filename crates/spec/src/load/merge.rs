@@ -52,11 +52,30 @@ fn merge_stages(stages: &mut Vec<Value>, changes: Vec<Value>) -> Result<(), Prob
             return Err(Problem::new(format!("two stages are named `{wanted}`"))).under(index);
         }
         match stages.iter_mut().find(|stage| name(stage).as_ref() == Some(&wanted)) {
-            Some(stage) => overlay(stage, change),
+            Some(stage) => {
+                deletes_known_losses(stage, &change).under("losses").under(wanted)?;
+                overlay(stage, change);
+            }
             None => stages.push(change),
         }
     }
     Ok(())
+}
+
+/// No later check knows a loss's name, so a slip in it would spoil an ablation in silence.
+fn deletes_known_losses(stage: &Value, change: &Value) -> Result<(), Problem> {
+    let (Some(known), Some(changes)) = (stage["losses"].as_object(), change["losses"].as_object())
+    else {
+        return Ok(());
+    };
+    match changes.iter().find(|&(name, loss)| loss.is_null() && !known.contains_key(name)) {
+        Some((name, _)) => Err(nothing_to_delete(name, known)),
+        None => Ok(()),
+    }
+}
+
+fn nothing_to_delete(key: &str, map: &Map<String, Value>) -> Problem {
+    Problem::new(format!("no `{key}` to delete; {}", suggest(key, map.keys())))
 }
 
 fn overlay(base: &mut Value, patch: Value) {
@@ -145,7 +164,7 @@ fn set(tree: &mut Value, key: &[String], value: Value) -> Result<(), Problem> {
     match tree {
         // A slip in the key would otherwise leave the job as it was, in silence.
         Value::Object(map) if value.is_null() && !map.contains_key(part) => {
-            Err(Problem::new(format!("no `{part}` to delete; {}", suggest(part, map.keys()))))
+            Err(nothing_to_delete(part, map))
         }
         Value::Object(map) if deletes => {
             map.shift_remove(part);

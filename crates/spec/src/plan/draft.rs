@@ -70,7 +70,7 @@ impl Draft {
     pub fn of_point(job: &Job, round: &SweepRound) -> Result<(Self, Outline), Problem> {
         let (mut drafter, own) = Drafter::new(job);
         let mut outline = Outline::default();
-        for stage in job.active_stages().take(own.position(&round.stage)? + 1) {
+        for stage in job.active_stages().take(job.position(&round.stage)? + 1) {
             let (name, train) = (stage.name.clone(), drafter.train(own, &stage.name)?);
             outline.stages.push(PlannedStage { name, train, evaluation: None });
         }
@@ -96,18 +96,6 @@ impl Scope<'_> {
             Some(file) => result.under(file.display()).under("other_jobs"),
             None => result,
         }
-    }
-
-    /// A stage's number among the active ones.
-    pub fn position(self, stage: &str) -> Result<usize, Problem> {
-        self.job.active_stages().position(|each| each.name == stage).ok_or_else(|| {
-            let is_skipped = self.job.stages.iter().any(|each| each.name == stage);
-            let names = self.job.active_stages().map(|each| &each.name);
-            Problem::new(match is_skipped {
-                true => format!("stage `{stage}` is skipped"),
-                false => format!("no stage `{stage}`; {}", crate::problem::suggest(stage, names)),
-            })
-        })
     }
 
     fn name(self, own_name: &str) -> String {

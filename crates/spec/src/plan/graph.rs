@@ -20,16 +20,16 @@ impl Graph {
     }
 
     /// Adds the tasks that are new, each with a `suffix` to its name, and gives the places of all.
-    /// Those that need no device, nor follow one that does, go first.
+    /// Fingerprints go first, as they soon find a missing file; then all that waits for no device.
     pub fn absorb<'s>(
         &mut self,
         draft: &Draft,
         suffix: impl Fn(&Identity) -> &'s str,
     ) -> Result<Vec<usize>, Problem> {
-        for follows_tensors in [false, true] {
-            for drafted in draft.iter().filter(|it| it.follows_tensors == follows_tensors) {
-                self.add(draft, drafted, suffix(&drafted.identity));
-            }
+        let mut in_order: Vec<_> = draft.iter().collect();
+        in_order.sort_by_key(|it| (it.follows_tensors, !it.task.kind.is_fingerprint()));
+        for drafted in in_order {
+            self.add(draft, drafted, suffix(&drafted.identity));
         }
         if self.tasks.len() > MAX_TASKS {
             return Err(Problem::new(format!("the job comes to over {MAX_TASKS} tasks")));

@@ -29,7 +29,7 @@ impl<'a> Drafter<'a> {
                 return Ok((self.add(scope, &name, TaskKind::CopyModel(task), parents), None));
             }
         };
-        scope.blame(key, owner.position(stage))?;
+        scope.blame(key, owner.job.position(stage))?;
         let languages = &owner.job.languages;
         scope.blame(key, languages.require_one_of(&directions).map_err(Problem::new))?;
         Ok((self.train(owner, stage)?, Some(languages)))
@@ -68,7 +68,7 @@ impl<'a> Drafter<'a> {
     /// `name` is that of an active stage.
     pub fn train(&mut self, scope: Scope<'a>, name: &str) -> Added {
         self.once(scope, name.into(), |drafter| {
-            let (job, position) = (scope.job, scope.position(name)?);
+            let (job, position) = (scope.job, scope.job.position(name)?);
             let (stage, optimizer) = job.optimizers().nth(position).expect("the stage is active");
             let start = match job.active_stages().take(position).last() {
                 Some(before) => Some(drafter.train(scope, &before.name)?),

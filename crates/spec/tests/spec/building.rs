@@ -94,8 +94,8 @@ fn with_no_stages_a_job_only_evaluates() {
     assert_eq!(plan.model(), Some(place(&plan, "init")));
     assert_snapshot!(outline(&plan), @r"
     fingerprint:init <-
-    init <- fingerprint:init
     fingerprint:test <-
+    init <- fingerprint:init
     held-out:test <- fingerprint:test init
     evaluate <- init held-out:test
     ");

@@ -159,9 +159,11 @@ fn the_file_or_setting_at_fault_is_named() {
         .with("base/bad.yaml", JOB.replace("turns: 3", "turns: 0"))
         .with("inherits.yaml", "extends: base/bad.yaml\nstages: [{name: finetune, steps: 9}]")
         .with("own.yaml", "extends: job.yaml\nstages:\n  - name: finetune\n    step: 9")
+        .with("slip.yaml", "extends: job.yaml\nstages:\n  - {name: finetune, losses: {udd: null}}")
         .with("lost.yaml", "name: x\nextends: nowhere.yaml")
         .with("circle.yaml", "extends: circle.yaml");
-    let files = ["inherits.yaml", "own.yaml", "lost.yaml", "circle.yaml", "absent.yaml"];
+    let files =
+        ["inherits.yaml", "own.yaml", "slip.yaml", "lost.yaml", "circle.yaml", "absent.yaml"];
     let settings = [
         "stages.finetune.losses.ud.wieght=1",
         "stages.finetun.steps=1",

@@ -63,7 +63,11 @@ fn each_step_has_its_own_dropout() {
 #[test]
 fn epochs_visit_every_token_equally_often() {
     let tokens = |epochs| {
-        let job = Job::tiny(&["stages.pretrain.steps=null", epochs]);
+        let job = Job::tiny(&[
+            "data.pairs.0.clean.deduplicate=false",
+            "stages.pretrain.steps=null",
+            epochs,
+        ]);
         let steps = job.run_on_cpus("pretrain", 1, Start::default()).steps();
         let (_, inputs) = job.task("pretrain");
         let corpus = Corpus::open(&inputs[&Role::Corpus("pairs".into())]).unwrap();
