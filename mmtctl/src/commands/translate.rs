@@ -4,6 +4,7 @@ mod worker;
 
 use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use mmt_corpus::{Dialogue, Filler, Turn};
 use mmt_spec::{Languages, files};
@@ -64,7 +65,7 @@ pub fn run(args: Args, global: &Global) -> Result {
         }
         None => args.corpus.job_input()?,
     };
-    let (mut worker, mut feed) = start(&args, &languages)?;
+    let (mut worker, mut feed) = Worker::start(command(&args)?, &languages.source)?;
     if let Some(input) = input.as_ref().filter(|_| args.fill) {
         let source = &input.sources[0];
         let translate = |dialogues: &[Dialogue]| worker.translate(&mut feed, dialogues);
@@ -88,22 +89,15 @@ pub fn run(args: Args, global: &Global) -> Result {
     feeder.join().expect("feeding does not panic")
 }
 
-fn start(args: &Args, own: &Languages) -> Result<(Worker, Feed)> {
+fn command(args: &Args) -> Result<Command> {
     let mut command = sibling("mmt-worker")?;
     command.args(["translate", "--device", &args.device, "--model"]).arg(&args.model);
     command.arg(format!("--beam={}", args.beam));
     command.arg(format!("--length-penalty={}", args.length_penalty));
     if let Some(folder) = &args.reverse_model {
-        let Languages { source, target } = languages(folder)?;
-        if (&source, &target) != (&own.target, &own.source) {
-            return Err(Failure::Input(format!(
-                "--reverse-model translates {source} to {target}, and must translate {} to {}",
-                own.target, own.source
-            )));
-        }
         command.arg("--reverse-model").arg(folder);
     }
-    Worker::start(command, &own.source)
+    Ok(command)
 }
 
 /// The direction of a saved model.
@@ -116,7 +110,7 @@ pub fn languages(model: &Path) -> Result<Languages> {
     let path = model.join(files::MODEL_CONFIG);
     let config = std::fs::read(&path).and_then(|json| Ok(serde_json::from_slice::<Config>(&json)?));
     config.map(|config| config.languages).map_err(|cause| {
-        let remedy = "a model is the folder `model` of a job's output";
+        let remedy = "--model takes the folder `model` of a job's output";
         Failure::Input(format!("{}: {cause}; {remedy}", path.display()))
     })
 }

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, collections::BTreeSet, env};
 
-use mmt_corpus::{Corpus, Dialogue, Discrimination, held_out, read};
+use mmt_corpus::{Corpus, Dialogue, Discrimination, Lines, held_out, read};
 use mmt_spec::{Head, Objective, Sides, Source};
 use serde_json::{Value, json};
 
@@ -70,6 +70,12 @@ fn wmt_chats_of_both_years_go_by_source_language() {
     ] {
         assert_eq!(counts(json!({"format": "wmt-chat", "path": path}), "de"), expected);
     }
+    let turns = |path| -> BTreeSet<_> {
+        let dialogues = read(&public(json!({"format": "wmt-chat", "path": path}))).unwrap();
+        let turns = dialogues.into_iter().flat_map(|dialogue| dialogue.turns);
+        turns.map(|turn| (turn.language, turn.text, turn.translation)).collect()
+    };
+    assert!(turns("wmt22-chat/*.csv").is_subset(&turns("wmt24-chat/*.csv")));
 }
 
 #[test]
@@ -111,6 +117,13 @@ fn the_files_of_umd_read_as_bcontrast() {
     };
     assert_eq!(agent_turns("umd/coherence/manual_coher.json"), 103);
     assert_eq!(agent_turns("umd/outputs/*.json"), 3 * 1133);
+
+    let [right, wrong] = ["Corr", "Incorr"].map(|kind| {
+        let path = format!("umd/coherence/coher{kind}_rev.tags.bpe.wmt-ende-best.de");
+        let path = public(json!({"format": "jsonl", "path": path})).path.unwrap();
+        Lines::open(&path, "utf-8").unwrap().map(Result::unwrap)
+    });
+    assert_eq!(right.zip(wrong).filter(|(right, wrong)| right != wrong).count(), 66);
 }
 
 #[test]
