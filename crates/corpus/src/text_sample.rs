@@ -7,7 +7,7 @@ const MAX_TEXT_BYTES: usize = 512;
 
 /// An even sample of bounded size from a stream of texts (reservoir sampling).
 #[derive(Default)]
-pub(crate) struct TextSample<const CAPACITY: usize = 1_000_000> {
+pub(crate) struct TextSample<const CAPACITY: usize = 500_000> {
     pub texts: Vec<String>,
     pub offered: usize,
 }

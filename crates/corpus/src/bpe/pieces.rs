@@ -9,13 +9,12 @@ use super::words::words;
 use crate::progress::{Meter, Progress};
 use crate::sample::{hash, mix};
 
-/// Learning takes time and memory for each byte of each distinct word, so their number is bounded:
-/// by this many for each token to learn,
-const WORDS_A_TOKEN: usize = 8;
-/// but by no fewer than this in all.
-const MIN_WORDS: usize = 256_000;
+/// The bound on distinct words. Learning takes time and memory for each of their bytes.
+const WORDS_A_TOKEN: usize = 5;
+/// The bound is never lower than this.
+const MIN_WORDS: usize = 160_000;
 /// The same bound in bytes, for Chinese, where a word between spaces is a whole sentence.
-const BYTES_A_WORD: usize = 24;
+const BYTES_A_WORD: usize = 32;
 
 /// How often each run of letters, digits or marks occurs, for a vocabulary of `size`.
 pub(super) fn count(
@@ -78,7 +77,7 @@ mod tests {
 
     #[test]
     fn thinning_keeps_common_words_and_the_weight_of_rare_ones() {
-        for (width, kept) in [(5, 1000..2000), (100, 240..480)] {
+        for (width, kept) in [(5, 1000..2000), (128, 240..500)] {
             let rare: Vec<_> = (0..20_000).map(|number| format!("{number:0width$}")).collect();
             let counts = rare.iter().map(|word| (word.as_str(), 1)).chain([("the", 5000)]);
             let counts = thin(counts.collect(), 2000);
