@@ -43,18 +43,14 @@ class Model:
             if self.encoder == "multi-encoder" and index == self.shape.layers - 1:
                 source = self.beside(layer, "attention", source, None, context)
             else:
-                source = self.attention(f"{layer}.attention", source)
-            if self.encoder == "gate":
-                source = self.gated(layer, source, context)
+                source = self.self_attention(layer, source, context)
             source = self.feed(layer, source)
         source = self.top("encoder", source)
 
         states = self.embed([special["bos"], *target])
         for index in range(self.shape.decoder_layers):
             layer = f"decoder.{index}"
-            states = self.attention(f"{layer}.attention", states)
-            if self.encoder == "gate":
-                states = self.gated(layer, states, context)
+            states = self.self_attention(layer, states, context)
             if self.encoder == "dia":
                 states = self.beside(layer, "cross_attention", states, source, context)
             else:
@@ -64,11 +60,15 @@ class Model:
         targets = torch.tensor([*target, special["eos"]])
         return F.cross_entropy(logits, targets, reduction="sum", label_smoothing=smoothing)
 
-    def gated(self, layer: str, x: Tensor, context: Tensor) -> Tensor:
-        name = f"{layer}.context"
-        y = self.attend(name, x, context)
-        g = self.gate(layer, self.before(name, x), y)
-        return self.after(name, g * x + (1 - g) * y)
+    def self_attention(self, layer: str, x: Tensor, context: Tensor) -> Tensor:
+        """In `gate`, with the gated sublayer after it. The two trade their post-norms."""
+        own, gated = f"{layer}.attention", f"{layer}.context"
+        if self.encoder != "gate":
+            return self.attention(own, x)
+        x = self.after(gated, x + self.attend(own, x, None))
+        y = self.attend(gated, x, context)
+        g = self.gate(layer, self.before(gated, x), y)
+        return self.after(own, g * x + (1 - g) * y)
 
     def beside(
         self, layer: str, own: str, x: Tensor, keys: Tensor | None, context: Tensor

@@ -93,10 +93,12 @@ pub(crate) fn add(tape: &mut Tape, stream: &mut Stream, own: Branch, reading: Op
     let [of_own, of_history] = reader.logits;
     match reader.gate {
         Gate::Residual => {
-            stream.add(tape, own);
+            // With post-norm, the two sublayers trade norms. The trained one then still comes
+            // last, and the fresh one before it changes nothing while the gate is shut.
+            stream.add(tape, Branch { norm: reader.attention.norm(), ..own });
             let read = reader.attention.apply(tape, stream, keys_and_values, spans);
             let logits = [tape.linear(read.input, of_own), tape.linear(read.output, of_history)];
-            stream.add_gated(tape, read, logits);
+            stream.add_gated(tape, Branch { norm: own.norm, ..read }, logits);
         }
         Gate::Beside => {
             let read = reader.attention.apply(tape, stream, keys_and_values, spans);

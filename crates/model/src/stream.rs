@@ -17,7 +17,7 @@ pub(crate) struct Stream {
 pub(crate) struct Branch {
     pub input: Value,
     pub output: Value,
-    /// The sublayer's own.
+    /// What post-norm applies to the sum.
     pub norm: LayerNorm,
 }
 

@@ -129,6 +129,10 @@ impl CrossAttention {
         Self { query, kv, multi_head }
     }
 
+    pub fn norm(&self) -> LayerNorm {
+        self.multi_head.norm
+    }
+
     /// Of an encoder's top states, side by side.
     pub fn keys_and_values(&self, tape: &mut Tape, source: Value) -> Value {
         tape.linear(source, self.kv)

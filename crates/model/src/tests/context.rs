@@ -59,7 +59,7 @@ fn a_turn_translates_the_same_alone_and_beside_other_histories() {
 fn a_new_encoder_keeps_what_the_stage_before_learnt() {
     for config in configs_with_gates() {
         let (earlier, later) = (Model::new(plain(config.clone())), Model::new(config));
-        let (trained, mut weights) = (earlier.initial_weights(1), later.initial_weights(2));
+        let (trained, mut weights) = (noisy_weights(&earlier, 1), later.initial_weights(2));
         let inherited = later.inherit(&mut weights, &earlier, &trained);
         assert!(inherited.into_iter().eq(earlier.layout().params().map(|(name, _)| name)));
 
