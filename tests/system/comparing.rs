@@ -2,6 +2,7 @@
 
 use std::fs;
 
+use mmt_corpus::Dialogue;
 use serde_json::Value;
 
 use crate::harness::{Desk, assert_has};
@@ -84,6 +85,15 @@ fn train(desk: &Desk, folder: &str, settings: &str) -> String {
     desk.ok(&format!("submit tiny.yaml --local --output {folder} {settings}")).trim().into()
 }
 
+fn without_translations(jsonl: &str) -> String {
+    let blind = |line| {
+        let mut dialogue: Dialogue = serde_json::from_str(line).unwrap();
+        dialogue.turns.iter_mut().for_each(|turn| turn.translation = None);
+        serde_json::to_string(&dialogue).unwrap() + "\n"
+    };
+    jsonl.lines().map(blind).collect()
+}
+
 #[test]
 fn jobs_compare_by_id_or_folder_without_their_data() {
     let desk = Desk::new();
@@ -111,6 +121,15 @@ fn jobs_compare_by_id_or_folder_without_their_data() {
     assert_eq!(names(&desk.json("compare one one")).len(), 2);
     assert_has(&desk.fails(2, "compare one other-test"), "the test sets differ");
     assert_has(&desk.fails(2, "compare one --test valid"), "has not translated valid, only test");
+
+    // Without references, a test set is known by its sources.
+    for folder in ["one", "other-test"] {
+        let name = format!("{folder}/references/test.jsonl");
+        desk.write(&name, without_translations(&desk.read(&name)));
+    }
+    assert_has(&desk.fails(2, "compare one"), "test of one has no references; give --ref");
+    desk.ok("compare reseeded one");
+    assert_has(&desk.fails(2, "compare reseeded other-test"), "the test sets differ: as source");
 }
 
 /// Chats about food or cars, in which the other party speaks first.

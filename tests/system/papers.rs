@@ -86,11 +86,12 @@ fn the_manual_names_every_job_file() {
 }
 
 /// Shrinks a job file and all that build on it, even those that only borrow its model.
+/// A batch still has room for the long gibberish that two steps of training translate into.
 fn shrink(desk: &Desk, job: &str, stages: [&str; 3]) {
     let (small, full) = (format!("papers/{job}.yaml"), format!("{job}-full.yaml"));
     fs::rename(desk.path(&small), desk.path(&format!("papers/{full}"))).unwrap();
     let stages = stages.map(|name| {
-        format!("  - {{name: {name}, steps: 2, epochs: null, batch: {{tokens: 128, shards: 1}}}}\n")
+        format!("  - {{name: {name}, steps: 2, epochs: null, batch: {{tokens: 768, shards: 1}}}}\n")
     });
     let sizes = "vocabulary: {size: 500}\nmodel: {width: 16, ffn: 16, heads: 2, layers: 2}";
     desk.write(&small, format!("extends: {full}\n{sizes}\nstages:\n{}", stages.concat()));
@@ -110,6 +111,10 @@ fn each_kind_of_system_trains_and_shares_its_first_stage() {
     let others = [
         "papers/de-en.yaml",
         "papers/table3.yaml",
+        "papers/table6/3-no-source.yaml",
+        "papers/table10.yaml",
+        "papers/table4.yaml --set sweep.0.grid.0.values=[0,1] --set sweep.0.grid.1.values=[1] \
+         --set sweep.1.grid.0.values=[1] --set sweep.1.grid.1.values=[0,1]",
         "papers/figure4.yaml --set sweep.0.grid.0.values=[1,2]",
     ]
     .map(submit);

@@ -86,7 +86,7 @@ fn sheets_read_alike_however_they_were_saved() {
     // As Excel's "Unicode text".
     let unicode = format!("\u{feff}{}", save(&rate(&desk, 2, [" No", "YES "]), b'\t'));
     desk.write("2.txt", Vec::from_iter(unicode.encode_utf16().flat_map(u16::to_le_bytes)));
-    let mut third = rate(&desk, 3, ["0", "1"]);
+    let mut third = rate(&desk, 3, ["０", "1"]);
     third.iter_mut().for_each(|row| row.reverse());
     desk.write("3.csv", save(&third, b','));
 

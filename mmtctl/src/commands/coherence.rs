@@ -98,7 +98,7 @@ fn measures() -> Vec<Measure> {
             key: format!("{key}{suffix}"),
             title,
             lower_is_better: false,
-            decimals: 3,
+            decimals: 4,
         })
     };
     SCALES.iter().flat_map(|(_, suffix)| on(suffix)).collect()

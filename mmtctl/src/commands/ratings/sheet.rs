@@ -140,8 +140,9 @@ fn below_headings(
 
 fn yes_or_no(cell: &str) -> Option<bool> {
     match cell.trim_start_matches('\'') {
-        "yes" | "y" | "true" => Some(true),
-        "no" | "n" | "false" => Some(false),
+        // A Chinese keyboard types wide digits.
+        "yes" | "y" | "true" | "１" => Some(true),
+        "no" | "n" | "false" | "０" => Some(false),
         number => match number.replace(',', ".").parse::<f64>().ok()? {
             1.0 => Some(true),
             0.0 => Some(false),

@@ -1,7 +1,7 @@
 //! What a job's output folder says about one corpus that it evaluated.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use mmt_corpus::Dialogue;
 use mmt_spec::{Format, Languages, files};
@@ -23,8 +23,7 @@ pub struct Output {
     pub languages: Languages,
     pub metrics: MetricArgs,
     pub translations: Vec<String>,
-    /// A blind test set has none.
-    references: Option<Vec<Dialogue>>,
+    dialogues: Vec<Dialogue>,
     pub recipe: Recipe,
 }
 
@@ -79,57 +78,72 @@ impl Output {
             }));
         };
 
-        let references = Some(folder.join(files::references(corpus))).filter(|path| path.exists());
-        let read = |path: PathBuf| input::dialogues(&path, Format::Jsonl, &job.languages);
-        let has_references = |dialogues: &Vec<Dialogue>| {
-            let mut turns = dialogues.iter().flat_map(|chat| chat.spoken_in(&job.languages.source));
-            turns.all(|(_, reference)| reference.is_some())
-        };
+        let references = folder.join(files::references(corpus));
         Ok(Self {
             origin: origin.into(),
             corpus: corpus.into(),
             metrics,
             translations: input::lines(&folder.join(files::translations(corpus)))?,
-            references: references.map(read).transpose()?.filter(has_references),
+            dialogues: input::dialogues(&references, Format::Jsonl, &job.languages)?,
             recipe: Recipe::new(job.name.clone(), read_job(folder, origin)?),
             languages: job.languages.clone(),
         })
     }
 
-    pub fn test_set(&self) -> Result<TestSet> {
-        let Self { origin, corpus, .. } = self;
-        let dialogues = self.references.clone().ok_or_else(|| {
-            Failure::Input(format!("{origin} has no references for {corpus}; give them with --ref"))
-        })?;
-        TestSet::of_dialogues(&format!("{corpus} of {origin}"), dialogues, &self.languages)
+    fn is_blind(&self) -> bool {
+        let mut turns =
+            self.dialogues.iter().flat_map(|chat| chat.spoken_in(&self.languages.source));
+        turns.any(|(_, reference)| reference.is_none())
     }
 
-    /// Refuses a job that was evaluated on anything else.
-    pub fn require_test_set(&self, test: &TestSet) -> Result {
-        if self.references.is_none() {
-            return Ok(());
+    fn name(&self) -> String {
+        format!("{} of {}", self.corpus, self.origin)
+    }
+
+    pub fn test_set(&self) -> Result<TestSet> {
+        if self.is_blind() {
+            return Err(Failure::Input(format!("{} has no references; give --ref", self.name())));
         }
-        let own = self.test_set()?;
-        let same = |line: &String, other: &String| line.trim() == other.trim();
-        let first_difference = |lines: &[String]| {
-            let shared = own.lines().iter().zip(lines).take_while(|(a, b)| same(a, b)).count();
-            (shared < own.lines().len().max(lines.len())).then_some(shared)
+        TestSet::of_dialogues(&self.name(), self.dialogues.clone(), &self.languages)
+    }
+
+    /// Refuses a job that was evaluated on anything else. A blind test set is known by its sources.
+    pub fn require_test_set(&self, test: &TestSet) -> Result {
+        let (what, own, wanted): (_, _, Vec<_>) = match (self.is_blind(), &test.chats) {
+            (false, _) => {
+                let sets = test.references.iter().map(|set| set.lines.clone());
+                ("reference", self.test_set()?.lines().to_vec(), sets.collect())
+            }
+            (true, Some(chats)) => {
+                let own = sources(&self.dialogues, &self.languages.source);
+                ("source", own, vec![sources(&chats.dialogues, &chats.source)])
+            }
+            (true, None) => return Ok(()),
         };
-        let differences = test.references.iter().map(|set| first_difference(&set.lines));
+        let differences = wanted.iter().map(|lines| first_difference(&own, lines));
         let Some(differences) = differences.collect::<Option<Vec<_>>>() else { return Ok(()) };
-        let show = |test: &TestSet| {
-            let (name, lines) = (&test.references[0].name, test.lines());
+        let show = |name: &str, lines: &[String]| {
             let text =
                 lines.get(differences[0]).map_or("nothing".into(), |line| format!("{line:?}"));
             format!("{name} ({} in all) has {text}", lines.len())
         };
         Err(Failure::Input(format!(
-            "the test sets differ: as reference {}, {}, and {}",
+            "the test sets differ: as {what} {}, {}, and {}",
             differences[0] + 1,
-            show(test),
-            show(&own)
+            show(&test.references[0].name, &wanted[0]),
+            show(&self.name(), &own)
         )))
     }
+}
+
+fn sources(dialogues: &[Dialogue], language: &str) -> Vec<String> {
+    let turns = dialogues.iter().flat_map(|dialogue| dialogue.spoken_in(language));
+    turns.map(|(text, _)| text.to_owned()).collect()
+}
+
+fn first_difference(one: &[String], other: &[String]) -> Option<usize> {
+    let shared = one.iter().zip(other).take_while(|(a, b)| a.trim() == b.trim()).count();
+    (shared < one.len().max(other.len())).then_some(shared)
 }
 
 fn read_job<T: DeserializeOwned>(folder: &Path, origin: &str) -> Result<T> {
