@@ -11,7 +11,7 @@ mod tests;
 
 use std::time::Duration;
 
-use console::{Alignment, measure_text_width, pad_str};
+use console::measure_text_width;
 
 pub use cluster::{jobs, workers};
 pub use job::{status, summary, try_model};
@@ -20,19 +20,34 @@ pub use progress::{Progress, Screen};
 
 use crate::terminal::one_line;
 
+/// Between two columns.
+const GAP: usize = 2;
+
 /// Lines up cells in columns.
 pub fn table<const N: usize>(rows: impl IntoIterator<Item = [String; N]>) -> String {
-    let rows: Vec<_> = rows.into_iter().map(|row| row.map(|cell| one_line(&cell))).collect();
-    let widths: [usize; N] = std::array::from_fn(|column| {
-        rows.iter().map(|row| measure_text_width(&row[column])).max().unwrap_or(0)
-    });
-    let lines = rows.iter().map(|row| {
-        let cells = row.iter().zip(widths).filter(|(_, width)| *width > 0);
-        let padded: Vec<_> =
-            cells.map(|(cell, width)| pad_str(cell, width, Alignment::Left, None)).collect();
-        padded.join("  ").trim_end().to_owned()
-    });
-    lines.collect::<Vec<_>>().join("\n")
+    let rows: Vec<_> = rows.into_iter().map(|row| row.map(measured)).collect();
+    let widths: [usize; N] =
+        std::array::from_fn(|column| rows.iter().map(|row| row[column].1).max().unwrap_or(0));
+    let spaces = " ".repeat(widths.iter().max().unwrap_or(&0) + GAP);
+    let mut text = String::new();
+    for row in &rows {
+        for ((cell, taken), width) in row.iter().zip(widths).filter(|(_, width)| *width > 0) {
+            text += cell;
+            text += &spaces[..width - taken + GAP];
+        }
+        text.truncate(text.trim_end_matches(' ').len());
+        text.push('\n');
+    }
+    text.pop();
+    text
+}
+
+/// A cell on one line, and its width. The list of jobs has very many, nearly all plain.
+fn measured(cell: String) -> (String, usize) {
+    let is_plain = cell.bytes().all(|byte| matches!(byte, b' '..=b'~'));
+    let cell = if is_plain { cell } else { one_line(&cell) };
+    let width = if is_plain { cell.len() } else { measure_text_width(&cell) };
+    (cell, width)
 }
 
 /// A table with a heading for each column.
@@ -50,6 +65,7 @@ pub fn counted(count: usize, noun: &str) -> String {
 
 /// The two largest units of a duration: "42s", "3m 5s", "2h 10m".
 fn duration(time: Duration) -> String {
-    let exact = humantime::format_duration(Duration::from_secs(time.as_secs())).to_string();
-    exact.split(' ').take(2).collect::<Vec<_>>().join(" ")
+    let mut text = humantime::format_duration(Duration::from_secs(time.as_secs())).to_string();
+    text.truncate(text.match_indices(' ').nth(1).map_or(text.len(), |(end, _)| end));
+    text
 }

@@ -96,7 +96,7 @@ fn job(seed: usize, steps: u64) -> String {
 async fn census(client: &mut JobsClient) -> Result<[usize; 2]> {
     let jobs = client.list(Empty {}).await?.into_inner().jobs;
     let done = jobs.iter().filter(|job| job.state() == State::Succeeded);
-    let training = jobs.iter().filter_map(|job| job.task.as_ref()).filter(|task| task.step > 0);
+    let training = jobs.iter().filter(|job| job.step > 0);
     Ok([done.count(), training.count()])
 }
 

@@ -44,6 +44,7 @@ impl View<'_> {
                 None => (State::Queued, self.first_wait(), None),
             },
         };
+        let TaskStatus { name: task, step, total_steps, .. } = task.unwrap_or_default();
         JobSummary {
             id: self.id.to_string(),
             name: self.job.plan.job().name.clone(),
@@ -52,6 +53,8 @@ impl View<'_> {
             priority: record.priority,
             submitted_unix_ms: record.submitted_unix_ms,
             task,
+            step,
+            total_steps,
         }
     }
 

@@ -115,10 +115,10 @@ pub async fn resume(
     global: &Global,
 ) -> Result {
     let mut client = global.target.connect().await?;
-    if client.is_dormant() {
-        let id = client.status(&job).await?.id;
+    let before = client.status(&job).await?;
+    if client.is_dormant() && before.state() != State::Succeeded {
         let remedy = "run its `submit --local` again to carry on";
-        return Err(Failure::Operation(format!("no worker runs for job {id}; {remedy}")));
+        return Err(Failure::Operation(format!("no worker runs for job {}; {remedy}", before.id)));
     }
     let status = client.jobs.resume(ResumeRequest { job, priority }).await?.into_inner();
     match status.state() {

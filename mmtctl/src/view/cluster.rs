@@ -5,7 +5,7 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use indicatif::HumanBytes;
 use mmt_proto::{Device, JobSummary, WorkerState, WorkerStatus};
 
-use super::rows::task_row;
+use super::rows::fraction;
 use super::{duration, titled};
 
 pub fn jobs(jobs: &[JobSummary], now: SystemTime) -> String {
@@ -14,9 +14,9 @@ pub fn jobs(jobs: &[JobSummary], now: SystemTime) -> String {
     let lines = jobs.iter().map(|job| {
         let submitted = UNIX_EPOCH + Duration::from_millis(job.submitted_unix_ms);
         let age = duration(now.duration_since(submitted).unwrap_or_default()) + " ago";
-        let doing = match job.task.as_ref().map(task_row) {
-            Some(row) => format!("{} {}", row.name, row.count()),
-            None => job.reason.clone(),
+        let doing = match job.task.as_str() {
+            "" => job.reason.clone(),
+            task => format!("{task} {}", fraction(job.step, job.total_steps)),
         };
         let (state, priority) = (job.state().word().into(), if_any(job.priority.to_string()));
         [job.id.clone(), job.name.clone(), state, priority, age, doing]

@@ -48,21 +48,21 @@ fn group_row(job: &JobStatus, group: &str) -> Row {
         _ => State::Queued,
     };
     let named = in_state(State::Running).take(MAX_NAMES).map(|task| {
-        let row = task_row(task);
-        format!("{} {}", row.name, row.count()).trim_end().to_owned()
+        format!("{} {}", task.name, fraction(task.step, task.total_steps)).trim_end().to_owned()
     });
     let others = (running > MAX_NAMES).then(|| format!("and {} more", running - MAX_NAMES));
+    let lost = (failed > 0).then(|| format!("{failed} failed"));
     Row {
         name: one_line(group),
         state,
         done: done as u64,
         total: tasks.len() as u64,
-        figures: join(named.chain(others)),
+        figures: join(named.chain(others).chain(lost)),
         ..Row::default()
     }
 }
 
-pub fn task_row(task: &TaskStatus) -> Row {
+fn task_row(task: &TaskStatus) -> Row {
     let is_running = task.state() == State::Running;
     let speed = task.tokens_per_second.filter(|_| is_running);
     let figures = [
@@ -83,6 +83,11 @@ pub fn task_row(task: &TaskStatus) -> Row {
     }
 }
 
+/// "120/400", if the total is known.
+pub fn fraction(done: u64, total: u64) -> String {
+    if total == 0 { String::new() } else { format!("{done}/{total}") }
+}
+
 fn join(parts: impl IntoIterator<Item = String>) -> String {
     let parts: Vec<_> = parts.into_iter().filter(|part| !part.is_empty()).collect();
     one_line(&parts.join(", "))
@@ -97,9 +102,8 @@ impl Row {
         }
     }
 
-    /// "120/400", if the total is known.
     pub fn count(&self) -> String {
-        if self.total == 0 { String::new() } else { format!("{}/{}", self.done, self.total) }
+        fraction(self.done, self.total)
     }
 
     pub fn detail(&self) -> String {

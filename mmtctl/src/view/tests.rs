@@ -48,6 +48,12 @@ fn running() -> JobStatus {
 }
 
 #[test]
+fn columns_line_up_in_any_script() {
+    let rows = [["你好", "", "a\nb"], ["x", "", ""], ["plain", "", "c"]];
+    assert_eq!(table(rows.map(|row| row.map(String::from))), "你好   a b\nx\nplain  c");
+}
+
+#[test]
 fn a_running_job() {
     assert_snapshot!(status(&running(), &Report::default()));
 }
@@ -113,7 +119,9 @@ fn a_cluster() {
         name: "chat".into(),
         state: State::Running.into(),
         priority: 5,
-        task: Some(stage("finetune", State::Running, 120)),
+        task: "finetune".into(),
+        step: 120,
+        total_steps: 400,
         ..JobSummary::default()
     };
     let waiting = JobSummary {
