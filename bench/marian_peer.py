@@ -97,7 +97,9 @@ def write_model(folder: Path, variant: str, tokens: int) -> None:
         model.save_pretrained(folder)
 
 
-def translate(model: MarianMTModel, tokenizer: MarianTokenizer, source: str, target: str) -> dict[str, Any]:
+def translate(
+    model: MarianMTModel, tokenizer: MarianTokenizer, source: str, target: str
+) -> dict[str, Any]:
     pad = model.config.pad_token_id
     batch = tokenizer(source, text_target=target, return_tensors="pt")
     greedy = GenerationConfig(

@@ -13,6 +13,14 @@ stages:
   - {name: finetune, context: null, losses: {ud: null, sd: null, ud_mono: null, sd_mono: null}}
 ";
 
+/// The quick start's pre-training, and then its chats alone.
+const WITH_GATES: &str = "
+extends: quickstart.yaml
+stages:
+  - {name: intermediate, skip: true}
+  - {name: finetune, steps: 150, losses: {ud: null, sd: null, ud_mono: null, sd_mono: null}}
+";
+
 fn quick_start() -> Desk {
     let desk = Desk::new();
     desk.write("quickstart.yaml", include_str!("../../configs/quickstart.yaml"));
@@ -24,24 +32,40 @@ fn test_dialogues(desk: &Desk) -> Vec<Dialogue> {
     mmt_corpus::read(&plan.job().data["test"][0]).unwrap()
 }
 
+/// Runs `job` into the folder `output`, and gives the share of pronouns that it has right.
+fn accuracy(desk: &Desk, job: &str, output: &str) -> f64 {
+    desk.ok(&format!("submit {job} --local --workers 2 --output {output}"));
+    let translations = desk.read(&format!("{output}/translations/test.txt"));
+    let command = format!("translate --model {output}/model --job quickstart.yaml --data test");
+    assert_eq!(desk.ok(&command), translations);
+    let dialogues = test_dialogues(desk);
+    let spoken = dialogues.iter().flat_map(|dialogue| dialogue.spoken_in("en"));
+    let references: Vec<_> = spoken.map(|(_, reference)| reference.unwrap()).collect();
+    pronoun_accuracy(&references, &translations.lines().collect::<Vec<_>>()).unwrap()
+}
+
 #[test]
 fn pronouns_come_out_right_with_context_and_by_chance_without() {
     let desk = quick_start();
     desk.write("without.yaml", WITHOUT_CONTEXT);
-    let dialogues = test_dialogues(&desk);
-    let spoken = dialogues.iter().flat_map(|dialogue| dialogue.spoken_in("en"));
-    let references: Vec<_> = spoken.map(|(_, reference)| reference.unwrap()).collect();
-    let accuracy = |job| {
-        desk.ok(&format!("submit {job}.yaml --local --workers 2 --output {job}"));
-        let translations = desk.read(&format!("{job}/translations/test.txt"));
-        let command = format!("translate --model {job}/model --job {job}.yaml --data test");
-        assert_eq!(desk.ok(&command), translations);
-        pronoun_accuracy(&references, &translations.lines().collect::<Vec<_>>()).unwrap()
-    };
-    let (with, without) = (accuracy("quickstart"), accuracy("without"));
+    let with = accuracy(&desk, "quickstart.yaml", "with");
+    let without = accuracy(&desk, "without.yaml", "without");
     println!("pronouns right: {with:.3} with context, {without:.3} without");
     assert!(with >= 0.95, "{with}");
     assert!((0.23..0.43).contains(&without), "{without}, where chance is a third");
+}
+
+#[test]
+fn pronouns_come_out_right_with_each_gated_encoder() {
+    // The jobs share a state folder, so only the first pre-trains.
+    let desk = quick_start();
+    desk.write("gated.yaml", WITH_GATES);
+    for encoder in ["gate", "dia", "multi-encoder"] {
+        let job = format!("gated.yaml --set stages.finetune.context.encoder={encoder}");
+        let right = accuracy(&desk, &job, encoder);
+        println!("pronouns right: {right:.3} with {encoder}");
+        assert!(right >= 0.95, "{right} with {encoder}");
+    }
 }
 
 #[test]

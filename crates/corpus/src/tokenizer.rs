@@ -34,7 +34,7 @@ impl From<SentencePiece> for Tokenizer {
 
 impl Tokenizer {
     /// Learns at most `size` byte-level tokens from the texts as they are.
-    pub fn learn(texts: &[impl AsRef<str>], size: usize) -> Result<Self> {
+    pub fn learn(texts: &[impl AsRef<str> + Sync], size: usize) -> Result<Self> {
         Bpe::learn(texts, size, &|_, _| {}).map(Self::from)
     }
 
@@ -85,11 +85,6 @@ impl Tokenizer {
     /// Whether its model reads normalised text. [`Tokenizer::encode`] leaves that to its caller.
     pub fn normalizes(&self) -> bool {
         matches!(&self.kind, Kind::Learnt(bpe) if bpe.normalizes)
-    }
-
-    /// Whether a text's tokens are those of its [`crate::bpe::words`], on either side.
-    pub(crate) fn encodes_by_word(&self) -> bool {
-        matches!(self.kind, Kind::Learnt(_))
     }
 
     pub fn encode(&self, text: &str, side: Side) -> Result<Vec<u32>> {

@@ -116,7 +116,7 @@ fn files_from_a_windows_editor_give_the_same_model() {
     let folder = dir.path().join("safetensors");
     let imported = |name: &str| {
         import(&folder, &dir.path().join(name), NamedLanguages::default()).unwrap();
-        files::MODEL_FILES.map(|file| fs::read(dir.path().join(name).join(file)).unwrap())
+        mmt_spec::MODEL_FILES.map(|file| fs::read(dir.path().join(name).join(file)).unwrap())
     };
     let clean = imported("clean");
     for path in ["config.json", "tokenizer_config.json", "vocab.json"].map(|f| folder.join(f)) {
