@@ -6,6 +6,7 @@ use std::process::Stdio;
 use mmt_spec::Languages;
 use serde::{Deserialize, Serialize};
 
+use super::translate::verdict;
 use crate::Global;
 use crate::failure::{Failure, Result};
 use crate::local::sibling;
@@ -41,12 +42,7 @@ pub fn run(args: Args, global: &Global) -> Result {
     command.args(args.target.map(|language| format!("--target={language}")));
     let ended = command.arg("--").args([&args.folder, &args.output]).output();
     let ended = ended.map_err(Failure::cannot("run mmt-worker"))?;
-    match ended.status.code() {
-        Some(0) => {}
-        // It has said why on standard error.
-        Some(code @ (1 | 2)) => return Err(Failure::Silent(code as u8)),
-        _ => return Err(Failure::Operation(format!("mmt-worker ended with {}", ended.status))),
-    }
+    verdict(ended.status)?;
 
     let imported: Imported = serde_json::from_slice(&ended.stdout)
         .map_err(Failure::cannot("read mmt-worker's answer"))?;
