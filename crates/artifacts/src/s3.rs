@@ -6,6 +6,7 @@
 mod bucket;
 mod explain;
 mod reader;
+mod settings;
 
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
@@ -79,13 +80,16 @@ pub(crate) fn expand_in(bucket: &Bucket, key: &str) -> io::Result<Vec<Object>> {
 pub(crate) fn locate(url: &Path) -> io::Result<(Bucket, &str)> {
     let rest = url.to_str().and_then(|url| url.strip_prefix(SCHEME)).unwrap_or_default();
     let (name, key) = rest.split_once('/').unwrap_or((rest, ""));
-    // The name becomes part of an address, which it must not be able to redirect.
-    let is_plain = name.starts_with(|c: char| c.is_ascii_alphanumeric())
-        && name.chars().all(|c| c.is_ascii_alphanumeric() || "-._".contains(c));
-    if !is_plain {
+    if !is_plain(name) {
         return Err(invalid("write it as s3://BUCKET/KEY"));
     }
     Ok((Bucket::named(name)?, key.trim_end_matches('/')))
+}
+
+/// The name of a bucket or a region becomes part of an address, which it must not redirect.
+fn is_plain(name: &str) -> bool {
+    name.starts_with(|c: char| c.is_ascii_alphanumeric())
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || "-._".contains(c))
 }
 
 fn invalid(message: impl Into<String>) -> io::Error {

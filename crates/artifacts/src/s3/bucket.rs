@@ -4,36 +4,19 @@ use std::collections::BTreeMap;
 use std::io::{self, ErrorKind, Read};
 use std::path::PathBuf;
 use std::sync::{Arc, LazyLock, Mutex, mpsc};
-use std::time::Duration;
 
 use futures_util::{StreamExt, TryStreamExt, stream};
-use object_store::aws::{AmazonS3Builder, AmazonS3ConfigKey as Setting};
 use object_store::path::Path as Key;
-use object_store::{
-    ClientConfigKey, ObjectMeta, ObjectStore, ObjectStoreExt, RetryConfig, WriteMultipart,
-};
+use object_store::{ObjectMeta, ObjectStore, ObjectStoreExt, WriteMultipart};
 use tokio::runtime::Runtime;
 
 use super::explain::explain;
-use super::{Reader, SCHEME, invalid};
+use super::{Reader, SCHEME, invalid, settings};
 
-/// How long a failing request is repeated.
-const PATIENCE: Duration = Duration::from_secs(20);
-const REQUEST_TIMEOUT: &str = "120s";
 const MIN_PART_BYTES: u64 = 8 << 20;
 /// S3's limit for one object.
 const MAX_PARTS: u64 = 10_000;
 const PARTS_AT_ONCE: usize = 4;
-
-/// Each set of settings tells the client who it is. With none, it would ask a cloud's metadata
-/// address, and off that cloud wait long for a puzzling error.
-const CREDENTIALS: [&[Setting]; 5] = [
-    &[Setting::AccessKeyId],
-    &[Setting::WebIdentityTokenFile, Setting::RoleArn],
-    &[Setting::ContainerCredentialsRelativeUri],
-    &[Setting::ContainerCredentialsFullUri, Setting::ContainerAuthorizationTokenFile],
-    &[Setting::MetadataEndpoint],
-];
 
 #[derive(Clone)]
 pub struct Bucket {
@@ -51,28 +34,11 @@ impl Bucket {
         static KNOWN: Mutex<BTreeMap<String, Bucket>> = Mutex::new(BTreeMap::new());
         let mut known = KNOWN.lock().expect("its holders do not panic");
         if !known.contains_key(name) {
-            known.insert(name.into(), Self::from_environment(name)?);
+            let client = settings::from_environment()?.with_bucket_name(name).build();
+            let client = client.map_err(|error| invalid(error.to_string()))?;
+            known.insert(name.into(), Self::new(name, client));
         }
         Ok(known[name].clone())
-    }
-
-    fn from_environment(name: &str) -> io::Result<Self> {
-        let builder = AmazonS3Builder::from_env();
-        let anonymous =
-            builder.get_config_value(&Setting::SkipSignature).is_some_and(|on| on == "true");
-        let is_given =
-            |keys: &[Setting]| keys.iter().all(|key| builder.get_config_value(key).is_some());
-        if !anonymous && !CREDENTIALS.into_iter().any(is_given) {
-            return Err(invalid("no keys for S3; set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY"));
-        }
-        let client = builder
-            .with_bucket_name(name)
-            .with_retry(RetryConfig { retry_timeout: PATIENCE, ..RetryConfig::default() })
-            .with_config(Setting::Client(ClientConfigKey::Timeout), REQUEST_TIMEOUT)
-            // Only an endpoint that the user wrote with `http://` is affected.
-            .with_allow_http(true)
-            .build();
-        Ok(Self::new(name, client.map_err(|error| invalid(error.to_string()))?))
     }
 
     pub fn url(&self, key: &str) -> PathBuf {

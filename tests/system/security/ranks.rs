@@ -1,0 +1,77 @@
+//! Ranks of different attempts, as real processes.
+
+use std::io::{BufRead, BufReader, Lines, Write};
+use std::net::Ipv4Addr;
+use std::process::{ChildStdout, Stdio};
+
+use mmt_spec::Overrides;
+use mmt_worker::protocol::{Assignment, Cause, FromRank, ToRank};
+
+use crate::harness::{Desk, Process, assert_has};
+
+/// A rank's process, with this test for its worker.
+struct Rank {
+    process: Process,
+    says: Lines<BufReader<ChildStdout>>,
+}
+
+impl Rank {
+    /// One of two, for a stage whose inputs are missing. Also gives its address.
+    fn start(desk: &Desk, rank: usize, secret: &str) -> (Self, String) {
+        let mut command = desk.command(env!("CARGO_BIN_EXE_mmt-worker"), "rank");
+        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        let says = BufReader::new(child.stdout.take().unwrap()).lines();
+        let plan = mmt_spec::load(&desk.path("tiny.yaml"), &Overrides::default()).unwrap();
+        let mut started = Self { process: Process(child), says };
+        started.tell(&ToRank::Assign(Box::new(Assignment {
+            kind: plan.tasks()[plan.stages()[0].train].kind.clone(),
+            execution: None,
+            graphs: false,
+            checkpoint: Default::default(),
+            inputs: Default::default(),
+            checkpoints: desk.path("unused"),
+            output: desk.path("unused"),
+            resume: None,
+            rank,
+            ranks: 2,
+            gpu: None,
+            threads: 1,
+            host: Ipv4Addr::LOCALHOST.into(),
+            secret: secret.into(),
+        })));
+        let FromRank::Contact(address) = started.hear() else { panic!("it does not listen") };
+        (started, address)
+    }
+
+    fn tell(&mut self, message: &ToRank) {
+        let stdin = self.process.0.stdin.as_mut().unwrap();
+        writeln!(stdin, "{}", serde_json::to_string(message).unwrap()).unwrap();
+    }
+
+    fn hear(&mut self) -> FromRank {
+        let mut messages =
+            self.says.by_ref().map(|line| serde_json::from_str(&line.unwrap()).unwrap());
+        let is_news =
+            |message: &FromRank| matches!(message, FromRank::Contact(_) | FromRank::Failed { .. });
+        messages.find(is_news).unwrap()
+    }
+}
+
+#[test]
+fn a_rank_turns_away_one_of_another_attempt_and_waits_for_its_own() {
+    let desk = Desk::new();
+    let (mut first, address) = Rank::start(&desk, 0, "ours");
+    let (mut peer, peer_address) = Rank::start(&desk, 1, "ours");
+    let (mut stranger, _) = Rank::start(&desk, 1, "theirs");
+    let contacts = ToRank::Contacts(vec![address, peer_address]);
+    first.tell(&contacts);
+    stranger.tell(&contacts);
+    assert!(matches!(stranger.hear(), FromRank::Failed { cause: Cause::LostPeer, .. }));
+    peer.tell(&contacts);
+    for rank in [&mut first, &mut peer] {
+        let last = rank.hear();
+        let FromRank::Failed { message, .. } = last else { panic!("{last:?}") };
+        // A rank looks for its inputs only once it has met its peers.
+        assert_has(&message, "vocabulary");
+    }
+}
