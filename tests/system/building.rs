@@ -88,6 +88,7 @@ fn new_test_data_is_reported_as_a_leak_and_retrains_nothing_before_it_is_used() 
     cluster.write("pairs.tsv", "One.\tEins.\nTwo.\tZwei.\n");
     let job = "
         extends: tiny.yaml
+        vocabulary: {data: extra}
         data:
           pairs: [{format: tsv, path: pairs.tsv, columns: [en, de], exclude: test}]";
     cluster.write("job.yaml", job);
