@@ -38,13 +38,6 @@ pub fn open(url: &Path) -> io::Result<Reader> {
     bucket.open(key)
 }
 
-/// Every object under a prefix that ends at a `/`, at any depth, sorted by name.
-pub fn list(prefix: &Path) -> io::Result<Vec<Object>> {
-    let (bucket, key) = locate(prefix)?;
-    let found = bucket.list(key)?.into_iter();
-    Ok(found.map(|(key, size_bytes)| Object { url: bucket.url(&key), size_bytes }).collect())
-}
-
 /// The objects that a name or a pattern stands for, sorted by name. There is at least one.
 pub fn expand(pattern: &Path) -> io::Result<Vec<Object>> {
     let (bucket, key) = locate(pattern)?;

@@ -26,7 +26,7 @@ impl Store {
         }
         let (bucket, prefix) = s3::locate(root).map_err(at(root))?;
         // A missing bucket or a wrong key shows now, and not in the middle of a job.
-        bucket.folders(prefix).map_err(at(root))?;
+        bucket.probe(prefix).map_err(at(root))?;
         Ok(Self::in_bucket(bucket, prefix))
     }
 
@@ -52,32 +52,12 @@ impl Store {
         join_inside(&self.root, name)
     }
 
-    /// The inverse of [`Store::path`].
-    pub fn name_of(&self, path: &Path) -> Result<String, Error> {
-        relative_name(&self.root, path)
-    }
-
     pub(crate) fn is_folder(&self) -> bool {
         self.bucket.is_none()
     }
 
-    /// The full names of the folders directly in `folder`, sorted. A missing folder has none.
-    pub fn folders(&self, folder: &str) -> Result<Vec<String>, Error> {
-        let path = self.path(folder)?;
-        let mut paths: Vec<_> = match &self.bucket {
-            Some(bucket) => {
-                let names = bucket.folders(key(&path)).map_err(at(&path))?;
-                names.iter().map(|name| path.join(name)).collect()
-            }
-            None => (disk::entries(&path).map_err(at(&path))?.into_iter())
-                .filter_map(|(path, metadata)| metadata.is_dir().then_some(path))
-                .collect(),
-        };
-        paths.sort();
-        paths.iter().map(|path| self.name_of(path)).collect()
-    }
-
-    /// The full name and the size in bytes of every file under `folder`, sorted.
+    /// The full name and the size in bytes of every file under `folder`, sorted. A missing folder
+    /// has none.
     pub fn files(&self, folder: &str) -> Result<Vec<(String, u64)>, Error> {
         let path = self.path(folder)?;
         let mut found = match &self.bucket {
@@ -87,11 +67,10 @@ impl Store {
             None => disk::files(&path).map_err(at(&path))?,
         };
         found.sort();
-        found.into_iter().map(|(path, size_bytes)| Ok((self.name_of(&path)?, size_bytes))).collect()
-    }
-
-    pub fn size_bytes(&self, folder: &str) -> Result<u64, Error> {
-        Ok(self.files(folder)?.iter().map(|(_, size_bytes)| size_bytes).sum())
+        let named = |(path, size_bytes): (PathBuf, u64)| {
+            Ok((relative_name(&self.root, &path)?, size_bytes))
+        };
+        found.into_iter().map(named).collect()
     }
 
     /// Removes a folder, if it is there. All manifests under it go first, so that what a crash

@@ -5,7 +5,7 @@ use std::fs;
 use tempfile::TempDir;
 
 use crate::manifest::FILE_NAME;
-use crate::{Manifest, Store};
+use crate::{Cache, Lease, Manifest, Store};
 
 fn sealed(files: &[(&str, &str)]) -> (TempDir, Manifest) {
     let folder = tempfile::tempdir().unwrap();
@@ -83,8 +83,10 @@ fn names_stay_inside_the_store() {
     for name in ["", ".", "..", "task/../..", folder.path().to_str().unwrap()] {
         assert!(store.path(name).is_err(), "{name:?}");
     }
-    assert!(store.name_of(&store.root().join("../beside")).is_err());
-    assert_eq!(store.name_of(&store.path("task").unwrap()).unwrap(), "task");
+    let lease = Lease::new(store.clone(), &Cache::new(folder.path().into(), 0)).unwrap();
+    assert!(lease.create("../beside").is_err());
+    assert!(lease.publish_checkpoint(&store.root().join("task/../..")).is_err());
+    assert!(lease.discard(folder.path()).is_err());
     store.remove("task").unwrap();
     assert!(!store.root().join("task").exists());
     store.remove("task").unwrap();

@@ -70,11 +70,10 @@ impl Bucket {
         })
     }
 
-    /// The last parts of the prefixes directly under `folder`.
-    pub fn folders(&self, folder: &str) -> io::Result<Vec<String>> {
+    /// Fails unless `folder` can be listed, be it empty or not.
+    pub fn probe(&self, folder: &str) -> io::Result<()> {
         self.call(folder, async |client, folder| {
-            let prefixes = client.list_with_delimiter(Some(&folder)).await?.common_prefixes;
-            Ok(prefixes.iter().filter_map(Key::filename).map(String::from).collect())
+            client.list(Some(&folder)).try_next().await.map(drop)
         })
     }
 

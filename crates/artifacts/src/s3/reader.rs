@@ -26,10 +26,6 @@ impl Reader {
         Self { client, object, asked_bytes: 0, coming: VecDeque::new(), arrived: Cursor::default() }
     }
 
-    pub fn size_bytes(&self) -> u64 {
-        self.object.size
-    }
-
     fn ask_ahead(&mut self) {
         while self.coming.len() < RANGES_AHEAD && self.asked_bytes < self.object.size {
             let range = self.asked_bytes..self.object.size.min(self.asked_bytes + RANGE_BYTES);

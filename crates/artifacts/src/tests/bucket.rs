@@ -136,8 +136,10 @@ fn a_folder_and_a_bucket_list_and_remove_alike() {
         ["tasks/a/1", "tasks/a/10", "tasks/b/2"]
             .iter()
             .for_each(|name| worker.publish(name, "abc"));
-        assert_eq!(store.folders("tasks").unwrap(), ["tasks/a", "tasks/b"]);
-        assert_eq!(store.size_bytes("tasks/a/1/model").unwrap(), 3);
+        assert_eq!(
+            store.files("tasks/a/1/model").unwrap(),
+            [("tasks/a/1/model/weights".into(), 3)]
+        );
 
         store.remove("tasks/a/1").unwrap();
         store.remove("tasks/b").unwrap();
