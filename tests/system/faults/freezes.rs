@@ -56,34 +56,44 @@ fn a_hung_rank_is_killed_and_its_stage_restarted() {
     assert_eq!(resumptions(&log), [20]);
 }
 
+fn cpu_ticks(pid: u32) -> u64 {
+    stat(pid)[11..13].iter().map(|field| field.parse::<u64>().unwrap()).sum()
+}
+
 /// Lets a node have a sliver of the processor now and then, for longer than both timeouts.
 fn starve(worker: u32, rank: u32) {
-    let ticks =
-        || stat(rank)[11..13].iter().map(|field| field.parse::<u64>().unwrap()).sum::<u64>();
     for _ in 0..12 {
         signal(rank, SIGSTOP);
         sleep(Duration::from_millis(400));
         signal(worker, SIGSTOP);
         sleep(Duration::from_millis(100));
-        let before = ticks();
+        let before = cpu_ticks(rank);
         thaw(worker);
         thaw(rank);
-        until("the rank's work", || (ticks() > before).then_some(()));
+        until("the rank's work", || (cpu_ticks(rank) > before).then_some(()));
     }
 }
 
-fn impatient() -> Drill {
-    Drill::with(Desk::new(), "--worker-timeout 4", "--hang-timeout 4")
+fn impatient(workers: usize) -> Drill {
+    let mut cluster = Cluster::start_with(Desk::new(), "--worker-timeout 4", "--hang-timeout 4");
+    (0..workers).for_each(|_| cluster.add_worker(1, 1));
+    Drill(cluster)
 }
 
-/// Rank 1 soon has its share done, and waits for rank 0 with no progress of its own.
+/// Meanwhile rank 1 has its share done, and waits with no progress of its own.
 #[test]
 fn a_long_validation_on_a_busy_node_is_no_hang() {
-    let drill = impatient();
+    let drill = impatient(2);
     drill.arm(0, "finetune", "freeze", "infer", 1);
     drill.ok(r#"submit tiny.yaml --set data.valid=[{"format":"synthetic","dialogues":1000}]
         --set stages.finetune.validate={"data":"valid","metric":"bleu","beam":2}"#);
-    starve(drill.worker(0), drill.frozen_rank(0));
+    let (busy, waiting) = (drill.frozen_rank(0), drill.rank(1).unwrap());
+    until("rank 1 to wait", || {
+        let before = cpu_ticks(waiting);
+        sleep(Duration::from_millis(200));
+        (cpu_ticks(waiting) == before).then_some(())
+    });
+    starve(drill.worker(0), busy);
     assert!(!drill.log().contains("validation:"), "the validation was too short to tell");
     drill.ok("wait job-1");
     assert_eq!(drill.log().matches("[finetune] started").count(), 1, "{}", drill.log());
@@ -91,9 +101,7 @@ fn a_long_validation_on_a_busy_node_is_no_hang() {
 
 #[test]
 fn nor_is_a_long_data_task() {
-    let mut cluster = Cluster::start_with(Desk::new(), "--worker-timeout 4", "--hang-timeout 4");
-    cluster.add_worker(1, 1);
-    let drill = Drill(cluster);
+    let drill = impatient(1);
     drill.ok("submit tiny.yaml --set data.pairs.0.dialogues=1000000");
     drill.wait_for_log("[vocabulary] started");
     let rank = drill.wait_for("its rank", || drill.rank(0));
