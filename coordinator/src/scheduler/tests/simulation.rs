@@ -249,5 +249,5 @@ fn every_history_keeps_the_invariants() {
         let log = log.unwrap_or_else(|_| panic!("seed {seed}"));
         seen.iter_mut().for_each(|(sight, count)| *count += u64::from(log.contains(*sight)));
     }
-    assert!(seen.iter().all(|&(_, count)| count >= HISTORIES / 1_000), "{seen:?}");
+    assert!(seen.iter().all(|&(_, count)| count >= HISTORIES / 200), "{seen:?}");
 }
