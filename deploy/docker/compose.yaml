@@ -18,8 +18,8 @@ x-worker: &worker
 services:
   coordinator:
     build: {context: ../.., dockerfile: deploy/docker/cpu.Dockerfile}
-    command: mmt-coordinator --state /var/lib/mmt --listen 0.0.0.0:7070 --insecure
-    ports: ["127.0.0.1:7070:7070"]
+    command: mmt-coordinator --state /var/lib/mmt --listen 0.0.0.0:7070 --http 0.0.0.0:7071 --insecure
+    ports: ["127.0.0.1:7070:7070", "127.0.0.1:7071:7071"]
     volumes: [state:/var/lib/mmt]
     healthcheck: {test: [CMD, mmtctl, workers, --token-file, user.token], interval: 5s}
     restart: unless-stopped

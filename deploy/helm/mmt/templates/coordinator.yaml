@@ -10,6 +10,7 @@ spec:
     app.kubernetes.io/component: coordinator
   ports:
     - {name: grpc, port: 7070}
+    - {name: https, port: 7071}
 ---
 apiVersion: apps/v1
 kind: StatefulSet
@@ -35,6 +36,7 @@ spec:
             - mmt-coordinator
             - --state=/state
             - --listen=0.0.0.0:7070
+            - --http=0.0.0.0:7071
             - {{ printf "--artifacts=%s" (include "mmt.artifacts" .) | quote }}
             - --tls-cert=/secrets/coordinator.pem
             - --tls-key=/secrets/coordinator.key
@@ -45,6 +47,7 @@ spec:
             - {name: MMT_TOKEN_FILE, value: /secrets/user.token}
           ports:
             - {name: grpc, containerPort: 7070}
+            - {name: https, containerPort: 7071}
           # The kubelet's own gRPC probe cannot speak TLS.
           startupProbe: {exec: {command: [mmtctl, workers]}, timeoutSeconds: 10, periodSeconds: 2, failureThreshold: 150}
           readinessProbe: {exec: {command: [mmtctl, workers]}, timeoutSeconds: 10}
