@@ -1,5 +1,7 @@
-//! The scheduler, the job store and the gRPC service.
+//! The scheduler, the job store, the gRPC service and the dashboard.
 
+mod curve;
+mod dashboard;
 mod hub;
 mod scheduler;
 mod server;
@@ -36,6 +38,8 @@ struct Options {
     #[arg(long, value_name = "SECONDS", default_value_t = 10)]
     #[arg(value_parser = clap::value_parser!(u32).range(1..))]
     worker_timeout: u32,
+    #[command(flatten)]
+    dashboard: dashboard::Options,
     #[command(flatten)]
     tls: tls::Options,
     /// End when standard input closes

@@ -12,11 +12,11 @@ use mmt_proto::{DESCRIPTORS, MAX_REQUEST_BYTES, state_files};
 use tonic::service::interceptor::InterceptedService;
 use tonic::transport::server::TcpIncoming;
 
-use crate::Options;
 use crate::hub::{Hub, Stopped};
 use crate::service::Service;
 use crate::store::Store;
 use crate::token::Token;
+use crate::{Options, dashboard};
 
 const LOCK_FILE: &str = "lock";
 const STORE_FILE: &str = "jobs.sqlite";
@@ -27,6 +27,7 @@ pub struct Server {
     url: String,
     builder: tonic::transport::Server,
     incoming: TcpIncoming,
+    dashboard: Option<dashboard::Listener>,
     service: Service,
     user_token: Token,
     worker_token: Token,
@@ -37,6 +38,7 @@ pub struct Server {
 /// Refuses options that make no sense, before anything is written.
 pub fn check(options: &Options) -> Result<()> {
     options.tls.builder(options.listen)?;
+    options.dashboard.http.map(|address| options.tls.acceptor(address)).transpose()?;
     if let Some(artifacts) = options.artifacts.as_ref().filter(|path| !s3::is_url(path)) {
         let text = artifacts.to_string_lossy();
         ensure!(!text.contains("://"), "--artifacts takes a folder or an s3:// URL, not {text}");
@@ -68,11 +70,30 @@ impl Server {
             .with_context(|| format!("cannot listen on {} (see --listen)", options.listen))?
             .with_nodelay(Some(true));
         let url = format!("{}://{}", options.tls.scheme(), incoming.local_addr()?);
-        let address = state.join(state_files::ADDRESS);
-        mmt_artifacts::write_durably(&address, format!("{url}\n").as_bytes(), 0o644)?;
+        let dashboard = options.dashboard.listen(options.listen, &options.tls)?;
+        let note = state.join(state_files::DASHBOARD);
+        match &dashboard {
+            Some(dashboard::Listener { url, .. }) => {
+                publish(&note, url)?;
+                tracing::info!("the dashboard is at {url}");
+            }
+            // An earlier start may have left one.
+            None => _ = std::fs::remove_file(note),
+        }
+        publish(&state.join(state_files::ADDRESS), &url)?;
         tracing::info!("listening on {url}, with the tokens in {}", state.display());
         let service = Service { hub, artifacts, worker_timeout };
-        Ok(Self { url, builder, incoming, service, user_token, worker_token, stopped, _lock: lock })
+        Ok(Self {
+            url,
+            builder,
+            incoming,
+            dashboard,
+            service,
+            user_token,
+            worker_token,
+            stopped,
+            _lock: lock,
+        })
     }
 
     pub fn url(&self) -> &str {
@@ -96,6 +117,8 @@ impl Server {
     }
 
     pub async fn serve(mut self) -> Result<()> {
+        let (service, token) = (self.service.clone(), self.user_token.clone());
+        let pages = async { Some(dashboard::serve(self.dashboard?, service, token).await) };
         let jobs =
             JobsServer::new(self.service.clone()).max_decoding_message_size(MAX_REQUEST_BYTES);
         let cluster = ClusterServer::new(self.service).max_decoding_message_size(MAX_REQUEST_BYTES);
@@ -117,9 +140,14 @@ impl Server {
             .serve_with_incoming(self.incoming);
         tokio::select! {
             result = serving => Ok(result?),
+            Some(result) = pages => result.context("the dashboard stopped"),
             result = self.stopped => result.context("the scheduler stopped")?,
         }
     }
+}
+
+fn publish(path: &Path, url: &str) -> Result<()> {
+    Ok(mmt_artifacts::write_durably(path, format!("{url}\n").as_bytes(), 0o644)?)
 }
 
 /// The system drops the lock when its holder ends, however it does.

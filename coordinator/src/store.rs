@@ -1,4 +1,4 @@
-//! The jobs, the tasks and the logs, in SQLite.
+//! The jobs, the tasks, their curves and the logs, in SQLite.
 
 mod read;
 
@@ -8,6 +8,7 @@ use anyhow::{Result, bail};
 use prost::Message;
 use rusqlite::{Connection, Params, params};
 
+use crate::curve::Curve;
 use crate::json;
 use crate::scheduler::{Decisions, Ended, Job, JobId, Key, Record, Saved};
 
@@ -31,6 +32,7 @@ const SCHEMA: &str = "
     CREATE TABLE endings (job INTEGER PRIMARY KEY, summary BLOB NOT NULL, status BLOB NOT NULL) STRICT;
     CREATE INDEX summaries ON endings (job, summary);
     CREATE TABLE tasks (key TEXT PRIMARY KEY, task TEXT NOT NULL) STRICT;
+    CREATE TABLE curves (key TEXT PRIMARY KEY, curve TEXT NOT NULL) STRICT;
     CREATE TABLE log (
         id INTEGER PRIMARY KEY,
         job INTEGER NOT NULL,
@@ -104,6 +106,12 @@ impl Store {
         Ok(())
     }
 
+    /// Along with its task.
+    pub fn write_curve(&self, key: &Key, curve: &Curve) -> Result<()> {
+        let row = params![key.0, json(curve)];
+        self.execute("INSERT OR REPLACE INTO curves VALUES (?, ?)", row).map(drop)
+    }
+
     /// For jobs and tasks that have left the scheduler.
     pub fn prune(&mut self, records: &[(JobId, Record)], forgotten: &[Key]) -> Result<()> {
         self.begin(true)?;
@@ -112,6 +120,7 @@ impl Store {
         }
         for key in forgotten {
             self.execute("DELETE FROM tasks WHERE key = ?", [&key.0])?;
+            self.execute("DELETE FROM curves WHERE key = ?", [&key.0])?;
         }
         Ok(())
     }

@@ -2,13 +2,19 @@
 
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
+use tokio_rustls::TlsAcceptor;
+use tokio_rustls::rustls::ServerConfig;
+use tokio_rustls::rustls::crypto::aws_lc_rs::default_provider;
+use tokio_rustls::rustls::pki_types::pem::PemObject;
+use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use tonic::transport::{Identity, Server, ServerTlsConfig};
 
 /// A caller that never finishes its handshake must not hold a socket for ever.
-const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(20);
+pub const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(20);
 
 #[derive(clap::Args)]
 #[group(id = "tls")]
@@ -29,8 +35,34 @@ impl Options {
         if self.tls_cert.is_some() { "https" } else { "http" }
     }
 
-    /// The start of a server for `address`, if that may be served in this way.
+    /// The start of a gRPC server for `address`.
     pub fn builder(&self, address: SocketAddr) -> Result<Server> {
+        let secured = self.secure(address, |certificate, key| {
+            let identity = Identity::from_pem(certificate, key);
+            let config = ServerTlsConfig::new().identity(identity).timeout(HANDSHAKE_TIMEOUT);
+            Ok(Server::builder().tls_config(config)?)
+        });
+        Ok(secured?.unwrap_or_default())
+    }
+
+    /// For the dashboard. tonic's own turns away clients that offer only HTTP/1.
+    pub fn acceptor(&self, address: SocketAddr) -> Result<Option<TlsAcceptor>> {
+        self.secure(address, |certificate, key| {
+            let chain = CertificateDer::pem_slice_iter(certificate).collect::<Result<_, _>>()?;
+            let config = ServerConfig::builder_with_provider(default_provider().into())
+                .with_safe_default_protocol_versions()?
+                .with_no_client_auth();
+            Ok(Arc::new(config.with_single_cert(chain, PrivateKeyDer::from_pem_slice(key)?)?)
+                .into())
+        })
+    }
+
+    /// What `build` makes of the certificate and its key, or nothing if `address` may do without.
+    fn secure<T>(
+        &self,
+        address: SocketAddr,
+        build: impl FnOnce(&[u8], &[u8]) -> Result<T>,
+    ) -> Result<Option<T>> {
         let Some((certificate, key)) = self.tls_cert.as_ref().zip(self.tls_key.as_ref()) else {
             ensure!(
                 self.insecure || address.ip().is_loopback(),
@@ -38,16 +70,14 @@ impl Options {
                  unencrypted; give --tls-cert and --tls-key (`mmtctl certs` makes them) or, \
                  if you trust that network, add --insecure"
             );
-            return Ok(Server::builder());
+            return Ok(None);
         };
-        let identity = Identity::from_pem(read(certificate)?, read(key)?);
-        let config = ServerTlsConfig::new().identity(identity).timeout(HANDSHAKE_TIMEOUT);
-        Server::builder().tls_config(config).map_err(|error| {
+        build(read(certificate)?.as_bytes(), read(key)?.as_bytes()).map(Some).map_err(|error| {
             anyhow!(
                 "{} and {} are not a certificate and its key, in PEM format: {}",
                 certificate.display(),
                 key.display(),
-                anyhow!(error).root_cause()
+                error.root_cause()
             )
         })
     }

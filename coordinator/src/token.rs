@@ -40,12 +40,17 @@ impl Token {
         let file_name = path.file_name().unwrap_or_default().to_string_lossy().into();
         Ok(Self { header: format!("Bearer {token}").into(), file_name })
     }
+
+    /// Whether the value of an `authorization` header holds this token.
+    pub fn is_in(&self, header: &[u8]) -> bool {
+        header.ct_eq(self.header.as_bytes()).into()
+    }
 }
 
 impl Interceptor for Token {
     fn call(&mut self, request: Request<()>) -> Result<Request<()>, Status> {
         let shown = request.metadata().get("authorization").map(|value| value.as_bytes());
-        if !bool::from(shown.unwrap_or_default().ct_eq(self.header.as_bytes())) {
+        if !self.is_in(shown.unwrap_or_default()) {
             return Err(Status::unauthenticated(format!(
                 "the coordinator refused the token; use {} from its state folder",
                 self.file_name

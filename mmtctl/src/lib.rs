@@ -6,6 +6,7 @@ mod comparison;
 mod failure;
 mod local;
 mod table;
+mod tensorboard;
 mod terminal;
 mod view;
 
@@ -15,8 +16,8 @@ use clap::{Parser, Subcommand};
 use console::style;
 
 use commands::{
-    certs, coherence, compare, contrast, data, download, gc, import, jobs, logs, ratings, score, submit,
-    translate, workers,
+    certs, coherence, compare, contrast, data, download, gc, import, jobs, logs, ratings, score,
+    submit, translate, workers,
 };
 use failure::{Failure, Result};
 

@@ -50,12 +50,15 @@ fn measured(cell: String) -> (String, usize) {
     (cell, width)
 }
 
-/// A table with a heading for each column.
+/// A table with a heading for each column. A column that no row fills is left out.
 pub fn titled<const N: usize>(
     titles: [&str; N],
     rows: impl Iterator<Item = [String; N]>,
 ) -> String {
-    table(std::iter::once(titles.map(String::from)).chain(rows))
+    let rows: Vec<_> = rows.collect();
+    let is_used = |column: usize| rows.is_empty() || rows.iter().any(|row| !row[column].is_empty());
+    let titles = std::array::from_fn(|at| if is_used(at) { titles[at] } else { "" }.into());
+    table(std::iter::once(titles).chain(rows))
 }
 
 /// "1 worker", "2 workers".

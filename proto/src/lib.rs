@@ -29,6 +29,8 @@ pub mod state_files {
     pub const WORKER_TOKEN: &str = "worker.token";
     /// The coordinator's URL, written once it listens.
     pub const ADDRESS: &str = "address";
+    /// The dashboard's URL, written before [`ADDRESS`].
+    pub const DASHBOARD: &str = "dashboard";
 }
 
 impl State {

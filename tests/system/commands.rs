@@ -21,7 +21,10 @@ fn a_job_waits_for_a_worker_and_says_so() {
     assert_eq!(cluster.json("status --watch")[0]["state"], "succeeded");
     assert_has(&cluster.ok("cancel job-1"), "had already succeeded");
     let files = "job.yaml metrics.jsonl model/config.json model/model.safetensors \
-        model/tokenizer.json references/test.jsonl report.json translations/test.txt";
+        model/tokenizer.json references/test.jsonl report.json \
+        tensorboard/finetune/events.out.tfevents.0.mmt \
+        tensorboard/intermediate/events.out.tfevents.0.mmt \
+        tensorboard/pretrain/events.out.tfevents.0.mmt translations/test.txt";
     let mut written: Vec<_> = cluster.ok("download job-1 out").lines().map(String::from).collect();
     written.sort();
     assert_eq!(written, files.split(' ').map(|file| format!("out/{file}")).collect::<Vec<_>>());

@@ -22,3 +22,4 @@ mod security;
 mod sharing;
 mod sweep;
 mod translate;
+mod watching;

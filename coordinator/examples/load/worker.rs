@@ -11,7 +11,7 @@ use mmt_proto::{
     Checkpoint, Connection, Device, Empty, Finished, Launch, PROTOCOL_VERSION, Progress,
     RankReport, WorkerMessage, coordinator_message,
 };
-use mmt_spec::{Length, TaskKind};
+use mmt_spec::{Length, StepMetrics, TaskKind};
 use tokio::sync::mpsc::{self, Sender};
 use tokio::time::MissedTickBehavior;
 use tokio_stream::StreamExt;
@@ -68,7 +68,11 @@ async fn play_rank(launch: Launch, reporter: Sender<RankReport>) -> Result<()> {
     for step in (1..).take_while(|_| rank == 0) {
         steps.tick().await;
         let (total_steps, loss, tokens_per_second) = (ENDLESS_STEPS, Some(2.5), Some(1e5));
-        report(Body::Progress(Progress { step, total_steps, loss, tokens_per_second })).await?;
+        let losses = [("sent".into(), 2.5)].into();
+        let metrics = StepMetrics { step, loss: 2.5, losses, ..StepMetrics::default() };
+        let steps_json = vec![serde_json::to_string(&metrics)?];
+        let progress = Progress { step, total_steps, loss, tokens_per_second, steps_json };
+        report(Body::Progress(progress)).await?;
         // Real stages do not keep in step with each other.
         if (step + attempt) % STEPS_PER_LINE == 0 {
             report(Body::Log(format!("a line about step {step}"))).await?;

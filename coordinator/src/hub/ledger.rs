@@ -1,26 +1,38 @@
 //! The scheduler and the store, kept in step. Between them they know every job.
 
+use std::borrow::Cow;
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
+
 use anyhow::{Context, Result};
-use mmt_proto::{JobStatus, JobSummary};
+use mmt_proto::{JobStatus, JobSummary, State};
 use rand::rngs::StdRng;
 
-use crate::scheduler::{Decisions, Event, JobId, Scheduler};
+use crate::curve::Curve;
+use crate::scheduler::{Decisions, Event, JobId, Key, Scheduler};
 use crate::store::Store;
+
+/// The length of a sparkline.
+const TREND_POINTS: usize = 12;
 
 pub struct Ledger {
     scheduler: Scheduler,
     pub store: Store,
+    /// The curves that have changed since their tasks were last saved.
+    unsaved: HashMap<Key, Curve>,
 }
 
 impl Ledger {
     pub fn new(store: Store, patience_ms: u64, random: StdRng, now_ms: u64) -> Result<Self> {
-        Ok(Self { scheduler: Scheduler::new(store.load()?, patience_ms, random, now_ms), store })
+        let scheduler = Scheduler::new(store.load()?, patience_ms, random, now_ms);
+        Ok(Self { scheduler, store, unsaved: HashMap::new() })
     }
 
     /// Forgets all that is not in the store.
     #[cfg(test)]
     pub fn restart(&mut self, patience_ms: u64, random: StdRng, now_ms: u64) {
         self.scheduler = Scheduler::new(self.store.load().unwrap(), patience_ms, random, now_ms);
+        self.unsaved.clear();
     }
 
     pub fn scheduler(&self) -> &Scheduler {
@@ -29,9 +41,35 @@ impl Ledger {
 
     /// Nothing may be sent or removed before [`Store::commit`].
     pub fn apply(&mut self, event: Event, now_ms: u64) -> Result<Decisions> {
-        let decisions = self.scheduler.handle(event, now_ms, &self.store)?;
+        let mut decisions = self.scheduler.handle(event, now_ms, &self.store)?;
         let written = self.store.write(self.scheduler.saved(), &decisions);
-        written.context("cannot write the job store").map(|()| decisions)
+        let drawn = written.and_then(|()| self.draw_curves(&mut decisions));
+        drawn.context("cannot write the job store").map(|()| decisions)
+    }
+
+    fn draw_curves(&mut self, decisions: &mut Decisions) -> Result<()> {
+        for (key, mark) in decisions.marks.drain(..) {
+            match self.unsaved.entry(key) {
+                Entry::Occupied(entry) => entry.into_mut().note(mark),
+                Entry::Vacant(entry) => {
+                    let stored = self.store.curve(entry.key())?;
+                    entry.insert(stored).note(mark);
+                }
+            }
+        }
+        for key in decisions.save_tasks.iter().chain(decisions.shelved.iter().map(|(key, _)| key)) {
+            if let Some(curve) = self.unsaved.remove(key) {
+                self.store.write_curve(key, &curve)?;
+            }
+        }
+        Ok(())
+    }
+
+    pub fn curve(&self, key: &Key) -> Result<Cow<'_, Curve>> {
+        match self.unsaved.get(key) {
+            Some(curve) => Ok(Cow::Borrowed(curve)),
+            None => self.store.curve(key).map(Cow::Owned),
+        }
     }
 
     pub fn has(&self, id: JobId) -> bool {
@@ -43,10 +81,13 @@ impl Ledger {
     }
 
     pub fn status(&self, id: JobId) -> Result<JobStatus> {
-        match self.scheduler.view(id) {
-            Some(view) => Ok(view.status()),
-            None => self.store.last_status(id)?.with_context(|| format!("{id} has no status")),
+        let Some(mut status) = self.scheduler.view(id).map(|view| view.status()) else {
+            return self.store.last_status(id)?.with_context(|| format!("{id} has no status"));
+        };
+        for task in status.tasks.iter_mut().filter(|task| task.state() == State::Running) {
+            task.loss_trend = self.curve(&Key(task.curve.clone()))?.trend(TREND_POINTS);
         }
+        Ok(status)
     }
 
     /// Oldest first.

@@ -6,6 +6,7 @@ use anyhow::Result;
 use mmt_proto::{Device, Hello, JobStatus, JobSummary, LogLine, RankReport, coordinator_message};
 
 use super::{AttemptId, Job, JobId, Key, Task};
+use crate::curve::Mark;
 
 pub enum Event {
     /// A new job, under the number after [`Saved::last_job`].
@@ -59,6 +60,8 @@ pub struct Decisions {
     pub ended: Vec<Ended>,
     pub shelved: Vec<(Key, Task)>,
     pub log: Vec<(JobId, LogLine)>,
+    /// For the stages' curves.
+    pub marks: Vec<(Key, Mark)>,
     /// Each with its worker's name.
     pub send: Vec<(String, coordinator_message::Body)>,
     /// Artifact folders that nothing needs any more.

@@ -39,6 +39,12 @@ impl Pace {
         }
     }
 
+    pub fn seconds_left(&self, now_ms: u64, step: u64, total_steps: u64) -> Option<u64> {
+        let (first_ms, first_step) = self.first.filter(|&(_, first_step)| first_step < step)?;
+        let step_ms = now_ms.saturating_sub(first_ms) as f64 / (step - first_step) as f64;
+        Some((total_steps.checked_sub(step)? as f64 * step_ms / 1000.0).ceil() as u64)
+    }
+
     /// Whether it has run for long enough, and whether saving `share` of its remaining time
     /// would pay for a restart.
     fn judge(&self, now_ms: u64, progress: &Progress, share: f64) -> (bool, bool) {

@@ -87,7 +87,7 @@ impl Node {
         matches!(self, Self::Done(_) | Self::Dropped(_))
     }
 
-    fn key(&self) -> Option<Key> {
+    pub(super) fn key(&self) -> Option<Key> {
         match self {
             Self::Wanted(key) => Some(key.clone()),
             Self::Done(output) => Key::of_folder(&output.folder),

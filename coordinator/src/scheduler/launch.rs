@@ -10,6 +10,7 @@ use super::pool::Demand;
 use super::task::{Attempt, Progress, Rank, Seat};
 use super::workers::Holder;
 use super::{AttemptId, Job, Key, Scheduler, TASKS_FOLDER};
+use crate::curve::{Mark, Restart};
 
 /// How long a stage will wait for a device that any other kind of task holds.
 const BRIEF_TASK_MS: u64 = 60_000;
@@ -67,6 +68,10 @@ impl Scheduler {
 
         let start = if step == 0 { "started".into() } else { format!("resumed from step {step}") };
         self.log_task(key, &format!("{start} on {}", attempt.device_names().join(", ")));
+        if demand.is_stage {
+            let reason = self.saved.tasks[key].setback();
+            self.decisions.marks.push((key.clone(), Mark::Start(Restart { step, reason })));
+        }
         self.running.insert(id, key.clone());
         let task = self.edit_task(key);
         task.progress =

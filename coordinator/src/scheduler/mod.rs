@@ -40,6 +40,7 @@ pub use job::{Job, JobId, Record};
 use pool::Pool;
 use queue::Queue;
 use standing::Strikes;
+pub use status::Running;
 pub use task::{AttemptId, Key, TASKS_FOLDER, Task};
 use workers::Worker;
 

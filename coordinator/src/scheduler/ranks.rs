@@ -8,6 +8,7 @@ use super::report::describe;
 use super::stop::Interruption;
 use super::task::{Checkpoint, Progress};
 use super::{AttemptId, Key, Scheduler};
+use crate::curve::Mark;
 
 impl Scheduler {
     pub(super) fn receive(&mut self, worker: &str, report: RankReport) {
@@ -20,13 +21,7 @@ impl Scheduler {
             Some(Body::Contact(contact)) => self.relay_contact(&key, rank, contact),
             Some(Body::Log(text)) if rank == 0 => self.log_task(&key, &text),
             Some(Body::Log(text)) => self.log_task(&key, &format!("rank {rank}: {text}")),
-            Some(Body::Progress(progress)) if rank == 0 => {
-                let mmt_proto::Progress { step, total_steps, loss, tokens_per_second } = progress;
-                let now_ms = self.now_ms;
-                let task = self.task_mut(&key);
-                task.progress = Progress { step, total_steps, loss, tokens_per_second };
-                task.current().pace.note(now_ms, step);
-            }
+            Some(Body::Progress(progress)) if rank == 0 => self.record_progress(&key, progress),
             Some(Body::ValidationJson(json)) if rank == 0 => self.record_validation(&key, &json),
             Some(Body::Checkpoint(mmt_proto::Checkpoint { step, folder })) if rank == 0 => {
                 self.commit_checkpoint(&key, Checkpoint { step, folder });
@@ -66,6 +61,23 @@ impl Scheduler {
         self.tell_ranks(key, coordinator_message::Body::Contacts(contacts));
     }
 
+    fn record_progress(&mut self, key: &Key, progress: mmt_proto::Progress) {
+        let mmt_proto::Progress { step, total_steps, loss, tokens_per_second, steps_json } =
+            progress;
+        let now_ms = self.now_ms;
+        let task = self.task_mut(key);
+        let pace = &mut task.current().pace;
+        pace.note(now_ms, step);
+        let seconds_left = pace.seconds_left(now_ms, step, total_steps);
+        task.progress = Progress { step, total_steps, loss, tokens_per_second, seconds_left };
+        for json in steps_json {
+            match serde_json::from_str(&json) {
+                Ok(metrics) => self.decisions.marks.push((key.clone(), Mark::Step(metrics))),
+                Err(error) => return self.log_task(key, &format!("cannot read a step: {error}")),
+            }
+        }
+    }
+
     fn record_stall(&mut self, key: &Key, rank: usize, secs: u64) {
         let attempt = self.task_mut(key).current();
         attempt.ranks[rank].stalled = secs > 0;
@@ -82,6 +94,7 @@ impl Scheduler {
             Ok(validation) => {
                 let best = if validation.best { ", the best so far" } else { "" };
                 self.log_task(key, &format!("validation: {}{best}", describe(&validation)));
+                self.decisions.marks.push((key.clone(), Mark::Validation(validation.clone())));
                 self.task_mut(key).validation = Some(validation);
             }
             Err(error) => self.log_task(key, &format!("cannot read a validation: {error}")),

@@ -2,7 +2,7 @@
 
 use mmt_proto::{JobSummary, State, TaskStatus};
 use mmt_spec::{
-    Metric, Outcome, PlannedStage, PointReport, Report, Round, RoundReport, StageReport, Validation,
+    Outcome, PlannedStage, PointReport, Report, Round, RoundReport, StageReport, Validation,
 };
 
 use super::status::View;
@@ -77,12 +77,8 @@ impl View<'_> {
     }
 }
 
-pub fn describe(validation: &Validation) -> String {
-    let metric = match validation.metric {
-        Metric::Bleu => "bleu",
-        Metric::Perplexity => "perplexity",
-    };
-    format!("{metric} {:.2} at step {}", validation.value, validation.step)
+pub fn describe(Validation { metric, value, step, .. }: &Validation) -> String {
+    format!("{metric} {value:.2} at step {step}")
 }
 
 fn spec_state(state: State) -> mmt_spec::State {

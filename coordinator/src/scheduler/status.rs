@@ -4,6 +4,7 @@ use mmt_proto::{JobStatus, JobSummary, State, TaskStatus};
 use mmt_spec::{Length, TaskKind, Validation};
 
 use super::job::{Node, Verdict};
+use super::queue::Ticket;
 use super::report::describe;
 use super::task::Attempt;
 use super::{Job, JobId, Scheduler, Task};
@@ -14,6 +15,14 @@ pub struct View<'a> {
     pub(super) job: &'a Job,
 }
 
+/// A task that runs, as the highest job that needs it has it.
+pub struct Running {
+    pub job: JobId,
+    pub job_name: String,
+    pub status: TaskStatus,
+    pub validation: Option<Validation>,
+}
+
 impl Scheduler {
     /// Of a live job.
     pub fn view(&self, id: JobId) -> Option<View<'_>> {
@@ -22,6 +31,16 @@ impl Scheduler {
 
     pub fn views(&self) -> impl Iterator<Item = View<'_>> {
         self.saved.jobs.iter().map(|(&id, job)| View { scheduler: self, id, job })
+    }
+
+    pub fn running_tasks(&self) -> Vec<Running> {
+        let describe = |key| {
+            let Ticket { job, node, .. } = self.saved.tasks[key].lead();
+            let view = self.view(job).expect("only live jobs need tasks");
+            let (status, validation) = (view.task_status(node), view.validation(node).cloned());
+            Running { job, job_name: view.job.plan.job().name.clone(), status, validation }
+        };
+        self.running.values().map(describe).collect()
     }
 }
 
@@ -61,7 +80,7 @@ impl View<'_> {
     pub fn status(&self) -> JobStatus {
         let (summary, record) = (self.summary(), &self.job.record);
         let tasks: Vec<_> = (self.groups().into_iter().enumerate())
-            .map(|(node, group)| TaskStatus { group, ..self.task_status(node) })
+            .map(|(node, group)| TaskStatus { group, ..self.placed_status(node) })
             .collect();
         JobStatus {
             report_json: crate::json(self.report(&summary, &tasks)),
@@ -86,6 +105,17 @@ impl View<'_> {
             _ => String::new(),
         };
         (0..tasks.len()).map(group).collect()
+    }
+
+    /// With what only a view of the whole job needs.
+    fn placed_status(&self, node: usize) -> TaskStatus {
+        let planned = &self.job.plan.tasks()[node];
+        let key = planned.kind.train().and_then(|_| self.job.record.nodes[node].key());
+        TaskStatus {
+            parents: planned.parents.iter().map(|parent| parent.task as u32).collect(),
+            curve: key.map(|key| key.0).unwrap_or_default(),
+            ..self.task_status(node)
+        }
     }
 
     fn task_status(&self, node: usize) -> TaskStatus {
@@ -122,6 +152,7 @@ impl View<'_> {
                 status.reused = attempt.job != self.id && task.owner(attempt) != self.id;
                 status.devices = attempt.device_names();
                 status.tokens_per_second = task.progress.tokens_per_second;
+                status.seconds_left = task.progress.seconds_left;
             }
             (None, None) => {
                 let blocker = self.job.blocker(node);

@@ -15,7 +15,7 @@ use super::stop::Interruption;
 pub const TASKS_FOLDER: &str = "tasks";
 
 /// Names a task by what it computes: see [`mmt_spec::Task::key`].
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Key(pub String);
 
 /// Counts launches over all tasks, from 1. No number is used twice.
@@ -69,6 +69,7 @@ pub struct Progress {
     pub total_steps: u64,
     pub loss: Option<f64>,
     pub tokens_per_second: Option<f64>,
+    pub seconds_left: Option<u64>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -171,6 +172,15 @@ impl Task {
     pub(super) fn owner(&self, attempt: &Attempt) -> JobId {
         let stayed = self.wanted_by.iter().any(|ticket| ticket.job == attempt.job);
         if stayed { attempt.job } else { self.lead().job }
+    }
+
+    /// Why its last attempt did not finish.
+    pub(super) fn setback(&self) -> String {
+        match &self.interruption {
+            Some(interruption) => interruption.to_string(),
+            None if self.last_failure.is_empty() => "it was taken up again".into(),
+            None => self.last_failure.clone(),
+        }
     }
 
     /// Clears its failures, so that a later job does not pay for an earlier one's.

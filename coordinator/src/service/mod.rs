@@ -21,7 +21,7 @@ pub struct Service {
 }
 
 impl Service {
-    async fn find(&self, text: &str) -> Result<JobId, Status> {
+    pub async fn find(&self, text: &str) -> Result<JobId, Status> {
         let id = text.parse().ok();
         let found = self.hub.read(move |ledger| Ok(id.filter(|&id| ledger.has(id)))).await?;
         found.ok_or_else(|| {
@@ -33,12 +33,12 @@ impl Service {
     }
 }
 
-fn quote(text: &str) -> String {
+pub fn quote(text: &str) -> String {
     format!("{:?}", text.chars().take(64).collect::<String>())
 }
 
 /// A job out of the store, unless its files are gone.
-async fn restore(hub: &Hub, id: JobId) -> Result<Job, Status> {
+pub async fn restore(hub: &Hub, id: JobId) -> Result<Job, Status> {
     let (job, record) = hub.read(move |ledger| ledger.store.job(id)).await?;
     if record.discarded {
         let message = format!("the files of {id} were discarded by `gc`; submit it again");
@@ -49,7 +49,7 @@ async fn restore(hub: &Hub, id: JobId) -> Result<Job, Status> {
 }
 
 /// Keeps long work, such as planning a sweep, off the thread that serves the network.
-async fn blocking<T: Send + 'static>(
+pub async fn blocking<T: Send + 'static>(
     work: impl FnOnce() -> T + Send + 'static,
 ) -> Result<T, Status> {
     tokio::task::spawn_blocking(work).await.map_err(|error| Status::internal(error.to_string()))

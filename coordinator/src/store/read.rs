@@ -7,6 +7,7 @@ use rusqlite::{Params, Row, params};
 use serde_json::from_str;
 
 use super::Store;
+use crate::curve::Curve;
 use crate::scheduler::{Archive, AttemptId, Job, JobId, Key, Record, Saved, Task};
 
 impl Store {
@@ -57,6 +58,13 @@ impl Store {
 
     pub fn task_keys(&self) -> Result<Vec<Key>> {
         self.rows("SELECT key FROM tasks", [], |row| Ok(Key(row.get(0)?)))
+    }
+
+    /// Empty for a stage that has not started.
+    pub fn curve(&self, key: &Key) -> Result<Curve> {
+        let read = |row: &Row| Ok(from_str(text(row, 0)?)?);
+        let mut found = self.rows("SELECT curve FROM curves WHERE key = ?", [&key.0], read)?;
+        Ok(found.pop().unwrap_or_default())
     }
 
     /// Of a job that has ended.

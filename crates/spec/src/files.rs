@@ -41,6 +41,11 @@ pub fn references(corpus: &str) -> String {
     format!("{REFERENCES_DIR}/{corpus}.jsonl")
 }
 
+/// Of a download: a stage's [`METRICS`], for TensorBoard.
+pub fn events(stage: &str) -> String {
+    format!("tensorboard/{stage}/events.out.tfevents.0.mmt")
+}
+
 /// Of `Split`: the dialogues of one chunk, from 0, as `jsonl`.
 pub fn chunk(number: usize) -> String {
     format!("chunk-{number}.jsonl")

@@ -23,11 +23,33 @@ pub struct StepMetrics {
     /// The share of samples that each discrimination loss got right, from 0 to 1.
     #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
     pub accuracies: IndexMap<String, f64>,
+    /// The λ of Eq. 14, in a stage that ramps a loss.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub lambda: Option<f64>,
     pub learning_rate: f64,
     /// Over all shards.
     pub target_tokens: u64,
     /// How long this step took.
     pub seconds: f64,
+    /// The one that followed this step. Only the file has it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub validation: Option<Box<Validation>>,
+}
+
+impl StepMetrics {
+    /// What is worth a curve, by name. `loss` is the first.
+    pub fn scalars(&self) -> impl Iterator<Item = (String, f64)> {
+        let families = [("losses", &self.losses), ("accuracies", &self.accuracies)];
+        let members = families.into_iter().flat_map(|(family, values)| {
+            values.iter().map(move |(name, &value)| (format!("{family}/{name}"), value))
+        });
+        let speed = if self.seconds > 0.0 { self.target_tokens as f64 / self.seconds } else { 0.0 };
+        let single = [("loss", self.loss), ("learning_rate", self.learning_rate)].into_iter();
+        (single.chain([("tokens_per_second", speed)]))
+            .chain(self.lambda.map(|lambda| ("lambda", lambda)))
+            .map(|(name, value)| (name.to_owned(), value))
+            .chain(members)
+    }
 }
 
 /// One scoring of a stage's validation data.
@@ -41,6 +63,12 @@ pub struct Validation {
     /// Each discrimination loss's accuracy on the validation data, from 0 to 1.
     #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
     pub accuracies: IndexMap<String, f64>,
+}
+
+impl fmt::Display for Metric {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
 }
 
 /// What a finished task reports beside its output folder.

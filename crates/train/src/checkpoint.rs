@@ -12,7 +12,7 @@ use std::sync::atomic::AtomicBool;
 use std::thread::{Scope, ScopedJoinHandle};
 use std::time::Instant;
 
-use mmt_spec::{Interval, Validation, files};
+use mmt_spec::{Interval, StepMetrics, Validation, files};
 use serde::{Deserialize, Serialize};
 
 use crate::recipe::Recipe;
@@ -63,6 +63,18 @@ pub(crate) struct History {
 }
 
 impl History {
+    pub fn add_line(&mut self, step: &StepMetrics) {
+        serde_json::to_writer(&mut self.metrics, step).expect("metrics are plain data");
+        self.metrics.push(b'\n');
+    }
+
+    pub fn replace_last_line(&mut self, step: &StepMetrics) {
+        self.metrics.pop();
+        let end = self.metrics.iter().rposition(|&byte| byte == b'\n');
+        self.metrics.truncate(end.map_or(0, |end| end + 1));
+        self.add_line(step);
+    }
+
     fn best_is_earlier(&self) -> bool {
         self.progress.best.as_ref().is_some_and(|best| best.step != self.progress.step)
     }

@@ -128,9 +128,7 @@ impl Stage<'_> {
         for metrics in ended {
             self.history.progress.step = metrics.step;
             if self.seat.leads() {
-                let lines = &mut self.history.metrics;
-                serde_json::to_writer(&mut *lines, &metrics).expect("metrics are plain data");
-                lines.push(b'\n');
+                self.history.add_line(&metrics);
             }
             self.latest.clone_from(&metrics);
             (self.report)(Event::Step(metrics));
@@ -148,6 +146,10 @@ impl Stage<'_> {
             }
         } else {
             progress.misses += 1;
+        }
+        if self.seat.leads() {
+            self.latest.validation = Some(validation.clone().into());
+            self.history.replace_last_line(&self.latest);
         }
         (self.report)(Event::Validation(validation));
         Ok(())

@@ -4,11 +4,12 @@ use std::collections::VecDeque;
 use std::time::Instant;
 
 use mmt_ops::{Engine, Meter, Report};
-use mmt_spec::{StepMetrics, Validation};
+use mmt_spec::{Ramp, StepMetrics, Validation};
 
 use crate::adam::Clock;
 use crate::recipe::{Portion, Recipe, Step, head_task};
 use crate::replicas::{self, Votes};
+use crate::schedule::ramp_factor;
 use crate::state::State;
 use crate::validation::Validator;
 use crate::{OpenEngine, Result, Seat};
@@ -119,9 +120,11 @@ impl<'a> Trainer<'a> {
 
 impl Pending {
     fn metrics(&self, recipe: &Recipe, report: &Report) -> StepMetrics {
+        let ramps = recipe.task.losses.iter().any(|loss| loss.ramp.is_some());
         let mut metrics = StepMetrics {
             stage: recipe.task.stage.clone(),
             step: self.number,
+            lambda: ramps.then(|| ramp_factor(Some(Ramp::Up), self.number, recipe.steps)),
             learning_rate: self.learning_rate,
             ..StepMetrics::default()
         };

@@ -5,12 +5,13 @@ use std::io::Write;
 use std::path::{Component, Path, PathBuf};
 
 use mmt_proto::{DownloadRequest, FileChunk};
+use mmt_spec::files;
 use serde_json::json;
 
-use crate::Global;
 use crate::client::Client;
 use crate::failure::{Failure, Result};
 use crate::terminal::{print, print_json, printable};
+use crate::{Global, tensorboard};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -22,7 +23,7 @@ pub struct Args {
     /// Take the model as this stage left it [default: the last stage]
     #[arg(long, value_name = "NAME")]
     stage: Option<String>,
-    /// Leave out the model and metrics.jsonl
+    /// Leave out the model, metrics.jsonl and TensorBoard's files
     #[arg(long)]
     no_model: bool,
 }
@@ -80,20 +81,29 @@ async fn receive(
     create_folder(folder)?;
     let staging = tempfile::TempDir::with_prefix_in(".download", folder).map_err(cannot_write())?;
 
+    let staged = |number: usize| staging.path().join(number.to_string());
     let mut names: Vec<String> = Vec::new();
     while let Some(FileChunk { path, data }) = chunks.message().await? {
         if names.last() != Some(&path) {
-            require_inside(folder, &path)?;
             names.push(path);
         }
-        let staged = staging.path().join((names.len() - 1).to_string());
-        let file = File::options().create(true).append(true).open(staged);
+        let file = File::options().create(true).append(true).open(staged(names.len() - 1));
         file.and_then(|mut file| file.write_all(&data)).map_err(cannot_write())?;
     }
+    if let Some(metrics) = names.iter().position(|name| name == files::METRICS) {
+        let place = |name| {
+            names.push(name);
+            staged(names.len() - 1)
+        };
+        let converted = tensorboard::convert(&staged(metrics), place);
+        converted
+            .map_err(Failure::cannot(format!("convert {} for TensorBoard", files::METRICS)))?;
+    }
+    names.iter().try_for_each(|name| require_inside(folder, name))?;
     for (number, name) in names.iter().enumerate() {
         let path = folder.join(name);
         create_folder(path.parent().unwrap_or(folder))?;
-        fs::rename(staging.path().join(number.to_string()), path).map_err(cannot_write())?;
+        fs::rename(staged(number), path).map_err(cannot_write())?;
     }
     Ok(names)
 }

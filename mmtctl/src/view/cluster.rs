@@ -10,7 +10,6 @@ use super::{duration, titled};
 
 pub fn jobs(jobs: &[JobSummary], now: SystemTime) -> String {
     let has_priorities = jobs.iter().any(|job| job.priority != 0);
-    let if_any = |text: String| if has_priorities { text } else { String::new() };
     let lines = jobs.iter().map(|job| {
         let submitted = UNIX_EPOCH + Duration::from_millis(job.submitted_unix_ms);
         let age = duration(now.duration_since(submitted).unwrap_or_default()) + " ago";
@@ -18,10 +17,10 @@ pub fn jobs(jobs: &[JobSummary], now: SystemTime) -> String {
             "" => job.reason.clone(),
             task => format!("{task} {}", fraction(job.step, job.total_steps)),
         };
-        let (state, priority) = (job.state().word().into(), if_any(job.priority.to_string()));
-        [job.id.clone(), job.name.clone(), state, priority, age, doing]
+        let priority = if has_priorities { job.priority.to_string() } else { String::new() };
+        [job.id.clone(), job.name.clone(), job.state().word().into(), priority, age, doing]
     });
-    titled(["JOB", "NAME", "STATE", &if_any("PRIORITY".into()), "SUBMITTED", ""], lines)
+    titled(["JOB", "NAME", "STATE", "PRIORITY", "SUBMITTED", ""], lines)
 }
 
 pub fn workers(workers: &[WorkerStatus]) -> String {

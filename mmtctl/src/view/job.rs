@@ -6,7 +6,7 @@ use std::time::Duration;
 use mmt_proto::JobStatus;
 use mmt_spec::{Report, Sample, Scores, Unscored, files};
 
-use super::rows::rows;
+use super::rows::{Row, join, rows};
 use super::sweep::ranking;
 use super::{counted, duration, table, titled};
 use crate::terminal::{one_line, own_name, printable, shell_word};
@@ -14,12 +14,31 @@ use crate::terminal::{one_line, own_name, printable, shell_word};
 const MAX_SAMPLES: usize = 3;
 
 pub fn status(job: &JobStatus, report: &Report) -> String {
-    let tasks = rows(job)
-        .into_iter()
-        .map(|row| [row.name.clone(), row.state_word().into(), row.count(), row.detail()]);
-    let tasks = titled(["TASK", "STATE", "PROGRESS", ""], tasks);
+    let rows = rows(job);
+    let cells = rows.iter().cloned().map(|row| {
+        let (state, count) = (row.state_word().into(), row.count());
+        [row.name, state, count, row.left, row.loss, row.speed, row.validation]
+    });
+    let titles = ["TASK", "STATE", "PROGRESS", "LEFT", "LOSS", "TOKENS/S", "VALIDATION"];
+    let tasks = titled(titles, cells);
+    let headlined = one_line(&job.reason);
+    let notes = rows.into_iter().map(|Row { name, activity, restarts, reason, .. }| {
+        // Either may have the task's name in front.
+        let is_known =
+            !headlined.is_empty() && (headlined.ends_with(&reason) || reason.ends_with(&headlined));
+        [name, join([activity, restarts].into_iter().chain((!is_known).then_some(reason)))]
+    });
+    let notes = table(notes.filter(|[_, note]| !note.is_empty()));
     let data = report.data.iter().map(|(corpus, data)| [corpus.clone(), data.to_string()]);
-    paragraphs([headline(job), tasks, table(data), leaks(report), sweep(report), scores(report)])
+    paragraphs([
+        headline(job),
+        tasks,
+        notes,
+        table(data),
+        leaks(report),
+        sweep(report),
+        scores(report),
+    ])
 }
 
 /// The scores and a few translations of a job that has succeeded.

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use indicatif::{MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
 use mmt_proto::{JobStatus, State};
 
-use super::rows::{Row, rows};
+use super::rows::{Row, framed, join, rows};
 use super::table;
 use crate::terminal::{note, one_line};
 
@@ -68,10 +68,12 @@ impl Shown {
         if self.row.state == State::Queued && row.state == State::Cancelled {
             return;
         }
-        let has_news = row.state != self.row.state || row.news != self.row.news;
+        let has_news = row.state != self.row.state || row.news() != self.row.news();
         if has_news || (row.done != self.row.done && self.at.elapsed() >= LINE_INTERVAL) {
             let name = format!("{:name_width$}", row.name);
-            note(table([[name, format!("{:7}", row.state_word()), row.count(), row.detail()]]));
+            let figures =
+                [framed("", &row.left, " left"), framed("loss ", &row.loss, ""), row.detail()];
+            note(table([[name, format!("{:7}", row.state_word()), row.count(), join(figures)]]));
             (self.row, self.at) = (row, Instant::now());
         }
     }
@@ -91,16 +93,14 @@ impl Shown {
         let length = row.total.max(1);
         bar.set_length(length);
         bar.set_position(if row.state == State::Succeeded { length } else { row.done });
-        // The steps before a checkpoint, or before this command, say nothing of the speed.
-        if self.row.done == 0 || row.done < self.row.done {
-            bar.reset_eta();
-        }
-        let word = match row.state {
-            State::Running if row.done == 0 => String::new(),
-            State::Running => format!("{} left", super::duration(bar.eta())),
-            _ => row.state_word().to_owned(),
+        // A running row has more to say than fits in 80 columns.
+        let (word, before_detail) = match row.state {
+            State::Running => (framed("", &row.left, " left"), "\n    "),
+            _ => (row.state_word().into(), "  "),
         };
-        bar.set_message(format!("{:>9}  {word:8}  {}", row.count(), row.detail()));
+        let (loss, detail) =
+            (framed("loss ", &row.loss, ""), framed(before_detail, &row.detail(), ""));
+        bar.set_message(format!("{:>9}  {word:8}  {loss}{detail}", row.count()));
         self.row = row;
     }
 }
@@ -112,7 +112,7 @@ fn bar_style(state: State) -> ProgressStyle {
         State::Succeeded => ("✓", "green"),
         State::Failed | State::Cancelled => ("✗", "red"),
     };
-    let template = format!("{mark} {{prefix:.bold}} {{bar:12.{colour}/dim}} {{wide_msg}}");
+    let template = format!("{mark} {{prefix:.bold}} {{bar:12.{colour}/dim}} {{msg}}");
     ProgressStyle::with_template(&template).expect("the template is valid").progress_chars("━╸─")
 }
 

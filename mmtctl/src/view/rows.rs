@@ -1,14 +1,17 @@
 //! A job's tasks as the rows that users see: one for each group, and one for each other task.
 
 use std::collections::HashSet;
+use std::time::Duration;
 
 use indicatif::HumanCount;
 use mmt_proto::{JobStatus, State, TaskStatus};
 
+use super::{counted, duration};
 use crate::terminal::one_line;
 
-/// How many of a group's running tasks its row names.
+/// How many devices, or running tasks of a group, a row names.
 const MAX_NAMES: usize = 3;
+const BARS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
 
 #[derive(Clone, Default, PartialEq)]
 pub struct Row {
@@ -18,10 +21,16 @@ pub struct Row {
     pub done: u64,
     /// 0 is unknown.
     pub total: u64,
-    /// Figures that change with every step.
-    pub figures: String,
-    /// What changes seldom, and is worth a line of its own when it does.
-    pub news: String,
+    pub left: String,
+    /// With its sparkline.
+    pub loss: String,
+    pub speed: String,
+    pub validation: String,
+    /// The devices of a task, or the tasks of a group that run.
+    pub activity: String,
+    pub restarts: String,
+    /// Why it waits or failed.
+    pub reason: String,
 }
 
 pub fn rows(job: &JobStatus) -> Vec<Row> {
@@ -47,40 +56,66 @@ fn group_row(job: &JobStatus, group: &str) -> Row {
         _ if done + running > 0 => State::Running,
         _ => State::Queued,
     };
-    let named = in_state(State::Running).take(MAX_NAMES).map(|task| {
+    let named = in_state(State::Running).map(|task| {
         format!("{} {}", task.name, fraction(task.step, task.total_steps)).trim_end().to_owned()
     });
-    let others = (running > MAX_NAMES).then(|| format!("and {} more", running - MAX_NAMES));
     let lost = (failed > 0).then(|| format!("{failed} failed"));
+    let first =
+        in_state(State::Failed).chain(in_state(State::Queued).filter(|_| running == 0)).next();
+    let reason = first.filter(|task| !task.reason.is_empty());
     Row {
         name: one_line(group),
         state,
         done: done as u64,
         total: tasks.len() as u64,
-        figures: join(named.chain(others).chain(lost)),
+        activity: join([some_of(named.collect()), lost.unwrap_or_default()]),
+        reason: join(reason.map(|task| format!("{}: {}", task.name, task.reason))),
         ..Row::default()
     }
 }
 
 fn task_row(task: &TaskStatus) -> Row {
     let is_running = task.state() == State::Running;
-    let speed = task.tokens_per_second.filter(|_| is_running);
-    let figures = [
-        task.loss.map(|loss| format!("loss {loss:.3}")),
-        speed.map(|speed| format!("{} tokens/s", HumanCount(speed as u64))),
-        (is_running && task.devices.len() > 1).then(|| format!("{} ranks", task.devices.len())),
-    ];
-    let restart = (task.restarts > 0 && !task.state().has_ended())
-        .then(|| format!("restart {}: {}", task.restarts, task.reason));
+    let restarts = match task.restarts {
+        0 => String::new(),
+        count if is_running => one_line(&format!("restart {count}: {}", task.reason)),
+        count => counted(count as usize, "restart"),
+    };
+    let loss = task.loss.map(|loss| format!("{loss:.3} {}", sparkline(&task.loss_trend)));
     Row {
         name: one_line(&task.name),
         state: task.state(),
         reused: task.reused,
         done: task.step,
         total: task.total_steps,
-        figures: join(figures.into_iter().flatten()),
-        news: join([task.validation.clone()].into_iter().chain(restart)),
+        left: join(task.seconds_left.map(|seconds| duration(Duration::from_secs(seconds)))),
+        loss: loss.unwrap_or_default().trim_end().into(),
+        speed: join(task.tokens_per_second.map(|speed| HumanCount(speed as u64).to_string())),
+        validation: one_line(&task.validation),
+        activity: framed("on ", &some_of(task.devices.clone()), ""),
+        restarts,
+        reason: if is_running { String::new() } else { one_line(&task.reason) },
     }
+}
+
+fn sparkline(values: &[f32]) -> String {
+    let low = values.iter().copied().fold(f32::INFINITY, f32::min);
+    let high = values.iter().copied().fold(low, f32::max);
+    let bars_per_unit = (BARS.len() - 1) as f32 / (high - low).max(f32::EPSILON);
+    values.iter().map(|value| BARS[((value - low) * bars_per_unit).round() as usize]).collect()
+}
+
+fn some_of(mut names: Vec<String>) -> String {
+    if names.len() > MAX_NAMES + 1 {
+        let others = names.drain(MAX_NAMES..).count();
+        names.push(format!("and {others} more"));
+    }
+    join(names)
+}
+
+/// Nothing, if `text` is empty.
+pub fn framed(before: &str, text: &str, after: &str) -> String {
+    if text.is_empty() { String::new() } else { format!("{before}{text}{after}") }
 }
 
 /// "120/400", if the total is known.
@@ -88,7 +123,7 @@ pub fn fraction(done: u64, total: u64) -> String {
     if total == 0 { String::new() } else { format!("{done}/{total}") }
 }
 
-fn join(parts: impl IntoIterator<Item = String>) -> String {
+pub fn join(parts: impl IntoIterator<Item = String>) -> String {
     let parts: Vec<_> = parts.into_iter().filter(|part| !part.is_empty()).collect();
     one_line(&parts.join(", "))
 }
@@ -106,7 +141,14 @@ impl Row {
         fraction(self.done, self.total)
     }
 
+    /// What changes seldom, and is worth a line of its own when it does.
+    pub fn news(&self) -> [&str; 2] {
+        [&self.validation, &self.restarts]
+    }
+
+    /// What follows the loss in a live view.
     pub fn detail(&self) -> String {
-        join([self.news.clone(), self.figures.clone()])
+        let speed = framed("", &self.speed, " tokens/s");
+        join([speed, self.validation.clone(), self.activity.clone(), self.restarts.clone()])
     }
 }

@@ -28,6 +28,8 @@ fn running() -> JobStatus {
         devices: vec!["a/cpu:0".into(), "b/cpu:0".into()],
         tokens_per_second: Some(12_345.6),
         validation: "bleu 41.20 at step 100".into(),
+        seconds_left: Some(65),
+        loss_trend: vec![8.0, 5.0, 3.0, 2.0, 1.0, 1.25],
         restarts: 1,
         reason: "rank 1 was killed".into(),
         ..stage("finetune", State::Running, 120)
@@ -41,7 +43,7 @@ fn running() -> JobStatus {
             of_group("data", task("corpus:chat", State::Succeeded)),
             TaskStatus { reused: true, ..stage("pretrain", State::Succeeded, 400) },
             finetune,
-            task("evaluate", State::Queued),
+            TaskStatus { reason: "waits for finetune".into(), ..task("evaluate", State::Queued) },
         ],
         ..JobStatus::default()
     }

@@ -5,6 +5,10 @@ use std::collections::VecDeque;
 use mmt_proto::Progress;
 use mmt_spec::StepMetrics;
 
+use super::relay::json;
+
+/// Of more steps than this between two reports, the curves get only the first.
+const MAX_STEPS: usize = 256;
 /// Speed is averaged over about this long.
 const WINDOW_SECONDS: f64 = 5.0;
 
@@ -38,11 +42,15 @@ impl Meter {
         let speed = self.tokens as f64 / self.seconds;
         self.progress.tokens_per_second = speed.is_finite().then_some(speed);
         self.progress.loss = Some(step.loss);
+        if self.progress.steps_json.len() < MAX_STEPS {
+            self.progress.steps_json.push(json(step));
+        }
         self.progress(step.step, self.progress.total_steps);
     }
 
     /// The progress, if it has changed since the last call.
     pub fn take(&mut self) -> Option<Progress> {
-        std::mem::take(&mut self.unreported).then_some(self.progress)
+        let steps_json = std::mem::take(&mut self.progress.steps_json);
+        std::mem::take(&mut self.unreported).then_some(Progress { steps_json, ..self.progress })
     }
 }

@@ -1,0 +1,117 @@
+// One job: its graph, a stage's curves, its sweep and its scores.
+
+import { charts } from "./chart.js";
+import { dialogue } from "./dialogue.js";
+import { graph } from "./graph.js";
+import {
+  METRICS, badge, chip, count, counted, duration, empty, fraction, get, h, section, table, toHere,
+} from "./parts.js";
+
+export async function jobPage(here) {
+  const job = await get(`jobs/${encodeURIComponent(here.job)}`);
+  const stage = chooseStage(job.tasks, here.stage);
+  const tests = testSets(job.report);
+  const [curve, example] = await Promise.all([
+    stage?.curve && get(`curves/${stage.curve}`),
+    tests.length > 0 && dialogue(job.report.job, tests, here),
+  ]);
+  return [
+    headline(job),
+    h("div", { class: "wide" }, graph(job, stage)),
+    stage && training(stage, curve, here.curves === "all"),
+    job.report.sweep?.map((round, at) => ranking(round, at + 1, job.tasks)),
+    scores(tests.filter((test) => "bleu" in test)),
+    example,
+  ];
+}
+
+function chooseStage(tasks, name) {
+  const stages = tasks.filter((task) => task.stage);
+  const own = stages.filter((task) => !task.group);
+  return (
+    stages.find((task) => task.name === name) ??
+    stages.find((task) => task.state === "running") ??
+    own.findLast((task) => task.step > 0 || task.state === "failed") ??
+    stages[0]
+  );
+}
+
+/** The job's own first, and then those of each stage. */
+function testSets(report) {
+  return [{ ...report, name: "" }, ...report.stages].flatMap(({ name: stage, scores, unscored }) =>
+    Object.entries({ ...scores, ...unscored }).map(([corpus, figures]) => {
+      const label = stage ? `${corpus} after ${stage}` : corpus;
+      return { ...figures, stage, corpus, label };
+    }),
+  );
+}
+
+function headline({ report, submitted_unix_ms, ended_unix_ms, now_unix_ms }) {
+  const taken = duration(((ended_unix_ms ?? now_unix_ms) - submitted_unix_ms) / 1000);
+  const facts = [report.job, ended_unix_ms ? `took ${taken}` : `submitted ${taken} ago`];
+  return [
+    h(
+      "div",
+      { class: "heading" },
+      h("h1", {}, h("bdi", {}, report.name), badge(report.state)),
+      h("span", { class: "quiet" }, facts.join(" · ")),
+    ),
+    report.reason && h("p", { class: `callout reason ${report.state}` }, report.reason),
+  ];
+}
+
+function training(stage, curve, all) {
+  const isRunning = stage.state === "running";
+  const facts = [
+    ["Step", fraction(stage)],
+    ["Time left", stage.seconds_left !== null && duration(stage.seconds_left)],
+    ["Loss", stage.loss?.toFixed(3)],
+    ["Tokens a second", stage.tokens_per_second && count(stage.tokens_per_second)],
+    ["Validation", stage.validation],
+    ["Devices", stage.devices.join(", ")],
+    [stage.state === "failed" ? "Failed" : "Waiting", !isRunning && stage.reason],
+  ].filter(([, value]) => value);
+  const fact = ([name, value]) => h("div", {}, h("dt", {}, name), h("dd", {}, value));
+  const restart = ({ step, reason }) =>
+    h("li", {}, `Restarted from step ${count(step)}: ${reason}`);
+  const views = [["main", "Losses"], ["all", "All curves"]].map(([curves, text]) =>
+    chip(toHere({ curves }), all === (curves === "all"), text),
+  );
+  return section(
+    stage.name,
+    h("div", { class: "chips" }, views),
+    h("dl", {}, facts.map(fact)),
+    curve?.points?.length ? charts(curve, stage.steps, all) : empty("No steps to show."),
+    h("ul", { class: "restarts" }, curve?.restarts?.map(restart)),
+  );
+}
+
+function ranking({ stage, metric, decided, ranking }, number, tasks) {
+  const names = new Set(tasks.map((task) => task.name));
+  const row = ({ point, label, state, value }, at) => {
+    const name = `${stage}#${number}.${point}`;
+    return [
+      value !== null && at + 1,
+      h("a", { href: names.has(name) && toHere({ stage: name }) }, `#${number}.${point}`),
+      h("code", {}, label),
+      value?.toFixed(2),
+      badge(decided && at === 0 ? "winner" : state),
+    ];
+  };
+  const scored = ranking.filter((point) => point.value !== null).length;
+  return section(
+    `Round ${number}, up to ${stage}`,
+    h("span", { class: "quiet" }, `${scored} of ${counted(ranking.length, "point")} scored`),
+    table(["Rank", "Point", "Settings", `#${METRICS[metric]}`, "State"], ranking.map(row)),
+  );
+}
+
+function scores(tests) {
+  const row = ({ label, context, bleu, chrf, ter }) => [
+    h("span", { class: "name" }, label),
+    context ?? "none",
+    ...[bleu, chrf, ter].map((score) => score.toFixed(2)),
+  ];
+  const titles = ["Test set", "Context", "#BLEU", "#chrF", "#TER"];
+  return tests.length > 0 && section("Scores", null, table(titles, tests.map(row)));
+}

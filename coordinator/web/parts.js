@@ -1,0 +1,75 @@
+// What every page is made of. A string always becomes text, and never markup.
+
+/** A child may be a node, a string, a list of children, or false or null for nothing. */
+export const h = (tag, attributes, ...children) =>
+  fill(document.createElement(tag), attributes, children);
+export const svg = (tag, attributes, ...children) =>
+  fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
+
+function fill(element, attributes, children) {
+  for (const [name, value] of Object.entries(attributes)) {
+    if (isPresent(value)) element.setAttribute(name, value);
+  }
+  element.append(...children.flat(Infinity).filter(isPresent));
+  return element;
+}
+
+const isPresent = (value) => value !== false && value != null;
+
+export class SignedOut extends Error {}
+
+export async function get(path, query = {}) {
+  const response = await fetch(`api/${path}?${new URLSearchParams(query)}`).catch(() => {
+    throw new Error("The coordinator does not answer. Trying again.");
+  });
+  if (response.status === 401) throw new SignedOut();
+  if (!response.ok) throw new Error(await response.text());
+  return response.json();
+}
+
+// All that the user has chosen is in the address, so that any view can be linked to.
+export const place = () => Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
+export const to = (choices) => `#${new URLSearchParams(choices)}`;
+export const toHere = (changes) => to({ ...place(), ...changes });
+
+export const count = (value) => Math.round(value).toLocaleString("en");
+export const counted = (value, noun) => `${count(value)} ${noun}${value === 1 ? "" : "s"}`;
+export const fraction = ({ step, steps }) => (steps ? `${count(step)} / ${count(steps)}` : "");
+export const METRICS = { bleu: "BLEU", perplexity: "Perplexity" };
+
+/** Its two largest units. */
+export function duration(seconds) {
+  const whole = Math.max(0, Math.floor(seconds));
+  const parts = [[86400, Infinity, "d"], [3600, 24, "h"], [60, 60, "m"], [1, 60, "s"]]
+    .filter(([size]) => whole >= size || size === 1)
+    .map(([size, most, unit]) => `${Math.floor(whole / size) % most}${unit}`);
+  return parts.slice(0, 2).join(" ");
+}
+
+export const badge = (state) => h("span", { class: `badge ${state}` }, state);
+export const empty = (...text) => h("p", { class: "card empty" }, text);
+export const bar = (value, max) => h("progress", { value, max });
+
+export const section = (title, tools, ...content) =>
+  h("section", {}, h("div", { class: "heading" }, h("h2", {}, title), tools), content);
+
+/** A title that starts with "#" heads numbers. A column that no row fills is left out. */
+export function table(titles, rows) {
+  const columns = [...titles.keys()].filter((at) => rows.some((row) => isPresent(row[at])));
+  const kind = (at) => ({ class: titles[at].startsWith("#") && "number" });
+  const line = (tag, cells) => h("tr", {}, columns.map((at) => h(tag, kind(at), cells[at])));
+  const head = h("thead", {}, line("th", titles.map((title) => title.replace(/^#/, ""))));
+  const body = h("tbody", {}, rows.map((row) => line("td", row)));
+  return h("div", { class: "card wide" }, h("table", {}, head, body));
+}
+
+/** Links to the places before and after `at`, of those from 1 to `last`. */
+export function pager(at, last, link) {
+  const step = (target, text) =>
+    h("a", { class: "chip", href: target >= 1 && target <= last && link(target) }, text);
+  const label = h("span", { class: "quiet" }, `${count(at)} of ${count(last)}`);
+  return h("div", { class: "chips" }, step(at - 1, "Previous"), label, step(at + 1, "Next"));
+}
+
+export const chip = (href, isCurrent, ...text) =>
+  h("a", { class: "chip", href, "aria-current": isCurrent }, text);
