@@ -34,9 +34,11 @@ def sanitizer(rig: Rig) -> Iterator[Row]:
         yield Row("compute-sanitizer", None, "its command runs; the tool itself needs a GPU")
         return
     program = shutil.which("compute-sanitizer") or "/usr/local/cuda/bin/compute-sanitizer"
-    for tool in ["memcheck", "racecheck"]:
-        ours_only = ["--kernel-name", "regex=^[a-z_0-9]+_bf16$"] if tool == "racecheck" else []
-        output = run(program, "--tool", tool, "--error-exitcode", "1", *ours_only, *command)
+    # racecheck itself fails on a bf16 run, even when it is told to watch no kernel.
+    for tool, precision in [("memcheck", "bf16"), ("racecheck", "f32")]:
+        options = ["--tool", tool, "--error-exitcode", "1"]
+        options += ["--kernel-name", "regex=^[a-z_0-9]+_f32$"] if tool == "racecheck" else []
+        output = run(program, *options, *command, "--precision", precision)
         yield Row(f"compute-sanitizer {tool}", True, output.splitlines()[-1].strip("= "))
 
 

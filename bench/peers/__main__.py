@@ -7,7 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from gpu_rig import ROOT
-from peers import cluster, decoding, scoring, training
+from peers import cluster, decoding, scoring, serving, training
 from peers.rig import Rig
 
 PARTS: dict[str, Callable[[Rig], None]] = {
@@ -19,6 +19,7 @@ PARTS: dict[str, Callable[[Rig], None]] = {
     "overhead": cluster.overhead,
     "decode-small": decoding.small,
     "decode-base": decoding.base,
+    "serve": serving.serve,
     "score": scoring.score,
 }
 
@@ -37,6 +38,7 @@ def main() -> None:
     parser.add_argument(
         "--work", type=Path, default=ROOT / "target/peers", help="keeps prepared data and models"
     )
+    parser.add_argument("--model", type=Path, help="the small model (default: train its stage 1)")
     parser.add_argument("--rounds", type=int, default=3, help="runs of each contender")
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS, help="the parts to run")
     parser.add_argument(
@@ -45,7 +47,8 @@ def main() -> None:
     args = parser.parse_args()
 
     args.work.mkdir(parents=True, exist_ok=True)
-    rig = Rig(args.bin.resolve(), args.data.resolve(), args.work.resolve(), args.rounds, args.set)
+    programs, data, work = (folder.resolve() for folder in (args.bin, args.data, args.work))
+    rig = Rig(programs, data, work, args.model, args.rounds, args.set)
     print(f"On {processor()}. The spread is that of {rig.rounds} runs, over their median.")
     for name in args.only:
         PARTS[name](rig)

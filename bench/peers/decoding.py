@@ -15,6 +15,7 @@ ONLY_PRETRAIN = ["stages.intermediate.skip=true", "stages.finetune.skip=true", "
 
 def pretrained(rig: Rig, job: Path, changes: list[str]) -> Path:
     """The state folder keeps the model from one run of the benchmark to the next."""
+    print(f"Training {job.name}, unless --work has it.", file=sys.stderr)
     state, output = rig.work / "models", rig.work / f"{job.stem}-trained"
     options = ["--local", f"--state={state}", f"--output={output}"]
     run([rig.programs / "mmtctl", "submit", *rig.job(job, [*ONLY_PRETRAIN, *changes]), *options])
@@ -51,12 +52,15 @@ def beside_ctranslate2(rig: Rig, title: str, model: Path, lines: list[str], *opt
     print(f"\n{same:,} of {len(lines):,} translations are the same; {lengths}.")
 
 
+def small_model(rig: Rig) -> Path:
+    return rig.model or pretrained(rig, SMALL, [])
+
+
 def small(rig: Rig) -> None:
-    print("Training the small model, unless --work has it.", file=sys.stderr)
     dialogues = json.loads((rig.data / "bcontrast/train.json").read_text()).values()
     turns = [turn for dialogue in dialogues for turn in dialogue if turn["speaker"] == "agent"]
     lines = [" ".join(turn["source"].split()) for turn in turns]
-    beside_ctranslate2(rig, "Small, beam 4", pretrained(rig, SMALL, []), lines)
+    beside_ctranslate2(rig, "Small, beam 4", small_model(rig), lines)
 
 
 def base(rig: Rig) -> None:

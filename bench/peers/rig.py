@@ -47,6 +47,8 @@ class Rig:
     programs: Path
     data: Path
     work: Path
+    # A trained English-to-German model.
+    model: Path | None
     rounds: int
     # Changes to every job.
     changes: list[str]

@@ -15,15 +15,15 @@ use axum::http::{HeaderValue, StatusCode};
 use axum::middleware::{from_fn_with_state, map_response};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
+use mmt_http::{Server, Token};
 use mmt_proto::JobSummary;
 use tokio::sync::Mutex;
 use tonic::{Code, Status};
 
 use self::access::Gate;
-pub use self::listen::{Listener, Options};
+pub use self::listen::Options;
 use crate::hub::Ledger;
 use crate::service::Service;
-use crate::token::Token;
 
 /// However many people watch, the scheduler lists its jobs at most this often.
 const LIST_INTERVAL: Duration = Duration::from_secs(1);
@@ -65,9 +65,9 @@ type Shared = axum::extract::State<Arc<Dashboard>>;
 type Reply = Result<Response, Refusal>;
 
 /// Answers until the coordinator ends.
-pub async fn serve(listener: Listener, service: Service, token: Token) -> anyhow::Result<()> {
+pub async fn serve(server: Server, service: Service, token: Token) -> anyhow::Result<()> {
     let cluster = service.hub.read(|ledger| Ok(ledger.scheduler().saved().cluster.clone())).await?;
-    let gate = Gate::new(token, &cluster, listener.is_encrypted());
+    let gate = Gate::new(token, &cluster, server.is_encrypted());
     let dashboard = Dashboard { service, listed: <_>::default(), reading: <_>::default() };
     let mut router = Router::new()
         .route("/api/jobs", get(api::jobs))
@@ -83,7 +83,7 @@ pub async fn serve(listener: Listener, service: Service, token: Token) -> anyhow
     for (path, kind, text) in ASSETS {
         router = router.route(path, get(([(header::CONTENT_TYPE, kind)], text)));
     }
-    listener.serve(router.layer(map_response(protect))).await
+    server.serve(router.layer(map_response(protect)), std::future::pending()).await
 }
 
 async fn protect(mut response: Response) -> Response {

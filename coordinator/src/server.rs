@@ -27,7 +27,7 @@ pub struct Server {
     url: String,
     builder: tonic::transport::Server,
     incoming: TcpIncoming,
-    dashboard: Option<dashboard::Listener>,
+    dashboard: Option<mmt_http::Server>,
     service: Service,
     user_token: Token,
     worker_token: Token,
@@ -38,7 +38,7 @@ pub struct Server {
 /// Refuses options that make no sense, before anything is written.
 pub fn check(options: &Options) -> Result<()> {
     options.tls.builder(options.listen)?;
-    options.dashboard.http.map(|address| options.tls.acceptor(address)).transpose()?;
+    options.dashboard.http.map(|address| options.tls.check(address)).transpose()?;
     if let Some(artifacts) = options.artifacts.as_ref().filter(|path| !s3::is_url(path)) {
         let text = artifacts.to_string_lossy();
         ensure!(!text.contains("://"), "--artifacts takes a folder or an s3:// URL, not {text}");
@@ -73,7 +73,7 @@ impl Server {
         let dashboard = options.dashboard.listen(options.listen, &options.tls)?;
         let note = state.join(state_files::DASHBOARD);
         match &dashboard {
-            Some(dashboard::Listener { url, .. }) => {
+            Some(mmt_http::Server { url, .. }) => {
                 publish(&note, url)?;
                 tracing::info!("the dashboard is at {url}");
             }
@@ -117,7 +117,7 @@ impl Server {
     }
 
     pub async fn serve(mut self) -> Result<()> {
-        let (service, token) = (self.service.clone(), self.user_token.clone());
+        let (service, token) = (self.service.clone(), self.user_token.secret.clone());
         let pages = async { Some(dashboard::serve(self.dashboard?, service, token).await) };
         let jobs =
             JobsServer::new(self.service.clone()).max_decoding_message_size(MAX_REQUEST_BYTES);

@@ -24,11 +24,11 @@ pub struct Target {
     /// The coordinator's address [default: 127.0.0.1:7070]
     #[arg(long, global = true, env = "MMT_COORDINATOR", value_name = "URL")]
     coordinator: Option<String>,
-    /// The file `user.token` from the coordinator's state folder
+    /// The file `user.token` from the coordinator's state folder; for `serve`, its callers' token
     #[arg(long, global = true, env = "MMT_TOKEN_FILE", value_name = "FILE")]
-    token_file: Option<PathBuf>,
+    pub token_file: Option<PathBuf>,
     #[command(flatten)]
-    trust: Trust,
+    pub trust: Trust,
     /// The folder that keeps `--local` jobs [default: .mmt]
     #[arg(long, global = true, value_name = "DIR")]
     pub state: Option<PathBuf>,

@@ -1,6 +1,7 @@
 //! Each command's options, and what it does.
 
 pub mod certs;
+pub mod chat;
 pub mod coherence;
 pub mod compare;
 pub mod contrast;
@@ -8,12 +9,16 @@ pub mod data;
 pub mod download;
 pub mod gc;
 pub mod import;
+pub mod init;
 mod input;
+mod interpreter;
 pub mod jobs;
 pub mod logs;
+pub mod models;
 pub mod ratings;
 mod runs;
 pub mod score;
+pub mod serve;
 pub mod submit;
 pub mod translate;
 pub mod workers;

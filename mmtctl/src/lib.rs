@@ -16,14 +16,16 @@ use clap::{Parser, Subcommand};
 use console::style;
 
 use commands::{
-    certs, coherence, compare, contrast, data, download, gc, import, jobs, logs, ratings, score,
-    submit, translate, workers,
+    certs, chat, coherence, compare, contrast, data, download, gc, import, init, jobs, logs,
+    models, ratings, score, serve, submit, translate, workers,
 };
 use failure::{Failure, Result};
 
 const AFTER_HELP: &str = "\
 Start here:
-  mmtctl submit configs/quickstart.yaml --local --workers 2
+  mmtctl init demo
+  mmtctl submit demo/job.yaml --local --output out
+  mmtctl chat --model out/model
 
 Exit codes: 0 done, 1 the job or operation failed, 2 bad usage or bad input,
 3 the coordinator is unreachable or refused the token.";
@@ -51,6 +53,8 @@ struct Global {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Write the quick start's job file and data
+    Init(init::Args),
     /// Run a job file, on a cluster or on this machine
     Submit(submit::Args),
     /// Show one job, or list them all
@@ -74,6 +78,10 @@ enum Command {
     Data(data::Command),
     /// Translate lines or dialogues with a saved model
     Translate(translate::Args),
+    /// Translate a chat as two people type it
+    Chat(models::Models),
+    /// Translate chats for other programs, over HTTP
+    Serve(serve::Args),
     /// Score translations with BLEU, chrF and TER
     Score(score::Args),
     /// Compare runs by BLEU, chrF and TER, with significance
@@ -88,12 +96,17 @@ enum Command {
     Import(import::Args),
     /// Make a CA and a certificate for a coordinator
     Certs(certs::Args),
+    /// Print the JSON Schema of a job file, for editors
+    Schema,
+    /// Print a shell's completion script
+    Completions { shell: clap_complete::Shell },
 }
 
 /// The whole program.
 pub fn main() -> ExitCode {
     let Cli { command, global } = Cli::parse();
     let outcome = match command {
+        Command::Init(args) => init::run(args, &global),
         Command::Submit(args) => block_on(submit::run(args, &global)),
         Command::Status(args) => block_on(jobs::status(args, &global)),
         Command::Logs(args) => block_on(logs::run(args, &global)),
@@ -105,6 +118,8 @@ pub fn main() -> ExitCode {
         Command::Gc(args) => block_on(gc::run(args, &global)),
         Command::Data(command) => data::run(command, &global),
         Command::Translate(args) => translate::run(args, &global),
+        Command::Chat(models) => block_on(chat::run(models, &global)),
+        Command::Serve(args) => block_on(serve::run(args, &global)),
         Command::Score(args) => score::run(args, &global),
         Command::Compare(args) => block_on(compare::run(args, &global)),
         Command::Coherence(args) => block_on(coherence::run(args, &global)),
@@ -112,6 +127,8 @@ pub fn main() -> ExitCode {
         Command::Ratings(args) => block_on(ratings::run(args, &global)),
         Command::Import(args) => import::run(args, &global),
         Command::Certs(args) => certs::run(args, &global),
+        Command::Schema => init::schema(),
+        Command::Completions { shell } => init::completions(shell),
     };
     let Err(failure) = outcome else { return ExitCode::SUCCESS };
     if let Some(message) = failure.message() {

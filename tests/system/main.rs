@@ -22,4 +22,5 @@ mod security;
 mod sharing;
 mod sweep;
 mod translate;
+mod using;
 mod watching;

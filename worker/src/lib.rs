@@ -5,6 +5,7 @@ mod check;
 mod contrast;
 mod daemon;
 mod import;
+mod interpret;
 pub mod protocol;
 mod rank;
 mod translate;
@@ -33,6 +34,8 @@ enum Command {
     #[command(hide = true)]
     Translate(translate::Args),
     #[command(hide = true)]
+    Interpret(translate::Models),
+    #[command(hide = true)]
     Contrast(contrast::Args),
     #[command(hide = true)]
     Bench(bench::Args),
@@ -51,6 +54,7 @@ pub fn main() -> ExitCode {
             rank::run(args)
         }
         Some(Command::Translate(args)) => translate::run(args),
+        Some(Command::Interpret(models)) => interpret::run(models),
         Some(Command::Contrast(args)) => contrast::run(args),
         Some(Command::Bench(args)) => bench::run(args),
         Some(Command::Import(args)) => import::run(args),

@@ -2,6 +2,7 @@
 //!
 //! It answers whatever has arrived without waiting for more, so it serves a file and a chat alike.
 
+use std::fmt::Display;
 use std::io::{self, Write};
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
@@ -21,6 +22,15 @@ const BATCH_TURNS: usize = 1024;
 /// Translate the dialogues on standard input
 #[derive(clap::Args)]
 pub struct Args {
+    #[command(flatten)]
+    models: Models,
+    /// Refuse a model that translates from another language
+    #[arg(long)]
+    source: Option<String>,
+}
+
+#[derive(clap::Args)]
+pub struct Models {
     /// A saved model's folder
     #[arg(long)]
     model: PathBuf,
@@ -33,9 +43,20 @@ pub struct Args {
     length_penalty: f32,
     #[arg(long, value_enum, default_value_t = Device::Auto)]
     device: Device,
-    /// Refuse a model that translates from another language
-    #[arg(long)]
-    source: Option<String>,
+}
+
+impl Models {
+    /// The model, and the reverse one.
+    pub fn load(&self) -> Result<(Translator, Option<Translator>)> {
+        let load = |model| load(model, self.device, self.beam.get(), self.length_penalty);
+        let translator = load(&self.model)?;
+        let reverse = self.reverse_model.as_deref().map(load).transpose()?;
+        if let Some(reverse) = &reverse {
+            (reverse.languages().require_one_of(&[translator.languages().reversed()]))
+                .map_err(|problem| Error::Invalid(format!("--reverse-model: {problem}")))?;
+        }
+        Ok((translator, reverse))
+    }
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -113,19 +134,13 @@ struct Session {
 
 impl Session {
     fn open(args: &Args) -> Result<Self> {
-        let load = |model| load(model, args.device, args.beam.get(), args.length_penalty);
-        let translator = load(&args.model)?;
+        let (translator, reverse) = args.models.load()?;
         let languages = translator.languages();
         if let Some(asked) = args.source.as_ref().filter(|&asked| *asked != languages.source) {
             let source = &languages.source;
             return Err(Error::Invalid(format!(
                 "this model translates from {source}, not {asked}"
             )));
-        }
-        let reverse = args.reverse_model.as_deref().map(load).transpose()?;
-        if let Some(reverse) = &reverse {
-            (reverse.languages().require_one_of(&[languages.reversed()]))
-                .map_err(|problem| Error::Invalid(format!("--reverse-model: {problem}")))?;
         }
         let reverse = reverse.filter(|_| translator.reads_translations());
         Ok(Self { translator, reverse, warnings: Warnings::default() })
@@ -149,12 +164,16 @@ impl Session {
         self.warnings.about(&turns).into_iter().for_each(warn);
         for part in turns.chunks(BATCH_TURNS) {
             for translation in self.translator.translate(part)? {
-                writeln!(io::stdout(), "{}", serde_json::Value::String(translation))
-                    .map_err(|cause| Error::Io { path: "standard output".into(), cause })?;
+                say(serde_json::Value::String(translation))?;
             }
         }
         Ok(())
     }
+}
+
+pub fn say(line: impl Display) -> Result<()> {
+    writeln!(io::stdout(), "{line}")
+        .map_err(|cause| Error::Io { path: "standard output".into(), cause })
 }
 
 fn warn(warning: String) {

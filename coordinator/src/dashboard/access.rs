@@ -7,9 +7,8 @@ use axum::http::header::{AUTHORIZATION, COOKIE, SET_COOKIE, WWW_AUTHENTICATE};
 use axum::http::{HeaderMap, StatusCode};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
+use mmt_http::Token;
 use subtle::ConstantTimeEq;
-
-use crate::token::Token;
 
 /// A browser sends a cookie to every port of a host. So the cookie is not the token, but a pass
 /// that opens only these pages until the coordinator ends, under a name of this cluster's own.

@@ -92,4 +92,3 @@ pub struct Saved {
 pub trait Archive {
     fn task(&self, key: &Key) -> Result<Option<Task>>;
 }
-

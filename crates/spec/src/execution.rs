@@ -2,6 +2,7 @@
 
 use std::{fmt, time::Duration};
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 use crate::Job;
@@ -32,7 +33,9 @@ impl Job {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "kebab-case")]
 pub enum DeviceKind {
     Cpu,
@@ -45,7 +48,7 @@ impl fmt::Display for DeviceKind {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Precision {
     F32,
@@ -53,7 +56,7 @@ pub enum Precision {
     Bf16,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Kernels {
     #[default]
@@ -62,8 +65,8 @@ pub enum Kernels {
     Candle,
 }
 
-/// The devices that a stage may take. [`crate::Task::ranks`] narrows this for one task.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+/// The devices that a stage may take.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, expecting = "resources such as {device: cuda, max: 8}")]
 pub struct Resources {
     /// Left open, GPUs if the cluster has any.
@@ -81,7 +84,7 @@ impl Default for Resources {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, expecting = "checkpoints such as {every: 10m, keep: 2}")]
 pub struct Checkpoint {
     pub every: Interval,
@@ -96,10 +99,11 @@ impl Default for Checkpoint {
 }
 
 /// Written as a number of steps, `500`, or as a duration, `10m`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, JsonSchema)]
+#[schemars(untagged)]
 pub enum Interval {
     Steps(u64),
-    Time(Duration),
+    Time(#[schemars(with = "String")] Duration),
 }
 
 impl Serialize for Interval {

@@ -3,6 +3,7 @@
 use std::{fmt, path::PathBuf};
 
 use indexmap::{IndexMap, IndexSet};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::problem::suggest;
@@ -12,7 +13,7 @@ use crate::{
 };
 
 /// What a job file says. [`crate::load`] reads one, and [`crate::Plan::new`] checks it.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a job")]
 pub struct Job {
     pub name: String,
@@ -42,7 +43,7 @@ pub struct Job {
     pub evaluate: Option<Evaluate>,
     #[serde(default)]
     pub resources: Resources,
-    /// Left open, it follows the device: see [`Job::execution`].
+    /// Left open, `bf16` on CUDA and `f32` elsewhere.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub precision: Option<Precision>,
     #[serde(default)]
@@ -134,7 +135,7 @@ impl Job {
 }
 
 /// The direction of translation, as language codes such as `en`.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "languages such as {source: en, target: de}")]
 pub struct Languages {
     pub source: String,
@@ -163,13 +164,14 @@ impl fmt::Display for Languages {
 }
 
 /// The byte-level BPE vocabulary that both languages share.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, expecting = "a vocabulary such as {size: 32000}")]
 pub struct Vocabulary {
     /// The most tokens, special ones included. A small corpus may yield fewer.
     pub size: usize,
     /// The corpora to learn from. Left empty, those of the first stage.
     #[serde(deserialize_with = "names::one_or_many")]
+    #[schemars(with = "names::OneOrMany")]
     pub data: Vec<String>,
 }
 

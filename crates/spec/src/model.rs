@@ -1,9 +1,10 @@
 //! The Transformer's shape, and the tokens that it adds to text.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// A preset with the job's overrides applied.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(from = "WrittenModel")]
 pub struct Model {
     pub width: usize,
@@ -26,7 +27,7 @@ pub struct Model {
 }
 
 /// Whether layer normalisation comes after a sublayer's residual sum, or before the sublayer.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Norm {
     #[default]
@@ -35,7 +36,7 @@ pub enum Norm {
 }
 
 /// Of the feed-forward blocks.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Activation {
     #[default]
@@ -74,7 +75,7 @@ impl Default for Model {
     }
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 enum Preset {
     #[default]
@@ -82,7 +83,7 @@ enum Preset {
     Big,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, expecting = "a model such as {preset: base}")]
 struct WrittenModel {
     preset: Preset,

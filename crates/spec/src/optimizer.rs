@@ -2,13 +2,14 @@
 
 use std::fmt;
 
+use schemars::JsonSchema;
 use serde::de::{self, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, expecting = "an optimizer such as {warmup: 4000}")]
 pub struct Optimizer {
-    /// The peak rate. Read it through [`Optimizer::peak_rate`].
+    /// The peak rate. Left open, (width · warmup)^-0.5.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub learning_rate: Option<f64>,
     /// Steps over which the rate climbs to its peak.
@@ -20,8 +21,8 @@ pub struct Optimizer {
     pub schedule: Schedule,
 }
 
-/// A stage's own [`Optimizer`]. The keys that it leaves out are the job's.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+/// A stage's own optimizer. The keys that it leaves out are the job's.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, expecting = "an optimizer such as {warmup: 4000}")]
 pub struct StageOptimizer {
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -37,8 +38,8 @@ pub struct StageOptimizer {
 }
 
 /// What the rate does after the warm-up.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
-#[serde(rename_all = "kebab-case")]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, JsonSchema)]
+#[serde(rename_all = "kebab-case", deny_unknown_fields)]
 pub enum Schedule {
     /// peak · √(warmup / n). Later stages may carry it on.
     InverseSqrt,
@@ -49,7 +50,7 @@ pub enum Schedule {
     Plateau { plateau: Plateau },
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a plateau such as {factor: 0.7, patience: 8}")]
 pub struct Plateau {
     /// What a cut multiplies the rate by.

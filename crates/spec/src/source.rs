@@ -6,6 +6,7 @@ mod model;
 use std::{fmt, path::PathBuf};
 
 use indexmap::IndexMap;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use self::columns::{Columns, Headers};
@@ -13,7 +14,7 @@ pub use self::model::ModelRef;
 use crate::{Languages, names};
 
 /// One entry under a name in `data`. A checked job sets just the options that its kind takes.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(
     default,
     deny_unknown_fields,
@@ -37,7 +38,7 @@ pub struct Source {
     /// From the files' names for languages to the job's.
     #[serde(skip_serializing_if = "IndexMap::is_empty")]
     pub language_map: IndexMap<String, String>,
-    /// A label of the WHATWG Encoding Standard. See [`Source::encoding`] for the default.
+    /// A label of the WHATWG Encoding Standard: by default `utf-8`, or `gb18030` for `bmeld`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub encoding: Option<String>,
 
@@ -75,6 +76,7 @@ pub struct Source {
     pub clean: Clean,
     /// Held-out corpora. A dialogue that leaks one of theirs is dropped.
     #[serde(skip_serializing_if = "Vec::is_empty", deserialize_with = "names::one_or_many")]
+    #[schemars(with = "names::OneOrMany")]
     pub exclude: Vec<String>,
 }
 
@@ -136,7 +138,7 @@ pub enum Derived<'a> {
     Retrieve { corpus: &'a str, like: &'a str, top: usize, limit: Option<usize> },
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Format {
     Jsonl,
@@ -170,7 +172,7 @@ impl fmt::Display for Format {
 }
 
 /// What is done to a source's text before training.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, expecting = "cleaning such as {max_words: 80}")]
 pub struct Clean {
     /// Left open, only sentence pairs are de-duplicated.
@@ -189,7 +191,7 @@ impl Default for Clean {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum SyntheticKind {
     #[default]

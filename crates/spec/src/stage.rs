@@ -1,12 +1,13 @@
 //! A stage of training, its losses, and how models are scored.
 
 use indexmap::{IndexMap, IndexSet};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{ModelRef, StageOptimizer, names};
 
 /// A run of updates, which starts from the weights of the stage before.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a stage")]
 pub struct Stage {
     pub name: String,
@@ -51,7 +52,7 @@ impl Stage {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a batch such as {tokens: 4096, shards: 8}")]
 pub struct Batch {
     /// The most tokens that one loss puts in one shard.
@@ -60,7 +61,7 @@ pub struct Batch {
     pub shards: usize,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(from = "WrittenContext")]
 pub struct Context {
     pub encoder: ContextEncoder,
@@ -74,10 +75,11 @@ impl Default for Context {
     }
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, expecting = "a context such as {encoder: flat, turns: 3}")]
 struct WrittenContext {
     encoder: ContextEncoder,
+    /// How many earlier turns the model reads: by default 3, or 1 for `multi-encoder`.
     turns: Option<usize>,
 }
 
@@ -88,7 +90,7 @@ impl From<WrittenContext> for Context {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum ContextEncoder {
     /// Context and utterance in one row.
@@ -103,12 +105,13 @@ pub enum ContextEncoder {
 }
 
 /// One term of a stage's objective.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a loss such as {task: translate, data: news}")]
 pub struct Loss {
     pub task: LossTask,
     /// The corpora whose samples are pooled.
     #[serde(deserialize_with = "names::one_or_many")]
+    #[schemars(with = "names::OneOrMany")]
     pub data: Vec<String>,
     #[serde(default = "default_weight")]
     pub weight: f64,
@@ -132,7 +135,7 @@ fn default_weight() -> f64 {
     1.0
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum LossTask {
     Translate,
@@ -143,7 +146,7 @@ pub enum LossTask {
 }
 
 /// Multiplies a loss by λ = n/N (`up`) or 1 − λ (`down`), over the stage's own steps.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Ramp {
     Up,
@@ -151,7 +154,7 @@ pub enum Ramp {
 }
 
 /// Which turns a `translate` loss learns from.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Turns {
     /// The other party's turns too, reversed.
@@ -162,7 +165,7 @@ pub enum Turns {
 }
 
 /// The languages in which a discrimination loss draws samples.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Sides {
     Source,
@@ -172,7 +175,7 @@ pub enum Sides {
 }
 
 /// What a discrimination head reads.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Head {
     /// The utterance's vector and the context's.
@@ -183,11 +186,12 @@ pub enum Head {
 }
 
 /// Scores held-out data during a stage, whose result is then its best weights.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a validation such as {data: valid, every: 250}")]
 pub struct Validate {
     /// The corpora, pooled.
     #[serde(deserialize_with = "names::one_or_many")]
+    #[schemars(with = "names::OneOrMany")]
     pub data: Vec<String>,
     /// Steps between validations. The last step is always validated.
     pub every: u64,
@@ -204,7 +208,7 @@ pub(crate) fn greedy() -> usize {
     1
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Metric {
     #[default]
@@ -213,11 +217,12 @@ pub enum Metric {
 }
 
 /// Translates and scores the turns spoken in the source language.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "an evaluation such as {data: [test], beam: 4}")]
 pub struct Evaluate {
     /// The corpora, each scored by itself.
     #[serde(deserialize_with = "names::one_or_many")]
+    #[schemars(with = "names::OneOrMany")]
     pub data: Vec<String>,
     #[serde(default = "Evaluate::default_beam")]
     pub beam: usize,
@@ -247,7 +252,7 @@ impl Evaluate {
 }
 
 /// sacreBLEU's tokenisers, under its names.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum BleuTokenizer {
     #[serde(rename = "13a")]

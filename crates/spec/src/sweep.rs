@@ -1,6 +1,7 @@
 //! Rounds of grid search, as a job file writes them.
 
 use indexmap::IndexMap;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -8,7 +9,7 @@ use crate::load::{self, Setting};
 use crate::{Job, Metric, Problem, names, stage::greedy};
 
 /// Trains every point of a grid up to a stage, and fixes the best for what follows.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a round with `stage`, `validate` and `grid`")]
 pub struct SweepRound {
     pub stage: String,
@@ -17,11 +18,12 @@ pub struct SweepRound {
 }
 
 /// How a round's points are scored.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a validation such as {data: valid, metric: bleu}")]
 pub struct Ranking {
     /// The corpora, pooled.
     #[serde(deserialize_with = "names::one_or_many")]
+    #[schemars(with = "names::OneOrMany")]
     pub data: Vec<String>,
     #[serde(default)]
     pub metric: Metric,
@@ -29,11 +31,12 @@ pub struct Ranking {
     pub beam: usize,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "an axis such as {set: seed, values: [1, 2]}")]
 pub struct Axis {
     /// Keys as `--set` writes them, which all take the same value.
     #[serde(deserialize_with = "names::one_or_many")]
+    #[schemars(with = "names::OneOrMany")]
     pub set: Vec<String>,
     pub values: Vec<Value>,
 }

@@ -11,9 +11,9 @@ use mmt_spec::{BleuTokenizer, files};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
+use super::models::languages;
 use super::runs::labelled;
 use super::score::test_set::{Chats, ReferenceArgs, TestSet};
-use super::translate::languages;
 use crate::Global;
 use crate::failure::{Failure, Result};
 use crate::local::sibling;

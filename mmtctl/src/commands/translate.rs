@@ -3,29 +3,22 @@
 mod worker;
 
 use std::io::{self, IsTerminal};
-use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::path::PathBuf;
 
 use mmt_corpus::{Dialogue, Filler, Turn};
-use mmt_spec::{Languages, files};
-use serde::Deserialize;
 
 pub use self::worker::verdict;
 use self::worker::{Feed, Worker};
 use super::input::{self, CorpusArgs, Input};
+use super::models::{HISTORY_TURNS, Models};
 use crate::Global;
-use crate::failure::{Failure, Result};
-use crate::local::sibling;
+use crate::failure::Result;
 use crate::terminal::{note, one_line, print, print_file, print_json};
-
-/// The most earlier turns that any model reads.
-const HISTORY_TURNS: usize = 15;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The folder `model` of a job's output
-    #[arg(long, value_name = "DIR")]
-    model: PathBuf,
+    #[command(flatten)]
+    models: Models,
     /// What to translate: plain lines, unless --format is given [default: standard input]
     #[arg(default_value = "-", hide_default_value = true, conflicts_with = "job")]
     file: PathBuf,
@@ -35,29 +28,12 @@ pub struct Args {
     /// Print the file in its own format, with the translations filled in
     #[arg(long, requires = "format", conflicts_with_all = ["slice", "job"])]
     fill: bool,
-    /// A model of the other direction, to turn the other party's untranslated turns into context
-    #[arg(long, value_name = "DIR")]
-    reverse_model: Option<PathBuf>,
-    /// How many hypotheses the search keeps; 1 is greedy
-    #[arg(long, value_name = "N", default_value_t = 4)]
-    #[arg(value_parser = clap::value_parser!(u8).range(1..=64))]
-    beam: u8,
-    /// Higher values favour longer translations
-    #[arg(long, value_name = "X", default_value_t = 0.6, value_parser = length_penalty)]
-    length_penalty: f32,
-    /// Where to compute
-    #[arg(long, default_value = "auto", value_parser = ["auto", "cpu", "cuda"])]
-    device: String,
     #[command(flatten)]
     corpus: CorpusArgs,
 }
 
-fn length_penalty(text: &str) -> std::result::Result<f32, &'static str> {
-    text.parse().ok().filter(|x| (0.0..=10.0).contains(x)).ok_or("not a number from 0 to 10")
-}
-
 pub fn run(args: Args, global: &Global) -> Result {
-    let languages = languages(&args.model)?;
+    let languages = args.models.languages()?;
     let input = match args.corpus.format {
         Some(format) => {
             let source = args.corpus.source_in(&args.file, format, &languages);
@@ -65,7 +41,8 @@ pub fn run(args: Args, global: &Global) -> Result {
         }
         None => args.corpus.job_input()?,
     };
-    let (mut worker, mut feed) = Worker::start(command(&args)?, &languages.source)?;
+    let (mut worker, mut feed) =
+        Worker::start(args.models.command("translate")?, &languages.source)?;
     if let Some(input) = input.as_ref().filter(|_| args.fill) {
         let source = &input.sources[0];
         let translate = |dialogues: &[Dialogue]| worker.translate(&mut feed, dialogues);
@@ -87,32 +64,6 @@ pub fn run(args: Args, global: &Global) -> Result {
         if global.json { print_json(&text) } else { print(one_line(&text)) }?;
     }
     feeder.join().expect("feeding does not panic")
-}
-
-fn command(args: &Args) -> Result<Command> {
-    let mut command = sibling("mmt-worker")?;
-    command.args(["translate", "--device", &args.device, "--model"]).arg(&args.model);
-    command.arg(format!("--beam={}", args.beam));
-    command.arg(format!("--length-penalty={}", args.length_penalty));
-    if let Some(folder) = &args.reverse_model {
-        command.arg("--reverse-model").arg(folder);
-    }
-    Ok(command)
-}
-
-/// The direction of a saved model.
-pub fn languages(model: &Path) -> Result<Languages> {
-    #[derive(Deserialize)]
-    struct Config {
-        languages: Languages,
-    }
-
-    let path = model.join(files::MODEL_CONFIG);
-    let config = std::fs::read(&path).and_then(|json| Ok(serde_json::from_slice::<Config>(&json)?));
-    config.map(|config| config.languages).map_err(|cause| {
-        let remedy = "--model takes the folder `model` of a job's output";
-        Failure::Input(format!("{}: {cause}; {remedy}", path.display()))
-    })
 }
 
 /// Sends each line as it comes, after those before it in its chat.

@@ -1,0 +1,97 @@
+//! `init`, `schema` and `completions`: what a new user sets up once.
+
+use std::fs::File;
+use std::io::Write;
+use std::path::PathBuf;
+
+use clap::CommandFactory;
+use clap_complete::Shell;
+use mmt_spec::{Job, Source};
+
+use super::download::create_folder;
+use crate::failure::{Failure, Result};
+use crate::terminal::{note, own_name, print, print_json, printable, shell_word};
+use crate::{Cli, Global};
+
+const QUICK_START: &str = include_str!("../../../configs/quickstart.yaml");
+const JOB: &str = "job.yaml";
+const SCHEMA: &str = "job.schema.json";
+/// It takes the place of the quick start's own opening comment.
+const PREFACE: &str = "\
+# The paper's three stages and five losses, on a model that two cores train in under a minute.
+#
+#   mmtctl submit job.yaml --local --output out
+#
+# The files in data/ are synthetic shop chats, one dialogue a line. To learn from your own, replace
+# them, and raise `vocabulary`, `model` and `steps`.
+";
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The folder to write; no file in it is replaced
+    #[arg(value_name = "DIR")]
+    folder: PathBuf,
+}
+
+pub fn run(Args { folder }: Args, global: &Global) -> Result {
+    let files: Vec<_> =
+        files()?.into_iter().map(|(name, text)| (folder.join(name), text)).collect();
+    if let Some((taken, _)) = files.iter().find(|(path, _)| path.symlink_metadata().is_ok()) {
+        let remedy = "move it away, or choose another folder";
+        return Err(Failure::Input(format!("{} exists already; {remedy}", taken.display())));
+    }
+    create_folder(&folder.join("data"))?;
+    for (path, text) in &files {
+        let written = File::create_new(path).and_then(|mut file| file.write_all(text.as_bytes()));
+        written.map_err(Failure::cannot(format!("write {}", path.display())))?;
+    }
+
+    let names: Vec<_> = files.iter().map(|(path, _)| path.display().to_string()).collect();
+    if global.json { print_json(&names) } else { print(printable(&names.join("\n"))) }?;
+    let job = shell_word(&folder.join(JOB).to_string_lossy());
+    note(format!("Train it with: {} submit {job} --local --output out", own_name()));
+    Ok(())
+}
+
+/// The name and text of each file: the quick start, with its generated corpora written out.
+fn files() -> Result<Vec<(String, String)>> {
+    let job: Job = serde_yaml::from_str(QUICK_START).expect("the quick start is a job");
+    let mut text = format!("# yaml-language-server: $schema={SCHEMA}\n{PREFACE}");
+    let mut files = vec![(SCHEMA.into(), format!("{:#}\n", mmt_spec::schema()))];
+    // Line by line, so that the comments and the layout stay.
+    for line in QUICK_START.lines().skip_while(|line| line.starts_with('#')) {
+        let Some((key, rest)) = line.split_once("[{format: synthetic") else {
+            text += &format!("{line}\n");
+            continue;
+        };
+        let name = key.trim().trim_end_matches(':');
+        let (_, comment) = rest.split_once(']').expect("a corpus is written on one line");
+        let path = format!("data/{name}.jsonl");
+        text += &format!("{key}[{{format: jsonl, path: {path}}}]{comment}\n");
+        files.push((path, jsonl(&job.data[name])?));
+    }
+    files.push((JOB.into(), text));
+    Ok(files)
+}
+
+fn jsonl(sources: &[Source]) -> Result<String> {
+    let mut text = String::new();
+    for source in sources {
+        for dialogue in mmt_corpus::read(source)? {
+            text += &serde_json::to_string(&dialogue).map_err(Failure::cannot("write JSON"))?;
+            text.push('\n');
+        }
+    }
+    Ok(text)
+}
+
+pub fn schema() -> Result {
+    print(format_args!("{:#}", mmt_spec::schema()))
+}
+
+pub fn completions(shell: Shell) -> Result {
+    // The generator panics if it cannot write, as into a closed pipe.
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "mmtctl", &mut script);
+    print(String::from_utf8_lossy(&script).trim_end())
+}

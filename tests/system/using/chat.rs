@@ -1,0 +1,49 @@
+//! `mmtctl chat`, fed by a script.
+
+use std::fs::File;
+
+use serde_json::{Value, json};
+
+use super::{BOTH, FORWARD};
+use crate::harness::{Desk, assert_has, ended};
+
+/// Standard output and standard error.
+fn chat(desk: &Desk, options: &str, typed: &str, code: i32) -> (String, String) {
+    desk.write("typed", typed);
+    let mut command = desk.mmtctl(&format!("chat {options}"));
+    ended(command.stdin(File::open(desk.path("typed")).unwrap()).output().unwrap(), code)
+}
+
+pub fn check(desk: &Desk) {
+    const ANSWER: &str = "Certainly, it arrives on Thursday.";
+
+    // The pronoun follows the other party's noun, and an empty line forgets it.
+    let typed = format!(
+        "de: Hey, kommt die Tasche am Donnerstag?\n{ANSWER}\n\n\
+         DE：Hey, kommt das Fahrrad am Donnerstag?\n{ANSWER}\n"
+    );
+    let expected = "Hey, does the bag arrive on Thursday?\nGewiss, sie kommt am Donnerstag.\n\n\
+        Hey, does the bicycle arrive on Thursday?\nGewiss, es kommt am Donnerstag.\n";
+    assert_eq!(chat(desk, BOTH, &typed, 0).0, expected);
+    let from_windows = format!("\u{feff}{}", typed.replace('\n', "\r\n"));
+    assert_eq!(chat(desk, BOTH, from_windows.trim_end(), 0).0, expected);
+
+    // With one model, both type its source language.
+    let typed = format!("Hey, does the bag arrive on Thursday?\n{ANSWER}\n");
+    let (out, _) = chat(desk, &format!("{FORWARD} --json"), &typed, 0);
+    let translation = "Gewiss, sie kommt am Donnerstag.";
+    assert_eq!(
+        serde_json::from_str::<Value>(out.lines().nth(1).unwrap()).unwrap(),
+        json!({"speaker": "B", "language": "en", "text": ANSWER, "translation": translation})
+    );
+
+    // A turn that cannot be translated keeps its line, and the chat goes on.
+    let typed = format!("de: Hallo\n{}\n\n{typed}", "word ".repeat(5000));
+    let (out, warnings) = chat(desk, FORWARD, &typed, 2);
+    assert_eq!(out, format!("\n\n\nHey, kommt die Tasche am Donnerstag?\n{translation}\n"));
+    assert_has(&warnings, "line 1: only a --reverse-model can translate de");
+    assert_has(&warnings, "line 2: the turn is longer than");
+
+    let same = format!("{FORWARD} --reverse-model out/model");
+    assert_has(&chat(desk, &same, "", 2).1, "--reverse-model");
+}
