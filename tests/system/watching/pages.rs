@@ -31,7 +31,7 @@ fn a_job_is_followed_to_its_translations_and_its_markup_stays_text() {
     });
     drill.write("odd.jsonl", dialogues.join("\n"));
     drill.write("job.yaml", JOB);
-    drill.freeze_after(0, 3);
+    drill.freeze_after(1, 3);
     drill.ok("submit job.yaml --set resources.min=2");
 
     let browser = Browser::start(&drill);
@@ -54,7 +54,7 @@ fn a_job_is_followed_to_its_translations_and_its_markup_stays_text() {
 
     // The page follows with no help.
     drill.wait_for_log("[finetune] checkpoint at step 2");
-    drill.kill(drill.frozen_rank(0));
+    drill.kill(drill.frozen_rank(1));
     browser.wait_for("h1", "<script>succeeded");
     browser.wait_for(".restarts", "Restarted from step 2");
     let titles = browser.texts("figcaption span");

@@ -102,7 +102,7 @@ fn the_speed_peer_trains_on_every_dumped_token() {
     model.save(dir.path(), &model.initial_weights(1)).unwrap();
     peer::write_batches(dir.path(), &vec![vec![shard; 2]; 6]).unwrap();
 
-    let printed = run_peer("torch_step.py", dir.path(), &["--warmup", "1", "--threads", "1"]);
+    let printed = run_peer("torch_step.py", dir.path(), &["--threads", "1"]);
     let result: serde_json::Value = serde_json::from_slice(&printed).unwrap();
     assert_eq!(result["steps"], 6);
     assert_eq!(result["target_tokens_per_step"], target_tokens as f64);

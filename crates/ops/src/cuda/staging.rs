@@ -49,8 +49,8 @@ impl Staging {
     pub unsafe fn post(&mut self, from: Address, bytes: usize) -> Result<()> {
         assert!(self.started - self.collected < self.slots.len(), "too many downloads under way");
         let stream = self.stream.cu_stream();
-        // SAFETY: the slot is left alone until its event has passed.
         self.with_next_slot(bytes, |slot| {
+            // SAFETY: the slot is left alone until its event has passed.
             Ok(unsafe { result::memcpy_dtoh_async(slot, from, stream) }?)
         })
     }

@@ -32,8 +32,8 @@ fn both_heads_learn_bcontrast_but_not_with_blank_contexts() {
 fn control_accuracies(job: &Job, run: &Run) -> [f32; 2] {
     let (task, inputs) = job.task(STAGE);
     let TaskKind::Train(task) = &task.kind else { panic!("not a stage") };
-    let [chat, valid] =
-        ["chat", "valid"].map(|name| [Corpus::open(&inputs[&Role::Corpus(name.into())]).unwrap()]);
+    let [chat, valid] = [Role::Corpus("chat".into()), Role::HeldOut("valid".into())]
+        .map(|role| [Corpus::open(&inputs[&role]).unwrap()]);
     let samplers =
         [0, 1].map(|loss| Sampler::new(&Sampling::new(task, &task.losses[loss]), &chat).unwrap());
     let (model, _) = Model::load(&run.output.path().join(files::MODEL_DIR)).unwrap();
