@@ -10,7 +10,7 @@ news=$(realpath "${1:?usage: bench/preparation.sh NEWS_FOLDER [PAIRS...]}")
 shift
 (($#)) || set -- 1000000 10000000
 cd "$(dirname "$0")/.."
-cargo build --quiet --release --locked --package mmt-corpus --example preparation
+cargo build --quiet --release --locked --workspace --example preparation
 program=${CARGO_TARGET_DIR:-target}/release/examples/preparation
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT

@@ -1,7 +1,13 @@
 //! Large matrix products, cut into blocks that stay in the cache.
 //!
-//! The `gemm` crate is about as fast, but it rounds a row differently in a product of one or two
-//! rows, and it packs the weights again at every step of a decoder.
+//! The `gemm` crate is about as fast as [`plain`], but it rounds a row differently in a product of
+//! one or two rows, and it packs the weights again at every step of a decoder.
+
+mod plain;
+#[cfg(test)]
+mod tests;
+#[cfg(target_arch = "x86_64")]
+mod winograd;
 
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -10,133 +16,131 @@ use std::ops::Range;
 use super::buffer::Buffer;
 use super::copy::{copy, transpose};
 use super::threads::each;
-use super::tile::{Left, Onto, TILE_ROWS, multiply, tile_columns};
-use super::view::{Lender, View, ViewMut, blocks};
+use super::tile::Onto;
+use super::view::{Lender, View, ViewMut};
 use crate::program::{Form, Matrix, Product};
 
-/// A task's part of the output.
-const BLOCK_ROWS: usize = 8 * TILE_ROWS;
-const BLOCK_COLUMNS: usize = 256;
 /// The terms that are summed before the output is touched. Only this shapes the rounding.
 const BLOCK_DEPTH: usize = 256;
 
-/// Runs products, and keeps each weight as panels until the weights change.
+thread_local! {
+    static LEFT_BLOCK: RefCell<Buffer> = RefCell::default();
+}
+
+/// Runs products, and keeps each weight packed until the weights change.
 #[derive(Default)]
 pub(super) struct Multiplier {
-    weights: HashMap<(Matrix, Form), Panels>,
-    states: Panels,
+    weights: HashMap<(Matrix, Form), Kept>,
+    states: Kept,
+}
+
+struct Kept {
+    packed: Box<dyn Packed>,
+    current: bool,
+}
+
+impl Default for Kept {
+    fn default() -> Self {
+        #[cfg(target_arch = "x86_64")]
+        if let Some(strips) = winograd::Strips::where_faster() {
+            return Self { packed: Box::new(strips), current: false };
+        }
+        Self { packed: Box::<plain::Panels>::default(), current: false }
+    }
 }
 
 impl Multiplier {
     pub fn weights_changed(&mut self) {
-        self.weights.values_mut().for_each(|panels| panels.current = false);
+        self.weights.values_mut().for_each(|kept| kept.current = false);
     }
 
     pub fn run(&mut self, product: &Product, lender: &Lender) {
         let Product { form, relu, accumulate, .. } = *product;
-        let panels = if form == Form::WeightGradient {
+        let right = if form == Form::WeightGradient {
             self.states.current = false;
             &mut self.states
         } else {
             self.weights.entry((product.right, form)).or_default()
         };
-        if !panels.current {
-            panels.pack(lender.read(product.right), form == Form::Forward);
+        if !right.current {
+            let view = lender.read(product.right);
+            right.packed.pack(Factor { view, transposed: form == Form::Forward });
+            right.current = true;
         }
-        let task = Task {
-            left: lender.read(product.left),
-            transposed: form == Form::WeightGradient,
-            right: panels,
-            bias: product.bias.map(|bias| lender.read(bias).row(0)),
-            accumulate,
-            relu,
-        };
-        let strips = lender.write(product.output).column_blocks(BLOCK_COLUMNS);
-        let parts = strips.flat_map(|(columns, strip)| {
-            strip.row_blocks(BLOCK_ROWS).map(move |(rows, part)| (rows, columns.clone(), part))
-        });
-        each(parts, |(rows, columns, part)| task.run(rows, columns, part));
+        let view = lender.read(product.left);
+        let left = Factor { view, transposed: form != Form::WeightGradient };
+        let bias = product.bias.map(|bias| lender.read(bias).row(0));
+        Task { left, bias, accumulate, relu }.run(&*right.packed, lender.write(product.output));
     }
 }
 
-/// A right factor, cut into strips as wide as a tile, each of which is contiguous.
-#[derive(Default)]
-struct Panels {
-    floats: Buffer,
-    depth: usize,
-    width: usize,
-    current: bool,
+/// Either factor, with the inner index running down its rows or, if `transposed`, along them.
+#[derive(Clone, Copy)]
+struct Factor<'a> {
+    view: View<'a>,
+    transposed: bool,
 }
 
-impl Panels {
-    fn pack(&mut self, right: View, transposed: bool) {
-        let (depth, columns) = if transposed {
-            (right.columns(), right.rows())
+impl<'a> Factor<'a> {
+    /// Of the inner index, and of the outer.
+    fn shape(&self) -> [usize; 2] {
+        let (rows, columns) = (self.view.rows(), self.view.columns());
+        if self.transposed { [columns, rows] } else { [rows, columns] }
+    }
+
+    fn select(&self, inner: Range<usize>, outer: Range<usize>) -> View<'a> {
+        if self.transposed {
+            self.view.select(outer, inner)
         } else {
-            (right.rows(), right.columns())
-        };
-        let width = tile_columns();
-        (self.depth, self.width, self.current) = (depth, width, true);
-        let floats = self.floats.resize(depth * columns.next_multiple_of(width));
-        each(floats.chunks_mut(depth * width).zip(blocks(columns, width)), |(panel, columns)| {
-            let mut panel = ViewMut::new(panel, width);
-            if transposed {
-                transpose(right.select(columns, 0..depth), panel);
-            } else {
-                let panel = panel.select(0..depth, 0..columns.len());
-                copy(right.select(0..depth, columns), panel);
-            }
-        });
+            self.view.select(inner, outer)
+        }
     }
 
-    /// `columns` start a panel, and end within it.
-    fn select(&self, rows: Range<usize>, columns: Range<usize>) -> View<'_> {
-        let panel = &self.floats[columns.start * self.depth..][..self.depth * self.width];
-        View::new(panel, self.width).select(rows, 0..columns.len())
+    /// Gives each inner index a row of `output`, whose spare columns may then hold anything.
+    fn copy_to(&self, inner: Range<usize>, outer: Range<usize>, mut output: ViewMut) {
+        let block = self.select(inner, outer);
+        if self.transposed {
+            transpose(block, output);
+        } else {
+            copy(block, output.select(0..block.rows(), 0..block.columns()));
+        }
     }
+}
+
+/// A right factor, laid out for one way of multiplying.
+trait Packed: Send + Sync {
+    fn pack(&mut self, right: Factor);
+
+    /// The rows and columns of one thread's part of an output that has so many rows.
+    fn block(&self, rows: usize) -> [usize; 2];
+
+    fn multiply(&self, task: &Task, rows: Range<usize>, columns: Range<usize>, output: ViewMut);
 }
 
 struct Task<'a> {
-    left: View<'a>,
-    /// Of `left`.
-    transposed: bool,
-    right: &'a Panels,
+    left: Factor<'a>,
     bias: Option<&'a [f32]>,
     accumulate: bool,
     relu: bool,
 }
 
-thread_local! {
-    /// A block of a transposed left factor, whose own rows would evict each other from the cache.
-    static LEFT_BLOCK: RefCell<Buffer> = RefCell::default();
-}
-
 impl Task<'_> {
-    fn run(&self, rows: Range<usize>, columns: Range<usize>, mut output: ViewMut) {
-        LEFT_BLOCK.with_borrow_mut(|buffer| {
-            for depths in blocks(self.right.depth, BLOCK_DEPTH) {
-                let left = if self.transposed {
-                    let block = buffer.resize(depths.len() * rows.len());
-                    copy(
-                        self.left.select(depths.clone(), rows.clone()),
-                        ViewMut::new(block, rows.len()),
-                    );
-                    Left::Transposed(View::new(block, rows.len()))
-                } else {
-                    Left::Plain(self.left.select(rows.clone(), depths.clone()))
-                };
-                for part in blocks(columns.len(), self.right.width) {
-                    let panel = columns.start + part.start..columns.start + part.end;
-                    let onto = match self.bias {
-                        _ if self.accumulate || depths.start > 0 => Onto::Output,
-                        Some(bias) => Onto::Row(&bias[panel.clone()]),
-                        None => Onto::Zero,
-                    };
-                    let relu = self.relu && depths.end == self.right.depth;
-                    let right = self.right.select(depths.clone(), panel);
-                    multiply(left, right, onto, relu, output.select(0..rows.len(), part));
-                }
-            }
+    fn run(&self, right: &dyn Packed, output: ViewMut) {
+        let [block_rows, block_columns] = right.block(output.rows());
+        let parts = output.column_blocks(block_columns).flat_map(|(columns, strip)| {
+            strip.row_blocks(block_rows).map(move |(rows, part)| (rows, columns.clone(), part))
         });
+        each(parts, |(rows, columns, part)| right.multiply(self, rows, columns, part));
+    }
+
+    /// What the terms of `inner` are added to, and whether the ReLU follows them.
+    #[inline(always)]
+    fn ends(&self, inner: &Range<usize>, columns: Range<usize>) -> (Onto<'_>, bool) {
+        let onto = match self.bias {
+            _ if self.accumulate || inner.start > 0 => Onto::Output,
+            Some(bias) => Onto::Row(&bias[columns]),
+            None => Onto::Zero,
+        };
+        (onto, self.relu && inner.end == self.left.shape()[0])
     }
 }

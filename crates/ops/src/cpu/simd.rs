@@ -59,6 +59,17 @@ pub(super) fn prefetch(address: *const f32) {
     }
 }
 
+/// The same into the second-level cache, for a use that is far off.
+#[inline(always)]
+#[allow(unsafe_code)]
+#[cfg(target_arch = "x86_64")]
+pub(super) fn prefetch_far(address: *const f32) {
+    // SAFETY: every x86-64 processor has the instruction, and it never faults.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(address.cast());
+    }
+}
+
 /// `sums += factor · terms`
 #[inline(always)]
 pub(super) fn add_scaled(sums: &mut [f32], factor: f32, terms: &[f32]) {
