@@ -4,5 +4,4 @@ extends: mmt-en-de.yaml
 name: small-en-de
 
 stages:
-  - {name: pretrain, steps: 3600}
   - {name: finetune, steps: 1000}
