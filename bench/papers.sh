@@ -153,7 +153,7 @@ compare_all() {
   local chinese=(--train "$data/bmeld/train_sent_emo.csv" --train-format bmeld)
   local umd="$data/umd/coherence"
   cd "$work/results"
-  table en-de compare en-de-*/ "${paper[@]}" --against best
+  table en-de compare en-de-[1-4]-*/ en-de-*-1/ "${paper[@]}" --against best
   table en-de-seeds compare en-de-[56]-*/ "${paper[@]}"
   table en-de-coherence coherence en-de-*/ "${german[@]}" --against best
   table en-zh compare en-zh-*/ "${paper[@]}"

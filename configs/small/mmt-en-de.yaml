@@ -2,7 +2,7 @@
 #
 #   mmtctl submit configs/small/mmt-en-de.yaml --data-dir DATA --local --workers 2
 #
-# docs/results.md says where to get the corpora, and what this job scores.
+# docs/results.md says where to get the corpora.
 name: small-mmt-en-de
 seed: 1
 languages: {source: en, target: de}
