@@ -3,10 +3,14 @@
 use std::ops::Range;
 
 use super::{BLOCK_DEPTH, Factor, LEFT_BLOCK, Packed, Task};
-use crate::cpu::buffer::Buffer;
+use crate::cpu::buffer::{Buffer, LINE};
+use crate::cpu::copy::transpose;
 use crate::cpu::threads::each;
 use crate::cpu::tile::{Left, TILE_ROWS, multiply, tile_columns};
 use crate::cpu::view::{View, ViewMut, blocks};
+
+/// So many rows of a left factor, a block deep, fill half of a second-level cache of 512 KB.
+const BLOCK_ROWS: usize = 256;
 
 /// A right factor, cut into strips as wide as a tile, each of which is contiguous.
 #[derive(Default)]
@@ -35,8 +39,11 @@ impl Packed for Panels {
         });
     }
 
-    fn block(&self, _: usize) -> [usize; 2] {
-        [8 * TILE_ROWS, 256]
+    fn block(&self, rows: usize) -> [usize; 2] {
+        // Each block reads its panels from afar, so it is tall if the threads still get even shares.
+        let count = rows.div_ceil(BLOCK_ROWS).next_multiple_of(rayon::current_num_threads());
+        let height = rows.div_ceil(count).next_multiple_of(TILE_ROWS).max(8 * TILE_ROWS);
+        [height, if rows >= BLOCK_ROWS { 512 } else { 256 }]
     }
 
     fn multiply(
@@ -48,23 +55,20 @@ impl Packed for Panels {
     ) {
         LEFT_BLOCK.with_borrow_mut(|buffer| {
             for depths in blocks(self.depth, BLOCK_DEPTH) {
-                let left = if task.left.transposed {
-                    Left::Plain(task.left.select(depths.clone(), rows.clone()))
-                } else {
-                    // These rows would evict each other from the cache.
-                    let block = buffer.resize(depths.len() * rows.len());
-                    task.left.copy_to(
-                        depths.clone(),
-                        rows.clone(),
-                        ViewMut::new(block, rows.len()),
-                    );
-                    Left::Transposed(View::new(block, rows.len()))
-                };
+                let mut left = task.left.select(depths.clone(), rows.clone());
+                if !task.left.transposed {
+                    // A line between rows keeps them from evicting each other from the cache.
+                    let stride = depths.len().next_multiple_of(LINE) + LINE;
+                    let block = buffer.resize(rows.len() * stride);
+                    transpose(left, ViewMut::new(block, stride));
+                    left = View::new(block, stride).select(0..rows.len(), 0..depths.len());
+                }
                 for part in blocks(columns.len(), self.width) {
                     let panel = columns.start + part.start..columns.start + part.end;
                     let (onto, relu) = task.ends(&depths, panel.clone());
                     let right = self.select(depths.clone(), panel);
-                    multiply(left, right, onto, relu, output.select(0..rows.len(), part));
+                    let output = output.select(0..rows.len(), part);
+                    multiply(Left::Plain(left), right, onto, relu, output);
                 }
             }
         });
