@@ -24,6 +24,8 @@ Spec = Any
 
 def convert(model: Path, folder: str) -> None:
     config = json.loads((model / "config.json").read_text())
+    if config["context"]:
+        raise SystemExit(f"{model} reads context, which CTranslate2 cannot; give a stage-1 model")
     shape, weights = config["shape"], load_file(model / "model.safetensors")
     words, is_pre_norm = weights["embedding.words.weight"], shape["norm"] == "pre"
     weights.setdefault("output.weight", words)
