@@ -21,9 +21,9 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from gpu_corpus import write_corpus
-from gpu_recovery import children, daemon, wait_until
-from gpu_rig import ROOT, Json, parse, run, settings
+from common.corpus import write_corpus
+from gpu.recovery import children, daemon, wait_until
+from gpu.rig import ROOT, Json, parse, run, settings
 
 WORKERS = ["first", "second"]
 VICTIMS = ["rank", "worker", "coordinator"]
@@ -127,7 +127,7 @@ def train(programs: Path, folder: Path, options: list[str], interval: float | No
     victims, chance = itertools.cycle(VICTIMS), random.Random(1)
     with ExitStack() as stack:
         cluster = Cluster(programs, folder, stack)
-        cluster.mmtctl("submit", ROOT / "bench/soak.yaml", *options)
+        cluster.mmtctl("submit", ROOT / "bench/jobs/soak.yaml", *options)
         while not cluster.steps_done():
             time.sleep(0.1)
         start, kills = time.monotonic(), 0

@@ -11,10 +11,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import median
 
-from gpu_rig import ROOT, settings
+from gpu.rig import ROOT, settings
 
 SMALL = ROOT / "configs/small/mmt-en-de.yaml"
-BASE = ROOT / "bench/base.yaml"
+BASE = ROOT / "bench/jobs/base.yaml"
 
 # The peers are faster when glibc keeps the memory that they free, and oneDNN all its kernels.
 PEER_SETTINGS = {

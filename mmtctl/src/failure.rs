@@ -100,8 +100,8 @@ impl From<Status> for Failure {
     }
 }
 
-impl From<mmt_corpus::Error> for Failure {
-    fn from(error: mmt_corpus::Error) -> Self {
+impl From<mmt_dialogue::Error> for Failure {
+    fn from(error: mmt_dialogue::Error) -> Self {
         if error.is_permanent() { Self::input(error) } else { Self::Operation(error.to_string()) }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use mmt_corpus::Dialogue;
+use mmt_dialogue::Dialogue;
 use serde_json::Value;
 
 use crate::harness::{Desk, assert_has};

@@ -29,7 +29,7 @@ evaluate: {data: [test], beam: 2}
 fn an_imported_model_translates_as_in_transformers_and_fine_tunes_with_context() {
     let desk = Desk::new();
     let mut build = desk.command(&env::var("MMT_TEST_PYTHON").unwrap(), "");
-    build.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/bench/marian_peer.py"));
+    build.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/oracles/marian.py"));
     let built = build.args([".", "safetensors"]).output().unwrap();
     assert!(built.status.success(), "{}", String::from_utf8_lossy(&built.stderr));
     assert_has(&desk.ok("import safetensors opus"), "opus: en to de, ");

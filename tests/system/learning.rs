@@ -1,7 +1,7 @@
 //! The quick start learns to read its context, and its model translates as it was scored.
 
-use mmt_corpus::Dialogue;
-use mmt_corpus::synthetic::pronoun_accuracy;
+use mmt_dialogue::Dialogue;
+use mmt_dialogue::synthetic::pronoun_accuracy;
 use mmt_spec::Overrides;
 
 use crate::harness::{Desk, ended};
@@ -29,7 +29,7 @@ fn quick_start() -> Desk {
 
 fn test_dialogues(desk: &Desk) -> Vec<Dialogue> {
     let plan = mmt_spec::load(&desk.path("quickstart.yaml"), &Overrides::default()).unwrap();
-    mmt_corpus::read(&plan.job().data["test"][0]).unwrap()
+    mmt_dialogue::read(&plan.job().data["test"][0]).unwrap()
 }
 
 /// Runs `job` into the folder `output`, and gives the share of pronouns that it has right.

@@ -50,7 +50,7 @@ pub struct Args {
     /// Keep the prepared data here, for later calls
     #[arg(long, value_name = "DIR")]
     work: Option<PathBuf>,
-    /// Write the model and the timed steps' samples here, for bench/torch_step.py
+    /// Write the model and the timed steps' samples here, for bench/baselines/torch_step.py
     #[arg(long, value_name = "DIR")]
     dump: Option<PathBuf>,
 }

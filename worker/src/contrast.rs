@@ -28,7 +28,7 @@ pub fn run(args: Args) -> ExitCode {
 }
 
 fn contrast(args: &Args) -> Result<()> {
-    let dialogues = mmt_corpus::read_stream(INPUT, io::stdin(), &Source::new(Format::Jsonl))?;
+    let dialogues = mmt_dialogue::read_stream(INPUT, io::stdin(), &Source::new(Format::Jsonl))?;
     let mut translator = load(&args.model, args.device, 1, 0.0)?;
     let corpus = translator.encode(INPUT, &dialogues)?;
     let turns = corpus.scored(translator.context())?;

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use mmt_marian::{Error, NamedLanguages};
+use mmt_convert::{Error, NamedLanguages};
 use serde_json::json;
 
 /// Turn a Hugging Face Marian folder into a saved model
@@ -18,7 +18,7 @@ pub struct Args {
 }
 
 pub fn run(Args { folder, output, source, target }: Args) -> ExitCode {
-    match mmt_marian::import(&folder, &output, NamedLanguages { source, target }) {
+    match mmt_convert::import(&folder, &output, NamedLanguages { source, target }) {
         Ok(model) => {
             let config = model.config();
             let summary = json!({

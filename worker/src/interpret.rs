@@ -6,7 +6,7 @@
 use std::io;
 use std::process::ExitCode;
 
-use mmt_corpus::Turn;
+use mmt_dialogue::Turn;
 use mmt_train::{Error, Interpreter, Result};
 use nix::sys::signal::{SigSet, Signal};
 

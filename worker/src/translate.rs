@@ -10,7 +10,7 @@ use std::process::ExitCode;
 use std::sync::mpsc::{self, Receiver};
 use std::thread;
 
-use mmt_corpus::{Dialogue, Turn};
+use mmt_dialogue::{Dialogue, Turn};
 use mmt_spec::{DeviceKind, Evaluate, Execution, Kernels, Precision};
 use mmt_train::{Error, OpenEngine, Result, Translator, TreeCollective, Warnings};
 use serde::Deserialize;
@@ -151,7 +151,7 @@ impl Session {
         let (mut dialogues, mut is_wanted) = (Vec::new(), Vec::new());
         for Request { id, context, turns } in requests {
             let unwanted = turns.iter().take(context).filter(|it| it.language == *source).count();
-            let dialogue = Dialogue { id, turns };
+            let dialogue = Dialogue::unmarked(id, turns);
             is_wanted.extend((0..dialogue.spoken_in(source).count()).map(|at| at >= unwanted));
             dialogues.push(dialogue);
         }

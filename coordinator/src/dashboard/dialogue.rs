@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, ensure};
 use axum::extract::{Path, RawQuery, State};
 use mmt_artifacts::Store;
-use mmt_corpus::{Dialogue, Turn};
+use mmt_dialogue::{Dialogue, Turn};
 use mmt_spec::files;
 use serde::Deserialize;
 use serde_json::{Value, json};

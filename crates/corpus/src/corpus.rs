@@ -4,12 +4,14 @@ mod turn;
 
 use std::{path::Path, sync::Arc};
 
+use mmt_dialogue::{Dialogue, Error, Kind, Result, Side, check_dialogue};
 use mmt_spec::Languages;
+use mmt_tokenizer::Tokenizer;
 
 pub(crate) use self::turn::StoredTurn;
 use crate::encode::{Encoder, Keys, by_dialogue};
 use crate::shards::{Builder, Class, Flag, Shards};
-use crate::{Dialogue, Error, Result, Side, SpokenTurn, Tokenizer, Window, read};
+use crate::{SpokenTurn, Window};
 
 /// Dialogues as token ids and text. Clones share them.
 #[derive(Clone)]
@@ -32,7 +34,7 @@ impl Corpus {
         let encoded = Encoder::new(tokenizer, languages).encode(dialogues, true)?;
         let mut builder = Builder::new(name, languages, tokenizer);
         for (dialogue, turns) in by_dialogue(dialogues, &encoded) {
-            read::check_dialogue(dialogue, Some(languages)).map_err(|cause| {
+            check_dialogue(dialogue, Some(languages)).map_err(|cause| {
                 Error::invalid(format_args!("{name}: dialogue {:?}: {cause}", dialogue.id))
             })?;
             builder.push(dialogue, turns, false, |_| false)?;
@@ -53,11 +55,13 @@ impl Corpus {
     pub fn dialogues(&self) -> impl Iterator<Item = Dialogue> {
         let mut turns = self.turns().peekable();
         (1_u64..).map_while(move |number| {
-            let mut dialogue = vec![turns.next()?.to_turn()];
+            let first = turns.next()?;
+            let kind = if first.is(Flag::Pair) { Kind::Pair } else { Kind::Chat };
+            let mut dialogue = vec![first.to_turn()];
             while let Some(turn) = turns.next_if(|turn| !turn.is_first()) {
                 dialogue.push(turn.to_turn());
             }
-            Some(Dialogue { id: number.to_string(), turns: dialogue })
+            Some(Dialogue { id: number.to_string(), kind, turns: dialogue })
         })
     }
 

@@ -1,11 +1,12 @@
 //! From turns to tokens, on all cores.
 
+use mmt_dialogue::normalize::{Punctuation, normalize};
+use mmt_dialogue::random::{hash, mix};
+use mmt_dialogue::words::count_normalized_words;
+use mmt_dialogue::{Dialogue, Result, Side};
 use mmt_spec::Languages;
+use mmt_tokenizer::Tokenizer;
 use rayon::prelude::*;
-
-use crate::normalize::{Punctuation, normalize};
-use crate::sample::{hash, mix};
-use crate::{Dialogue, Result, Side, Tokenizer, clean::count_normalized_words};
 
 /// The hash of a turn's normalised text on each side, by which turns are compared.
 pub(crate) type Keys = [u64; 2];

@@ -2,14 +2,14 @@
 
 use std::{io, path::Path, path::PathBuf};
 
-use mmt_spec::{Source, files::FINGERPRINT};
+use mmt_dialogue::{Error, Meter, Metered, Progress, Result, expand, open_stored, stored_bytes};
+use mmt_spec::Source;
+use mmt_spec::files::FINGERPRINT;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use crate::progress::{Meter, Progress};
-use crate::read::{Metered, expand, open_stored, stored_bytes};
-use crate::{Error, Result, versioned};
+use crate::versioned;
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Fingerprint {

@@ -1,10 +1,11 @@
 //! Held-out turns in training data.
 
 use ahash::{AHashMap, AHashSet};
+use mmt_dialogue::Meter;
 use mmt_spec::Overlap;
 
+use crate::Corpus;
 use crate::encode::{Encoded, Keys, NO_TEXT};
-use crate::{Corpus, progress::Meter};
 
 /// Turns between two reports of progress.
 const CHUNK_TURNS: usize = 65_536;

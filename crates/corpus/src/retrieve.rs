@@ -6,13 +6,13 @@ mod terms;
 use std::{fs, path::Path};
 
 use indexmap::IndexSet;
+use mmt_dialogue::{Dialogue, Error, Meter, Progress, Result, Side, Turn};
 use mmt_spec::RetrieveTask;
 use rayon::prelude::*;
 
 use self::index::Index;
 use crate::corpus::StoredTurn;
-use crate::progress::{Meter, Progress};
-use crate::{Corpus, Dialogue, Error, Result, Side, Turn, shards::Flag};
+use crate::{Corpus, shards::Flag};
 
 /// Queries that run before the next look at the limit.
 const BATCH_QUERIES: usize = 256;
@@ -63,7 +63,7 @@ pub(crate) fn write(corpus: &Corpus, found: &[usize], path: &Path) -> Result<()>
         let pair = corpus.turn(index);
         let mut turns = Vec::from_iter(line_before(corpus, pair).map(|line| turn(line, None)));
         turns.push(turn(pair, Some(pair.text(Side::Target))));
-        let dialogue = Dialogue { id: (index + 1).to_string(), turns };
+        let dialogue = Dialogue::chat((index + 1).to_string(), turns);
         serde_json::to_string(&dialogue).expect("a dialogue is plain data") + "\n"
     };
     fs::write(path, found.iter().map(line).collect::<String>()).map_err(Error::io(path))

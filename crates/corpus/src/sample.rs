@@ -4,18 +4,17 @@ mod contrast;
 mod decoys;
 mod discrimination;
 mod pool;
-mod random;
 mod schedule;
 mod slots;
 mod translation;
 
-use mmt_spec::{Objective, TrainLoss, TrainTask};
+use mmt_dialogue::random::{hash, mix};
+use mmt_dialogue::{Error, Result, Side};
+use mmt_spec::{Objective, Row, TrainLoss, TrainTask};
 
 use self::{contrast::Task, discrimination::Discriminations};
 use self::{pool::Pool, translation::Translations};
-use crate::{Corpus, Error, Result, Row, Side, Window};
-
-pub(crate) use random::{below, hash, mix};
+use crate::{Corpus, Window};
 
 /// Everything besides the data that decides a loss's batches.
 #[derive(Clone, Copy, Debug)]

@@ -8,10 +8,11 @@ use std::path::Path;
 
 use bytemuck::{Pod, Zeroable};
 use memmap2::Mmap;
+use mmt_dialogue::{Error, Result, Side};
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::builder::{Builder, Writer};
-use crate::{Error, Result, Side, encode::Keys, versioned};
+use crate::{encode::Keys, versioned};
 
 const _: () = assert!(cfg!(target_endian = "little"), "shards are mapped without conversion");
 

@@ -9,11 +9,11 @@ mod vocabulary;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use mmt_dialogue::{Error, Meter, Progress, Result};
 use mmt_spec::{FingerprintTask, LeaksTask, Outcome, RetrieveTask, Role, Source, files};
 
 pub use self::{corpus::corpus, vocabulary::vocabulary};
-use crate::progress::{Meter, Progress};
-use crate::{Corpus, Error, Result, fingerprint::Fingerprint, leaks::overlap, retrieve};
+use crate::{Corpus, fingerprint::Fingerprint, leaks::overlap, retrieve};
 
 type Inputs = BTreeMap<Role, PathBuf>;
 

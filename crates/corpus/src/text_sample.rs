@@ -1,6 +1,6 @@
 //! The texts that a vocabulary learns from.
 
-use crate::sample::below;
+use mmt_dialogue::random::below;
 
 /// Of one text. It bounds the sample's memory, whatever the files hold.
 const MAX_TEXT_BYTES: usize = 512;

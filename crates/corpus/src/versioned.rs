@@ -2,9 +2,8 @@
 
 use std::{fs, path::Path};
 
+use mmt_dialogue::{Error, Result};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
-
-use crate::{Error, Result};
 
 /// Of fingerprints and prepared corpora.
 const FORMAT_VERSION: u32 = 1;

@@ -26,5 +26,4 @@ pub use config::{Config, Heads};
 pub use error::{Error, Result};
 pub use losses::{Discrimination, Task, Translation};
 pub use model::Model;
-pub use row::{Row, Turn};
 pub use search::{Hypothesis, Search};

@@ -1,10 +1,11 @@
 //! The terms of the training objectives. Their factors α, β and λ come in as [`Term`]s.
 
 use mmt_ops::{Engine, Meter, Sample, Tape, Term, Value};
+use mmt_spec::Row;
 use serde::Serialize;
 
 use crate::row::Extent;
-use crate::{Model, Row, peer};
+use crate::{Model, peer};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Translation<'a> {

@@ -1,14 +1,15 @@
 //! The model's parts, put together.
 
 use mmt_ops::{Head, Layout, Projection, Tape};
+use mmt_spec::Row;
 
+use crate::Config;
 use crate::context::Wiring;
 use crate::decoder::{Decoder, Source};
 use crate::embedding::Embeddings;
 use crate::encoder::{Encoded, Encoder};
 use crate::params::{Kind, Params};
 use crate::row::{Cls, Packed};
-use crate::{Config, Row};
 
 /// A Transformer, with the context encoder of its config.
 #[derive(Clone, Debug)]

@@ -1,4 +1,4 @@
-//! Hands samples to the PyTorch model in `bench/`, which checks this one and is timed beside it.
+//! Hands samples to the PyTorch model in `tests/oracles`, which checks this one and is timed beside it.
 
 use std::fs;
 use std::path::Path;

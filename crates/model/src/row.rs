@@ -1,48 +1,35 @@
 //! The encoder's input, and how it is laid out with no padding.
 
 use mmt_ops::MAX_ROW;
-use mmt_spec::SpecialTokens;
-use serde::Serialize;
+use mmt_spec::{ContextTurn, MAX_ROW_TOKENS, MAX_UTTERANCE_TOKENS, Row, SpecialTokens};
 
 pub(crate) const SPECIAL_TOKENS: usize = 5;
 
 pub(crate) const MAX_CONTEXT_TURNS: usize = 15;
-/// Leaves room for `[cls]` and `<eos>`.
-const MAX_UTTERANCE_TOKENS: usize = MAX_ROW - 2;
+const _: () = assert!(MAX_ROW_TOKENS == MAX_ROW, "the kernels take every row");
 
-/// An utterance x_u and its dialogue history C_x_u, as token ids without special tokens.
-///
-/// The model reads `[cls] c3 <sep> c2 <sep> c1 <sep> utterance <eos>`, whole or in two parts. It
-/// leaves out the oldest turns beyond its own number, and past [`MAX_ROW`] tokens more of them,
-/// then the utterance's end.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-pub struct Row<'a> {
-    /// Oldest first.
-    pub context: Vec<Turn<'a>>,
-    pub utterance: &'a [u32],
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-pub struct Turn<'a> {
-    pub tokens: &'a [u32],
-    /// Its relative speaker id: false for 0, true for 1.
-    pub other_speaker: bool,
-}
-
-impl<'a> Row<'a> {
+/// The part of a row that a model reads. It leaves out the oldest turns beyond its own number, and
+/// past [`MAX_ROW`] tokens more of them, then the utterance's end.
+pub(crate) trait Fitted<'a> {
     /// As much of the utterance as fits.
-    pub(crate) fn fitted_utterance(&self) -> &'a [u32] {
-        &self.utterance[..self.utterance.len().min(MAX_UTTERANCE_TOKENS)]
-    }
+    fn fitted_utterance(&self) -> &'a [u32];
+
+    /// The newest turns that fit beside the utterance, at most `turns`.
+    fn fitted_context(&self, turns: usize) -> &[ContextTurn<'a>];
 
     /// The most tokens before the utterance, in a model that reads so many `turns`.
-    pub(crate) fn history_tokens(&self, turns: usize) -> usize {
+    fn history_tokens(&self, turns: usize) -> usize {
         let context = self.fitted_context(turns).iter().map(|turn| turn.tokens.len() + 1);
         1 + context.sum::<usize>()
     }
+}
 
-    /// The newest turns that fit beside the utterance, at most `turns`.
-    fn fitted_context(&self, turns: usize) -> &[Turn<'a>] {
+impl<'a> Fitted<'a> for Row<'a> {
+    fn fitted_utterance(&self) -> &'a [u32] {
+        &self.utterance[..self.utterance.len().min(MAX_UTTERANCE_TOKENS)]
+    }
+
+    fn fitted_context(&self, turns: usize) -> &[ContextTurn<'a>] {
         let room = MAX_UTTERANCE_TOKENS - self.fitted_utterance().len();
         let rooms = self.context.iter().rev().take(turns).scan(room, |room, turn| {
             *room = room.checked_sub(turn.tokens.len() + 1)?;
@@ -127,7 +114,7 @@ impl Ids {
         self.words.len() as u32
     }
 
-    fn push_history(&mut self, context: &[Turn], special: SpecialTokens) {
+    fn push_history(&mut self, context: &[ContextTurn], special: SpecialTokens) {
         let start = self.len();
         // It takes the ids of the oldest turn.
         self.words.push(special.cls);
@@ -159,8 +146,8 @@ impl Extent {
 mod tests {
     use super::*;
 
-    fn turn(tokens: &[u32], other_speaker: bool) -> Turn<'_> {
-        Turn { tokens, other_speaker }
+    fn turn(tokens: &[u32], other_speaker: bool) -> ContextTurn<'_> {
+        ContextTurn { tokens, other_speaker }
     }
 
     #[test]

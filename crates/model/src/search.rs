@@ -3,11 +3,12 @@
 mod beam;
 
 use mmt_ops::{Engine, MAX_BANNED, MAX_ROW, Memory, Result, Tape, Value};
-use mmt_spec::SpecialTokens;
+use mmt_spec::{Row, SpecialTokens};
 
 use self::beam::Beam;
+use crate::Model;
 use crate::decoder::{Cache, CacheRoom, Source};
-use crate::{Model, Row};
+use crate::row::Fitted;
 
 /// The cache of one batch: 512 MiB in f32. Only a lone sentence may take more.
 const MAX_CACHE_ELEMENTS: usize = 1 << 27;

@@ -10,13 +10,13 @@ mod search;
 use std::ops::Range;
 
 use mmt_ops::{Alone, Engine, Kernels, Meter, Part, Tape, Term, open_cpu};
-use mmt_spec::{Context, ContextEncoder, Head, Languages, Norm};
+use mmt_spec::{Context, ContextEncoder, ContextTurn, Head, Languages, Norm, Row};
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
 use crate::peer::{Shard, TranslationLoss};
 use crate::row::SPECIAL_TOKENS;
-use crate::{Config, Discrimination, Heads, Model, Row, Task, Translation, Turn};
+use crate::{Config, Discrimination, Heads, Model, Task, Translation};
 
 const KERNELS: [Kernels; 2] = [Kernels::Candle, Kernels::Fused];
 const NORMS: [Norm; 2] = [Norm::Post, Norm::Pre];
@@ -106,7 +106,8 @@ impl Text {
     fn rows(&self, count: usize, most_turns: usize, seed: u64) -> Vec<Row<'_>> {
         let random = &mut ChaCha8Rng::seed_from_u64(seed);
         let row = |index| {
-            let turn = |_| Turn { tokens: self.cut(random, 1..9), other_speaker: random.random() };
+            let turn =
+                |_| ContextTurn { tokens: self.cut(random, 1..9), other_speaker: random.random() };
             let context = (0..index % (most_turns + 1)).map(turn).collect();
             Row { context, utterance: self.cut(random, 1..12) }
         };

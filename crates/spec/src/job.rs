@@ -147,9 +147,22 @@ impl Languages {
         Self { source: self.target.clone(), target: self.source.clone() }
     }
 
+    /// This direction's own spelling of the language that `label` means, if it has that language.
+    /// With `de` as its target, `de-DE`, `DE` and `deu` all give `de`.
+    pub fn find(&self, label: &str) -> Option<&str> {
+        let own = [self.source.as_str(), &self.target];
+        mmt_language::find(label, &own).map(|place| own[place])
+    }
+
+    /// Whether `other` is the same direction, however the two spell their languages.
+    pub fn is_same_direction(&self, other: &Self) -> bool {
+        self.find(&other.source) == Some(&self.source)
+            && self.find(&other.target) == Some(&self.target)
+    }
+
     /// The error says what a model of these languages would have to be.
     pub fn require_one_of(&self, directions: &[Self]) -> Result<(), String> {
-        if directions.contains(self) {
+        if directions.iter().any(|direction| direction.is_same_direction(self)) {
             return Ok(());
         }
         let wanted: Vec<_> = directions.iter().map(Self::to_string).collect();

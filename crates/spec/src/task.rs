@@ -7,7 +7,8 @@ mod tensor;
 use std::ops::RangeInclusive;
 use std::path::PathBuf;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, de};
+use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 pub use self::data::*;
@@ -54,6 +55,17 @@ pub enum TaskKind {
 }
 
 impl TaskKind {
+    /// Reads a task that another program wrote. A key names all of a task's settings, so a setting
+    /// that this build would pass over, at any depth, is an error.
+    pub fn from_json(json: &str) -> serde_json::Result<Self> {
+        let kind: Self = serde_json::from_str(json)?;
+        let understood: Value = serde_json::from_str(&serde_json::to_string(&kind)?)?;
+        match first_unknown(&serde_json::from_str(json)?, &understood) {
+            Some(key) => Err(de::Error::custom(format_args!("unknown setting `{key}`"))),
+            None => Ok(kind),
+        }
+    }
+
     /// Whether it computes on a device, so that its result depends on the [`Execution`].
     pub fn uses_tensors(&self) -> bool {
         use TaskKind::{Evaluate, Reverse, Train, Translate, Validate};
@@ -94,6 +106,22 @@ impl TaskKind {
             | Self::Validate(_)
             | Self::Evaluate(_) => Vec::new(),
         }
+    }
+}
+
+/// The path of a key that `written` has and `understood` lacks.
+fn first_unknown(written: &Value, understood: &Value) -> Option<String> {
+    let inside = |step: String, written, understood: Option<&Value>| match understood {
+        Some(understood) => Some(format!("{step}.{}", first_unknown(written, understood)?)),
+        None => Some(step),
+    };
+    match written {
+        Value::Object(map) => {
+            map.iter().find_map(|(key, value)| inside(key.clone(), value, understood.get(key)))
+        }
+        Value::Array(items) => (items.iter().enumerate())
+            .find_map(|(index, item)| inside(index.to_string(), item, understood.get(index))),
+        _ => None,
     }
 }
 

@@ -2,7 +2,8 @@
 
 use std::path::Path;
 
-use mmt_corpus::{Corpus, Dialogue};
+use mmt_corpus::Corpus;
+use mmt_dialogue::Dialogue;
 use mmt_model::Config;
 use mmt_spec::{Outcome, ReverseTask, Role, SplitTask, TranslateTask, files};
 

@@ -5,7 +5,7 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
-use mmt_corpus::Dialogue;
+use mmt_dialogue::Dialogue;
 
 use crate::{Error, Result};
 

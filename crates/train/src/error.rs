@@ -40,7 +40,7 @@ pub enum Error {
     #[error("cannot start the threads to compute on: {0}")]
     Threads(#[from] rayon::ThreadPoolBuildError),
     #[error(transparent)]
-    Data(#[from] mmt_corpus::Error),
+    Data(#[from] mmt_dialogue::Error),
     #[error(transparent)]
     Engine(#[from] mmt_ops::Error),
     #[error(transparent)]

@@ -1,6 +1,7 @@
 //! Translates and scores test data.
 
-use mmt_corpus::{Corpus, Dialogue, SpokenTurn};
+use mmt_corpus::{Corpus, SpokenTurn};
+use mmt_dialogue::Dialogue;
 use mmt_metrics::Settings;
 use mmt_spec::{
     ContextOrigin, Evaluate, EvaluateTask, Outcome, Role, Sample, Scores, Unscored, ValidateTask,

@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use mmt_corpus::{Corpus, Tokenizer};
+use mmt_corpus::Corpus;
 use mmt_spec::{Role, files};
+use mmt_tokenizer::Tokenizer;
 
 use crate::{Error, Result};
 

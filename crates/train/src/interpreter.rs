@@ -1,6 +1,7 @@
 //! Translates the last turns of many chats at once, each in its own direction.
 
-use mmt_corpus::{Corpus, Dialogue, SpokenTurn, Turn};
+use mmt_corpus::{Corpus, SpokenTurn};
+use mmt_dialogue::{Dialogue, Turn};
 use serde::Serialize;
 
 use crate::translator::awaits_translation;
@@ -100,5 +101,5 @@ fn first_read(translator: &Translator, turns: &[Turn]) -> usize {
 
 fn encode(translator: &Translator, turns: &[Turn]) -> Result<Corpus> {
     let turns = turns[first_read(translator, turns)..].to_vec();
-    translator.encode("the chat", &[Dialogue { id: String::new(), turns }])
+    translator.encode("the chat", &[Dialogue::chat(String::new(), turns)])
 }

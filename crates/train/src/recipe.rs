@@ -3,11 +3,12 @@
 use std::ops::Range;
 use std::path::PathBuf;
 
-use mmt_corpus::{Batch, Corpus, Sampler, Sampling, Tokenizer, Totals};
+use mmt_corpus::{Batch, Corpus, Sampler, Sampling, Totals};
 use mmt_model::peer::{Shard, TranslationLoss};
-use mmt_model::{Config, Discrimination, Heads, Model, Row, Task, Translation, Turn};
+use mmt_model::{Config, Discrimination, Heads, Model, Task, Translation};
 use mmt_ops::{Meter, Tape, Term};
 use mmt_spec::{Length, Objective, Role, TrainTask, files};
+use mmt_tokenizer::Tokenizer;
 use sha2::{Digest, Sha256};
 
 use crate::inputs::{input, model_dir, open_corpora};
@@ -113,7 +114,10 @@ impl<'a> Recipe<'a> {
                 Batch::Translation(batch) if batch.is_empty() => {}
                 Batch::Translation(batch) => samples.translations.push(TranslationLoss {
                     samples: (batch.iter())
-                        .map(|sample| Translation { row: row(&sample.row), target: sample.target })
+                        .map(|sample| Translation {
+                            row: sample.row.clone(),
+                            target: sample.target,
+                        })
                         .collect(),
                     smoothing: self.task.label_smoothing,
                     term: term(totals.target_tokens),
@@ -187,16 +191,10 @@ pub(crate) fn head_task(objective: Objective) -> Option<Task> {
     }
 }
 
-pub(crate) fn row<'a>(row: &mmt_corpus::Row<'a>) -> Row<'a> {
-    let turns = row.context.iter();
-    let context = turns.map(|turn| Turn { tokens: turn.tokens, other_speaker: turn.other_speaker });
-    Row { context: context.collect(), utterance: row.utterance }
-}
-
 pub(crate) fn discrimination<'a>(
     sample: &mmt_corpus::Discrimination<'a>,
     task: Task,
     term: Term,
 ) -> Discrimination<'a> {
-    Discrimination { row: row(&sample.row), task, label: sample.positive, term }
+    Discrimination { row: sample.row.clone(), task, label: sample.positive, term }
 }

@@ -4,9 +4,9 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
-use mmt_corpus::Tokenizer;
 use mmt_model::Model;
 use mmt_spec::{CopyModelTask, HashModelTask, MODEL_FILES, Outcome, Role, files};
+use mmt_tokenizer::Tokenizer;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
@@ -116,7 +116,7 @@ fn sha256(path: &Path) -> Result<String> {
 }
 
 fn open(path: &Path) -> Result<impl Read> {
-    mmt_corpus::open_stored(path).map_err(|error| match error.is_permanent() {
+    mmt_dialogue::open_stored(path).map_err(|error| match error.is_permanent() {
         true => Error::Invalid(format!(
             "{error}; name a saved model's folder, such as the `model` of a job's output"
         )),

@@ -3,13 +3,13 @@
 //! The data is cut into the same batches for any number of ranks, and every rank learns each
 //! batch's exact result. So all reach the same scores, and the same decision to stop.
 
-use mmt_corpus::{Corpus, SpokenTurn, Tokenizer};
+use mmt_corpus::{Corpus, SpokenTurn};
 use mmt_metrics::Settings;
 use mmt_model::{Discrimination, Model, Search, Translation};
 use mmt_ops::{Engine, Meter, Tape, Term};
 use mmt_spec::{Evaluate, Metric};
+use mmt_tokenizer::Tokenizer;
 
-use crate::recipe::row;
 use crate::{Result, Seat};
 
 /// Sentences or samples that one rank takes at a time.
@@ -52,7 +52,7 @@ impl<'a> Scorer<'a> {
         let Self { model, tokenizer, .. } = self;
         let search = Search { beam, length_penalty: Evaluate::default_length_penalty() };
         let tokens = self.share_out(engine, &self.turns, |engine, turns| {
-            let rows: Vec<_> = turns.iter().map(|turn| row(&turn.row)).collect();
+            let rows: Vec<_> = turns.iter().map(|turn| turn.row.clone()).collect();
             let translations = model.translate(engine, &rows, search)?.into_iter();
             // Exact, since a vocabulary has at most 2²⁴ tokens.
             let floats = |tokens: Vec<u32>| tokens.into_iter().map(|token| token as f32);
@@ -75,7 +75,7 @@ impl<'a> Scorer<'a> {
     fn perplexity(&self, engine: &mut dyn Engine) -> Result<f64> {
         let losses = self.share_out(engine, &self.turns, |engine, turns| {
             let samples: Vec<_> = (turns.iter())
-                .map(|turn| Translation { row: row(&turn.row), target: turn.target })
+                .map(|turn| Translation { row: turn.row.clone(), target: turn.target })
                 .collect();
             let mut tape = Tape::without_dropout();
             self.model.translation_loss(&mut tape, &samples, 0.0, PLAIN_SUM);

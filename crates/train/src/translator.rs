@@ -2,12 +2,13 @@
 
 use std::path::Path;
 
-use mmt_corpus::{Corpus, Dialogue, SpokenTurn, Tokenizer, Turn};
+use mmt_corpus::{Corpus, SpokenTurn};
+use mmt_dialogue::{Dialogue, Turn};
 use mmt_model::{Model, Search, Translation};
 use mmt_ops::{Engine, Part};
 use mmt_spec::{Context, ContextEncoder, Languages, Metric};
+use mmt_tokenizer::Tokenizer;
 
-use crate::recipe::row;
 use crate::saved::SavedModel;
 use crate::scorer::Scorer;
 use crate::{OpenEngine, Result, Seat};
@@ -53,7 +54,7 @@ impl Translator {
 
     /// One line for each turn, which is empty if the turn is.
     pub fn translate(&mut self, turns: &[SpokenTurn]) -> Result<Vec<String>> {
-        let rows: Vec<_> = turns.iter().map(|turn| row(&turn.row)).collect();
+        let rows: Vec<_> = turns.iter().map(|turn| turn.row.clone()).collect();
         let hypotheses = self.model.translate(&mut *self.engine, &rows, self.search)?;
         Ok(hypotheses.iter().map(|best| self.tokenizer.decode_line(&best.tokens)).collect())
     }
@@ -62,7 +63,7 @@ impl Translator {
     pub fn log_probabilities(&mut self, turns: &[SpokenTurn]) -> Result<Vec<f64>> {
         let samples: Vec<_> = turns
             .iter()
-            .map(|turn| Translation { row: row(&turn.row), target: turn.target })
+            .map(|turn| Translation { row: turn.row.clone(), target: turn.target })
             .collect();
         let values = self.model.log_probabilities(&mut *self.engine, &samples)?;
         Ok(values.into_iter().map(f64::from).collect())

@@ -4,7 +4,7 @@ use std::io::{IsTerminal, Write, stderr, stdin};
 use std::path::Path;
 
 use console::style;
-use mmt_corpus::Turn;
+use mmt_dialogue::Turn;
 use mmt_spec::Languages;
 
 use super::input;

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use mmt_corpus::Dialogue;
+use mmt_dialogue::Dialogue;
 use mmt_metrics::{Context, Embedding, Scale, Statistics, WordVectors};
 use mmt_spec::{Format, Languages};
 use serde_json::json;

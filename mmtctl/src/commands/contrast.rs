@@ -6,7 +6,7 @@ use std::io::{BufWriter, Seek, Write};
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
-use mmt_corpus::Dialogue;
+use mmt_dialogue::Dialogue;
 use mmt_spec::{BleuTokenizer, files};
 use serde::{Deserialize, Serialize};
 use serde_json::json;

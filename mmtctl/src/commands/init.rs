@@ -77,7 +77,7 @@ fn files() -> Result<Vec<(String, String)>> {
 fn jsonl(sources: &[Source]) -> Result<String> {
     let mut text = String::new();
     for source in sources {
-        for dialogue in mmt_corpus::read(source)? {
+        for dialogue in mmt_dialogue::read(source)? {
             text += &serde_json::to_string(&dialogue).map_err(Failure::cannot("write JSON"))?;
             text.push('\n');
         }

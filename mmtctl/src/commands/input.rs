@@ -4,7 +4,7 @@ use std::io::stdin;
 use std::path::{Path, PathBuf};
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use mmt_corpus::{Dialogue, Lines, Reader};
+use mmt_dialogue::{Dialogue, Lines, Reader};
 use mmt_spec::{Columns, Format, Languages, Overrides, Source};
 use serde::de::{DeserializeOwned, IntoDeserializer, value};
 use serde_json::{Map, Value};
@@ -179,7 +179,7 @@ impl Input {
             let mut failed = Ok(());
             let visit = |dialogue| {
                 failed = visit(dialogue);
-                failed.as_ref().copied().map_err(|_| mmt_corpus::Error::Invalid(String::new()))
+                failed.as_ref().copied().map_err(|_| mmt_dialogue::Error::Invalid(String::new()))
             };
             let scanned = match &source.path {
                 Some(path) if is_stdin(path) => reader.scan_stream(STDIN, stdin(), visit),
@@ -214,7 +214,7 @@ pub fn open(path: &Path, encoding: &str) -> Result<Lines<'static>> {
 
 /// Every line of a UTF-8 file, empty ones too.
 pub fn lines(path: &Path) -> Result<Vec<String>> {
-    Ok(open(path, "utf-8")?.collect::<mmt_corpus::Result<_>>()?)
+    Ok(open(path, "utf-8")?.collect::<mmt_dialogue::Result<_>>()?)
 }
 
 /// As [`CorpusArgs::dialogues`], with no options.

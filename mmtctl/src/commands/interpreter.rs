@@ -2,7 +2,7 @@
 
 use std::process::Stdio;
 
-use mmt_corpus::Turn;
+use mmt_dialogue::Turn;
 use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, Lines};
 use tokio::process::{Child, ChildStdin, ChildStdout, Command};

@@ -5,7 +5,7 @@ mod worker;
 use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 
-use mmt_corpus::{Dialogue, Filler, Turn};
+use mmt_dialogue::{Dialogue, Filler, Turn};
 
 pub use self::worker::verdict;
 use self::worker::{Feed, Worker};

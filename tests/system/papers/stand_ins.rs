@@ -3,7 +3,7 @@
 
 use std::fs;
 
-use mmt_corpus::{Dialogue, Turn};
+use mmt_dialogue::{Dialogue, Turn};
 use mmt_spec::{Format, Source};
 use serde_json::{Map, Value, json};
 
@@ -47,7 +47,7 @@ pub fn write_all(desk: &Desk) {
 fn chats(dialogues: usize, seed: u64) -> Vec<Dialogue> {
     let source =
         Source { dialogues: Some(dialogues), seed: Some(seed), ..Source::new(Format::Synthetic) };
-    mmt_corpus::read(&source).unwrap()
+    mmt_dialogue::read(&source).unwrap()
 }
 
 /// Side 0 is English.

@@ -52,6 +52,6 @@ impl Roots {
         };
         Ok(inside(base)
             && !climbs(written.strip_prefix(base)?)
-            && mmt_corpus::expand(written)?.iter().all(|file| inside(file)))
+            && mmt_dialogue::expand(written)?.iter().all(|file| inside(file)))
     }
 }

@@ -1,8 +1,10 @@
 //! A turn of a prepared corpus, and the rows that it gives.
 
-use crate::row::{MAX_TARGET_TOKENS, MAX_UTTERANCE_TOKENS};
+use mmt_dialogue::{Side, Turn};
+use mmt_spec::{ContextTurn, MAX_TARGET_TOKENS, MAX_UTTERANCE_TOKENS, Row};
+
 use crate::shards::{Flag, Record};
-use crate::{ContextTurn, Corpus, Row, Side, SpokenTurn, Turn, Window};
+use crate::{Corpus, SpokenTurn, Window};
 
 #[derive(Clone, Copy)]
 pub(crate) struct StoredTurn<'a> {

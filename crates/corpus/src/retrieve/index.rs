@@ -6,6 +6,7 @@
 
 use std::{fs, path::Path};
 
+use mmt_dialogue::{Meter, Progress, Side};
 use rayon::prelude::*;
 use tantivy::directory::MmapDirectory;
 use tantivy::query::{Bm25StatisticsProvider, BooleanQuery, EnableScoring, Query};
@@ -14,8 +15,7 @@ use tantivy::{ReloadPolicy, Result, Score, Searcher, TantivyDocument, Term};
 
 use super::terms::terms;
 use crate::corpus::StoredTurn;
-use crate::progress::{Meter, Progress};
-use crate::{Corpus, Side, shards::Flag};
+use crate::{Corpus, shards::Flag};
 
 /// Few in the unit tests, so that they cross from one part to the next.
 const PART_TURNS: usize = if cfg!(test) { 7 } else { 250_000 };
@@ -137,7 +137,8 @@ mod tests {
     use mmt_spec::Languages;
 
     use super::*;
-    use crate::{Dialogue, Tokenizer};
+    use mmt_dialogue::Dialogue;
+    use mmt_tokenizer::Tokenizer;
 
     #[test]
     fn parts_share_their_statistics_and_ties_go_to_the_earlier_turn() {

@@ -3,8 +3,7 @@
 use std::sync::LazyLock;
 
 use jieba_rs::Jieba;
-
-use crate::normalize::{Punctuation, is_unspaced, normalize};
+use mmt_dialogue::normalize::{Punctuation, is_unspaced, normalize};
 
 /// Its dictionary is loaded only if there is Chinese text.
 static JIEBA: LazyLock<Jieba> = LazyLock::new(Jieba::new);

@@ -1,10 +1,13 @@
 //! The positive and the negative that one turn gives, in utterance discrimination (UD) or speaker
 //! discrimination (SD).
 
-use super::random::{below, mix};
+use mmt_dialogue::Side;
+use mmt_dialogue::random::{below, mix};
+use mmt_spec::{ContextTurn, Row};
+
 use super::{Discrimination, decoys::Decoys};
 use crate::corpus::StoredTurn;
-use crate::{ContextTurn, Corpus, Row, Side, shards::Flag};
+use crate::{Corpus, shards::Flag};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Task {

@@ -4,9 +4,11 @@
 //! party would contradict them. A head could learn that without reading the context. So a decoy
 //! is a turn whose own context has the same ids, wherever the corpus has one.
 
-use super::random::below;
+use mmt_dialogue::Side;
+use mmt_dialogue::random::below;
+
 use crate::corpus::StoredTurn;
-use crate::{Corpus, Side, shards::Flag};
+use crate::{Corpus, shards::Flag};
 
 /// How many random draws may miss before the search turns to something sure.
 const DRAWS: u64 = 16;

@@ -2,13 +2,14 @@
 
 use std::{collections::BTreeMap, fmt};
 
-use mmt_spec::Sides;
+use mmt_dialogue::Side;
+use mmt_spec::{MAX_ROW_TOKENS, Sides};
 
 use super::contrast::{Maker, Task, Unfit};
 use super::schedule::Schedule;
 use super::{Discrimination, Sampling, Totals, mix, pool::Pool};
+use crate::Corpus;
 use crate::corpus::StoredTurn;
-use crate::{Corpus, MAX_ROW_TOKENS, Side};
 
 fn each_of(sides: Sides) -> &'static [Side] {
     match sides {

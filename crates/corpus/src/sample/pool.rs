@@ -1,6 +1,8 @@
 //! The corpora of one loss, with their turns numbered through.
 
-use crate::{Corpus, Side, corpus::StoredTurn, shards::Class};
+use mmt_dialogue::Side;
+
+use crate::{Corpus, corpus::StoredTurn, shards::Class};
 
 pub(super) struct Pool {
     pub corpora: Vec<Corpus>,

@@ -5,7 +5,8 @@
 //! of each class over that class's slots anew, and shuffles the bins. So batches differ from epoch
 //! to epoch, while the number of bins and their totals do not, and any step is found by arithmetic.
 
-use super::random::{mix, permute};
+use mmt_dialogue::random::{mix, permute};
+
 use super::slots::{Slot, Slots};
 
 /// An example's tokens on the source and on the target side. Each sum must keep to the budget.

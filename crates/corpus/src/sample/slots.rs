@@ -5,7 +5,7 @@
 
 use std::f64::consts::GOLDEN_RATIO;
 
-use super::random::below;
+use mmt_dialogue::random::below;
 
 /// A place is looked up by its leading bits, in a table of about this size.
 const GUIDE_BITS: u32 = 16;

@@ -2,12 +2,12 @@
 
 use std::fmt;
 
-use mmt_spec::Turns;
+use mmt_dialogue::Side;
+use mmt_spec::{MAX_TARGET_TOKENS, MAX_UTTERANCE_TOKENS, Turns};
 
 use super::schedule::Schedule;
 use super::{Sampling, Totals, Translation, pool::Pool};
-use crate::row::{MAX_TARGET_TOKENS, MAX_UTTERANCE_TOKENS};
-use crate::{Side, Window, shards::Class};
+use crate::{Window, shards::Class};
 
 pub(super) struct Translations {
     pool: Pool,

@@ -7,12 +7,14 @@ use std::path::{Path, PathBuf};
 use ahash::AHashMap;
 use bytemuck::cast_slice;
 use indexmap::IndexSet;
+use mmt_dialogue::{Dialogue, Error, Result, Side};
 use mmt_spec::Languages;
+use mmt_tokenizer::Tokenizer;
 
 use super::{Array, Class, Flag, Header, Record, Shards, Span};
 use super::{CLASSES, HEADER, KEYS, MEMBERS, TEXT, TOKENS, TURNS};
 use crate::encode::{Encoded, Keys};
-use crate::{Dialogue, Error, Result, Side, Tokenizer, versioned};
+use crate::versioned;
 
 #[derive(Default)]
 pub(crate) struct Builder {

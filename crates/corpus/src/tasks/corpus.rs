@@ -6,14 +6,15 @@ use std::path::Path;
 use std::sync::mpsc::{SyncSender, sync_channel};
 use std::{fs, mem, panic, thread};
 
+use mmt_dialogue::{Dialogue, Error, Meter, Progress, Reader, Result};
 use mmt_spec::{CorpusTask, DataReport, Format, Outcome, Role, Source, files};
+use mmt_tokenizer::Tokenizer;
 
 use super::{Done, Inputs, input, open_held_out, reading_work};
 use crate::clean::{Cleaner, Rules};
 use crate::encode::{Encoded, Encoder, by_dialogue};
-use crate::progress::{Meter, Progress};
 use crate::shards::{Builder, Writer};
-use crate::{Dialogue, Error, Reader, Result, Tokenizer, fingerprint::Fingerprint, leaks::HeldOut};
+use crate::{fingerprint::Fingerprint, leaks::HeldOut};
 
 /// About how much memory the dialogues of one batch take.
 const BATCH_BYTES: usize = 4 << 20;

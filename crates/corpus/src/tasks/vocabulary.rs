@@ -2,14 +2,14 @@
 
 use std::path::Path;
 
-use mmt_spec::{Languages, Role, VocabularyTask, files::TOKENIZER};
+use mmt_dialogue::normalize::{Punctuation, normalize};
+use mmt_dialogue::{Meter, Progress, Reader, Result, Turn};
+use mmt_spec::files::TOKENIZER;
+use mmt_spec::{Languages, Role, VocabularyTask};
+use mmt_tokenizer::{Bpe, Tokenizer};
 
 use super::{Done, Inputs, input, reading_work};
-use crate::normalize::{Punctuation, normalize};
-use crate::progress::{Meter, Progress};
-use crate::{
-    Reader, Result, Tokenizer, Turn, bpe::Bpe, fingerprint::Fingerprint, text_sample::TextSample,
-};
+use crate::{fingerprint::Fingerprint, text_sample::TextSample};
 
 /// Learns from a sample of the text of both languages. Its model will read normalised text, unless
 /// all the sources say otherwise.

@@ -1,7 +1,7 @@
 use std::collections::BTreeSet;
 
-use mmt_corpus::{Batch, Corpus, MAX_ROW_TOKENS, Sampler, Sampling, Totals, Translation};
-use mmt_spec::{Context, ContextEncoder, Objective, Turns};
+use mmt_corpus::{Batch, Corpus, Sampler, Sampling, Totals, Translation};
+use mmt_spec::{Context, ContextEncoder, MAX_ROW_TOKENS, Objective, Turns};
 
 use crate::{assert_refused, byte_tokenizer, corpus, dialogue, sampling, show};
 

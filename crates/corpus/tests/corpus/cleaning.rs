@@ -1,5 +1,7 @@
-use mmt_corpus::{Corpus, Dialogue, MAX_ROW_TOKENS, Tokenizer, held_out};
-use mmt_spec::{DataReport, Dropped, Head, Objective, Sides, Turns};
+use mmt_corpus::{Corpus, held_out};
+use mmt_dialogue::Dialogue;
+use mmt_spec::{DataReport, Dropped, Head, MAX_ROW_TOKENS, Objective, Sides, Turns};
+use mmt_tokenizer::Tokenizer;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 

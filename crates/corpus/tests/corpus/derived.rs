@@ -1,7 +1,9 @@
 use std::fs;
 
-use mmt_corpus::{Dialogue, Result, read, tasks};
-use mmt_spec::{RetrieveTask, Role, Source, Turns, files::DIALOGUES};
+use mmt_corpus::tasks;
+use mmt_dialogue::{Dialogue, Result, read};
+use mmt_spec::files::DIALOGUES;
+use mmt_spec::{RetrieveTask, Role, Source, Turns};
 use serde_json::json;
 use tempfile::TempDir;
 

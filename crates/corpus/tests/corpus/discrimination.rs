@@ -1,6 +1,7 @@
 use std::collections::BTreeSet;
 
-use mmt_corpus::{Batch, Corpus, Discrimination, Sampler, Sampling, Side, held_out};
+use mmt_corpus::{Batch, Corpus, Discrimination, Sampler, Sampling, held_out};
+use mmt_dialogue::Side;
 use mmt_spec::{Head, Objective, Sides};
 
 use crate::{assert_refused, byte_tokenizer, corpus, dialogue, sampling, show};

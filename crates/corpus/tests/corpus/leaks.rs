@@ -1,4 +1,5 @@
-use mmt_corpus::{Dialogue, tasks};
+use mmt_corpus::tasks;
+use mmt_dialogue::Dialogue;
 use mmt_spec::{LeaksTask, Overlap, Role, Source};
 use serde_json::json;
 use tempfile::TempDir;

@@ -7,14 +7,14 @@ mod discrimination;
 mod leaks;
 mod preparation;
 mod public_data;
-mod readers;
-mod synthetic;
 
 use std::fmt::Debug;
 use std::path::Path;
 
-use mmt_corpus::{Batch, Corpus, Dialogue, Result, Row, Sampler, Sampling, Tokenizer, Turn};
-use mmt_spec::{Languages, Objective, Source, Turns};
+use mmt_corpus::{Batch, Corpus, Sampler, Sampling};
+use mmt_dialogue::{Dialogue, Result, Turn};
+use mmt_spec::{Languages, Objective, Row, Source, Turns};
+use mmt_tokenizer::Tokenizer;
 use serde_json::Value;
 
 fn en_de() -> Languages {
@@ -42,7 +42,7 @@ fn dialogue(turns: &[impl AsRef<str>]) -> Dialogue {
             translation: given(3),
         }
     });
-    Dialogue { id: String::new(), turns: turns.collect() }
+    Dialogue::unmarked(String::new(), turns.collect())
 }
 
 /// A `jsonl` source of the dialogues with further `options`, in a new file of `folder`.

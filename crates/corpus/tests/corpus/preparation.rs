@@ -3,9 +3,11 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
-use mmt_corpus::{Corpus, Result, Side, Tokenizer, read, tasks};
-use mmt_spec::{CorpusTask, DataReport, FingerprintTask, Languages, Role, Source};
-use mmt_spec::{VocabularyTask, files::TOKENIZER};
+use mmt_corpus::{Corpus, tasks};
+use mmt_dialogue::{Result, Side, read};
+use mmt_spec::files::TOKENIZER;
+use mmt_spec::{CorpusTask, DataReport, FingerprintTask, Languages, Role, Source, VocabularyTask};
+use mmt_tokenizer::Tokenizer;
 use serde_json::json;
 use tempfile::TempDir;
 

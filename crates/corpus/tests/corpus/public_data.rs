@@ -2,7 +2,8 @@
 
 use std::{collections::BTreeMap, collections::BTreeSet, env};
 
-use mmt_corpus::{Corpus, Dialogue, Discrimination, Lines, held_out, read};
+use mmt_corpus::{Corpus, Discrimination, held_out};
+use mmt_dialogue::{Dialogue, Lines, read};
 use mmt_spec::{Head, Objective, Sides, Source};
 use serde_json::{Value, json};
 

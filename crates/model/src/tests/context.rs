@@ -3,8 +3,8 @@
 use super::*;
 use crate::Search;
 
-fn turn(tokens: &[u32]) -> Turn<'_> {
-    Turn { tokens, other_speaker: true }
+fn turn(tokens: &[u32]) -> ContextTurn<'_> {
+    ContextTurn { tokens, other_speaker: true }
 }
 
 #[test]

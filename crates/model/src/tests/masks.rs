@@ -8,7 +8,7 @@ const WIDTH: usize = 32;
 /// The same utterance after two contexts that differ in one word.
 fn twin_rows() -> [Row<'static>; 2] {
     [&[5, 6, 7], &[5, 9, 7]].map(|tokens| Row {
-        context: vec![Turn { tokens, other_speaker: true }],
+        context: vec![ContextTurn { tokens, other_speaker: true }],
         utterance: &[10, 11, 12],
     })
 }
@@ -88,7 +88,7 @@ fn above_the_first_layer_context_and_utterance_see_only_themselves() {
 
 #[test]
 fn a_model_reads_no_more_turns_than_it_was_trained_with() {
-    let turn = Turn { tokens: &[5, 6], other_speaker: false };
+    let turn = ContextTurn { tokens: &[5, 6], other_speaker: false };
     for (context, turns) in [(None, 0), (Some(Context::default()), 3)] {
         let model = Model::new(Config { context, ..config(Norm::Post) });
         let mut engine = engine(&model, &noisy_weights(&model, 1), Kernels::Fused);

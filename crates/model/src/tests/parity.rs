@@ -1,4 +1,4 @@
-//! Losses and gradients against the PyTorch model in `bench/`, which skips no work.
+//! Losses and gradients against the PyTorch models in `tests/oracles`, which skips no work.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -10,12 +10,15 @@ use safetensors::SafeTensors;
 use super::*;
 use crate::peer;
 
-/// Runs a script of `bench/` on a dump of the model and `steps`, and gives what it printed.
-fn run_peer(script: &str, dir: &Path, arguments: &[&str]) -> Vec<u8> {
+/// Runs a Python module on a dump of the model and `steps`, and gives what it printed.
+fn run_peer(module: &str, dir: &Path, arguments: &[&str]) -> Vec<u8> {
     let python =
         env::var_os("MMT_TEST_PYTHON").expect("MMT_TEST_PYTHON names a Python with PyTorch");
-    let script = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../bench").join(script);
-    let output = Command::new(python).arg(script).arg(dir).args(arguments).output().unwrap();
+    let mut command = Command::new(python);
+    command
+        .current_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../.."))
+        .env("PYTHONPATH", "tests:bench");
+    let output = command.args(["-m", module]).arg(dir).args(arguments).output().unwrap();
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     output.stdout
 }
@@ -23,16 +26,16 @@ fn run_peer(script: &str, dir: &Path, arguments: &[&str]) -> Vec<u8> {
 fn check_parity(config: Config) {
     let model = Model::new(config);
     let (weights, text) = (noisy_weights(&model, 1), Text::new(&model));
-    let (script, shard, meters) = if model.config().heads == Heads::default() {
-        ("torch_context.py", text.chats(), 1)
+    let (module, shard, meters) = if model.config().heads == Heads::default() {
+        ("oracles.context_encoders", text.chats(), 1)
     } else {
-        ("torch_gradients.py", text.stage_three(model.config().context_turns()), 5)
+        ("oracles.gradients", text.stage_three(model.config().context_turns()), 5)
     };
     let dir = tempfile::tempdir().unwrap();
     model.save(dir.path(), &weights).unwrap();
     peer::write_batches(dir.path(), &[vec![shard.clone()]]).unwrap();
 
-    let printed = run_peer(script, dir.path(), &[]);
+    let printed = run_peer(module, dir.path(), &[]);
     let losses: BTreeMap<usize, f32> = serde_json::from_slice(&printed).unwrap();
     let bytes = fs::read(dir.path().join("gradients.safetensors")).unwrap();
     let gradients = SafeTensors::deserialize(&bytes).unwrap();
@@ -102,7 +105,7 @@ fn the_speed_peer_trains_on_every_dumped_token() {
     model.save(dir.path(), &model.initial_weights(1)).unwrap();
     peer::write_batches(dir.path(), &vec![vec![shard; 2]; 6]).unwrap();
 
-    let printed = run_peer("torch_step.py", dir.path(), &["--threads", "1"]);
+    let printed = run_peer("baselines.torch_step", dir.path(), &["--threads", "1"]);
     let result: serde_json::Value = serde_json::from_slice(&printed).unwrap();
     assert_eq!(result["steps"], 6);
     assert_eq!(result["target_tokens_per_step"], target_tokens as f64);

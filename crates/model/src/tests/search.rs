@@ -172,7 +172,7 @@ fn empty_and_overlong_input_is_translated_within_the_limits() {
     let model = Model::new(config);
     let mut engine = engine(&model, &talkative_weights(&model, 1, -50.0), Kernels::Fused);
     let long = &Text::new(&model).0[..3 * MAX_ROW];
-    let context = vec![Turn { tokens: long, other_speaker: true }; 20];
+    let context = vec![ContextTurn { tokens: long, other_speaker: true }; 20];
     let rows = [long, &[], &long[..5]].map(|utterance| Row { context: context.clone(), utterance });
     let search = Search { beam: 2, length_penalty: 0.6 };
     let found = model.translate(&mut *engine, &rows, search).unwrap();

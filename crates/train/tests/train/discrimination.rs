@@ -3,9 +3,9 @@
 use std::env;
 
 use mmt_corpus::{Batch, Corpus, Sampler, Sampling, held_out};
-use mmt_model::{Discrimination, Model, Row, Task, Turn};
+use mmt_model::{Discrimination, Model, Task};
 use mmt_ops::{Aged, Meter, Part, Tape, Term, Update};
-use mmt_spec::{Role, TaskKind, files};
+use mmt_spec::{ContextTurn, Role, Row, TaskKind, files};
 
 use crate::fixture::{Job, Run, Start};
 
@@ -71,7 +71,7 @@ fn control_accuracies(job: &Job, run: &Run) -> [f32; 2] {
 fn blanked<'a>(samples: &[mmt_corpus::Discrimination<'a>], loss: usize) -> Vec<Discrimination<'a>> {
     let term = Term { share: 1.0 / samples.len() as f32, weight: 1.0, meter: Meter(loss) };
     let blank =
-        |turn: &mmt_corpus::ContextTurn| Turn { tokens: &BLANK, other_speaker: turn.other_speaker };
+        |turn: &ContextTurn| ContextTurn { tokens: &BLANK, other_speaker: turn.other_speaker };
     (samples.iter())
         .map(|mmt_corpus::Discrimination { row, positive, .. }| Discrimination {
             row: Row { context: row.context.iter().map(blank).collect(), utterance: row.utterance },

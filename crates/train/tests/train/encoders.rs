@@ -3,10 +3,10 @@
 use std::rc::Rc;
 
 use mmt_emulator::Emulator;
-use mmt_model::{Model, Row, Search, Turn};
+use mmt_model::{Model, Search};
 use mmt_ops::gpu::{Settings, open_untried};
 use mmt_ops::{Alone, Engine, Kernels, Part, Precision, open_cpu};
-use mmt_spec::files;
+use mmt_spec::{ContextTurn, Row, files};
 
 use crate::emulated::gpus;
 use crate::fixture::{Job, Start};
@@ -51,7 +51,7 @@ fn a_gated_model_trains_and_searches_on_gpus_as_on_the_cpu() {
         }
 
         let (model, weights) = Model::load(&expected.output.path().join(files::MODEL_DIR)).unwrap();
-        let context = vec![Turn { tokens: &[9, 10, 11], other_speaker: true }];
+        let context = vec![ContextTurn { tokens: &[9, 10, 11], other_speaker: true }];
         let rows = [Vec::new(), context].map(|context| Row { context, utterance: &[12] });
         let search = |engine: mmt_ops::Result<Box<dyn Engine>>| {
             let mut engine = engine.unwrap();

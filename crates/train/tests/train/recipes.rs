@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use mmt_corpus::{Dialogue, Turn};
+use mmt_dialogue::{Dialogue, Turn};
 use mmt_spec::{Kernels, Role, files};
 use mmt_train::{Result, Translator, TreeCollective, on_cpu};
 
@@ -19,7 +19,7 @@ fn load(folder: &Path) -> Result<Translator> {
 }
 
 fn valid(job: &Job) -> Vec<Dialogue> {
-    mmt_corpus::read(&job.plan.job().data["valid"][0]).unwrap()
+    mmt_dialogue::read(&job.plan.job().data["valid"][0]).unwrap()
 }
 
 #[test]

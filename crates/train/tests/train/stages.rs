@@ -189,7 +189,7 @@ fn an_evaluation_scores_what_validation_did() {
     let stored: Evaluation = serde_json::from_slice(&run.read(files::SCORES)).unwrap();
     assert_eq!(stored, run.outcome().scores);
 
-    let dialogues = mmt_corpus::read(&job.plan.job().data["valid"][0]).unwrap();
+    let dialogues = mmt_dialogue::read(&job.plan.job().data["valid"][0]).unwrap();
     let sources = || dialogues.iter().flat_map(|dialogue| dialogue.spoken_in("en"));
     let text = String::from_utf8(run.read(&files::translations("valid"))).unwrap();
     assert_eq!(text.lines().count(), sources().count());

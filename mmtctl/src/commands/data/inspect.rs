@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 use std::fmt::Write;
 
-use mmt_corpus::{Dialogue, count_words};
+use mmt_dialogue::Dialogue;
+use mmt_dialogue::words::count_words;
 use serde::{Serialize, Serializer};
 
 use crate::Global;

@@ -5,7 +5,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 
 use clap::builder::RangedU64ValueParser;
-use mmt_corpus::Dialogue;
+use mmt_dialogue::Dialogue;
 use rand::prelude::*;
 use rand_chacha::ChaCha8Rng;
 use serde_json::json;

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use mmt_corpus::Dialogue;
+use mmt_dialogue::Dialogue;
 use mmt_spec::{Format, Languages, files};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use mmt_corpus::Dialogue;
+use mmt_dialogue::Dialogue;
 use mmt_spec::{Format, Languages};
 
 use crate::commands::input::CorpusArgs;
@@ -97,7 +97,7 @@ impl ReferenceArgs {
     }
 
     fn lines(&self, path: &Path) -> Result<Vec<String>> {
-        Ok(self.corpus.lines(path)?.collect::<mmt_corpus::Result<_>>()?)
+        Ok(self.corpus.lines(path)?.collect::<mmt_dialogue::Result<_>>()?)
     }
 
     fn dialogues(&self, path: &Path, format: Format) -> Result<Vec<Dialogue>> {

@@ -1,6 +1,6 @@
 //! The requests that arrive while one batch is translated make the next. So none waits for company.
 
-use mmt_corpus::Turn;
+use mmt_dialogue::Turn;
 use tokio::sync::{mpsc, oneshot};
 
 use crate::commands::interpreter::{Interpreter, Outcome};

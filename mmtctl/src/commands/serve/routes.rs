@@ -10,7 +10,7 @@ use axum::http::header::{AUTHORIZATION, CONTENT_TYPE, ORIGIN, RETRY_AFTER, WWW_A
 use axum::http::{HeaderMap, HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
-use mmt_corpus::{Dialogue, Turn};
+use mmt_dialogue::{Dialogue, Turn};
 use mmt_http::Token;
 use mmt_spec::Languages;
 use serde_json::{Value, json};

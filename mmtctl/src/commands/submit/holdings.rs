@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use mmt_corpus::{Dialogue, Reader, Side};
+use mmt_dialogue::{Dialogue, Reader, Side};
 use mmt_spec::{CorpusTask, Languages, Objective, Sides, Turns};
 
 /// Of each source. They are read in well under a second.
@@ -36,7 +36,7 @@ pub enum Need {
 }
 
 impl Holdings {
-    pub fn read(task: &CorpusTask) -> mmt_corpus::Result<Self> {
+    pub fn read(task: &CorpusTask) -> mmt_dialogue::Result<Self> {
         let mut holdings = Self {
             is_whole: true,
             is_derived: task.sources.iter().any(|source| source.format.is_derived()),

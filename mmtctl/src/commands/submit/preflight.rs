@@ -23,7 +23,7 @@ pub fn check(plan: &Plan, meaning: Unseen) -> Result {
     let paths: BTreeSet<_> =
         plan.sources().flat_map(Source::paths).cloned().chain(of_models).collect();
     let unseen: Vec<_> =
-        paths.iter().filter_map(|path| Some((path, mmt_corpus::expand(path).err()?))).collect();
+        paths.iter().filter_map(|path| Some((path, mmt_dialogue::expand(path).err()?))).collect();
     if meaning == Unseen::Remote {
         unseen.iter().for_each(|(_, error)| warn(&format!("not checked: {error}")));
     } else if !unseen.is_empty() {

@@ -1,0 +1,1 @@
+"""Tests and times a CUDA build. Run it through bench/gpu.sh."""

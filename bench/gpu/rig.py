@@ -1,0 +1,98 @@
+"""Runs mmt's programs and PyTorch for the parts of bench/gpu.sh."""
+
+import json
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+ROOT = Path(__file__).resolve().parent.parent
+QUICKSTART = ROOT / "configs/quickstart.yaml"
+LIMIT_SECONDS = 240
+
+Json = dict[str, Any]
+
+# A rehearsal shrinks the Base model until a CPU gets through it.
+REHEARSAL = [
+    "model={width: 64, ffn: 128, heads: 4, layers: 1}",
+    "vocabulary.size=2000",
+    "stages.pretrain.batch.tokens=512",
+    "stages.finetune.batch.tokens=512",
+]
+
+
+@dataclass(frozen=True)
+class Row:
+    """A line of the closing table. `passed` is None for a figure that has no target."""
+
+    name: str
+    passed: bool | None
+    detail: str
+
+
+@dataclass(frozen=True)
+class Rig:
+    device: str
+    programs: Path
+    data: Path
+    work: Path
+
+    @property
+    def on_gpu(self) -> bool:
+        return self.device == "cuda"
+
+    @property
+    def precision(self) -> str:
+        return "bf16" if self.on_gpu else "f32"
+
+    def submit(self, name: str, changes: list[str], *options: str | Path) -> Json:
+        """Runs the quick start on a cluster of its own, and gives the report."""
+        output, state = self.work / name, self.work / f"{name}-state"
+        sets = settings([f"resources.device={self.device}", *changes])
+        local: list[str | Path] = ["--local", "--state", state, "--output", output]
+        run(self.programs / "mmtctl", "submit", QUICKSTART, *local, *sets, *options)
+        return parse((output / "report.json").read_text())
+
+    def losses(self, name: str) -> list[float]:
+        lines = (self.work / name / "metrics.jsonl").read_text().splitlines()
+        return [parse(line)["loss"] for line in lines]
+
+    def bench_command(self, job: Path, stage: str, warmup: int, steps: int) -> list[str | Path]:
+        counts = ["--warmup", str(warmup), "--steps", str(steps)]
+        program = self.programs / "mmt-worker"
+        return [program, "bench", job, "--stage", stage, "--work", self.work / "data", *counts]
+
+    def time_base(self, stage: str, warmup: int, steps: int, *options: str | Path) -> Json:
+        command = self.bench_command(ROOT / "bench/jobs/base.yaml", stage, warmup, steps)
+        sets = settings([] if self.on_gpu else REHEARSAL)
+        return parse(
+            run(*command, "--data-dir", self.data, "--device", self.device, *sets, *options)
+        )
+
+    def time_torch(self, dump: Path, *options: str) -> Json:
+        where = ["--device", self.device, "--precision", self.precision]
+        return parse(run(sys.executable, ROOT / "bench/torch_step.py", dump, *where, *options))
+
+
+def settings(changes: list[str]) -> list[str]:
+    return [word for change in changes for word in ("--set", change)]
+
+
+def run(*command: str | Path) -> str:
+    """The command's standard output. If it fails, raises with the end of what it printed."""
+    done = subprocess.run(
+        command, capture_output=True, text=True, timeout=LIMIT_SECONDS, check=False
+    )
+    if done.returncode:
+        raise RuntimeError(f"exit {done.returncode}: {(done.stdout + done.stderr)[-2000:]}")
+    return done.stdout
+
+
+def parse(text: str) -> Json:
+    return dict(json.loads(text))
+
+
+def widest_gap(found: list[float], expected: list[float]) -> float:
+    """The largest relative difference between two loss curves."""
+    return max(abs(one / other - 1) for one, other in zip(found, expected, strict=True))

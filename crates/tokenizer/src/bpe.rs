@@ -1,0 +1,146 @@
+//! The byte-level BPE vocabulary that both languages share.
+
+mod pieces;
+mod words;
+
+use std::fmt::Display;
+
+use mmt_dialogue::{Error, Progress, Result};
+use serde::Deserialize;
+use serde_json::Value;
+use tokenizers::AddedToken;
+use tokenizers::decoders::{sequence::Sequence, strip::Strip};
+use tokenizers::models::bpe::{BPE, BpeTrainer};
+use tokenizers::normalizers::Prepend;
+use tokenizers::pre_tokenizers::byte_level::ByteLevel;
+
+use self::words::{MAX_WORD_BYTES, Tables, WordEncoder, is_single_spaced};
+
+/// In the order of their ids.
+const SPECIAL_TOKENS: [&str; 5] = ["<pad>", "<bos>", "<eos>", "<sep>", "[cls]"];
+const MIN_SIZE: usize = SPECIAL_TOKENS.len() + 256;
+/// Where the file says that text is normalised first. `tokenizers` passes over an unknown key
+/// here, though not at the top, so other programs can still read the file.
+const NORMALIZE: [&str; 2] = ["normalizer", "mmt_normalize"];
+
+/// Any text survives encoding and decoding, and none encodes to a special token.
+#[derive(Clone)]
+pub struct Bpe {
+    inner: tokenizers::Tokenizer,
+    words: WordEncoder,
+    /// Whether it was learnt from normalised text.
+    pub normalizes: bool,
+}
+
+impl Bpe {
+    /// Learns at most `size` tokens. The order of the texts and the number of threads have no say.
+    pub fn learn(
+        texts: &[impl AsRef<str> + Sync],
+        size: usize,
+        progress: Progress,
+    ) -> Result<Self> {
+        if size < MIN_SIZE {
+            return Err(Error::invalid(format_args!(
+                "a vocabulary of {size} is too small: bytes and special tokens take {MIN_SIZE}"
+            )));
+        }
+        if texts.is_empty() {
+            return Err(Error::invalid("the corpora of the vocabulary have no text"));
+        }
+        // A space before every text makes its first word like the others. `ByteLevel`'s own
+        // option for that would lose a leading space of the text itself.
+        let bytes = ByteLevel::default().add_prefix_space(false);
+        let trainer = BpeTrainer::builder()
+            .vocab_size(size)
+            .show_progress(false)
+            .special_tokens(SPECIAL_TOKENS.map(|token| AddedToken::from(token, true)).into())
+            .initial_alphabet(ByteLevel::alphabet().into_iter().collect())
+            .build();
+        let counts = pieces::count(texts, size, bytes, progress).map_err(failed)?;
+        let counts = counts.into_iter().map(|(piece, count)| (piece.into(), count)).collect();
+        let mut model = BPE::default();
+        let special_tokens = trainer.do_train(&counts, &mut model).map_err(failed)?;
+
+        let mut inner = tokenizers::Tokenizer::new(model);
+        inner.with_normalizer(Some(Prepend::new(" ".into()))).map_err(failed)?;
+        inner.with_pre_tokenizer(Some(bytes));
+        inner.with_decoder(Some(Sequence::new(vec![bytes.into(), Strip::new(' ', 1, 0).into()])));
+        inner.add_special_tokens(special_tokens).map_err(failed)?;
+        Self::from_json(&serde_json::to_value(&inner).map_err(failed)?).map_err(failed)
+    }
+
+    /// The error says what is wrong with the file.
+    pub fn from_json(json: &Value) -> Result<Self, String> {
+        let mut inner: tokenizers::Tokenizer =
+            json.to_string().parse().map_err(|cause| format!("not a tokenizer: {cause}"))?;
+        if !(0..).zip(SPECIAL_TOKENS).all(|(id, token)| inner.token_to_id(token) == Some(id)) {
+            return Err(format!("its first tokens must be {}", SPECIAL_TOKENS.join(" ")));
+        }
+        // Makes a typed `<sep>` text. The file does not keep this setting.
+        inner.set_encode_special_tokens(true);
+        let words = Tables::deserialize(&json["model"]).ok().and_then(WordEncoder::new);
+        let words = words.ok_or("not a byte-level BPE tokenizer")?;
+        Ok(Self { inner, words, normalizes: json[NORMALIZE[0]][NORMALIZE[1]] == true })
+    }
+
+    pub fn to_json(&self) -> Result<Value> {
+        let mut json = serde_json::to_value(&self.inner).map_err(failed)?;
+        json[NORMALIZE[0]][NORMALIZE[1]] = self.normalizes.into();
+        Ok(json)
+    }
+
+    pub fn size(&self) -> usize {
+        self.inner.get_vocab_size(true)
+    }
+
+    pub fn encode(&self, text: &str) -> Result<Vec<u32>> {
+        if !is_single_spaced(text) {
+            return self.encode_slowly(text);
+        }
+        let mut tokens = Vec::with_capacity(text.len() / 2);
+        for word in text.split_ascii_whitespace() {
+            if word.len() <= MAX_WORD_BYTES {
+                self.words.append(word, &mut tokens);
+            } else {
+                tokens.extend(self.encode_slowly(word)?);
+            }
+        }
+        Ok(tokens)
+    }
+
+    fn encode_slowly(&self, text: &str) -> Result<Vec<u32>> {
+        Ok(self.inner.encode_fast(text, false).map_err(failed)?.get_ids().to_vec())
+    }
+
+    /// Leaves out special tokens. Bytes that form no character become U+FFFD.
+    pub fn decode(&self, ids: &[u32]) -> String {
+        self.inner.decode(ids, true).expect("byte-level decoding takes any ids")
+    }
+}
+
+fn failed(cause: impl Display) -> Error {
+    Error::invalid(format_args!("the tokenizer failed: {cause}"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use mmt_dialogue::random::below;
+
+    #[test]
+    fn encoding_word_by_word_gives_the_tokens_of_the_library() {
+        let parts = "a|a|b|it|'s|'ll|'|1|½|.|ü|\u{301}|👍🏽|好|吗|，|<sep>|\0| | | | |\t|\u{a0}";
+        let parts: Vec<_> = parts.split('|').collect();
+        let text =
+            |key: u64| (0..key % 13).map(|n| parts[below(parts.len(), key << 8, n)]).collect();
+        let mut texts: Vec<String> = (0..10_000).map(text).collect();
+        texts
+            .extend([MAX_WORD_BYTES, MAX_WORD_BYTES + 1].map(|n| format!("b {} b", "a".repeat(n))));
+        for size in [MIN_SIZE, 300, 2000] {
+            let bpe = Bpe::learn(&texts[..3000], size, &|_, _| {}).unwrap();
+            for text in &texts {
+                assert_eq!(bpe.encode(text).unwrap(), bpe.encode_slowly(text).unwrap(), "{text:?}");
+            }
+        }
+    }
+}
