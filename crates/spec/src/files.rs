@@ -1,52 +1,52 @@
 //! The names of the files in a task's output folder, and in a job's download.
 
-/// Of `Fingerprint` and `HashModel`: each file's hash.
+/// The hash of each of a user's files, which `Fingerprint` and `HashModel` write.
 pub const FINGERPRINT: &str = "fingerprint.json";
-/// Of `Vocabulary` and `CopyModel`, and inside [`MODEL_DIR`].
+/// The vocabulary, which `Vocabulary` and `CopyModel` write. [`MODEL_DIR`] holds one too.
 pub const TOKENIZER: &str = "tokenizer.json";
 
-/// Of `Retrieve`, `Translate` and `Reverse`, in the `jsonl` format.
+/// The dialogues that `Retrieve`, `Translate` and `Reverse` write, in the `jsonl` format.
 pub const DIALOGUES: &str = "dialogues.jsonl";
 
-/// Of `Train`, `CopyModel` and a download: a saved model, complete in itself.
+/// A saved model, complete in itself. `Train` and `CopyModel` write one, and a download has one.
 pub const MODEL_DIR: &str = "model";
-/// Inside [`MODEL_DIR`].
+/// The file in [`MODEL_DIR`] that describes the model.
 pub const MODEL_CONFIG: &str = "config.json";
-/// Inside [`MODEL_DIR`]. Its SHA-256 is the stage's `weights_sha256`.
+/// The weights in [`MODEL_DIR`]. The file's SHA-256 is the stage's `weights_sha256`.
 pub const MODEL_WEIGHTS: &str = "model.safetensors";
-/// Of `Train`: Adam's moments and step counts, for a next stage that carries on.
+/// Adam's moments and step counts, which `Train` writes for a next stage to carry on from.
 pub const OPTIMIZER: &str = "optimizer.safetensors";
-/// Of `Train` and of a download: one [`crate::StepMetrics`] a line, each step once.
+/// A line of [`crate::StepMetrics`] for each step, in the output of `Train` and in a download.
 pub const METRICS: &str = "metrics.jsonl";
 
-/// Of `Evaluate` and of a download: the folder of [`translations`].
+/// The folder of [`translations`], in the output of `Evaluate` and in a download.
 pub const TRANSLATIONS_DIR: &str = "translations";
-/// Of `Evaluate` and of a download: the folder of [`references`].
+/// The folder of [`references`], in the output of `Evaluate` and in a download.
 pub const REFERENCES_DIR: &str = "references";
-/// Of `Evaluate`: an [`crate::Evaluation`].
+/// The [`crate::Evaluation`] that `Evaluate` writes.
 pub const SCORES: &str = "scores.json";
 
-/// Of a download: the job with every default filled in.
+/// A download's job file, with every default filled in.
 pub const JOB: &str = "job.yaml";
-/// Of a download: a [`crate::Report`].
+/// A download's [`crate::Report`].
 pub const REPORT: &str = "report.json";
 
-/// Of `Evaluate` and of a download: one line per scored turn, in the corpus's order.
+/// The file with a translation for each scored turn of a corpus, one a line and in order.
 pub fn translations(corpus: &str) -> String {
     format!("{TRANSLATIONS_DIR}/{corpus}.txt")
 }
 
-/// Of `Evaluate` and of a download: the scored corpus's dialogues, as `jsonl`.
+/// The file with a scored corpus's dialogues, as `jsonl`.
 pub fn references(corpus: &str) -> String {
     format!("{REFERENCES_DIR}/{corpus}.jsonl")
 }
 
-/// Of a download: a stage's [`METRICS`], for TensorBoard.
+/// The file of a download that holds a stage's [`METRICS`] for TensorBoard.
 pub fn events(stage: &str) -> String {
     format!("tensorboard/{stage}/events.out.tfevents.0.mmt")
 }
 
-/// Of `Split`: the dialogues of one chunk, from 0, as `jsonl`.
+/// The file in which `Split` writes the dialogues of one chunk, as `jsonl`. Chunks count from 0.
 pub fn chunk(number: usize) -> String {
     format!("chunk-{number}.jsonl")
 }

@@ -2,6 +2,7 @@
 
 mod data;
 
+use std::cmp::Ordering;
 use std::fmt;
 
 use indexmap::IndexMap;
@@ -27,11 +28,11 @@ pub struct StepMetrics {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub lambda: Option<f64>,
     pub learning_rate: f64,
-    /// Over all shards.
+    /// The target tokens of all shards together.
     pub target_tokens: u64,
     /// How long this step took.
     pub seconds: f64,
-    /// The one that followed this step. Only the file has it.
+    /// The validation that followed this step, which is recorded only in the file.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub validation: Option<Box<Validation>>,
 }
@@ -58,11 +59,28 @@ pub struct Validation {
     pub step: u64,
     pub metric: Metric,
     pub value: f64,
+    /// The cross-entropy per target token, which breaks ties in BLEU. A validation by perplexity
+    /// has none, and neither has one that mmt 0.1 stored.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub loss: Option<f64>,
     /// Whether it beat every earlier one of the stage.
     pub best: bool,
     /// Each discrimination loss's accuracy on the validation data, from 0 to 1.
     #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
     pub accuracies: IndexMap<String, f64>,
+}
+
+impl Validation {
+    /// Orders two validations by one metric, the better first. A tie goes to the lower loss, and
+    /// a loss that is not known counts as the highest.
+    pub fn rank_against(&self, other: &Self) -> Ordering {
+        let by_value = match self.metric {
+            Metric::Bleu => other.value.total_cmp(&self.value),
+            Metric::Perplexity => self.value.total_cmp(&other.value),
+        };
+        let [own, theirs] = [self, other].map(|one| one.loss.unwrap_or(f64::INFINITY));
+        by_value.then(own.total_cmp(&theirs))
+    }
 }
 
 impl fmt::Display for Metric {
@@ -76,21 +94,21 @@ impl fmt::Display for Metric {
 #[serde(default)]
 pub struct Outcome {
     pub seconds: f64,
-    /// Of `Train`: the steps taken, which `stop_after` may cut short.
+    /// How many steps a stage took, which `stop_after` may cut short.
     pub steps: u64,
-    /// Of `Train`.
+    /// The hash of the weights that a stage wrote, or that were copied from a saved model.
     pub weights_sha256: Option<String>,
-    /// Of `Train`: the validation whose weights were kept.
+    /// The validation whose weights a stage kept, or the one that ranks a point of a sweep.
     pub validation: Option<Validation>,
-    /// Of `Evaluate`: the same as its `scores.json`.
+    /// An evaluation's scores, the same as in its `scores.json`.
     pub scores: Evaluation,
-    /// Of `Evaluate`.
+    /// The corpora that an evaluation translated, but could not score.
     #[serde(skip_serializing_if = "IndexMap::is_empty")]
     pub unscored: IndexMap<String, Unscored>,
-    /// Of `Corpus`: one entry, as in [`Report::data`].
+    /// The task that prepares a corpus has one entry here, as in [`Report::data`].
     #[serde(skip_serializing_if = "IndexMap::is_empty")]
     pub data: IndexMap<String, DataReport>,
-    /// Of `Leaks`.
+    /// What the check for leaks found of each held-out corpus in a training corpus.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub overlap: Vec<Overlap>,
 }
@@ -107,9 +125,25 @@ pub struct Scores {
     /// Where the other party's turns in the context came from, if the model reads context.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub context: Option<ContextOrigin>,
+    /// The scores without the turns that the model met in training. A job that trains nothing
+    /// cannot tell which those are.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unseen: Option<UnseenScores>,
     /// A few of the translations, to show.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub samples: Vec<Sample>,
+}
+
+/// The scores of those turns of a test set whose source text is not in the job's training data.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct UnseenScores {
+    /// How many turns are unseen. With none, there are no scores.
+    pub turns: u64,
+    /// How many turns the whole test set was scored on.
+    pub out_of: u64,
+    pub bleu: Option<f64>,
+    pub chrf: Option<f64>,
+    pub ter: Option<f64>,
 }
 
 /// A corpus that was translated, but lacks the references to be scored.
@@ -133,7 +167,7 @@ pub struct Signatures {
 pub enum ContextOrigin {
     /// The corpus's own translations.
     Gold,
-    /// Those of the evaluation's `reverse_model`.
+    /// The translations of the evaluation's `reverse_model`.
     ReverseModel,
     /// Gold where the corpus has it, and otherwise the reverse model's.
     Mixed,
@@ -187,9 +221,9 @@ pub struct Report {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub execution: Option<Execution>,
     pub stages: Vec<StageReport>,
-    /// From the job's `evaluate`.
+    /// The scores that the job's `evaluate` gave.
     pub scores: Evaluation,
-    /// Likewise, for corpora without references.
+    /// The corpora of that evaluation that have no references.
     #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
     pub unscored: IndexMap<String, Unscored>,
     #[serde(default)]
@@ -210,7 +244,7 @@ pub struct RoundReport {
     pub metric: Metric,
     /// Whether every point is scored, so that the first is the winner.
     pub decided: bool,
-    /// Best first, then those with no score yet.
+    /// The points from best to worst, and then those with no score yet.
     pub ranking: Vec<PointReport>,
 }
 
@@ -220,7 +254,7 @@ pub struct PointReport {
     pub point: usize,
     /// Each swept path's value.
     pub settings: IndexMap<String, serde_json::Value>,
-    /// The same in short.
+    /// The settings in short, as one line.
     pub label: String,
     pub state: State,
     pub value: Option<f64>,
@@ -246,9 +280,9 @@ pub struct StageReport {
     /// The latest validation, or the best once it has ended.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub validation: Option<Validation>,
-    /// From the stage's own `evaluate`.
+    /// The scores that the stage's own `evaluate` gave.
     pub scores: Evaluation,
-    /// Likewise, for corpora without references.
+    /// The corpora of that evaluation that have no references.
     #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
     pub unscored: IndexMap<String, Unscored>,
 }

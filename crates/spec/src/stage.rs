@@ -29,7 +29,7 @@ pub struct Stage {
     pub validate: Option<Validate>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub evaluate: Option<Evaluate>,
-    /// Left open, the job's seed.
+    /// The stage's random seed. By default it is the job's.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub seed: Option<u64>,
     #[serde(default)]
@@ -117,16 +117,16 @@ pub struct Loss {
     pub weight: f64,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ramp: Option<Ramp>,
-    /// Left open, the stage's `batch.tokens`.
+    /// The most tokens that this loss puts in one shard. By default it is `batch.tokens`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub tokens: Option<usize>,
-    /// Of `translate` only.
+    /// Which turns a `translate` loss learns from. Other losses do not take this key.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub turns: Option<Turns>,
-    /// Of `utterance` and `speaker` only.
+    /// The languages in which an `utterance` or `speaker` loss draws its samples.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub sides: Option<Sides>,
-    /// Of `utterance` and `speaker` only.
+    /// What the classifier of an `utterance` or `speaker` loss reads.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub head: Option<Head>,
 }
@@ -157,10 +157,10 @@ pub enum Ramp {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Turns {
-    /// The other party's turns too, reversed.
+    /// Every turn. Those of the other party are learnt from their translation back to their text.
     #[default]
     All,
-    /// Those spoken in the source language.
+    /// Only the turns that were spoken in the source language.
     Spoken,
 }
 
@@ -185,11 +185,12 @@ pub enum Head {
     Product,
 }
 
-/// Scores held-out data during a stage, whose result is then its best weights.
+/// Scores held-out data during a stage, whose result is then its best weights. Of two equal
+/// BLEU scores, the one with the lower loss is the better.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a validation such as {data: valid, every: 250}")]
 pub struct Validate {
-    /// The corpora, pooled.
+    /// The corpora to score, which count as one.
     #[serde(deserialize_with = "names::one_or_many")]
     #[schemars(with = "names::OneOrMany")]
     pub data: Vec<String>,
@@ -220,7 +221,7 @@ pub enum Metric {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "an evaluation such as {data: [test], beam: 4}")]
 pub struct Evaluate {
-    /// The corpora, each scored by itself.
+    /// The corpora to translate, each of which is scored by itself.
     #[serde(deserialize_with = "names::one_or_many")]
     #[schemars(with = "names::OneOrMany")]
     pub data: Vec<String>,
@@ -232,7 +233,8 @@ pub struct Evaluate {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[serde(deserialize_with = "ModelRef::of_another_job")]
     pub reverse_model: Option<ModelRef>,
-    /// Left open, it follows the target language.
+    /// How BLEU splits text into words, here and in validation. By default it follows the target
+    /// language.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub bleu_tokenizer: Option<BleuTokenizer>,
     #[serde(default)]

@@ -74,7 +74,8 @@ pub(crate) fn validate(task: &ValidateTask, rank: Rank) -> Result<Outcome> {
     let corpora = open_corpora(inputs, Role::HeldOut, data, translator.tokenizer())?;
     // JSON cannot hold the perplexity of a model so bad that it overflows.
     let value = translator.score(&corpora, metric)?.min(f64::MAX);
-    let validation = Validation { step: 0, metric, value, best: true, accuracies: <_>::default() };
+    let validation =
+        Validation { step: 0, metric, value, loss: None, best: true, accuracies: <_>::default() };
     stored::write(&output.join(files::SCORES), stored::to_versioned_json(&validation))?;
     Ok(Outcome { validation: Some(validation), ..Outcome::default() })
 }

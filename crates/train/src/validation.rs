@@ -59,7 +59,8 @@ impl<'a> Validator<'a> {
             Metric::Bleu => value > best.value,
             Metric::Perplexity => value < best.value,
         });
-        let mut validation = Validation { step, metric, value, best, accuracies: <_>::default() };
+        let mut validation =
+            Validation { step, metric, value, loss: None, best, accuracies: <_>::default() };
         for (objective, samples) in &self.questions {
             let accuracy = self.scorer.accuracy(engine, samples)?;
             let losses = self.recipe.task.losses.iter().filter(|loss| loss.objective == *objective);

@@ -4,9 +4,9 @@ use std::path::Path;
 
 use super::draft::{Added, Drafter, Scope};
 use crate::{
-    CopyModelTask, Evaluate, EvaluateTask, HashModelTask, Languages, Length, Loss, LossTask,
-    ModelRef, Objective, Problem, ReverseTask, Role, Schedule, Stage, SweepRound, TaskKind,
-    TrainLoss, TrainTask, ValidateTask,
+    BleuTokenizer, CopyModelTask, Evaluate, EvaluateTask, HashModelTask, Job, Languages, Length,
+    Loss, LossTask, Metric, ModelRef, Objective, Problem, ReverseTask, Role, Schedule, Stage,
+    SweepRound, TaskKind, TrainLoss, TrainTask, ValidateTask,
 };
 
 impl<'a> Drafter<'a> {
@@ -96,6 +96,8 @@ impl<'a> Drafter<'a> {
                     || optimizer.schedule == Schedule::Linear,
                 optimizer,
                 validate: stage.validate.clone(),
+                bleu_tokenizer: (stage.validate.as_ref())
+                    .and_then(|validate| chosen_tokenizer(job, name, validate.metric)),
             };
             Ok((TaskKind::Train(Box::new(task)), parents))
         })
@@ -139,9 +141,20 @@ impl<'a> Drafter<'a> {
     pub fn validate(&mut self, scope: Scope<'a>, round: &SweepRound, model: usize) -> Added {
         let mut parents = vec![(Role::Model, model)];
         parents.extend(self.held_out(scope, &round.validate.data)?);
-        let kind = TaskKind::Validate(ValidateTask { settings: round.validate.clone() });
+        let settings = round.validate.clone();
+        let bleu_tokenizer = chosen_tokenizer(scope.job, &round.stage, settings.metric);
+        let kind = TaskKind::Validate(ValidateTask { settings, bleu_tokenizer });
         Ok(self.add(scope, &format!("validate:{}", round.stage), kind, parents))
     }
+}
+
+/// The tokeniser with which `stage` validates by `metric`, if the job has chosen another than its
+/// target language's own. The stage's own `evaluate` has the first say, and then the job's.
+fn chosen_tokenizer(job: &Job, stage: &str, metric: Metric) -> Option<BleuTokenizer> {
+    let own = job.stages.iter().filter(|it| it.name == stage).flat_map(|it| &it.evaluate);
+    let mut chosen = own.chain(&job.evaluate).filter_map(|evaluate| evaluate.bleu_tokenizer);
+    let usual = BleuTokenizer::of(&job.languages.target);
+    chosen.find(|&tokenizer| tokenizer != usual).filter(|_| metric == Metric::Bleu)
 }
 
 fn train_loss(name: &str, loss: &Loss, stage: &Stage) -> TrainLoss {

@@ -3,23 +3,25 @@
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Context, Evaluate, Head, Languages, Model, Optimizer, Ramp, Ranking, Sides, Turns, Validate,
+    BleuTokenizer, Context, Evaluate, Head, Languages, Model, Optimizer, Ramp, Ranking, Sides,
+    Turns, Validate,
 };
 
 /// Trains one stage. Parents: `Role::Vocabulary`, a `Role::Corpus` for each corpus of its
 /// losses, a `Role::HeldOut` for each of its validation, and the `Role::Model` that it starts
 /// from, if any.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct TrainTask {
     pub stage: String,
     pub seed: u64,
     pub languages: Languages,
-    /// Left open, that of the saved model which supplies the vocabulary.
+    /// The model's shape. Left open, it is that of the saved model which supplies the vocabulary.
     pub model: Option<Model>,
     pub context: Option<Context>,
     pub length: Length,
     pub shards: usize,
-    /// In the job file's order, without those of weight 0.
+    /// The losses in the job file's order, without those of weight 0.
     pub losses: Vec<TrainLoss>,
     pub label_smoothing: f32,
     /// The settings in force, whichever stage set them.
@@ -27,6 +29,9 @@ pub struct TrainTask {
     /// Whether the schedule and Adam's moments start anew. True for the first stage.
     pub restart_optimizer: bool,
     pub validate: Option<Validate>,
+    /// The tokeniser of a validation by BLEU, if it is not the target language's own.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub bleu_tokenizer: Option<BleuTokenizer>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -39,6 +44,7 @@ pub enum Length {
 
 /// A [`crate::Loss`] with nothing left open.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct TrainLoss {
     pub name: String,
     pub objective: Objective,
@@ -50,7 +56,7 @@ pub struct TrainLoss {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
+#[serde(rename_all = "kebab-case", deny_unknown_fields)]
 pub enum Objective {
     Translate { turns: Turns },
     Utterance { sides: Sides, head: Head },
@@ -60,15 +66,17 @@ pub enum Objective {
 /// Scores a model. Parents: `Role::Model`, and for each corpus a `Role::HeldOut` and, with a
 /// reverse model, a `Role::Context`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct EvaluateTask {
     pub languages: Languages,
-    /// Without `reverse_model`, which counts by its weights and not by its path.
+    /// Its `reverse_model` is left out, as that counts by its weights and not by its path.
     pub settings: Evaluate,
 }
 
 /// Translates the other party's turns that have no translation, to serve as context. Parents:
 /// `Role::HeldOut`, and the `Role::Model` of the opposite direction.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct ReverseTask {
     pub corpus: String,
     pub beam: usize,
@@ -77,14 +85,19 @@ pub struct ReverseTask {
 
 /// Scores one point of a sweep. Parents: `Role::Model`, and a `Role::HeldOut` for each corpus.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct ValidateTask {
     pub settings: Ranking,
+    /// The tokeniser of a ranking by BLEU, if it is not the target language's own.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub bleu_tokenizer: Option<BleuTokenizer>,
 }
 
 /// Gives one chunk of a corpus its missing language. Parents: `Role::Chunks`, `Role::Model`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct TranslateTask {
-    /// From 0.
+    /// The chunk's number, from 0.
     pub chunk: usize,
     pub beam: usize,
     pub length_penalty: f32,
