@@ -1,4 +1,15 @@
-//! The gRPC contract and its generated code.
+//! The gRPC contract between `mmtctl`, the coordinator and the workers, and its generated code.
+//!
+//! `jobs.proto` has what users ask, and `cluster.proto` what workers and the coordinator tell each
+//! other. A [`Connection`] opens a client for either, with a token.
+//!
+//! ```
+//! use mmt_proto::{Cause, Failed, RankReport, rank_report::Body};
+//!
+//! let failed = Failed::new(Cause::BadInput, "chats.jsonl:3: a turn has no text");
+//! let report = RankReport { attempt: 7, rank: 0, body: Some(Body::Failed(failed)) };
+//! assert!(report.is_last());
+//! ```
 
 mod client;
 
@@ -10,7 +21,7 @@ tonic::include_proto!("mmt.v1");
 pub const DESCRIPTORS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/descriptors.bin"));
 
 /// Changes whenever a worker and a coordinator of different builds could misread each other.
-pub const PROTOCOL_VERSION: u32 = 1;
+pub const PROTOCOL_VERSION: u32 = 2;
 
 /// The most that a client or a worker may send in one message.
 pub const MAX_REQUEST_BYTES: usize = 4 << 20;
@@ -74,6 +85,6 @@ impl RankReport {
 
 impl Failed {
     pub fn new(cause: Cause, message: impl Into<String>) -> Self {
-        Self { message: message.into(), cause: cause.into(), damaged_inputs: Vec::new() }
+        Self { message: message.into(), cause: cause.into(), ..Self::default() }
     }
 }

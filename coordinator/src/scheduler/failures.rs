@@ -37,7 +37,8 @@ impl Scheduler {
     /// accounts, of which the one with the highest cause stands.
     pub(super) fn fail_attempt(&mut self, key: &Key, failed: Failed, suspect: Option<String>) {
         let is_echo = failed.cause() == Cause::LostPeer;
-        let Failed { message, cause, damaged_inputs } = failed;
+        let Failed { message, cause, mut damaged_inputs, suspect_inputs } = failed;
+        damaged_inputs.extend(suspect_inputs);
         let mut failure = Failure { message, cause, suspect, damaged_inputs: BTreeSet::new() };
         let attempt = self.edit_task(key).current();
         let is_first = attempt.failure.is_none();

@@ -153,6 +153,7 @@ impl Scheduler {
                 name: name.clone(),
                 devices: worker.slots.iter().map(device).collect(),
                 state: self.standing(name, worker).into(),
+                reason: String::new(),
             })
             .collect()
     }

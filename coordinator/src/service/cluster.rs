@@ -70,7 +70,8 @@ async fn converse(
     outbox: Outbox,
 ) -> Result<(), Status> {
     let name = hello.name.clone();
-    let welcome = Welcome { artifacts: artifacts.root().display().to_string() };
+    let welcome =
+        Welcome { artifacts: artifacts.root().display().to_string(), marker: String::new() };
     let admitted = hub.call(move |core| {
         if core.ledger.scheduler().is_attached(&hello.name) {
             return Ok(false);
@@ -94,7 +95,7 @@ async fn converse(
                 hub.post(Event::Usage { worker, devices: usage.devices }).await?;
             }
             Some(Body::Leaving(_)) => hub.post(Event::Leaving { worker }).await?,
-            Some(Body::Heartbeat(_)) => {}
+            Some(Body::Heartbeat(_) | Body::Unavailable(_)) => {}
             Some(Body::Hello(_)) | None => break,
         }
     }

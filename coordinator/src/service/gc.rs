@@ -8,7 +8,7 @@ use crate::hub::{Discard, now_ms};
 use crate::scheduler::TASKS_FOLDER;
 
 pub async fn run(service: &Service, request: GcRequest) -> Result<GcReply, Status> {
-    let GcRequest { dry_run, discard: named, older_than_secs } = request;
+    let GcRequest { dry_run, discard: named, older_than_secs, .. } = request;
     let age_ms = older_than_secs.map_or(u64::MAX, |secs| secs.saturating_mul(1_000));
     let mut discard =
         Discard { ended_before_unix_ms: now_ms().saturating_sub(age_ms), ..Discard::default() };
@@ -37,5 +37,5 @@ pub async fn run(service: &Service, request: GcRequest) -> Result<GcReply, Statu
         };
         needs.garbage(&files).into_iter().map(remove).collect::<Result<_, _>>()
     });
-    Ok(GcReply { garbage: removing.await?.map_err(failed)?, discarded })
+    Ok(GcReply { garbage: removing.await?.map_err(failed)?, discarded, foreign: Vec::new() })
 }

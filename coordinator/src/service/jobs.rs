@@ -25,6 +25,7 @@ impl Jobs for Service {
     type WatchStream = Stream<JobStatus>;
     type LogsStream = Stream<LogLine>;
     type DownloadStream = Stream<FileChunk>;
+    type BackupStream = Stream<FileChunk>;
 
     async fn submit(&self, request: Request<SubmitRequest>) -> Reply<JobRef> {
         let SubmitRequest { job_json, idempotency_key, priority } = request.into_inner();
@@ -121,6 +122,10 @@ impl Jobs for Service {
 
     async fn gc(&self, request: Request<GcRequest>) -> Reply<GcReply> {
         gc::run(self, request.into_inner()).await.map(Response::new)
+    }
+
+    async fn backup(&self, _: Request<Empty>) -> Reply<Self::BackupStream> {
+        Err(Status::unimplemented("this coordinator makes no backups"))
     }
 }
 

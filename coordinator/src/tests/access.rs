@@ -64,10 +64,10 @@ async fn a_client_of_another_version_is_told_so() {
     };
     assert!(format!("{metadata:?}").contains(r#""authorization": Sensitive"#));
 
-    assert_eq!(metadata.insert(VERSION_HEADER, 99.into()).unwrap(), "1");
+    assert_eq!(metadata.insert(VERSION_HEADER, 99.into()).unwrap(), "2");
     let status = list(metadata).await.unwrap_err();
     assert_eq!(status.code(), Code::FailedPrecondition);
-    assert!(status.message().contains("speaks protocol 99 and the coordinator 1"), "{status}");
+    assert!(status.message().contains("speaks protocol 99 and the coordinator 2"), "{status}");
     metadata.remove(VERSION_HEADER);
     list(metadata).await.unwrap();
 }

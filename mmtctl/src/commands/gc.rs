@@ -26,10 +26,10 @@ pub struct Args {
 
 pub async fn run(Args { dry_run, discard, older_than }: Args, global: &Global) -> Result {
     let keeps_every_job = discard.is_empty() && older_than.is_none();
-    let request =
-        GcRequest { dry_run, discard, older_than_secs: older_than.map(|age| age.as_secs()) };
+    let older_than_secs = older_than.map(|age| age.as_secs());
+    let request = GcRequest { dry_run, discard, older_than_secs, adopt: false };
     let mut client = global.target.connect().await?;
-    let GcReply { garbage, discarded } = client.jobs.gc(request).await?.into_inner();
+    let GcReply { garbage, discarded, .. } = client.jobs.gc(request).await?.into_inner();
     let size_bytes: u64 = garbage.iter().map(|one| one.size_bytes).sum();
     if global.json {
         let folders =
