@@ -8,17 +8,20 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use tempfile::TempDir;
 
 use crate::disk::{self, join_inside};
-use crate::{Error, Manifest, Store};
+use crate::error::Error;
+use crate::manifest::Manifest;
+use crate::store::Store;
 
-const FOLDER_PREFIX: &str = "mmt-cache-";
-/// Is locked for as long as the folder's process lives.
+/// How the name of each worker's own folder starts.
+pub const CACHE_FOLDER_PREFIX: &str = "mmt-cache-";
+/// This file is locked for as long as the folder's process lives.
 const LOCK_FILE: &str = "lock";
 
 /// Keeps the copies that were used last, up to a size. A copy that a rank is using always stays.
 pub struct Cache {
     parent: PathBuf,
     limit_bytes: u64,
-    /// Made at the first need, so a worker on a shared folder has none.
+    /// It is made at the first need, so a worker on a shared folder has none.
     home: Mutex<Option<Home>>,
     /// The longest unused comes first.
     copies: Mutex<Vec<Arc<LocalCopy>>>,
@@ -34,7 +37,7 @@ pub(crate) struct LocalCopy {
     manifest: Manifest,
     /// Whether it is worth keeping once nobody uses it.
     lasting: bool,
-    /// Locked while it fills, so that the ranks of one worker share a download.
+    /// It is locked while it fills, so that the ranks of one worker share a download.
     folder: Mutex<TempDir>,
 }
 
@@ -75,13 +78,22 @@ impl Cache {
         Ok(copy)
     }
 
+    /// Removes every copy that no rank is using, to make room on a full disk.
+    pub fn clear(&self) {
+        self.trim_to(0);
+    }
+
     pub(crate) fn trim(&self) {
+        self.trim_to(self.limit_bytes);
+    }
+
+    fn trim_to(&self, limit_bytes: u64) {
         let mut copies = lock(&self.copies);
         let is_idle = |copy: &Arc<LocalCopy>| Arc::strong_count(copy) == 1;
         copies.retain(|copy| copy.lasting || !is_idle(copy));
         let mut size_bytes: u64 = copies.iter().map(|copy| copy.manifest.size_bytes()).sum();
         copies.retain(|copy| {
-            let goes = size_bytes > self.limit_bytes && is_idle(copy);
+            let goes = size_bytes > limit_bytes && is_idle(copy);
             size_bytes -= if goes { copy.manifest.size_bytes() } else { 0 };
             !goes
         });
@@ -121,14 +133,14 @@ impl Home {
         for (path, metadata) in disk::entries(parent)? {
             let name = path.file_name().unwrap_or_default().to_string_lossy();
             if metadata.is_dir()
-                && name.starts_with(FOLDER_PREFIX)
+                && name.starts_with(CACHE_FOLDER_PREFIX)
                 && File::open(path.join(LOCK_FILE)).is_ok_and(|file| file.try_lock().is_ok())
             {
                 // It may be another user's.
                 fs::remove_dir_all(path).ok();
             }
         }
-        let folder = (tempfile::Builder::new().prefix(FOLDER_PREFIX))
+        let folder = (tempfile::Builder::new().prefix(CACHE_FOLDER_PREFIX))
             .permissions(fs::Permissions::from_mode(0o700))
             .tempdir_in(parent)?;
         // Locked before it has its name, or a worker that starts now would find it free.
@@ -143,6 +155,6 @@ pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 /// Trouble here must not pass for damage in the store.
-fn in_cache(path: &Path) -> impl Fn(std::io::Error) -> Error {
+pub(crate) fn in_cache(path: &Path) -> impl Fn(std::io::Error) -> Error {
     move |cause| Error::Cache { path: path.into(), cause }
 }

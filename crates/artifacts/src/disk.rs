@@ -5,7 +5,7 @@ use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Component, Path, PathBuf};
 
-use crate::{Error, at};
+use crate::error::{Error, at};
 
 /// Replaces a file so that a reader, or a crash, finds either all of `bytes` or none.
 pub fn write_durably(path: &Path, bytes: &[u8], mode: u32) -> Result<(), Error> {
@@ -18,7 +18,8 @@ pub fn write_durably(path: &Path, bytes: &[u8], mode: u32) -> Result<(), Error> 
         fs::rename(&partial, path)?;
         File::open(path.with_file_name("."))?.sync_all()
     };
-    write().map_err(at(path))
+    // On a full disk, the partial file would only take up room.
+    write().inspect_err(|_| _ = fs::remove_file(&partial)).map_err(at(path))
 }
 
 pub(crate) fn join_inside(root: &Path, name: &str) -> Result<PathBuf, Error> {

@@ -1,55 +1,42 @@
-//! Folders of results, each sealed by a manifest of checksums.
+//! Stores the results of tasks, in a shared folder or on S3.
 //!
-//! A folder is an artifact only once its manifest exists. The manifest is written last, after
-//! every file is stored, so a crash never leaves half an artifact. The [`Store`] is a shared folder
-//! or a prefix on S3. Ranks see only local folders, which a [`Lease`] gives them.
+//! An artifact is a folder with a [`Manifest`] of its files' checksums. The manifest is written
+//! last, so a crash never leaves half an artifact. Ranks see only local folders, which a [`Lease`]
+//! gives them: the artifacts themselves in a shared folder, and copies in a [`Cache`] for S3.
+//!
+//! ```
+//! use mmt_artifacts::{Cache, Lease, Store};
+//!
+//! let disk = tempfile::tempdir()?;
+//! let store = Store::create(&disk.path().join("artifacts"))?;
+//! let lease = Lease::new(store, &Cache::new(disk.path().into(), 0))?;
+//!
+//! let output = lease.create("tasks/example/output")?;
+//! std::fs::write(output.join("weights"), "1 2 3")?;
+//! assert_eq!(lease.publish_output(&output)?.size_bytes(), 5);
+//!
+//! std::fs::write(output.join("weights"), "1 2 4")?;
+//! assert!(lease.input("tasks/example/output", u64::MAX).unwrap_err().is_damage());
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
 
 mod cache;
 mod disk;
+mod error;
+mod journal;
 mod lease;
 mod manifest;
+mod permissions;
 pub mod s3;
 mod store;
 
-use std::path::{Path, PathBuf};
-
-pub use cache::Cache;
+pub use cache::{CACHE_FOLDER_PREFIX, Cache};
 pub use disk::write_durably;
+pub use error::{Error, is_unwritable};
 pub use lease::Lease;
 pub use manifest::{Entry, Manifest};
-pub use store::Store;
-
-#[derive(Debug, thiserror::Error)]
-pub enum Error {
-    #[error("{path}: {cause}")]
-    Io { path: PathBuf, cause: std::io::Error },
-    #[error("cannot write in the cache, at {path}: {cause}")]
-    Cache { path: PathBuf, cause: std::io::Error },
-    #[error("{path} is damaged: {problem}")]
-    Damaged { path: PathBuf, problem: String },
-    #[error(
-        "{path} has format version {found}, and this build reads version {}",
-        manifest::VERSION
-    )]
-    Version { path: PathBuf, found: u32 },
-    #[error("{0} is not a plain file or folder inside the artifacts")]
-    Outside(PathBuf),
-}
-
-impl Error {
-    /// Whether the artifact itself is spoilt or gone, as opposed to out of reach for now.
-    pub fn is_damage(&self) -> bool {
-        match self {
-            Self::Io { cause, .. } => cause.kind() == std::io::ErrorKind::NotFound,
-            other => matches!(other, Self::Damaged { .. }),
-        }
-    }
-}
-
-/// Names the path in an I/O error.
-fn at(path: &Path) -> impl Fn(std::io::Error) -> Error {
-    move |cause| Error::Io { path: path.into(), cause }
-}
+pub use permissions::make_private;
+pub use store::{Store, TASKS_FOLDER};
 
 #[cfg(test)]
 mod tests;

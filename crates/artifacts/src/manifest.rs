@@ -7,28 +7,32 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use crate::disk::{join_inside, relative_name};
-use crate::{Error, at, write_durably};
+use crate::disk::{join_inside, relative_name, write_durably};
+use crate::error::{Error, at};
 
-pub(crate) const VERSION: u32 = 1;
+const VERSION: u32 = 1;
 pub(crate) const FILE_NAME: &str = ".manifest.json";
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Manifest {
+    /// Manifests call it `version`, where other stored files say `format_version`.
     version: u32,
-    /// Sorted by path.
+    /// The files are sorted by path.
     pub files: Vec<Entry>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Entry {
-    /// Relative to the artifact's folder.
+    /// The path is relative to the artifact's folder.
     pub path: String,
     pub size_bytes: u64,
     pub sha256: String,
 }
 
 impl Manifest {
+    /// The manifest's own name, in the artifact's folder.
+    pub const FILE_NAME: &str = FILE_NAME;
+
     /// Makes `folder` an artifact: flushes and hashes its files, then writes the manifest.
     pub fn seal(folder: &Path) -> Result<Self, Error> {
         let mut files = Vec::new();
@@ -65,7 +69,10 @@ impl Manifest {
         };
         match serde_json::from_slice::<Header>(json).map_err(damaged)?.version {
             VERSION => serde_json::from_slice(json).map_err(damaged),
-            found => Err(Error::Version { path, found }),
+            found => {
+                let cause = mmt_versioned::Error::Unknown { found, newest: VERSION };
+                Err(Error::Version { path, cause })
+            }
         }
     }
 

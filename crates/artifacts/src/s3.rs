@@ -2,11 +2,16 @@
 //!
 //! The endpoint and the keys come from the usual `AWS_*` variables. As in `std::fs`, an error
 //! does not repeat the name, and its kind says whether the object is missing or forbidden.
+//! A request that stalls or meets an outage is repeated, and at last fails with [`OUTAGE`].
 
 mod bucket;
 mod explain;
 mod reader;
+mod refusal;
+mod request;
 mod settings;
+#[cfg(test)]
+mod tests;
 
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
@@ -14,7 +19,9 @@ use std::path::{Path, PathBuf};
 use glob::{MatchOptions, Pattern};
 
 pub(crate) use bucket::Bucket;
+pub use explain::OUTAGE;
 pub use reader::Reader;
+pub use request::{is_waiting, outage, wait_out_outages};
 
 const SCHEME: &str = "s3://";
 

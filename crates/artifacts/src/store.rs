@@ -5,9 +5,13 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use crate::disk::{self, join_inside, relative_name, unless_gone};
-use crate::manifest::FILE_NAME;
+use crate::error::{Error, at};
+use crate::manifest::{Entry, FILE_NAME, Manifest};
+use crate::permissions;
 use crate::s3::{self, Bucket};
-use crate::{Entry, Error, Manifest, at};
+
+/// The folder of the store that holds all artifacts.
+pub const TASKS_FOLDER: &str = "tasks";
 
 /// A folder, or a prefix on S3. Messages and the job store name what is in it by relative paths.
 ///
@@ -15,14 +19,18 @@ use crate::{Entry, Error, Manifest, at};
 #[derive(Clone)]
 pub struct Store {
     root: PathBuf,
+    /// A file in the root, whose absence shows that a shared folder is not mounted.
+    marker: Option<PathBuf>,
     bucket: Option<Bucket>,
 }
 
 impl Store {
-    /// Opens a folder that must exist already, or `s3://BUCKET/PREFIX`.
+    /// Opens a folder that must exist already, or `s3://BUCKET/PREFIX`. It writes nothing.
     pub fn open(root: &Path) -> Result<Self, Error> {
         if !s3::is_url(root) {
-            return Ok(Self { root: root.canonicalize().map_err(at(root))?, bucket: None });
+            let real = root.canonicalize();
+            let root = real.map_err(|cause| Error::NotVisible { root: root.into(), cause })?;
+            return Ok(Self { root, marker: None, bucket: None });
         }
         let (bucket, prefix) = s3::locate(root).map_err(at(root))?;
         // A missing bucket or a wrong key shows now, and not in the middle of a job.
@@ -30,16 +38,77 @@ impl Store {
         Ok(Self::in_bucket(bucket, prefix))
     }
 
-    /// As [`Store::open`], but makes a missing folder.
+    /// As [`Store::open`], but makes a missing folder, and [makes it private](Store::make_private).
     pub fn create(root: &Path) -> Result<Self, Error> {
         if !s3::is_url(root) {
             fs::create_dir_all(root).map_err(at(root))?;
         }
-        Self::open(root)
+        let store = Self::open(root)?;
+        store.make_private().map(|()| store)
     }
 
     pub(crate) fn in_bucket(bucket: Bucket, prefix: &str) -> Self {
-        Self { root: bucket.url(prefix), bucket: Some(bucket) }
+        Self { root: bucket.url(prefix), marker: None, bucket: Some(bucket) }
+    }
+
+    /// Has a folder count as mounted only while the file `name` is in its root. Without that file,
+    /// this and all later calls fail with [`Error::NotVisible`], and never report damage.
+    pub fn with_marker(mut self, name: &str) -> Result<Self, Error> {
+        if self.is_folder() {
+            self.marker = Some(self.path(name)?);
+        }
+        self.check_visible().map(|()| self)
+    }
+
+    /// Fails if the [marker](Store::with_marker) cannot be seen at the moment. S3 needs none, as
+    /// its errors tell a missing bucket from a missing object.
+    pub fn check_visible(&self) -> Result<(), Error> {
+        let found = self.marker.as_ref().map(fs::metadata).transpose();
+        found.map(drop).map_err(|cause| Error::NotVisible { root: self.root.clone(), cause })
+    }
+
+    /// Locks the other users of the machine out of a folder, except for a group that may write in
+    /// it. Only an owner can do so, so every daemon tries.
+    pub fn make_private(&self) -> Result<(), Error> {
+        if !self.is_folder() {
+            return Ok(());
+        }
+        self.check_visible()?;
+        let tasks = self.root.join(TASKS_FOLDER);
+        (fs::create_dir_all(&tasks))
+            .and_then(|()| permissions::inherit_sharing(&self.root, &tasks))
+            .map_err(at(&tasks))?;
+        let is_hidden = |name: &std::ffi::OsStr| name.as_encoded_bytes().starts_with(b".");
+        let is_own = |(path, metadata): &(PathBuf, fs::Metadata)| {
+            *path == tasks || (metadata.is_file() && path.file_name().is_some_and(is_hidden))
+        };
+        if disk::entries(&self.root).map_err(at(&self.root))?.iter().all(is_own) {
+            return permissions::make_private(&self.root, &[TASKS_FOLDER]);
+        }
+        // Who may read the other files beside the artifacts is not for mmt to say.
+        permissions::close_or_warn(&tasks)
+    }
+
+    /// Whether a group of users shares the folder, so that what is written there must let it in.
+    pub fn is_shared_with_group(&self) -> bool {
+        let tasks = self.root.join(TASKS_FOLDER);
+        self.is_folder() && tasks.metadata().is_ok_and(|tasks| permissions::is_shared(&tasks))
+    }
+
+    /// Checks an artifact's files where they are stored. In a folder, those over `hash_up_to_bytes`
+    /// are checked by size alone.
+    pub fn verify(&self, folder: &str, hash_up_to_bytes: u64) -> Result<(), Error> {
+        let manifest = self.manifest(folder)?;
+        if self.is_folder() {
+            let verified = manifest.verify(&self.path(folder)?, hash_up_to_bytes);
+            return verified.map_err(|error| self.blame(error));
+        }
+        manifest.files.iter().try_for_each(|entry| self.copy(folder, entry, io::sink()))
+    }
+
+    /// Puts an error down to the mount, if the store has vanished.
+    pub(crate) fn blame(&self, error: Error) -> Error {
+        self.check_visible().err().unwrap_or(error)
     }
 
     /// What [`Store::open`] takes, on any machine.
@@ -60,6 +129,7 @@ impl Store {
     /// has none.
     pub fn files(&self, folder: &str) -> Result<Vec<(String, u64)>, Error> {
         let path = self.path(folder)?;
+        self.check_visible()?;
         let mut found = match &self.bucket {
             Some(bucket) => (bucket.list(key(&path)).map_err(at(&path))?.into_iter())
                 .map(|(key, size_bytes)| (bucket.url(&key), size_bytes))
@@ -97,7 +167,8 @@ impl Store {
     pub fn manifest(&self, folder: &str) -> Result<Manifest, Error> {
         let path = self.path(folder)?.join(FILE_NAME);
         let mut json = Vec::new();
-        self.read(&path).and_then(|mut file| file.read_to_end(&mut json)).map_err(at(&path))?;
+        let read = self.read(&path).and_then(|mut file| file.read_to_end(&mut json));
+        read.map_err(|cause| self.blame(at(&path)(cause)))?;
         Manifest::parse(&json, path)
     }
 
@@ -105,10 +176,11 @@ impl Store {
     /// written counts only if this succeeds.
     pub fn copy(&self, folder: &str, entry: &Entry, sink: impl io::Write) -> Result<(), Error> {
         let path = join_inside(&self.path(folder)?, &entry.path)?;
-        entry.copy(self.read(&path).map_err(at(&path))?, sink, &path)
+        let file = self.read(&path).map_err(at(&path));
+        file.and_then(|file| entry.copy(file, sink, &path)).map_err(|error| self.blame(error))
     }
 
-    fn read(&self, path: &Path) -> io::Result<Box<dyn Read>> {
+    pub(crate) fn read(&self, path: &Path) -> io::Result<Box<dyn Read>> {
         Ok(match &self.bucket {
             Some(bucket) => Box::new(bucket.open(key(path))?),
             None => Box::new(File::open(path)?),
@@ -117,15 +189,20 @@ impl Store {
 
     /// Sends the sealed folder `local` to the bucket, as `folder`. The manifest goes last.
     pub(crate) fn upload(&self, local: &Path, folder: &str) -> Result<(), Error> {
-        let bucket = self.bucket.as_ref().expect("ranks write straight into a shared folder");
         let files = Manifest::read(local)?.files;
         for name in files.iter().map(|entry| entry.path.as_str()).chain([FILE_NAME]) {
-            let (from, to) = (local.join(name), self.path(folder)?.join(name));
+            let from = local.join(name);
             let file = File::open(&from).map_err(at(&from))?;
             let size_bytes = file.metadata().map_err(at(&from))?.len();
-            bucket.put(key(&to), file, size_bytes).map_err(at(&to))?;
+            self.put(&format!("{folder}/{name}"), file, size_bytes)?;
         }
         Ok(())
+    }
+
+    pub(crate) fn put(&self, name: &str, source: impl Read, size_bytes: u64) -> Result<(), Error> {
+        let bucket = self.bucket.as_ref().expect("ranks write straight into a shared folder");
+        let url = self.path(name)?;
+        bucket.put(key(&url), source, size_bytes).map_err(at(&url))
     }
 }
 

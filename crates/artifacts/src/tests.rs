@@ -1,4 +1,5 @@
 mod bucket;
+mod permissions;
 
 use std::fs;
 
@@ -79,15 +80,50 @@ fn a_link_is_not_sealed() {
 #[test]
 fn names_stay_inside_the_store() {
     let (folder, _) = sealed(&[("store/task/file", "1"), ("beside", "1")]);
-    let store = Store::open(&folder.path().join("store")).unwrap();
+    let store = Store::create(&folder.path().join("store")).unwrap();
     for name in ["", ".", "..", "task/../..", folder.path().to_str().unwrap()] {
         assert!(store.path(name).is_err(), "{name:?}");
     }
     let lease = Lease::new(store.clone(), &Cache::new(folder.path().into(), 0)).unwrap();
     assert!(lease.create("../beside").is_err());
-    assert!(lease.publish_checkpoint(&store.root().join("task/../..")).is_err());
+    assert!(lease.publish_checkpoint(&store.root().join("task/../.."), "journal").is_err());
     assert!(lease.discard(folder.path()).is_err());
     store.remove("task").unwrap();
     assert!(!store.root().join("task").exists());
     store.remove("task").unwrap();
+}
+
+#[test]
+fn a_store_that_is_not_mounted_is_neither_damaged_nor_written_to() {
+    let disk = tempfile::tempdir().unwrap();
+    let [root, away] = ["mount", "away"].map(|name| disk.path().join(name));
+    let store = Store::create(&root).unwrap();
+    fs::write(root.join(".marker"), "").unwrap();
+    let store = store.with_marker(".marker").unwrap();
+    let lease = Lease::new(store.clone(), &Cache::new(disk.path().into(), 0)).unwrap();
+    lease.publish_output(&lease.create("tasks/a").unwrap()).unwrap();
+    assert!(lease.input("tasks/b", 0).unwrap_err().is_damage());
+
+    fs::rename(&root, &away).unwrap();
+    fs::create_dir(&root).unwrap();
+    let assert_not_visible = || {
+        for error in [
+            lease.input("tasks/a", 0).unwrap_err(),
+            lease.checkpoint("tasks/a", None).unwrap_err(),
+            lease.create("tasks/c").unwrap_err(),
+            store.remove("tasks/a").unwrap_err(),
+            store.make_private().unwrap_err(),
+            Store::open(&root).unwrap().with_marker(".marker").err().unwrap(),
+        ] {
+            assert!(error.is_no_access() && !error.is_damage(), "{error}");
+        }
+    };
+    assert_not_visible();
+    assert_eq!(fs::read_dir(&root).unwrap().count(), 0);
+    Store::create(&root).unwrap();
+    assert_not_visible();
+
+    fs::remove_dir_all(&root).unwrap();
+    fs::rename(&away, &root).unwrap();
+    lease.input("tasks/a", 0).unwrap();
 }

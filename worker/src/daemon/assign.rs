@@ -46,7 +46,7 @@ impl Site {
             Lease::new(self.artifacts.clone(), &self.config.storage.cache).map_err(transient)?;
         let inputs = inputs(&lease, launch.inputs)?;
         let resume = (launch.resume.first())
-            .map(|folder| lease.checkpoint(folder).map_err(|error| unusable(folder, &error)))
+            .map(|folder| lease.checkpoint(folder, None).map_err(|error| unusable(folder, &error)))
             .transpose()?;
         let on_cuda = execution.is_some_and(|execution| execution.device == DeviceKind::Cuda);
         let devices = &self.config.devices;

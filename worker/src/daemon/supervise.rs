@@ -97,7 +97,7 @@ async fn publish_checkpoints(
         let (lease, backlog) = (lease.clone(), written.len());
         let published = blocking(move || {
             let published = if backlog < MAX_BACKLOG {
-                lease.publish_checkpoint(&path).map_err(transient)
+                lease.publish_checkpoint(&path, files::METRICS).map_err(transient)
             } else {
                 Err(transient("the artifacts cannot keep up; raise `checkpoint.every`"))
             };

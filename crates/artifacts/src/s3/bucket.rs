@@ -1,16 +1,16 @@
 //! One bucket's client, behind calls that block.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::io::{self, ErrorKind, Read};
 use std::path::PathBuf;
-use std::sync::{Arc, LazyLock, Mutex, mpsc};
+use std::sync::{Arc, Mutex};
 
 use futures_util::{StreamExt, TryStreamExt, stream};
+use object_store::multipart::MultipartStore;
 use object_store::path::Path as Key;
-use object_store::{ObjectMeta, ObjectStore, ObjectStoreExt, WriteMultipart};
-use tokio::runtime::Runtime;
+use object_store::{ObjectMeta, ObjectStore, ObjectStoreExt, PutPayload};
 
-use super::explain::explain;
+use super::request::{Request, SHORT_PATIENCE};
 use super::{Reader, SCHEME, invalid, settings};
 
 const MIN_PART_BYTES: u64 = 8 << 20;
@@ -18,14 +18,19 @@ const MIN_PART_BYTES: u64 = 8 << 20;
 const MAX_PARTS: u64 = 10_000;
 const PARTS_AT_ONCE: usize = 4;
 
+/// Uploads number their own parts, so that a part that failed can be sent again.
+pub trait Client: ObjectStore + MultipartStore {}
+
+impl<T: ObjectStore + MultipartStore> Client for T {}
+
 #[derive(Clone)]
 pub struct Bucket {
     name: String,
-    client: Arc<dyn ObjectStore>,
+    client: Arc<dyn Client>,
 }
 
 impl Bucket {
-    pub fn new(name: &str, client: impl ObjectStore) -> Self {
+    pub fn new(name: &str, client: impl Client) -> Self {
         Self { name: name.into(), client: Arc::new(client) }
     }
 
@@ -46,16 +51,19 @@ impl Bucket {
     }
 
     pub fn head(&self, key: &str) -> io::Result<ObjectMeta> {
+        use object_store::Error::{NotFound, PermissionDenied};
+
         if key.is_empty() {
             return Err(ErrorKind::NotFound.into());
         }
-        self.call(key, async |client, key| match client.head(&key).await {
-            // The answer to HEAD has no body, so only GET tells the reason.
-            Err(
-                object_store::Error::NotFound { .. } | object_store::Error::PermissionDenied { .. },
-            ) => Ok(client.get(&key).await?.meta),
-            answer => answer,
-        })
+        let request = self.start(key, |client, key| async move {
+            match client.head(&key).await {
+                // The answer to HEAD has no body, so only GET tells the reason.
+                Err(NotFound { .. } | PermissionDenied { .. }) => Ok(client.get(&key).await?.meta),
+                answer => answer,
+            }
+        });
+        request?.wait()
     }
 
     pub fn open(&self, key: &str) -> io::Result<Reader> {
@@ -64,23 +72,31 @@ impl Bucket {
 
     /// The sizes of all objects under `folder`, by their keys.
     pub fn list(&self, folder: &str) -> io::Result<BTreeMap<String, u64>> {
-        self.call(folder, async |client, folder| {
+        let request = self.start(folder, |client, folder| {
             let objects = client.list(Some(&folder));
-            objects.map_ok(|object| (object.location.into(), object.size)).try_collect().await
-        })
+            objects.map_ok(|object| (object.location.into(), object.size)).try_collect()
+        });
+        request?.wait()
     }
 
-    /// Fails unless `folder` can be listed, be it empty or not.
+    /// Fails unless `folder` can be listed, be it empty or not. It does not wait out an outage.
     pub fn probe(&self, folder: &str) -> io::Result<()> {
-        self.call(folder, async |client, folder| {
-            client.list(Some(&folder)).try_next().await.map(drop)
-        })
+        let (client, folder) = (self.client.clone(), parse(folder)?);
+        let request = Request::with_patience(SHORT_PATIENCE, move || {
+            let mut objects = client.list(Some(&folder));
+            async move { objects.try_next().await.map(drop) }
+        });
+        request.wait()
     }
 
     pub fn delete(&self, keys: &[String]) -> io::Result<()> {
         let keys: Vec<_> = keys.iter().map(|key| parse(key)).collect::<io::Result<_>>()?;
-        let deleted = self.client.delete_stream(stream::iter(keys).map(Ok).boxed());
-        Pending::start(deleted.map_ok(drop).try_collect()).wait()
+        let client = self.client.clone();
+        let request = Request::start(move || {
+            let deleted = client.delete_stream(stream::iter(keys.clone()).map(Ok).boxed());
+            deleted.map_ok(drop).try_collect()
+        });
+        request.wait()
     }
 
     /// The object appears whole, or not at all.
@@ -88,63 +104,85 @@ impl Bucket {
         let part_bytes = MIN_PART_BYTES.max(size_bytes.div_ceil(MAX_PARTS));
         let mut next_part = || {
             let mut part = Vec::new();
-            source.by_ref().take(part_bytes).read_to_end(&mut part).map(|_| part)
+            source.by_ref().take(part_bytes).read_to_end(&mut part)?;
+            Ok(PutPayload::from(part))
         };
-        if size_bytes <= part_bytes {
-            let all = next_part()?;
-            return self
-                .call(key, async |client, key| client.put(&key, all.into()).await)
-                .map(drop);
+        if size_bytes > part_bytes {
+            return self.put_parts(key, (0..size_bytes.div_ceil(part_bytes)).map(|_| next_part()));
         }
-        let upload = self.call(key, async |client, key| client.put_multipart(&key).await)?;
-        let mut upload = WriteMultipart::new_with_chunk_size(upload, part_bytes as usize);
-        for _ in 0..size_bytes.div_ceil(part_bytes) {
-            let part = next_part()?;
-            let sending = Pending::start(async move {
-                if let Err(error) = upload.wait_for_capacity(PARTS_AT_ONCE).await {
-                    upload.abort().await.ok();
-                    return Err(error);
-                }
-                upload.put(part.into());
-                Ok(upload)
-            });
-            upload = sending.wait()?;
-        }
-        Pending::start(upload.finish()).wait().map(drop)
+        let all = next_part()?;
+        let request = self.start(key, move |client, key| {
+            let all = all.clone();
+            async move { client.put(&key, all).await.map(drop) }
+        });
+        request?.wait()
     }
 
-    fn call<T: Send + 'static, F>(
+    fn put_parts(
         &self,
         key: &str,
-        request: impl FnOnce(Arc<dyn ObjectStore>, Key) -> F,
-    ) -> io::Result<T>
+        parts: impl Iterator<Item = io::Result<PutPayload>>,
+    ) -> io::Result<()> {
+        let create =
+            self.start(key, |client, key| async move { client.create_multipart(&key).await });
+        let upload = create?.wait()?;
+        self.fill_upload(key, &upload, parts).inspect_err(|_| {
+            let Ok(key) = parse(key) else { return };
+            let client = self.client.clone();
+            let abort = Request::with_patience(SHORT_PATIENCE, move || {
+                let (client, key, upload) = (client.clone(), key.clone(), upload.clone());
+                async move { client.abort_multipart(&key, &upload).await }
+            });
+            // If this fails too, the parts are left to the bucket's lifecycle rule.
+            abort.wait().ok();
+        })
+    }
+
+    fn fill_upload(
+        &self,
+        key: &str,
+        upload: &str,
+        parts: impl Iterator<Item = io::Result<PutPayload>>,
+    ) -> io::Result<()> {
+        let (mut sending, mut sent) = (VecDeque::new(), Vec::new());
+        for (number, part) in parts.enumerate() {
+            let (upload, part) = (upload.to_owned(), part?);
+            sending.push_back(self.start(key, move |client, key| {
+                let (upload, part) = (upload.clone(), part.clone());
+                async move { client.put_part(&key, &upload, number, part).await }
+            })?);
+            if sending.len() == PARTS_AT_ONCE {
+                sent.push(sending.pop_front().expect("it is not empty").wait()?);
+            }
+        }
+        for request in sending {
+            sent.push(request.wait()?);
+        }
+        let upload = upload.to_owned();
+        let complete = self.start(key, move |client, key| {
+            let (upload, sent) = (upload.clone(), sent.clone());
+            async move { client.complete_multipart(&key, &upload, sent).await.map(drop) }
+        });
+        match complete?.wait() {
+            // The upload is gone if a try completed it, and only that try's answer was lost.
+            Err(error) if error.kind() == ErrorKind::NotFound => self.head(key).map(drop),
+            other => other,
+        }
+    }
+
+    fn start<T: Send + 'static, F>(
+        &self,
+        key: &str,
+        send: impl Fn(Arc<dyn Client>, Key) -> F + Send + 'static,
+    ) -> io::Result<Request<T>>
     where
-        F: Future<Output = object_store::Result<T>> + Send + 'static,
+        F: Future<Output = object_store::Result<T>> + Send,
     {
-        Pending::start(request(self.client.clone(), parse(key)?)).wait()
+        let (client, key) = (self.client.clone(), parse(key)?);
+        Ok(Request::start(move || send(client.clone(), key.clone())))
     }
 }
 
 fn parse(key: &str) -> io::Result<Key> {
     Key::parse(key).map_err(|_| invalid("a key may have no empty part, no `.` and no `..`"))
-}
-
-/// A request under way. It runs on threads of its own, so even a thread of another runtime can
-/// wait for it.
-pub struct Pending<T>(mpsc::Receiver<object_store::Result<T>>);
-
-impl<T: Send + 'static> Pending<T> {
-    pub fn start(request: impl Future<Output = object_store::Result<T>> + Send + 'static) -> Self {
-        static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {
-            let mut builder = tokio::runtime::Builder::new_multi_thread();
-            builder.worker_threads(PARTS_AT_ONCE).enable_all().build().expect("threads can start")
-        });
-        let (reply, answer) = mpsc::channel();
-        RUNTIME.spawn(async move { reply.send(request.await).ok() });
-        Self(answer)
-    }
-
-    pub fn wait(&self) -> io::Result<T> {
-        self.0.recv().map_err(|_| io::Error::other("a request to S3 failed"))?.map_err(explain)
-    }
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use object_store::{GetOptions, ObjectMeta, ObjectStore};
 
-use super::bucket::Pending;
+use super::request::Request;
 
 const RANGE_BYTES: u64 = 4 << 20;
 const RANGES_AHEAD: usize = 4;
@@ -17,7 +17,7 @@ pub struct Reader {
     client: Arc<dyn ObjectStore>,
     object: ObjectMeta,
     asked_bytes: u64,
-    coming: VecDeque<Pending<Vec<u8>>>,
+    coming: VecDeque<Request<Vec<u8>>>,
     arrived: Cursor<Vec<u8>>,
 }
 
@@ -33,8 +33,9 @@ impl Reader {
             let options =
                 GetOptions::new().with_range(Some(range)).with_if_match(self.object.e_tag.clone());
             let (client, key) = (self.client.clone(), self.object.location.clone());
-            self.coming.push_back(Pending::start(async move {
-                Ok(client.get_opts(&key, options).await?.bytes().await?.into())
+            self.coming.push_back(Request::start(move || {
+                let (client, key, options) = (client.clone(), key.clone(), options.clone());
+                async move { Ok(client.get_opts(&key, options).await?.bytes().await?.into()) }
             }));
         }
     }

@@ -1,16 +1,14 @@
 //! From the `AWS_*` variables to a client's settings.
 
 use std::io;
-use std::time::Duration;
 
 use object_store::aws::{AmazonS3Builder, AmazonS3ConfigKey as Key};
-use object_store::{BackoffConfig, ClientConfigKey, RetryConfig};
+use object_store::{ClientConfigKey, RetryConfig};
 
+use super::refusal::Connector;
 use super::{invalid, is_plain};
 
-/// How long a failing request is repeated.
-const PATIENCE: Duration = Duration::from_secs(20);
-const MAX_PAUSE: Duration = Duration::from_secs(3);
+/// The most that one HTTP request may take, unless `AWS_TIMEOUT` says otherwise.
 const REQUEST_TIMEOUT: &str = "120s";
 
 /// Each set of settings tells the client who it is. With none, it would ask a cloud's metadata
@@ -30,10 +28,11 @@ pub fn from_environment() -> io::Result<AmazonS3Builder> {
     )
 }
 
-fn parse(variables: impl IntoIterator<Item = (String, String)>) -> io::Result<AmazonS3Builder> {
-    let backoff = BackoffConfig { max_backoff: MAX_PAUSE, ..BackoffConfig::default() };
+pub fn parse(variables: impl IntoIterator<Item = (String, String)>) -> io::Result<AmazonS3Builder> {
     let mut builder = AmazonS3Builder::new()
-        .with_retry(RetryConfig { backoff, max_retries: usize::MAX, retry_timeout: PATIENCE })
+        .with_http_connector(Connector)
+        // The client mends a hiccup by itself. `request.rs` waits out anything longer.
+        .with_retry(RetryConfig { max_retries: 1, ..RetryConfig::default() })
         .with_config(Key::Client(ClientConfigKey::Timeout), REQUEST_TIMEOUT)
         // Only an endpoint that the user wrote with `http://` is affected.
         .with_allow_http(true);

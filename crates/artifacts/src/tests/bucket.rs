@@ -131,7 +131,7 @@ fn a_url_needs_a_plain_bucket() {
 fn a_folder_and_a_bucket_list_and_remove_alike() {
     let shared = tempfile::tempdir().unwrap();
     let in_bucket = |prefix| Store::in_bucket(bucket(&["runs-2/tasks/a/1/file"]), prefix);
-    for store in [Store::open(shared.path()).unwrap(), in_bucket("runs"), in_bucket("")] {
+    for store in [Store::create(shared.path()).unwrap(), in_bucket("runs"), in_bucket("")] {
         let worker = Worker::new(&store, 0);
         ["tasks/a/1", "tasks/a/10", "tasks/b/2"]
             .iter()
@@ -196,12 +196,12 @@ fn checkpoints_are_judged_by_the_bucket_alone() {
     let lease = worker.lease();
     let folder = lease.create("checkpoints/step-1").unwrap();
     fs::write(folder.join("weights"), "good").unwrap();
-    assert_eq!(lease.publish_checkpoint(&folder).unwrap(), "checkpoints/step-1");
+    assert_eq!(lease.publish_checkpoint(&folder, "journal").unwrap(), "checkpoints/step-1");
     assert!(worker.holds().is_empty());
 
-    worker.lease().checkpoint("checkpoints/step-1").unwrap();
+    worker.lease().checkpoint("checkpoints/step-1", None).unwrap();
     put(&bucket, "runs/checkpoints/step-1/weights", b"evil");
-    assert!(worker.lease().checkpoint("checkpoints/step-1").unwrap_err().is_damage());
+    assert!(worker.lease().checkpoint("checkpoints/step-1", None).unwrap_err().is_damage());
 }
 
 #[test]
@@ -220,4 +220,25 @@ fn a_new_cache_clears_only_what_dead_workers_left() {
     assert_eq!(first.holds(), ["alive", "alive", "other"]);
     drop(second);
     assert_eq!(first.holds(), ["alive", "other"]);
+}
+
+#[test]
+fn a_journal_is_sent_once_and_comes_back_whole() {
+    let store = Store::in_bucket(bucket(&[]), "runs");
+    let worker = Worker::new(&store, ALL);
+    let (lease, mut text) = (worker.lease(), String::new());
+    for step in 1..=12 {
+        text += &format!("step {step}\n");
+        let folder = lease.create(&format!("checkpoints/step-{step}")).unwrap();
+        fs::write(folder.with_file_name("journal"), &text).unwrap();
+        lease.publish_checkpoint(&folder, "journal").unwrap();
+        store.remove(&format!("checkpoints/step-{}", step - 1)).unwrap();
+    }
+    let files = store.files("checkpoints").unwrap().into_iter();
+    let parts = files.filter(|(name, _)| name.contains("journal"));
+    assert_eq!(parts.map(|(_, size_bytes)| size_bytes).sum::<u64>(), text.len() as u64);
+
+    let lease = worker.lease();
+    let copy = lease.checkpoint("checkpoints/step-12", Some("journal")).unwrap();
+    assert_eq!(fs::read_to_string(copy.join("journal")).unwrap(), text);
 }
