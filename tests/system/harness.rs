@@ -57,6 +57,8 @@ impl Desk {
                 command.env_remove(name);
             }
         }
+        // Workers read no files without a root.
+        command.env("MMT_DATA_ROOT", "/");
         command.envs(self.environment.clone());
         command
     }
