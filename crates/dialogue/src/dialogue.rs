@@ -2,8 +2,11 @@
 
 use std::fmt;
 
+use mmt_spec::Languages;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use serde_json::Value;
+
+const MAX_TURNS: usize = 10_000;
 
 /// Turns in the order in which they were said. It serialises as a line of the `jsonl` format.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
@@ -28,8 +31,9 @@ pub enum Kind {
 impl Kind {
     /// What the `jsonl` format takes these turns for, where their line does not say.
     fn of_unmarked(turns: &[Turn]) -> Self {
+        let has = |field: &Option<String>| field.as_ref().is_some_and(|it| !it.trim().is_empty());
         match turns {
-            [Turn { speaker: None, translation: Some(_), .. }] => Self::Pair,
+            [turn] if has(&turn.translation) && !has(&turn.speaker) => Self::Pair,
             _ => Self::Chat,
         }
     }
@@ -130,16 +134,56 @@ impl Dialogue {
         &'a self,
         language: &'a str,
     ) -> impl Iterator<Item = (&'a str, Option<&'a str>)> {
-        let spoken =
-            self.turns.iter().filter(move |turn| turn.language == language || self.is_pair());
-        spoken.map(move |turn| {
-            let [source, target] = turn.sides(language);
+        self.spoken_turns(language).map(move |turn| {
+            let [source, target] = self.turns[turn].sides(language);
             (source, Some(target).filter(|target| !target.is_empty()))
         })
     }
+
+    /// The indexes of the turns that [`Dialogue::spoken_in`] gives.
+    pub fn spoken_turns<'a>(&'a self, language: &'a str) -> impl Iterator<Item = usize> {
+        (0..self.turns.len())
+            .filter(move |&turn| self.turns[turn].language == language || self.is_pair())
+    }
+
+    /// Does for a dialogue from elsewhere what a reader does for those of a file: it spells each
+    /// turn's language as `languages` does, and refuses any other language and too many turns.
+    pub fn match_languages(&mut self, languages: &Languages) -> Result<(), String> {
+        self.check_length()?;
+        self.turns.iter_mut().try_for_each(|turn| turn.match_language(languages))
+    }
+
+    pub(crate) fn check_length(&self) -> Result<(), String> {
+        match self.turns.len() {
+            0..=MAX_TURNS => Ok(()),
+            turns => Err(format!("a dialogue of {turns} turns; the most is {MAX_TURNS}")),
+        }
+    }
+}
+
+/// Names one turn in a slice of dialogues, so that its translation finds the way back to it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct TurnId {
+    /// The dialogue's index in the slice.
+    pub dialogue: usize,
+    /// The turn's index in that dialogue.
+    pub turn: usize,
 }
 
 impl Turn {
+    /// Spells its language as `languages` does, so that `de-DE` becomes `de`. Any other language
+    /// is an error.
+    pub fn match_language(&mut self, languages: &Languages) -> Result<(), String> {
+        let Languages { source, target } = languages;
+        let own = languages.find(&self.language).ok_or_else(|| {
+            format!("text in {:?}, but the languages are {source} and {target}", self.language)
+        })?;
+        if self.language != own {
+            own.clone_into(&mut self.language);
+        }
+        Ok(())
+    }
+
     /// Its text by [`Side`], empty where it has none.
     pub fn sides(&self, source_language: &str) -> [&str; 2] {
         let translation = self.translation.as_deref().unwrap_or_default();

@@ -17,7 +17,7 @@ use mmt_spec::{Format, Languages, Source};
 
 pub use self::files::{Metered, stored_bytes};
 pub use self::files::{expand, open_stored};
-pub use self::fill::Filler;
+pub use self::fill::{Filler, fill};
 pub use self::lines::Lines;
 use self::sink::Sink;
 pub use self::sink::check_dialogue;
@@ -31,6 +31,8 @@ pub struct Reader<'a> {
     pub languages: Option<&'a Languages>,
     /// Whether a sentence pair with an empty side is passed on, as a held-out set needs.
     pub keep_incomplete: bool,
+    /// Whether it is an error if a turn that is spoken in the source language has no translation.
+    pub require_references: bool,
     /// Reading ends after about this many turns, counting those outside the `slice`.
     pub max_turns: usize,
     /// Advances by each stored byte, or each synthetic dialogue.
@@ -48,7 +50,14 @@ pub struct Skipped {
 
 impl<'a> Reader<'a> {
     pub fn new(source: &'a Source, languages: Option<&'a Languages>) -> Self {
-        Self { source, languages, keep_incomplete: false, max_turns: usize::MAX, meter: None }
+        Self {
+            source,
+            languages,
+            keep_incomplete: false,
+            require_references: false,
+            max_turns: usize::MAX,
+            meter: None,
+        }
     }
 
     pub fn scan(&self, visit: impl FnMut(Dialogue) -> Result<()>) -> Result<Skipped> {

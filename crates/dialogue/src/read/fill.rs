@@ -6,13 +6,39 @@ use serde::Serialize;
 use serde_json::{Map, Value, ser::PrettyFormatter};
 
 use super::formats::{json_error, json_line};
-use super::sink::{check_dialogue, tidy};
+use super::sink::{conform, tidy};
 use super::table::{Groups, Table};
 use super::{Lines, Reader, bcontrast, in_dialogue};
-use crate::{Dialogue, Error};
+use crate::{Dialogue, Error, TurnId};
 
 /// How many turns of `jsonl` are held at a time.
 const BATCH_TURNS: usize = 1024;
+
+/// Writes a file back with a new translation for each turn that is spoken in the source language.
+///
+/// `translate` must answer once for each such turn of the chats that it is given, in any order.
+pub fn fill<E: From<Error>>(
+    source: &Source,
+    languages: &Languages,
+    lines: Lines,
+    mut translate: impl FnMut(&[Dialogue]) -> Result<Vec<(TurnId, String)>, E>,
+    write: impl FnMut(&str) -> Result<(), E>,
+) -> Result<(), E> {
+    let translate = |dialogues: &[Dialogue]| {
+        let mut answers = translate(dialogues)?;
+        answers.sort_by_key(|(id, _)| *id);
+        let wanted = dialogues.iter().enumerate().flat_map(|(dialogue, chat)| {
+            chat.spoken_turns(&languages.source).map(move |turn| TurnId { dialogue, turn })
+        });
+        if !answers.iter().map(|(id, _)| *id).eq(wanted) {
+            return Err(
+                Error::invalid("the model's translations are not of this file's turns").into()
+            );
+        }
+        Ok(answers.into_iter().map(|(_, text)| text).collect())
+    };
+    Filler { source, languages, translate, write }.fill(lines)
+}
 
 /// Sets the translation of each turn that is spoken in the source language, and keeps all else.
 pub struct Filler<'a, T, W> {
@@ -128,7 +154,7 @@ where
 
     fn prepare(&self, mut dialogue: Dialogue) -> Result<Dialogue, String> {
         tidy(&mut dialogue, self.source);
-        check_dialogue(&dialogue, Some(self.languages))?;
+        conform(&mut dialogue, Some(self.languages))?;
         // A pair would count as spoken in either language, but its `text` is never overwritten.
         Ok(Dialogue::chat(dialogue.id, dialogue.turns))
     }

@@ -5,8 +5,6 @@ use mmt_spec::{Languages, Source};
 use super::{Reader, Skipped};
 use crate::{Dialogue, Error, Result, random::hash};
 
-const MAX_DIALOGUE_TURNS: usize = 10_000;
-
 pub(super) struct Sink<'a> {
     pub reader: &'a Reader<'a>,
     pub skipped: Skipped,
@@ -63,13 +61,24 @@ impl<'a> Sink<'a> {
         }
         let Reader { source, languages, .. } = *self.reader;
         tidy(&mut dialogue, source);
-        check_dialogue(&dialogue, languages).map_err(locate)?;
+        if let Err(cause) = conform(&mut dialogue, languages) {
+            return Err(locate(cause));
+        }
         self.dialogues += 1;
         self.turns += dialogue.turns.len();
         if dialogue.id.is_empty() {
             dialogue.id = self.dialogues.to_string();
         }
-        Ok(in_slice(source, &dialogue.id).then_some(dialogue))
+        if !in_slice(source, &dialogue.id) {
+            return Ok(None);
+        }
+        if let Some(languages) = languages.filter(|_| self.reader.require_references)
+            && let Some((text, _)) = (dialogue.spoken_in(&languages.source))
+                .find(|(text, reference)| !text.is_empty() && reference.is_none())
+        {
+            return Err(locate(format!("no reference for {text:?}")));
+        }
+        Ok(Some(dialogue))
     }
 }
 
@@ -99,17 +108,22 @@ fn in_slice(source: &Source, id: &str) -> bool {
     source.slice.is_none_or(|[start, end]| (start..end).contains(&place()))
 }
 
+pub(super) fn conform(
+    dialogue: &mut Dialogue,
+    languages: Option<&Languages>,
+) -> Result<(), String> {
+    check_dialogue(dialogue, languages)?;
+    languages.map_or(Ok(()), |languages| dialogue.match_languages(languages))
+}
+
 pub fn check_dialogue(dialogue: &Dialogue, languages: Option<&Languages>) -> Result<(), String> {
-    let turns = dialogue.turns.len();
-    if turns > MAX_DIALOGUE_TURNS {
-        return Err(format!("a dialogue of {turns} turns; the most is {MAX_DIALOGUE_TURNS}"));
-    }
+    dialogue.check_length()?;
     dialogue.turns.iter().try_for_each(|turn| check_language(&turn.language, languages))
 }
 
 pub(super) fn check_language(language: &str, languages: Option<&Languages>) -> Result<(), String> {
     match languages {
-        Some(Languages { source, target }) if language != source && language != target => {
+        Some(own @ Languages { source, target }) if own.find(language).is_none() => {
             let remedy = "`language_map:` (or --language-map) renames languages";
             Err(format!(
                 "text in {language:?}, but the languages are {source} and {target}; {remedy}"

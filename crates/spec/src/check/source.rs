@@ -58,7 +58,7 @@ impl Source {
     /// The languages that are known without reading its files are the job's.
     pub fn check_languages(&self, languages: &Languages) -> Result<(), Problem> {
         let Languages { source: from, target: to } = languages;
-        let is_one = |name: &str| name == from || name == to;
+        let is_one = |name: &str| languages.find(name).is_some();
         let one_rule = format!("must be one of the job's languages, {from} or {to}");
         for (old, new) in &self.language_map {
             require(is_one(new), &one_rule).under(old).under("language_map")?;
@@ -71,7 +71,7 @@ impl Source {
             return require(known, one_rule).under("files");
         };
         let [first, second] = pair.map(|name| self.rename(name));
-        if is_one(first) && is_one(second) && first != second {
+        if is_one(first) && is_one(second) && languages.find(first) != languages.find(second) {
             return Ok(());
         }
         let pair_rule = format!("must name the job's two languages, {from} and {to}");
