@@ -71,6 +71,11 @@ impl Corpus {
         self.turns().filter(|turn| turn.is(Flag::Spoken)).map(|turn| turn.spoken(window)).collect()
     }
 
+    /// The turn at `index` among all turns, with its context.
+    pub fn spoken_turn(&self, index: usize, window: impl Into<Window>) -> SpokenTurn<'_> {
+        self.turn(index).spoken(window.into())
+    }
+
     /// As [`Corpus::spoken`], but there must be some, and each must have a reference.
     pub fn scored(&self, window: impl Into<Window>) -> Result<Vec<SpokenTurn<'_>>> {
         let turns = self.spoken(window);

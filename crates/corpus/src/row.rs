@@ -29,6 +29,8 @@ impl From<Option<Context>> for Window {
 /// A turn to translate, with the text to score and show it by.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct SpokenTurn<'a> {
+    /// Its place among all turns of its corpus.
+    pub index: usize,
     /// Its utterance is empty when `source` is.
     pub row: Row<'a>,
     /// The reference's tokens, cut to fit a row.

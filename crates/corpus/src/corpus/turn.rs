@@ -77,6 +77,7 @@ impl<'a> StoredTurn<'a> {
         context.reverse();
         let is_missing = |(turn, side): (Self, Side)| !turn.has(side) && turn.has(Side::Target);
         SpokenTurn {
+            index: self.index,
             target: cut(self.tokens(Side::Target), MAX_TARGET_TOKENS),
             source: self.text(Side::Source),
             reference: self.translation(Side::Target),
