@@ -8,7 +8,7 @@ use mmt_spec::{Activation, Context, ContextEncoder, Head, Languages, Norm, Speci
 use serde::{Deserialize, Serialize};
 
 use crate::row::{MAX_CONTEXT_TURNS, SPECIAL_TOKENS};
-use crate::{Error, Result};
+use crate::{Architecture, Error, Result};
 
 /// Of a saved model's folder as a whole.
 const FORMAT_VERSION: u32 = 1;
@@ -26,6 +26,16 @@ pub struct Config {
     /// None for a plain Transformer.
     pub context: Option<Context>,
     pub heads: Heads,
+}
+
+/// What a model needs to know of its tokenizer.
+#[derive(Clone, Debug)]
+pub struct Vocabulary {
+    /// The number of tokens, special ones included.
+    pub size: usize,
+    /// The tokenizer's digest.
+    pub sha256: String,
+    pub special_tokens: SpecialTokens,
 }
 
 /// The classifiers of the auxiliary tasks. All losses of one task share its head, as Eq. 14's
@@ -64,6 +74,32 @@ struct Versioned<T> {
 }
 
 impl Config {
+    pub fn new(
+        languages: Languages,
+        architecture: Architecture,
+        vocabulary: Vocabulary,
+        context: Option<Context>,
+        heads: Heads,
+    ) -> Self {
+        Self {
+            languages,
+            shape: architecture.shape,
+            vocabulary_size: vocabulary.size,
+            vocabulary_sha256: vocabulary.sha256,
+            special_tokens: vocabulary.special_tokens,
+            context,
+            heads,
+        }
+    }
+
+    pub fn architecture(&self) -> Architecture {
+        self.shape.clone().into()
+    }
+
+    pub fn shape(&self) -> &mmt_spec::Model {
+        &self.shape
+    }
+
     /// How many earlier turns the model reads.
     pub fn context_turns(&self) -> usize {
         self.context.map_or(0, |context| context.turns)

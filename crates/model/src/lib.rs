@@ -4,6 +4,7 @@
 //! A [`Model`] holds no weights. It knows where each parameter lies in a flat buffer, and records
 //! forward passes on a [`mmt_ops::Tape`], which an engine runs and differentiates.
 
+mod architecture;
 mod config;
 mod context;
 mod decoder;
@@ -22,7 +23,8 @@ mod sublayers;
 #[cfg(test)]
 mod tests;
 
-pub use config::{Config, Heads};
+pub use architecture::Architecture;
+pub use config::{Config, Heads, Vocabulary};
 pub use error::{Error, Result};
 pub use losses::{Discrimination, Task, Translation};
 pub use model::Model;

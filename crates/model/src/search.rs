@@ -55,8 +55,9 @@ impl Model {
         self.translate_within(engine, rows, search, |tokens| (2 * tokens + 20).min(MAX_ROW))
     }
 
-    /// `limit` gives the longest translation of an utterance of so many tokens.
-    pub(crate) fn translate_within(
+    /// Translates as [`Self::translate`] does. Given an utterance's length, `limit` says how many
+    /// tokens to generate at most, `<eos>` included. That may not exceed [`MAX_ROW`].
+    pub fn translate_within(
         &self,
         engine: &mut dyn Engine,
         rows: &[Row],
