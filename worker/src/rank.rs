@@ -12,9 +12,8 @@ use std::thread;
 
 use mmt_ops::Peers;
 use mmt_spec::{DeviceKind, Execution, Outcome, TaskKind};
-use mmt_train::{
-    Checkpoints, Error, Event, OpenEngine, Rank, Rendezvous, Result, Seat, TreeCollective,
-};
+use mmt_tasks::{Rank, RankId};
+use mmt_train::{Checkpoints, Error, Event, OpenEngine, Rendezvous, Result, TreeCollective};
 use nix::sys::signal::{SigSet, Signal};
 
 use crate::protocol::{Assignment, Cause, FromRank, ToRank};
@@ -67,7 +66,7 @@ fn perform(assignment: &Assignment, daemon: &Receiver<ToRank>) -> Result<Outcome
         }
     };
     let rank = Rank {
-        seat: Seat { rank: assignment.rank, ranks: assignment.ranks },
+        id: RankId { rank: assignment.rank, ranks: assignment.ranks },
         inputs: &assignment.inputs,
         output: &assignment.output,
         checkpoints: Some(Checkpoints {
@@ -79,7 +78,7 @@ fn perform(assignment: &Assignment, daemon: &Receiver<ToRank>) -> Result<Outcome
         open: watched(open, assignment.gpu.is_some(), Fault::take(&assignment.kind)?),
         report: &|event| send(&message(event)),
     };
-    mmt_train::with_threads(assignment.threads, || rank.run(&assignment.kind))
+    mmt_train::with_threads(assignment.threads, || mmt_tasks::run(&assignment.kind, rank))
 }
 
 fn join_cpus(assignment: &Assignment, daemon: &Receiver<ToRank>) -> Result<TreeCollective> {
