@@ -148,13 +148,22 @@ impl<'a> Drafter<'a> {
     }
 }
 
-/// The tokeniser with which `stage` validates by `metric`, if the job has chosen another than its
-/// target language's own. The stage's own `evaluate` has the first say, and then the job's.
+/// The tokeniser with which `stage` validates by `metric`. The stage's own `evaluate` has the first
+/// say, then the job's, and then the target language.
+///
+/// It is `None`, and so stays out of the task's key, wherever mmt 0.1 validated with the same one.
+/// Stages that 0.1 trained are therefore reused exactly where it scored them rightly.
 fn chosen_tokenizer(job: &Job, stage: &str, metric: Metric) -> Option<BleuTokenizer> {
+    let target = &job.languages.target;
+    let usual = BleuTokenizer::of(target);
     let own = job.stages.iter().filter(|it| it.name == stage).flat_map(|it| &it.evaluate);
-    let mut chosen = own.chain(&job.evaluate).filter_map(|evaluate| evaluate.bleu_tokenizer);
-    let usual = BleuTokenizer::of(&job.languages.target);
-    chosen.find(|&tokenizer| tokenizer != usual).filter(|_| metric == Metric::Bleu)
+    let mut written = own.chain(&job.evaluate).filter_map(|evaluate| evaluate.bleu_tokenizer);
+    let chosen = written.find(|&tokenizer| tokenizer != usual).unwrap_or(usual);
+    let in_first_release = match target.split(['-', '_']).next() {
+        Some("zh") => BleuTokenizer::Zh,
+        _ => BleuTokenizer::Mteval13a,
+    };
+    (metric == Metric::Bleu && [chosen, usual] != [in_first_release; 2]).then_some(chosen)
 }
 
 fn train_loss(name: &str, loss: &Loss, stage: &Stage) -> TrainLoss {

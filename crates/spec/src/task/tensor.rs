@@ -29,7 +29,7 @@ pub struct TrainTask {
     /// Whether the schedule and Adam's moments start anew. True for the first stage.
     pub restart_optimizer: bool,
     pub validate: Option<Validate>,
-    /// The tokeniser of a validation by BLEU, if it is not the target language's own.
+    /// The tokeniser of a validation by BLEU. Left open, it is the target language's own.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub bleu_tokenizer: Option<BleuTokenizer>,
 }
@@ -88,7 +88,7 @@ pub struct ReverseTask {
 #[serde(deny_unknown_fields)]
 pub struct ValidateTask {
     pub settings: Ranking,
-    /// The tokeniser of a ranking by BLEU, if it is not the target language's own.
+    /// The tokeniser of a ranking by BLEU. Left open, it is the target language's own.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub bleu_tokenizer: Option<BleuTokenizer>,
 }
