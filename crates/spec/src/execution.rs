@@ -10,6 +10,7 @@ use crate::Job;
 /// The choices that change a result's bits. They are settled once for a job, and enter the keys
 /// of its tensor tasks. The number of ranks is not among them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Execution {
     pub device: DeviceKind,
     pub precision: Precision,
