@@ -1,5 +1,7 @@
 //! The defaults that depend on other keys.
 
+use mmt_language::Writing;
+
 use crate::{BleuTokenizer, Job, LossTask, Optimizer, Stage};
 
 impl Job {
@@ -51,7 +53,16 @@ impl Job {
 impl BleuTokenizer {
     /// The usual tokeniser for output in `language`.
     pub fn of(language: &str) -> Self {
-        let is_chinese = language.split(['-', '_']).next() == Some("zh");
-        if is_chinese { Self::Zh } else { Self::Mteval13a }
+        mmt_language::writing(language).into()
+    }
+}
+
+impl From<Writing> for BleuTokenizer {
+    fn from(writing: Writing) -> Self {
+        match writing {
+            Writing::Spaced => Self::Mteval13a,
+            Writing::Chinese => Self::Zh,
+            Writing::Japanese | Writing::Korean | Writing::Unspaced => Self::Char,
+        }
     }
 }
