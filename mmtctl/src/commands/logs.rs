@@ -8,7 +8,7 @@ use serde_json::json;
 use crate::Global;
 use crate::client::{Client, PATIENCE, RETRY_PAUSE};
 use crate::failure::{Failure, Result};
-use crate::terminal::{note, print, print_json, printable};
+use crate::terminal::{self, note, printable, stream};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -50,10 +50,11 @@ async fn relay(
         request.after = place;
         let time = humantime::format_rfc3339_seconds(UNIX_EPOCH + Duration::from_millis(unix_ms));
         if global.json {
-            print_json(&json!({"time": time.to_string(), "task": task, "text": text}))?;
+            let line = json!({"time": time.to_string(), "task": task, "text": text});
+            stream(terminal::json(&line)?)?;
         } else {
             let task = if task.is_empty() { task } else { format!("[{task}] ") };
-            print(printable(&format!("{time} {task}{text}")))?;
+            stream(printable(&format!("{time} {task}{text}")))?;
         }
     }
     Ok(())
