@@ -114,7 +114,10 @@ fn init_evaluates_trains_on_and_refuses_what_does_not_fit() {
     let trained = cluster.json("submit tiny.yaml --output out");
     let only_evaluate = "submit tiny.yaml --set init=out/model --set stages=null";
     let evaluated = cluster.json(&format!("{only_evaluate} --output again"));
-    assert_eq!((&evaluated["scores"], &evaluated["stages"]), (&trained["scores"], &json!([])));
+    // A job that trains nothing cannot tell which turns the model has seen.
+    let mut scores = trained["scores"].clone();
+    scores["test"].as_object_mut().unwrap().remove("unseen").unwrap();
+    assert_eq!((&evaluated["scores"], &evaluated["stages"]), (&scores, &json!([])));
     for file in ["translations/test.txt", "model/config.json"] {
         assert_eq!(cluster.read(&format!("again/{file}")), cluster.read(&format!("out/{file}")));
     }

@@ -1,5 +1,7 @@
 //! `mmtctl translate`, on input as people bring it.
 
+mod two_models;
+
 use std::io::{BufRead, BufReader, Write};
 use std::process::Stdio;
 
@@ -41,6 +43,7 @@ fn every_line_and_turn_gets_one_translation() {
     lines_keep_their_places(&desk);
     output_comes_as_input_arrives(&desk);
     files_are_filled_in(&desk);
+    two_models::check(&desk);
 }
 
 fn lines_keep_their_places(desk: &Desk) {
@@ -54,10 +57,12 @@ fn lines_keep_their_places(desk: &Desk) {
     assert_eq!(lines(desk, "--format jsonl", as_jsonl(&["a\tb\nc"])).len(), 1);
     assert_eq!(lines(desk, "", ""), [""; 0]);
 
-    let (long, warning) = translate(desk, "", format!("Hi\n{}\nBye\n", "word ".repeat(5000)), 0);
-    assert_eq!((long.len(), &*long[0], &*long[2]), (3, hi, bye));
-    assert_has(&warning, "warning: ");
-    assert_has(&warning, " 2 ");
+    // A turn that is too long for the model is translated in parts, up to its end.
+    let long = lines(desk, "--dialogue", format!("Hi\n\n{}\n\nBye\n", "word ".repeat(1500)));
+    assert_eq!((long.len(), &*long[0], &*long[4]), (5, hi, bye));
+    let sentences = format!("{} ", CHAT[1]).repeat(200);
+    let [before, whole] = ["", CHAT[0]].map(|end| lines(desk, "", format!("{sentences}{end}")));
+    assert!(whole[0].len() > before[0].len() && whole[0].starts_with(&before[0]), "{whole:?}");
 
     // As in training, other widths and Unicode forms are the same text.
     let usual = lines(desk, "", "Does the bag arrive?\nThe café\n");

@@ -105,7 +105,7 @@ fn measure(args: &Args) -> anyhow::Result<Measurement> {
         dump: args.dump.as_deref(),
     };
     let mut measurement = mmt_train::with_threads(args.threads.unwrap_or(0), || {
-        bench.run(stage, &mmt_train::prepare(&plan, task, work)?, open)
+        bench.run(stage, &mmt_tasks::prepare(&plan, task, work)?, open)
     })?;
     if args.device == DeviceKind::Cpu {
         let peak_kib = getrusage(UsageWho::RUSAGE_SELF)?.max_rss();

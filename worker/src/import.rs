@@ -1,37 +1,17 @@
-//! The tensor half of `mmtctl import`, which prints what it made as one line of JSON.
-
-use std::path::PathBuf;
-use std::process::ExitCode;
+//! The tensor half of `mmtctl import`.
 
 use mmt_convert::{Error, NamedLanguages};
-use serde_json::json;
+use mmt_translate::protocol::{Import, Imported, Refusal};
 
-/// Turn a Hugging Face Marian folder into a saved model
-#[derive(clap::Args)]
-pub struct Args {
-    folder: PathBuf,
-    output: PathBuf,
-    #[arg(long)]
-    source: Option<String>,
-    #[arg(long)]
-    target: Option<String>,
-}
-
-pub fn run(Args { folder, output, source, target }: Args) -> ExitCode {
-    match mmt_convert::import(&folder, &output, NamedLanguages { source, target }) {
-        Ok(model) => {
-            let config = model.config();
-            let summary = json!({
-                "languages": config.languages,
-                "parameters": model.parameter_count(),
-                "vocabulary_size": config.vocabulary_size,
-            });
-            println!("{summary}");
-            ExitCode::SUCCESS
-        }
-        Err(error) => {
-            eprintln!("error: {error}");
-            ExitCode::from(if matches!(error, Error::Input(_)) { 2 } else { 1 })
-        }
+/// Turns a published model's folder into a saved model.
+pub fn answer(Import { folder, output, source, target }: Import) -> Result<Imported, Refusal> {
+    match mmt_convert::import(folder.as_ref(), output.as_ref(), NamedLanguages { source, target }) {
+        Ok(model) => Ok(Imported {
+            languages: model.config().languages.clone(),
+            parameters: model.parameter_count(),
+            vocabulary_size: model.config().vocabulary_size,
+        }),
+        Err(error @ Error::Input(_)) => Err(Refusal::BadInput(error.to_string())),
+        Err(error) => Err(Refusal::Failed(error.to_string())),
     }
 }

@@ -5,7 +5,6 @@ mod check;
 mod contrast;
 mod daemon;
 mod import;
-mod interpret;
 pub mod protocol;
 mod rank;
 mod translate;
@@ -32,15 +31,11 @@ enum Command {
     #[command(hide = true)]
     Rank(rank::Args),
     #[command(hide = true)]
-    Translate(translate::Args),
-    #[command(hide = true)]
-    Interpret(translate::Models),
+    Session(translate::Args),
     #[command(hide = true)]
     Contrast(contrast::Args),
     #[command(hide = true)]
     Bench(bench::Args),
-    #[command(hide = true)]
-    Import(import::Args),
 }
 
 /// The `mmt-worker` program.
@@ -53,10 +48,8 @@ pub fn main() -> ExitCode {
             daemon::die_with_parent();
             rank::run(args)
         }
-        Some(Command::Translate(args)) => translate::run(args),
-        Some(Command::Interpret(models)) => interpret::run(models),
+        Some(Command::Session(args)) => translate::run(args),
         Some(Command::Contrast(args)) => contrast::run(args),
         Some(Command::Bench(args)) => bench::run(args),
-        Some(Command::Import(args)) => import::run(args),
     }
 }

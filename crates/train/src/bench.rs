@@ -7,21 +7,21 @@ use mmt_model::peer;
 use mmt_spec::{StepMetrics, TrainTask, Validation, files};
 use serde::Serialize;
 
-use crate::ahead::ahead;
+use crate::prefetch::prefetch;
 use crate::recipe::Recipe;
 use crate::state::State;
 use crate::trainer::Trainer;
 use crate::validation::Validator;
-use crate::{Inputs, OpenEngine, Result, Seat, stored};
+use crate::{Inputs, OpenEngine, RankId, Result, disk};
 
 /// The fewest steps whose samples are dumped, so that the peer meets many shapes of batch.
 const MIN_DUMPED_STEPS: u64 = 100;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Bench<'a> {
-    /// Steps before the timed ones.
+    /// How many steps come before the timed ones.
     pub warmup: u64,
-    /// At least 1. A stage that is too short for all the steps is lengthened.
+    /// How many steps to time, at least 1. A stage that is too short for all the steps is lengthened.
     pub steps: u64,
     /// Whether to run the stage's validations, which are not timed, and one after the last step.
     pub validate: bool,
@@ -35,9 +35,9 @@ pub struct Measurement {
     /// The mean over the timed steps, with any wait for their batches.
     pub ms_per_step: f64,
     pub target_tokens_per_step: f64,
-    /// Of the device's memory, where the engine keeps count.
+    /// The most device memory that was in use, if the engine keeps count.
     pub peak_bytes: Option<usize>,
-    /// Of every step, from the first of the warm-up.
+    /// The loss of every step, the warm-up included.
     pub losses: Vec<f64>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub validations: Vec<Validation>,
@@ -51,8 +51,9 @@ impl Bench<'_> {
         let recipe = &recipe;
         let validate = task.validate.as_ref().filter(|_| self.validate);
         let held_out = recipe.held_out(inputs)?;
-        let validator =
-            validate.map(|how| Validator::new(recipe, how, &held_out, Seat::ALONE)).transpose()?;
+        let validator = validate
+            .map(|how| Validator::new(recipe, how, &held_out, RankId::ALONE))
+            .transpose()?;
 
         let state = State::fresh(recipe);
         if let Some(folder) = self.dump {
@@ -61,7 +62,7 @@ impl Bench<'_> {
         let mut trainer = Trainer::new(recipe, open, state)?;
         let (mut metrics, mut validations) = (Vec::new(), Vec::<Validation>::new());
         thread::scope(|scope| -> Result<()> {
-            for step in ahead(scope, 1..=last, |number| recipe.step(number, 0..task.shards)) {
+            for step in prefetch(scope, 1..=last, |number| recipe.step(number, 0..task.shards)) {
                 let number = step.number;
                 metrics.extend(trainer.step(step)?);
                 let due = validator.as_ref().filter(|one| one.is_due(number) || number == last);
@@ -90,13 +91,15 @@ impl Bench<'_> {
 
     fn dump(&self, recipe: &Recipe, weights: &[f32], folder: &Path) -> Result<()> {
         let shards = |step| {
-            let portions = recipe.portions(step);
-            (0..recipe.task.shards).map(|shard| recipe.samples(step, shard, &portions)).collect()
+            let loss_weights = recipe.loss_weights(step);
+            (0..recipe.task.shards)
+                .map(|shard| recipe.samples(step, shard, &loss_weights))
+                .collect()
         };
         let last = self.warmup + self.steps.max(MIN_DUMPED_STEPS);
         let steps: Vec<_> = (self.warmup + 1..=last).map(shards).collect();
         recipe.model.save(folder, weights)?;
-        stored::write(&folder.join(files::TOKENIZER), stored::read(&recipe.tokenizer_file)?)?;
+        disk::write(&folder.join(files::TOKENIZER), disk::read(&recipe.tokenizer_file)?)?;
         Ok(peer::write_batches(folder, &steps)?)
     }
 }

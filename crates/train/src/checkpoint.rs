@@ -17,7 +17,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::recipe::Recipe;
 use crate::state::State;
-use crate::{Error, Event, Result, Seat, stored};
+use crate::{Error, Event, RankId, Result, disk};
 
 const PROGRESS_FILE: &str = "progress.json";
 const BEST_DIR: &str = "best";
@@ -25,9 +25,9 @@ const BEST_DIR: &str = "best";
 #[derive(Clone, Copy, Debug)]
 pub struct Checkpoints<'a> {
     pub every: Interval,
-    /// Where rank 0 makes a folder for each.
+    /// Rank 0 makes a folder in it for each checkpoint.
     pub folder: &'a Path,
-    /// The one to carry on from, the same for all ranks.
+    /// The checkpoint to carry on from, the same for all ranks.
     pub resume: Option<&'a Path>,
     /// Once this is set on any rank, all checkpoint at one step and end in [`Error::Stopped`].
     pub stop: &'a AtomicBool,
@@ -43,12 +43,12 @@ impl Checkpoints<'_> {
 /// How far a stage has come.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Progress {
-    /// The last one done.
+    /// The last step that is done.
     pub step: u64,
     /// What earlier attempts spent on the steps that they left.
     pub seconds: f64,
     pub best: Option<Validation>,
-    /// Validations since the best.
+    /// How many validations have followed the best.
     pub misses: u64,
 }
 
@@ -56,9 +56,9 @@ pub(crate) struct Progress {
 #[derive(Clone, Default)]
 pub(crate) struct History {
     pub progress: Progress,
-    /// The lines of `metrics.jsonl`. On rank 0 only.
+    /// The lines of `metrics.jsonl`, which only rank 0 keeps.
     pub metrics: Vec<u8>,
-    /// That of `progress.best`. On rank 0 only.
+    /// The state at `progress.best`, which only rank 0 keeps.
     pub best: Option<Arc<State>>,
 }
 
@@ -80,25 +80,25 @@ impl History {
     }
 }
 
-pub(crate) fn load(recipe: &Recipe, folder: &Path, seat: Seat) -> Result<(State, History)> {
-    read(recipe, folder, seat).map_err(|error| match error {
+pub(crate) fn load(recipe: &Recipe, folder: &Path, id: RankId) -> Result<(State, History)> {
+    read(recipe, folder, id).map_err(|error| match error {
         // Passing over it would silently throw away another version's work.
-        Error::Version { .. } => error,
+        Error::Stored { cause: mmt_versioned::Error::Unknown { .. }, .. } => error,
         _ if error.is_permanent() => Error::DamagedCheckpoint(Box::new(error)),
         _ => error,
     })
 }
 
-fn read(recipe: &Recipe, folder: &Path, seat: Seat) -> Result<(State, History)> {
+fn read(recipe: &Recipe, folder: &Path, id: RankId) -> Result<(State, History)> {
     let state_in = |folder: &Path| match State::load(folder)? {
         (model, state) if model.config() == recipe.model.config() => Ok(state),
         _ => Err(Error::in_file(folder, "this checkpoint is of another model")),
     };
     let path = folder.join(PROGRESS_FILE);
-    let progress = stored::from_versioned_json(&stored::read(&path)?, &path)?;
+    let progress = disk::from_json(&disk::read(&path)?, &path)?;
     let mut history = History { progress, ..History::default() };
-    if seat.leads() {
-        history.metrics = stored::read(&folder.join(files::METRICS))?;
+    if id.is_first() {
+        history.metrics = disk::read(&folder.join(files::METRICS))?;
         if history.progress.best.is_some() {
             let best = if history.best_is_earlier() { &folder.join(BEST_DIR) } else { folder };
             history.best = Some(Arc::new(state_in(best)?));
@@ -112,8 +112,8 @@ fn save(recipe: &Recipe, folder: &Path, state: &State, history: &History) -> Res
     if let Some(best) = history.best.as_ref().filter(|_| history.best_is_earlier()) {
         best.save(recipe, &folder.join(BEST_DIR))?;
     }
-    stored::write(&folder.join(files::METRICS), &history.metrics)?;
-    stored::write(&folder.join(PROGRESS_FILE), stored::to_versioned_json(&history.progress))
+    disk::write(&folder.join(files::METRICS), &history.metrics)?;
+    disk::write(&folder.join(PROGRESS_FILE), disk::to_json(&history.progress))
 }
 
 /// Writes rank 0's checkpoints in the background, one at a time.

@@ -15,15 +15,15 @@ use mmt_ops::{Collective, Result};
 use self::mesh::Mesh;
 pub use self::mesh::Rendezvous;
 use self::tree::{Tree, subtrees};
-use crate::Seat;
+use crate::RankId;
 
 /// Sums the gradients of an update's shards in one fixed tree, whichever ranks computed them.
 pub struct TreeCollective {
     mesh: Mesh,
     shards: usize,
-    /// Over this rank's shards, with whole buffers.
+    /// Sums the whole buffers of this rank's shards.
     own: Tree,
-    /// Over all shards, with this rank's slice of each buffer.
+    /// Sums this rank's slice of the buffers of all shards.
     slices: Tree,
     /// The buffer that the engine is filling, or the last sum.
     current: Vec<f32>,
@@ -32,19 +32,19 @@ pub struct TreeCollective {
 }
 
 impl TreeCollective {
-    /// For a rank that runs all the shards itself.
+    /// Makes the collective of a rank that runs all the shards itself.
     pub fn alone(shards: usize) -> Self {
         Self::new(Mesh::alone(), shards)
     }
 
     fn new(mesh: Mesh, shards: usize) -> Self {
-        assert!(mesh.seat.ranks <= shards, "every rank needs a shard");
+        assert!(mesh.id.ranks <= shards, "every rank needs a shard");
         let (own, slices) = Default::default();
         Self { mesh, shards, own, slices, current: Vec::new(), begun: 0 }
     }
 
     fn own_shards(&self) -> Range<usize> {
-        self.mesh.seat.share(self.shards)
+        self.mesh.id.share(self.shards)
     }
 
     /// Moves the buffer that was handed out last into the tree.
@@ -61,14 +61,14 @@ impl TreeCollective {
 
     /// Finishes the tree for this rank's slice of buffers that are `size` long.
     fn reduce_slice(&mut self, size: usize) -> Result<Vec<f32>> {
-        let seat = self.mesh.seat;
-        let slice = seat.share(size);
-        let mut inbox: Vec<Vec<(Range<usize>, Vec<f32>)>> = (seat.all())
+        let id = self.mesh.id;
+        let slice = id.share(size);
+        let mut inbox: Vec<Vec<(Range<usize>, Vec<f32>)>> = (id.all())
             .map(|peer| subtrees(peer.share(self.shards)))
             .map(|nodes| nodes.map(|node| (node, self.slices.buffer(slice.len()))).collect())
             .collect();
         let own = &self.own;
-        for ((_, copy), sum) in inbox[seat.rank].iter_mut().zip(own.sums()) {
+        for ((_, copy), sum) in inbox[id.rank].iter_mut().zip(own.sums()) {
             copy.copy_from_slice(&sum[slice.clone()]);
         }
         self.mesh.exchange(
@@ -85,10 +85,10 @@ impl TreeCollective {
 
     /// Fills `whole` with every rank's `slice` of it.
     fn gather_slices(&self, slice: &[f32], whole: &mut [f32]) -> Result<()> {
-        let (seat, size) = (self.mesh.seat, whole.len());
-        whole[seat.share(size)].copy_from_slice(slice);
+        let (id, size) = (self.mesh.id, whole.len());
+        whole[id.share(size)].copy_from_slice(slice);
         let mut rest = whole;
-        let inbox = seat.all().map(|peer| {
+        let inbox = id.all().map(|peer| {
             let part = rest.split_off_mut(..peer.share(size).len()).expect("shares add up");
             vec![cast_slice_mut(part)]
         });
@@ -109,7 +109,7 @@ impl Collective for TreeCollective {
         let size = self.current.len();
         self.close_shard();
         self.begun = 0;
-        self.current = if self.mesh.seat == Seat::ALONE {
+        self.current = if self.mesh.id == RankId::ALONE {
             self.own.total()
         } else {
             let slice = self.reduce_slice(size)?;
@@ -123,7 +123,7 @@ impl Collective for TreeCollective {
     }
 
     fn sum_values(&mut self, values: &mut [f32]) -> Result<()> {
-        let mut inbox = vec![values.to_vec(); self.mesh.seat.ranks];
+        let mut inbox = vec![values.to_vec(); self.mesh.id.ranks];
         self.mesh.exchange(
             |_| vec![cast_slice(values)],
             inbox.iter_mut().map(|values| vec![cast_slice_mut(values)]).collect(),

@@ -3,8 +3,6 @@
 use std::path::{Path, PathBuf};
 use std::{fmt, io};
 
-use crate::stored::FORMAT_VERSION;
-
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 #[derive(Debug, thiserror::Error)]
@@ -20,18 +18,15 @@ pub enum Error {
          `mmt-worker check` on their machines, and then `mmtctl resume`"
     )]
     Drifted { stage: String, step: u64, losses: String, rank: usize, agreed_at: u64 },
-    /// No failure: the ranks were asked to, and rank 0 has written a checkpoint if it could.
+    /// This is no failure. The ranks were asked to stop, and rank 0 has written a checkpoint if it could.
     #[error("the stage was stopped")]
     Stopped,
-    /// An earlier one may serve.
+    /// The checkpoint to resume from does not load, but an earlier one may.
     #[error(transparent)]
     DamagedCheckpoint(Box<Self>),
-    #[error(
-        "{}: has format version {found}, and this mmt reads version {FORMAT_VERSION}; \
-         use the mmt that wrote it",
-        path.display()
-    )]
-    Version { path: PathBuf, found: u32 },
+    /// A stored file is damaged, or of a format version that this mmt does not know.
+    #[error("{}: {cause}", path.display())]
+    Stored { path: PathBuf, cause: mmt_versioned::Error },
     /// The task or a stored file is wrong, and will be wrong again.
     #[error("{0}")]
     Invalid(String),
@@ -49,12 +44,23 @@ pub enum Error {
     Scoring(#[from] mmt_metrics::Error),
 }
 
+impl From<mmt_translate::Error> for Error {
+    fn from(error: mmt_translate::Error) -> Self {
+        match error {
+            mmt_translate::Error::Invalid(problem) => Self::Invalid(problem),
+            mmt_translate::Error::Data(error) => error.into(),
+            mmt_translate::Error::Engine(error) => error.into(),
+            mmt_translate::Error::Model(error) => error.into(),
+        }
+    }
+}
+
 impl Error {
     /// Whether another attempt would fail in the same way.
     pub fn is_permanent(&self) -> bool {
         match self {
             Self::Diverged { .. } | Self::Drifted { .. } => true,
-            Self::Version { .. } | Self::Invalid(_) | Self::Scoring(_) => true,
+            Self::Stored { .. } | Self::Invalid(_) | Self::Scoring(_) => true,
             Self::Stopped | Self::DamagedCheckpoint(_) => false,
             Self::Io { .. } | Self::Threads(_) => false,
             Self::Data(error) => error.is_permanent(),
@@ -72,11 +78,11 @@ impl Error {
         }
     }
 
-    pub(crate) fn io(path: &Path) -> impl FnOnce(io::Error) -> Self {
+    pub fn io(path: &Path) -> impl FnOnce(io::Error) -> Self {
         move |cause| Self::Io { path: path.to_owned(), cause }
     }
 
-    pub(crate) fn in_file(path: &Path, problem: impl fmt::Display) -> Self {
+    pub fn in_file(path: &Path, problem: impl fmt::Display) -> Self {
         Self::Invalid(format!("{}: {problem}", path.display()))
     }
 }

@@ -1,4 +1,4 @@
-//! The outputs of a task's parents.
+//! Finds and opens the outputs of a task's parents.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -12,18 +12,18 @@ use crate::{Error, Result};
 /// The output folders of a task's parents.
 pub type Inputs = BTreeMap<Role, PathBuf>;
 
-pub(crate) fn input(inputs: &Inputs, role: Role) -> Result<&Path> {
+pub fn input(inputs: &Inputs, role: Role) -> Result<&Path> {
     let folder = inputs.get(&role).map(PathBuf::as_path);
     folder.ok_or_else(|| Error::Invalid(format!("the task was not given its input {role}")))
 }
 
 /// The saved model inside the input.
-pub(crate) fn model_dir(inputs: &Inputs, role: Role) -> Result<PathBuf> {
+pub fn model_dir(inputs: &Inputs, role: Role) -> Result<PathBuf> {
     Ok(input(inputs, role)?.join(files::MODEL_DIR))
 }
 
 /// The named corpora, each in the `role` that its name gives, as tokens of `tokenizer`.
-pub(crate) fn open_corpora(
+pub fn open_corpora(
     inputs: &Inputs,
     role: fn(String) -> Role,
     names: &[String],

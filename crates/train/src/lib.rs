@@ -1,33 +1,53 @@
-//! Runs one rank's part of a task: preparing data, training a stage, translating or scoring.
+//! Trains one stage of a job, on any number of ranks: the step loop, Adam, validation,
+//! checkpoints, and the all-reduce of CPU ranks.
 //!
 //! A stage's steps are a pure function of its task and their number. A checkpoint is therefore only
 //! the weights, Adam's state and the record of validations, and resumes on any number of ranks.
+//!
+//! Each rank calls [`train`] with a [`Rank`], whose inputs are the folders of a prepared vocabulary
+//! and corpora. The `mmt-tasks` crate makes those, and runs every other kind of task.
+//!
+//! ```
+//! use mmt_spec::{Kernels, Overrides};
+//! use mmt_train::{Rank, RankId, TreeCollective, on_cpu, train};
+//!
+//! # let job = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/train/tiny.yaml");
+//! let plan = mmt_spec::load(job.as_ref(), &Overrides::default())?;
+//! let task = &plan.tasks()[plan.stages()[0].train];
+//! let stage = task.kind.train().expect("a stage's task trains");
+//! let (work, output) = (tempfile::tempdir()?, tempfile::tempdir()?);
+//! let rank = Rank {
+//!     id: RankId::ALONE,
+//!     inputs: &mmt_tasks::prepare(&plan, task, work.path())?,
+//!     output: output.path(),
+//!     checkpoints: None,
+//!     open: on_cpu(Kernels::Fused, TreeCollective::alone(stage.shards)),
+//!     report: &|event| println!("{event:?}"),
+//! };
+//! assert_eq!(train(stage, rank)?.steps, 6);
+//! assert!(output.path().join("model/model.safetensors").exists());
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
 
 mod adam;
-mod ahead;
 mod backend;
 mod bench;
 mod checkpoint;
 mod collective;
-mod derive;
-mod dialogues;
+pub mod disk;
 mod error;
-mod evaluate;
-mod inputs;
-mod interpreter;
-mod prepare;
+mod event;
+pub mod inputs;
+mod prefetch;
 mod rank;
+mod rank_id;
 mod recipe;
 mod replicas;
-mod saved;
 mod schedule;
 mod scorer;
-mod seat;
 mod stage;
 mod state;
-mod stored;
 mod trainer;
-mod translator;
 mod validation;
 
 pub use backend::{OpenEngine, on_cpu, on_gpu, with_threads};
@@ -35,9 +55,9 @@ pub use bench::{Bench, Measurement};
 pub use checkpoint::Checkpoints;
 pub use collective::{Rendezvous, TreeCollective};
 pub use error::{Error, Result};
+pub use event::Event;
 pub use inputs::Inputs;
-pub use interpreter::{Interpreter, Outcome};
-pub use prepare::prepare;
-pub use rank::{Event, Rank};
-pub use seat::Seat;
-pub use translator::{Translator, Warnings};
+pub use rank::Rank;
+pub use rank_id::RankId;
+pub use stage::train;
+pub use validation::validate;

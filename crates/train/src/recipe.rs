@@ -5,7 +5,9 @@ use std::path::PathBuf;
 
 use mmt_corpus::{Batch, Corpus, Sampler, Sampling, Totals};
 use mmt_model::peer::{Shard, TranslationLoss};
-use mmt_model::{Config, Discrimination, Heads, Model, Task, Translation};
+use mmt_model::{
+    Architecture, Config, Discrimination, Heads, Model, Task, Translation, Vocabulary,
+};
 use mmt_ops::{Meter, Tape, Term};
 use mmt_spec::{Length, Objective, Role, TrainTask, files};
 use mmt_tokenizer::Tokenizer;
@@ -20,25 +22,25 @@ pub(crate) struct Recipe<'a> {
     pub model: Model,
     pub tokenizer: Tokenizer,
     pub tokenizer_file: PathBuf,
-    /// N of Eq. 14.
+    /// How many steps the stage has, which is N in Eq. 14.
     pub steps: u64,
-    /// One for each loss.
+    /// Each loss has its own sampler.
     pub samplers: Vec<Sampler>,
 }
 
 /// One rank's part of an update.
 pub(crate) struct Step {
-    /// The stage's own, from 1.
+    /// It counts from 1 in each stage.
     pub number: u64,
     pub shards: Vec<Vec<Tape>>,
-    /// One for each loss.
-    pub portions: Vec<Portion>,
+    /// Each loss has an entry, whose index is also that of its meter.
+    pub loss_weights: Vec<LossWeight>,
 }
 
-/// What one loss is to one update. Its meter has its number.
+/// How much one loss counts in one update.
 #[derive(Clone, Copy)]
-pub(crate) struct Portion {
-    /// With its ramp.
+pub(crate) struct LossWeight {
+    /// The loss's weight, multiplied by its ramp.
     pub weight: f64,
     pub totals: Totals,
 }
@@ -47,19 +49,14 @@ impl<'a> Recipe<'a> {
     pub fn new(task: &'a TrainTask, inputs: &Inputs) -> Result<Self> {
         let tokenizer_file = input(inputs, Role::Vocabulary)?.join(files::TOKENIZER);
         let tokenizer = Tokenizer::load(&tokenizer_file)?;
-        let shape = match &task.model {
-            Some(shape) => shape.clone(),
-            None => Config::read(&model_dir(inputs, Role::Vocabulary)?)?.shape,
-        };
-        let model = Model::new(Config {
-            languages: task.languages.clone(),
-            shape,
-            vocabulary_size: tokenizer.size(),
-            vocabulary_sha256: tokenizer.digest().into(),
+        let vocabulary = Vocabulary {
+            size: tokenizer.size(),
+            sha256: tokenizer.digest().into(),
             special_tokens: tokenizer.special_tokens(),
-            context: task.context,
-            heads: heads(task)?,
-        });
+        };
+        let (languages, architecture) = (task.languages.clone(), architecture(task, inputs)?);
+        let config = Config::new(languages, architecture, vocabulary, task.context, heads(task)?);
+        let model = Model::new(config);
         let mut samplers = Vec::new();
         for loss in &task.losses {
             let corpora = open_corpora(inputs, Role::Corpus, &loss.data, &tokenizer)?;
@@ -85,14 +82,14 @@ impl<'a> Recipe<'a> {
     }
 
     pub fn step(&self, number: u64, shards: Range<usize>) -> Step {
-        let portions = self.portions(number);
-        let tapes = |shard| self.tapes(number, shard, &self.samples(number, shard, &portions));
-        Step { number, shards: shards.map(tapes).collect(), portions }
+        let loss_weights = self.loss_weights(number);
+        let tapes = |shard| self.tapes(number, shard, &self.samples(number, shard, &loss_weights));
+        Step { number, shards: shards.map(tapes).collect(), loss_weights }
     }
 
-    pub fn portions(&self, step: u64) -> Vec<Portion> {
+    pub fn loss_weights(&self, step: u64) -> Vec<LossWeight> {
         (self.task.losses.iter().zip(&self.samplers))
-            .map(|(loss, sampler)| Portion {
+            .map(|(loss, sampler)| LossWeight {
                 weight: loss.weight * ramp_factor(loss.ramp, step, self.steps),
                 totals: sampler.totals(step),
             })
@@ -100,10 +97,10 @@ impl<'a> Recipe<'a> {
     }
 
     /// Every item's share is of the whole update, so that the sum over the shards is the mean.
-    pub fn samples(&self, step: u64, shard: usize, portions: &[Portion]) -> Shard<'_> {
+    pub fn samples(&self, step: u64, shard: usize, loss_weights: &[LossWeight]) -> Shard<'_> {
         let mut samples = Shard::default();
-        for (index, (loss, Portion { weight, totals })) in
-            self.task.losses.iter().zip(portions).enumerate()
+        for (index, (loss, LossWeight { weight, totals })) in
+            self.task.losses.iter().zip(loss_weights).enumerate()
         {
             let term = |items: u64| Term {
                 share: (1.0 / items as f64) as f32,
@@ -162,6 +159,20 @@ impl<'a> Recipe<'a> {
     }
 }
 
+/// A stage has the architecture of the model that it starts from. A job sets only the shape.
+fn architecture(task: &TrainTask, inputs: &Inputs) -> Result<Architecture> {
+    if let Some(shape) = task.model.clone().filter(|_| !inputs.contains_key(&Role::Model)) {
+        return Ok(shape.into());
+    }
+    // A benchmark of a later stage has no stage before it, but has the model of `init`.
+    let origin = if inputs.contains_key(&Role::Model) { Role::Model } else { Role::Vocabulary };
+    let inherited = Config::read(&model_dir(inputs, origin)?)?.architecture();
+    Ok(match &task.model {
+        Some(shape) => inherited.with_shape(shape.clone()),
+        None => inherited,
+    })
+}
+
 /// All losses of one task share its head.
 fn heads(task: &TrainTask) -> Result<Heads> {
     let mut heads = Heads::default();
@@ -182,7 +193,7 @@ fn heads(task: &TrainTask) -> Result<Heads> {
     Ok(heads)
 }
 
-/// None for translation.
+/// The task of the head that an objective trains. Translation has no head.
 pub(crate) fn head_task(objective: Objective) -> Option<Task> {
     match objective {
         Objective::Translate { .. } => None,

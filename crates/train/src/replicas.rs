@@ -1,9 +1,9 @@
-//! How the ranks of a stage stay of one mind: they vote on what to do, and compare what they hold.
+//! Keeps the ranks of a stage in step: they vote on what to do, and compare their weights.
 
 use mmt_ops::{Engine, Reading};
 use rayon::prelude::*;
 
-use crate::{Result, Seat};
+use crate::{RankId, Result};
 
 /// What a rank asks of all. Votes ride on a step's all-reduce and come back with its losses, so
 /// every rank hears them after the same step, and no step waits for them.
@@ -30,20 +30,20 @@ impl Votes {
 }
 
 /// The ranks whose `buffers` differ from rank 0's. Every rank must call it, and gets the same list.
-pub(crate) fn dissenters(
+pub(crate) fn mismatched_ranks(
     engine: &mut dyn Engine,
-    seat: Seat,
+    id: RankId,
     buffers: [&[f32]; 3],
 ) -> Result<Vec<usize>> {
-    if seat == Seat::ALONE {
+    if id == RankId::ALONE {
         return Ok(Vec::new());
     }
     // Each rank fills its own row with bytes, which the sum with the others' zeros leaves exact.
     let own = buffers.map(|buffer| checksum(buffer).to_le_bytes().map(f32::from));
-    let mut rows = vec![Default::default(); seat.ranks];
-    rows[seat.rank] = own;
+    let mut rows = vec![Default::default(); id.ranks];
+    rows[id.rank] = own;
     engine.sum_values(rows.as_flattened_mut().as_flattened_mut())?;
-    Ok((1..seat.ranks).filter(|&rank| rows[rank] != rows[0]).collect())
+    Ok((1..id.ranks).filter(|&rank| rows[rank] != rows[0]).collect())
 }
 
 /// Each place has its own odd factor, so a change to any one value changes the sum.

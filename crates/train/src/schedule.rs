@@ -19,13 +19,13 @@ pub(crate) fn learning_rate(optimizer: &Optimizer, width: usize, n: u64, last: u
 
 /// How validation has gone under a plateau schedule.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct Stalls {
-    /// Validations since the last gain or cut.
+pub(crate) struct PlateauState {
+    /// How many validations have followed the last gain or cut.
     misses: u64,
     cuts: u32,
 }
 
-impl Stalls {
+impl PlateauState {
     pub fn note(&mut self, plateau: Plateau, is_gain: bool) {
         self.misses = if is_gain { 0 } else { self.misses + 1 };
         if self.misses == plateau.patience {
@@ -86,10 +86,10 @@ mod tests {
     #[test]
     fn a_plateau_cuts_the_rate_after_each_run_of_misses() {
         let plateau = Plateau { factor: 0.5, patience: 2 };
-        let mut stalls = Stalls::default();
+        let mut state = PlateauState::default();
         let factors = [true, false, true, false, false, false, false, true].map(|is_gain| {
-            stalls.note(plateau, is_gain);
-            stalls.factor(Schedule::Plateau { plateau })
+            state.note(plateau, is_gain);
+            state.factor(Schedule::Plateau { plateau })
         });
         assert_eq!(factors, [1.0, 1.0, 1.0, 1.0, 0.5, 0.5, 0.25, 0.25]);
     }

@@ -7,22 +7,32 @@ use mmt_corpus::{Corpus, SpokenTurn};
 use mmt_metrics::Settings;
 use mmt_model::{Discrimination, Model, Search, Translation};
 use mmt_ops::{Engine, Meter, Tape, Term};
-use mmt_spec::{Evaluate, Metric};
+use mmt_spec::{BleuTokenizer, Evaluate, Metric, Validation};
 use mmt_tokenizer::Tokenizer;
+use mmt_translate::Decoder;
 
-use crate::{Result, Seat};
+use crate::{RankId, Result};
 
 /// Sentences or samples that one rank takes at a time.
 const BATCH_ROWS: usize = 128;
-/// Ends a translation among the token ids that ranks exchange as floats.
+/// Ends a translation among the bytes that ranks exchange as floats.
 const END_OF_TRANSLATION: f32 = -1.0;
 pub(crate) const PLAIN_SUM: Term = Term { share: 1.0, weight: 1.0, meter: Meter(0) };
+
+/// How a validation scores.
+#[derive(Clone, Copy)]
+pub(crate) struct Scoring {
+    pub metric: Metric,
+    pub beam: usize,
+    /// Left open, it is the target language's own.
+    pub bleu_tokenizer: Option<BleuTokenizer>,
+}
 
 pub(crate) struct Scorer<'a> {
     model: &'a Model,
     tokenizer: &'a Tokenizer,
-    seat: Seat,
-    /// Shortest first, so that the translations of a batch end together.
+    id: RankId,
+    /// The shortest come first, so that the translations of a batch end together.
     turns: Vec<SpokenTurn<'a>>,
 }
 
@@ -31,48 +41,51 @@ impl<'a> Scorer<'a> {
         model: &'a Model,
         tokenizer: &'a Tokenizer,
         corpora: &'a [Corpus],
-        seat: Seat,
+        id: RankId,
     ) -> Result<Self> {
         let mut turns = Vec::new();
         for corpus in corpora {
             turns.extend(corpus.scored(model.config().context)?);
         }
         turns.sort_by_key(|turn| turn.row.utterance.len());
-        Ok(Self { model, tokenizer, seat, turns })
+        Ok(Self { model, tokenizer, id, turns })
     }
 
-    pub fn score(&self, engine: &mut dyn Engine, metric: Metric, beam: usize) -> Result<f64> {
-        match metric {
-            Metric::Bleu => self.bleu(engine, beam),
-            Metric::Perplexity => self.perplexity(engine),
-        }
+    /// Scores the weights in `engine`, as a first validation would.
+    pub fn score(&self, engine: &mut dyn Engine, how: Scoring, step: u64) -> Result<Validation> {
+        let loss = self.loss(engine)?;
+        let (value, loss) = match how.metric {
+            Metric::Bleu => (self.bleu(engine, how)?, Some(loss)),
+            // Equal perplexities have equal losses, so the loss would break no tie.
+            Metric::Perplexity => (loss.exp(), None),
+        };
+        let (metric, accuracies) = (how.metric, <_>::default());
+        Ok(Validation { step, metric, value, loss, best: true, accuracies })
     }
 
-    fn bleu(&self, engine: &mut dyn Engine, beam: usize) -> Result<f64> {
-        let Self { model, tokenizer, .. } = self;
-        let search = Search { beam, length_penalty: Evaluate::default_length_penalty() };
-        let tokens = self.share_out(engine, &self.turns, |engine, turns| {
-            let rows: Vec<_> = turns.iter().map(|turn| turn.row.clone()).collect();
-            let translations = model.translate(engine, &rows, search)?.into_iter();
-            // Exact, since a vocabulary has at most 2²⁴ tokens.
-            let floats = |tokens: Vec<u32>| tokens.into_iter().map(|token| token as f32);
-            Ok(translations
-                .flat_map(|one| floats(one.tokens).chain([END_OF_TRANSLATION]))
-                .collect())
+    fn bleu(&self, engine: &mut dyn Engine, how: Scoring) -> Result<f64> {
+        let Self { model, tokenizer, .. } = *self;
+        let search = Search { beam: how.beam, length_penalty: Evaluate::default_length_penalty() };
+        let decoder = Decoder { model, tokenizer, search };
+        let bytes = self.share_out(engine, &self.turns, |engine, turns| {
+            let texts =
+                decoder.translate(engine, turns)?.into_iter().map(|it| it.text.into_bytes());
+            let floats = |text: Vec<u8>| text.into_iter().map(f32::from);
+            Ok(texts.flat_map(|text| floats(text).chain([END_OF_TRANSLATION])).collect())
         })?;
-        let translations: Vec<_> = (tokens.split(|&token| token == END_OF_TRANSLATION))
+        let translations: Vec<_> = (bytes.split(|&byte| byte == END_OF_TRANSLATION))
             .take(self.turns.len())
-            .map(|tokens| tokens.iter().map(|&token| token as u32).collect::<Vec<_>>())
-            .map(|tokens| tokenizer.decode_line(&tokens))
+            .map(|text| text.iter().map(|&byte| byte as u8).collect::<Vec<_>>())
+            .map(|text| String::from_utf8_lossy(&text).into_owned())
             .collect();
         let references: Vec<_> = self.turns.iter().filter_map(|turn| turn.reference).collect();
-        let bleu_tokenizer =
-            Settings::for_language(&model.config().languages.target).bleu_tokenizer;
+        let own = || Settings::for_language(&model.config().languages.target).bleu_tokenizer;
+        let bleu_tokenizer = how.bleu_tokenizer.unwrap_or_else(own);
         Ok(mmt_metrics::bleu(&translations, &[references], bleu_tokenizer)?.value)
     }
 
-    /// Per target token, `<eos>` included, with no smoothing.
-    fn perplexity(&self, engine: &mut dyn Engine) -> Result<f64> {
+    /// The cross-entropy per target token, `<eos>` included, with no smoothing.
+    fn loss(&self, engine: &mut dyn Engine) -> Result<f64> {
         let losses = self.share_out(engine, &self.turns, |engine, turns| {
             let samples: Vec<_> = (turns.iter())
                 .map(|turn| Translation { row: turn.row.clone(), target: turn.target })
@@ -82,7 +95,7 @@ impl<'a> Scorer<'a> {
             Ok(vec![engine.infer(&tape)?.readings[PLAIN_SUM.meter].loss])
         })?;
         let tokens: usize = self.turns.iter().map(|turn| turn.target.len() + 1).sum();
-        Ok((sum(&losses) / tokens as f64).exp())
+        Ok(sum(&losses) / tokens as f64)
     }
 
     pub fn accuracy(&self, engine: &mut dyn Engine, samples: &[Discrimination]) -> Result<f64> {
@@ -103,8 +116,8 @@ impl<'a> Scorer<'a> {
         work: impl Fn(&mut dyn Engine, &[T]) -> Result<Vec<f32>>,
     ) -> Result<Vec<f32>> {
         let mut results = Vec::new();
-        for (batch, seat) in items.chunks(BATCH_ROWS).zip((0..self.seat.ranks).cycle()) {
-            results.push(if seat == self.seat.rank { work(engine, batch)? } else { Vec::new() });
+        for (batch, rank) in items.chunks(BATCH_ROWS).zip((0..self.id.ranks).cycle()) {
+            results.push(if rank == self.id.rank { work(engine, batch)? } else { Vec::new() });
         }
         let mut lengths: Vec<_> = results.iter().map(|result| result.len() as f32).collect();
         engine.sum_values(&mut lengths)?;

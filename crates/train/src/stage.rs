@@ -8,29 +8,30 @@ use std::{mem, thread};
 use mmt_spec::{Outcome, Role, StepMetrics, TrainTask, files};
 use sha2::{Digest, Sha256};
 
-use crate::ahead::ahead;
 use crate::checkpoint::{self, Checkpoints, History, Writer};
+use crate::prefetch::prefetch;
 use crate::recipe::Recipe;
 use crate::replicas::Votes;
 use crate::state::State;
 use crate::trainer::Trainer;
 use crate::validation::Validator;
-use crate::{Error, Event, Rank, Result, Seat, stored};
+use crate::{Error, Event, Rank, RankId, Result, disk};
 
-pub(crate) fn train(task: &TrainTask, rank: Rank) -> Result<Outcome> {
-    let Rank { seat, inputs, output, checkpoints, open, report } = rank;
+/// Runs one rank's part of a stage. Only rank 0's outcome is complete.
+pub fn train(task: &TrainTask, rank: Rank) -> Result<Outcome> {
+    let Rank { id, inputs, output, checkpoints, open, report } = rank;
     let recipe = &Recipe::new(task, inputs)?;
     report(Event::Log(format!("{} parameters", recipe.model.parameter_count())));
     recipe.samplers.iter().for_each(|sampler| report(Event::Log(sampler.summary().into())));
 
     let held_out = recipe.held_out(inputs)?;
     let validator = (task.validate.as_ref())
-        .map(|settings| Validator::new(recipe, settings, &held_out, seat))
+        .map(|settings| Validator::new(recipe, settings, &held_out, id))
         .transpose()?;
 
     let resume = checkpoints.and_then(|checkpoints| checkpoints.resume);
     let (state, history) = match (resume, inputs.get(&Role::Model)) {
-        (Some(folder), _) => checkpoint::load(recipe, folder, seat)?,
+        (Some(folder), _) => checkpoint::load(recipe, folder, id)?,
         (None, Some(folder)) => (State::inherited(recipe, folder)?, History::default()),
         (None, None) => (State::fresh(recipe), History::default()),
     };
@@ -38,14 +39,14 @@ pub(crate) fn train(task: &TrainTask, rank: Rank) -> Result<Outcome> {
 
     let trainer = Trainer::new(recipe, open, state)?;
     let (latest, agreed_at) = (StepMetrics::default(), history.progress.step);
-    let mut stage = Stage { recipe, seat, report, trainer, history, latest, agreed_at };
+    let mut stage = Stage { recipe, id, report, trainer, history, latest, agreed_at };
     stage.run(validator.as_ref(), checkpoints)?;
     stage.finish(output)
 }
 
 struct Stage<'a> {
     recipe: &'a Recipe<'a>,
-    seat: Seat,
+    id: RankId,
     report: &'a (dyn Fn(Event) + Sync),
     trainer: Trainer<'a>,
     history: History,
@@ -60,13 +61,13 @@ impl Stage<'_> {
         validator: Option<&Validator>,
         checkpoints: Option<Checkpoints>,
     ) -> Result<()> {
-        let Self { recipe, seat, report, .. } = *self;
+        let Self { recipe, id, report, .. } = *self;
         let numbers = self.history.progress.step + 1..=recipe.steps;
-        let build = move |number| recipe.step(number, seat.share(recipe.task.shards));
+        let build = move |number| recipe.step(number, id.share(recipe.task.shards));
         thread::scope(|scope| {
-            let own = checkpoints.filter(|_| seat.leads());
+            let own = checkpoints.filter(|_| id.is_first());
             let mut writer = own.map(|how| Writer::new(scope, recipe, how, report));
-            for step in ahead(scope, numbers, build) {
+            for step in prefetch(scope, numbers, build) {
                 let number = step.number;
                 self.trainer.vote(Votes {
                     checkpoint: writer.as_ref().is_some_and(Writer::is_due),
@@ -104,7 +105,7 @@ impl Stage<'_> {
         self.flush()?;
         let step = self.history.progress.step;
         let state = self.trainer.state(step)?;
-        if let Some(rank) = self.trainer.dissenters(&state, self.seat)?.first() {
+        if let Some(rank) = self.trainer.mismatched_ranks(&state, self.id)?.first() {
             let losses = self.latest.losses.iter().map(|(name, loss)| format!("{name} {loss:.4}"));
             return Err(Error::Drifted {
                 stage: self.recipe.task.stage.clone(),
@@ -127,7 +128,7 @@ impl Stage<'_> {
     fn record(&mut self, ended: Vec<StepMetrics>) {
         for metrics in ended {
             self.history.progress.step = metrics.step;
-            if self.seat.leads() {
+            if self.id.is_first() {
                 self.history.add_line(&metrics);
             }
             self.latest.clone_from(&metrics);
@@ -141,13 +142,13 @@ impl Stage<'_> {
         let validation = self.trainer.validate(validator, step, progress.best.as_ref())?;
         if validation.best {
             (progress.best, progress.misses) = (Some(validation.clone()), 0);
-            if self.seat.leads() {
+            if self.id.is_first() {
                 *best = Some(Arc::new(self.trainer.state(step)?));
             }
         } else {
             progress.misses += 1;
         }
-        if self.seat.leads() {
+        if self.id.is_first() {
             self.latest.validation = Some(validation.clone().into());
             self.history.replace_last_line(&self.latest);
         }
@@ -158,14 +159,14 @@ impl Stage<'_> {
     /// Writes the best state, or with no validation the last.
     fn finish(mut self, output: &Path) -> Result<Outcome> {
         let last = self.agreed_state()?;
-        if !self.seat.leads() {
+        if !self.id.is_first() {
             return Ok(Outcome::default());
         }
         let History { progress, metrics, best } = self.history;
         let state = best.as_deref().unwrap_or(&last);
         state.save(self.recipe, output)?;
-        stored::write(&output.join(files::METRICS), metrics)?;
-        let weights = stored::read(&output.join(files::MODEL_DIR).join(files::MODEL_WEIGHTS))?;
+        disk::write(&output.join(files::METRICS), metrics)?;
+        let weights = disk::read(&output.join(files::MODEL_DIR).join(files::MODEL_WEIGHTS))?;
         Ok(Outcome {
             seconds: progress.seconds,
             steps: progress.step,

@@ -6,25 +6,25 @@ use std::path::Path;
 use mmt_model::Model;
 use mmt_ops::{Engine, Part};
 use mmt_spec::files;
+use mmt_translate::SavedModel;
 use safetensors::tensor::TensorView;
 use safetensors::{Dtype, SafeTensors};
 
-use crate::adam::Clock;
+use crate::adam::AdamSteps;
 use crate::recipe::Recipe;
-use crate::saved::SavedModel;
-use crate::{Error, Result, stored};
+use crate::{Error, Result, disk};
 
 /// Each moment's place in an engine, and what precedes a parameter's name in the optimizer's file.
 const MOMENTS: [(Part, &str); 2] =
     [(Part::FirstMoments, "first_moment"), (Part::SecondMoments, "second_moment")];
 /// The only key of the file's metadata. Several would be written in a random order.
-const CLOCK_KEY: &str = "mmt";
+const STEPS_KEY: &str = "mmt";
 
 /// Flat buffers, as the model lays them out.
 pub(crate) struct State {
     pub weights: Vec<f32>,
     pub moments: [Vec<f32>; 2],
-    pub clock: Clock,
+    pub adam: AdamSteps,
 }
 
 impl State {
@@ -33,7 +33,10 @@ impl State {
         Self {
             weights: recipe.model.initial_weights(recipe.task.seed),
             moments: MOMENTS.map(|_| vec![0.0; layout.size()]),
-            clock: Clock { ages: vec![0; layout.params().count()], ..Clock::default() },
+            adam: AdamSteps {
+                param_steps: vec![0; layout.params().count()],
+                ..AdamSteps::default()
+            },
         }
     }
 
@@ -55,16 +58,16 @@ impl State {
             model.inherit(moments, &earlier_model, earlier_moments);
         }
         let earlier_names = earlier_model.layout().params().map(|(name, _)| name);
-        let earlier_ages: HashMap<_, _> = earlier_names.zip(earlier.clock.ages).collect();
-        let age = |(name, _)| if inherited.contains(&name) { earlier_ages[name] } else { 0 };
-        let ages = model.layout().params().map(age).collect();
-        state.clock = Clock { ages, ..earlier.clock };
+        let earlier_steps: HashMap<_, _> = earlier_names.zip(earlier.adam.param_steps).collect();
+        let steps = |(name, _)| if inherited.contains(&name) { earlier_steps[name] } else { 0 };
+        let param_steps = model.layout().params().map(steps).collect();
+        state.adam = AdamSteps { param_steps, ..earlier.adam };
         Ok(state)
     }
 
-    pub fn from_engine(engine: &mut dyn Engine, clock: Clock) -> Result<Self> {
+    pub fn from_engine(engine: &mut dyn Engine, adam: AdamSteps) -> Result<Self> {
         let [first, second] = MOMENTS.map(|(part, _)| engine.save(part));
-        Ok(Self { weights: engine.save(Part::Weights)?, moments: [first?, second?], clock })
+        Ok(Self { weights: engine.save(Part::Weights)?, moments: [first?, second?], adam })
     }
 
     pub fn load_into(&self, engine: &mut dyn Engine) -> Result<()> {
@@ -78,8 +81,9 @@ impl State {
     /// Writes a complete model and the optimizer's file. Equal states give equal bytes.
     pub fn save(&self, recipe: &Recipe, folder: &Path) -> Result<()> {
         let model_dir = folder.join(files::MODEL_DIR);
+        disk::create_dir(folder)?;
         recipe.model.save(&model_dir, &self.weights)?;
-        stored::write(&model_dir.join(files::TOKENIZER), stored::read(&recipe.tokenizer_file)?)?;
+        disk::write(&model_dir.join(files::TOKENIZER), disk::read(&recipe.tokenizer_file)?)?;
 
         let tensors = MOMENTS.iter().zip(&self.moments).flat_map(|((_, prefix), moments)| {
             recipe.model.layout().params().map(move |(name, param)| {
@@ -88,9 +92,9 @@ impl State {
                 (format!("{prefix}.{name}"), view.expect("a parameter fills its shape"))
             })
         });
-        let metadata = [(CLOCK_KEY.to_owned(), stored::to_versioned_json(&self.clock))];
+        let metadata = [(STEPS_KEY.to_owned(), disk::to_json(&self.adam))];
         let bytes = safetensors::serialize(tensors, Some(metadata.into()));
-        stored::write(&folder.join(files::OPTIMIZER), bytes.expect("the header is plain data"))
+        disk::write(&folder.join(files::OPTIMIZER), bytes.expect("the header is plain data"))
     }
 
     pub fn load(folder: &Path) -> Result<(Model, Self)> {
@@ -100,21 +104,20 @@ impl State {
 
     fn with_optimizer(folder: &Path, model: Model, weights: Vec<f32>) -> Result<(Model, Self)> {
         let path = folder.join(files::OPTIMIZER);
-        let bytes = stored::read(&path)?;
+        let bytes = disk::read(&path)?;
         let damaged = |cause| Error::in_file(&path, format_args!("damaged: {cause}"));
         let foreign = || Error::in_file(&path, "not the optimizer state of the model beside it");
 
         let (_, header) = SafeTensors::read_metadata(&bytes).map_err(damaged)?;
-        let clock = header.metadata().as_ref().and_then(|metadata| metadata.get(CLOCK_KEY));
-        let clock: Clock =
-            stored::from_versioned_json(clock.ok_or_else(foreign)?.as_bytes(), &path)?;
-        if clock.ages.len() != model.layout().params().count() {
+        let adam = header.metadata().as_ref().and_then(|metadata| metadata.get(STEPS_KEY));
+        let adam: AdamSteps = disk::from_json(adam.ok_or_else(foreign)?.as_bytes(), &path)?;
+        if adam.param_steps.len() != model.layout().params().count() {
             return Err(foreign());
         }
         let tensors = SafeTensors::deserialize(&bytes).map_err(damaged)?;
         let [first, second] = MOMENTS.map(|(_, prefix)| unpack(&tensors, prefix, &model));
         let moments = [first.ok_or_else(foreign)?, second.ok_or_else(foreign)?];
-        Ok((model, Self { weights, moments, clock }))
+        Ok((model, Self { weights, moments, adam }))
     }
 }
 

@@ -6,18 +6,18 @@ use std::time::Instant;
 use mmt_ops::{Engine, Meter, Report};
 use mmt_spec::{Ramp, StepMetrics, Validation};
 
-use crate::adam::Clock;
-use crate::recipe::{Portion, Recipe, Step, head_task};
+use crate::adam::AdamSteps;
+use crate::recipe::{LossWeight, Recipe, Step, head_task};
 use crate::replicas::{self, Votes};
 use crate::schedule::ramp_factor;
 use crate::state::State;
 use crate::validation::Validator;
-use crate::{OpenEngine, Result, Seat};
+use crate::{OpenEngine, RankId, Result};
 
 pub(crate) struct Trainer<'a> {
     recipe: &'a Recipe<'a>,
     engine: Box<dyn Engine>,
-    clock: Clock,
+    adam: AdamSteps,
     /// The steps that the engine has taken and not yet reported, oldest first.
     pending: VecDeque<Pending>,
     /// When the oldest of them began. None while the engine has no step to work on.
@@ -29,7 +29,7 @@ pub(crate) struct Trainer<'a> {
 struct Pending {
     number: u64,
     learning_rate: f64,
-    portions: Vec<Portion>,
+    loss_weights: Vec<LossWeight>,
 }
 
 impl<'a> Trainer<'a> {
@@ -37,7 +37,7 @@ impl<'a> Trainer<'a> {
         let mut engine = open(recipe.model.layout())?;
         state.load_into(&mut *engine)?;
         let (pending, busy_since, votes) = Default::default();
-        Ok(Self { recipe, engine, clock: state.clock, pending, busy_since, votes })
+        Ok(Self { recipe, engine, adam: state.adam, pending, busy_since, votes })
     }
 
     /// Sends `votes` along with the next step.
@@ -50,10 +50,10 @@ impl<'a> Trainer<'a> {
 
     /// Gives the metrics of the steps that have ended, which on a GPU are earlier ones.
     pub fn step(&mut self, step: Step) -> Result<Vec<StepMetrics>> {
-        let Step { number, shards, portions } = step;
+        let Step { number, shards, loss_weights } = step;
         self.busy_since.get_or_insert_with(Instant::now);
-        let (update, learning_rate) = self.clock.tick(self.recipe);
-        self.pending.push_back(Pending { number, learning_rate, portions });
+        let (update, learning_rate) = self.adam.next_update(self.recipe);
+        self.pending.push_back(Pending { number, learning_rate, loss_weights });
         let reports = self.engine.step(&shards, &update)?;
         self.account(&reports)
     }
@@ -69,7 +69,7 @@ impl<'a> Trainer<'a> {
     /// The state after `step`, which was flushed, so its losses and gradient were finite.
     pub fn state(&mut self, step: u64) -> Result<State> {
         assert!(self.pending.is_empty(), "only checked steps are saved");
-        let state = State::from_engine(&mut *self.engine, self.clock.clone())?;
+        let state = State::from_engine(&mut *self.engine, self.adam.clone())?;
         if !state.weights.iter().all(|weight| weight.is_finite()) {
             return Err(self.recipe.diverged(step, "the weights are not finite".into()));
         }
@@ -77,9 +77,9 @@ impl<'a> Trainer<'a> {
     }
 
     /// The ranks whose `state` is not rank 0's. Every rank must call it.
-    pub fn dissenters(&mut self, state: &State, seat: Seat) -> Result<Vec<usize>> {
+    pub fn mismatched_ranks(&mut self, state: &State, id: RankId) -> Result<Vec<usize>> {
         let [first, second] = &state.moments;
-        replicas::dissenters(&mut *self.engine, seat, [&state.weights, first, second])
+        replicas::mismatched_ranks(&mut *self.engine, id, [&state.weights, first, second])
     }
 
     /// Scores the weights after `step`, which was flushed, beside the `best` so far.
@@ -90,7 +90,7 @@ impl<'a> Trainer<'a> {
         best: Option<&Validation>,
     ) -> Result<Validation> {
         let validation = validator.validate(&mut *self.engine, step, best)?;
-        self.clock.note(&self.recipe.task.optimizer.schedule, validation.best);
+        self.adam.record_validation(&self.recipe.task.optimizer.schedule, validation.best);
         Ok(validation)
     }
 
@@ -128,14 +128,16 @@ impl Pending {
             learning_rate: self.learning_rate,
             ..StepMetrics::default()
         };
-        for (index, (loss, portion)) in recipe.task.losses.iter().zip(&self.portions).enumerate() {
+        for (index, (loss, weighted)) in
+            recipe.task.losses.iter().zip(&self.loss_weights).enumerate()
+        {
             let reading = report.readings[Meter(index)];
-            metrics.loss += portion.weight * f64::from(reading.loss);
+            metrics.loss += weighted.weight * f64::from(reading.loss);
             metrics.losses.insert(loss.name.clone(), reading.loss.into());
-            metrics.target_tokens += portion.totals.target_tokens;
+            metrics.target_tokens += weighted.totals.target_tokens;
             if head_task(loss.objective).is_some() {
                 // Like the loss, the meter holds a mean for each side, summed over the sides.
-                let sides = portion.totals.samples.iter().filter(|&&count| count > 0).count();
+                let sides = weighted.totals.samples.iter().filter(|&&count| count > 0).count();
                 let accuracy = (f64::from(reading.detail) / sides as f64).min(1.0);
                 metrics.accuracies.insert(loss.name.clone(), accuracy);
             }

@@ -1,3 +1,48 @@
-//! Dialogues in, translations out.
+//! Dialogues in, translations out. Validation, evaluation, derived corpora and the commands
+//! `translate`, `chat`, `serve` and `contrast` all translate through this crate.
+//!
+//! It has three layers, each built on the one before:
+//!
+//! - A [`Decoder`] translates turns that are already tokens, on any engine. It takes a long turn
+//!   in parts, so that nothing is cut.
+//! - A [`Translator`] is a saved model on its own engine. It takes dialogues, and gives each turn
+//!   its context.
+//! - A [`ChatTranslator`] adds a model of the opposite direction, and answers the requests of
+//!   the [`protocol`].
+//!
+//! Every [`Translation`] names its turn, so no caller matches outputs to turns by position.
+//!
+//! ```
+//! use mmt_dialogue::Dialogue;
+//! use mmt_translate::protocol::{Device, Load, Translate};
+//! use mmt_translate::ChatTranslator;
+//!
+//! # let model = concat!(env!("CARGO_MANIFEST_DIR"), "/../../tests/released/trained").into();
+//! let load = Load { model, reverse_model: None, beam: 4, length_penalty: 0.6, device: Device::Cpu };
+//! let (mut translator, _) = ChatTranslator::load(&load)?;
+//!
+//! let dialogue: Dialogue = serde_json::from_str(r#"{"turns": [
+//!     {"language": "de", "text": "Wo ist die Tasche?", "translation": "Where is the bag?"},
+//!     {"language": "en-GB", "text": "It arrives on Thursday."}]}"#)?;
+//! let translations = translator.translate(vec![Translate::file(dialogue)])?.remove(0)?;
+//! assert_eq!((translations.len(), translations[0].turn), (1, 1));
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
 
-pub use mmt_translate_protocol as protocol;
+mod chat;
+mod context;
+mod decoder;
+mod device;
+mod error;
+mod parts;
+mod saved;
+mod translator;
+
+pub use chat::ChatTranslator;
+pub use context::awaits_translation;
+pub use decoder::Decoder;
+pub use error::{Error, Result};
+pub use mmt_model::Search;
+pub use mmt_translate_protocol::{self as protocol, Translation, Warnings};
+pub use saved::SavedModel;
+pub use translator::Translator;

@@ -1,24 +1,27 @@
-//! `chat`.
+//! The `chat` command: two people type in turns, and see each other's turns translated.
 
 use std::io::{IsTerminal, Write, stderr, stdin};
 use std::path::Path;
 
 use console::style;
-use mmt_dialogue::Turn;
+use mmt_dialogue::{Dialogue, Turn};
 use mmt_spec::Languages;
+use mmt_translate_protocol::{HISTORY_TURNS, Refusal, Translate};
 
 use super::input;
-use super::interpreter::{Interpreter, Outcome, too_long};
-use super::models::{HISTORY_TURNS, Models};
+use super::models::Models;
+use super::models::worker::Worker;
 use crate::Global;
 use crate::failure::{Failure, Result};
-use crate::terminal::{note, one_line, print, print_json, printable};
+use crate::terminal::{json, note, one_line, printable, stream};
 
 const SPEAKERS: [&str; 2] = ["A", "B"];
+const CUT_OFF: &str = "the translation was cut off, because the model did not end it";
 
 pub async fn run(models: Models, global: &Global) -> Result {
     let mut chat = Chat::new(models.languages()?, models.has_reverse());
-    let mut interpreter = Interpreter::start(&models).await?;
+    let mut worker = Worker::start()?;
+    worker.load(models.load())?;
     let screen = Screen { is_typed: stdin().is_terminal(), json: global.json };
     screen.hint(&chat.rules());
     let mut outcome = Ok(());
@@ -29,9 +32,13 @@ pub async fn run(models: Models, global: &Global) -> Result {
             None => screen.new_chat()?,
             Some(turn) if turn.text.is_empty() => screen.show(&turn, &chat)?,
             Some(turn) => {
-                if let Err(problem) = chat.translate(turn, &mut interpreter).await? {
-                    note(format!("warning: line {number}: {problem}"));
-                    outcome = Err(Failure::Silent(2));
+                match chat.translate(turn, &mut worker)? {
+                    Ok(Ending::Ended) => {}
+                    Ok(Ending::CutOff) => note(format!("warning: line {number}: {CUT_OFF}")),
+                    Err(problem) => {
+                        note(format!("warning: line {number}: {}", printable(&problem)));
+                        outcome = Err(Failure::Silent(2));
+                    }
                 }
                 screen.show(chat.turns.last().expect("a turn was just added"), &chat)?;
             }
@@ -40,6 +47,12 @@ pub async fn run(models: Models, global: &Global) -> Result {
     }
     screen.hint("");
     outcome
+}
+
+/// Whether the model ended a translation itself.
+enum Ending {
+    Ended,
+    CutOff,
 }
 
 /// Party 0 speaks the model's source language. So does party 1, unless a model reads its own.
@@ -77,9 +90,9 @@ impl Chat {
             return None;
         }
         // A Chinese keyboard types the wide colon.
-        let named = line.split_once([':', '：']).and_then(|(tag, text)| {
-            Some((self.languages.iter().position(|name| name.eq_ignore_ascii_case(tag))?, text))
-        });
+        let named = line
+            .split_once([':', '：'])
+            .and_then(|(tag, text)| Some((mmt_language::find(tag, &self.languages)?, text)));
         let (party, language, text) = match named {
             Some((party, text)) => (party, self.languages[party].as_str(), text.trim()),
             None => (self.next, self.next_language(), line),
@@ -92,28 +105,24 @@ impl Chat {
     }
 
     /// Adds a turn. The inner error says why it stays untranslated.
-    async fn translate(
+    fn translate(
         &mut self,
         turn: Turn,
-        interpreter: &mut Interpreter,
-    ) -> Result<std::result::Result<(), String>> {
-        if !self.has_reverse && turn.language == self.languages[1] {
-            let problem = format!("only a --reverse-model can translate {}", turn.language);
-            self.turns.push(turn);
-            return Ok(Err(problem));
-        }
+        worker: &mut Worker,
+    ) -> Result<std::result::Result<Ending, String>> {
         self.turns.drain(..self.turns.len().saturating_sub(HISTORY_TURNS));
         self.turns.push(turn);
-        let outcome = interpreter.interpret(&[&self.turns]).await?.remove(0);
-        let last = self.turns.last_mut().expect("a turn was just added");
-        Ok(match outcome {
-            Outcome::Translated(found) => {
-                last.translation = Some(found.translation);
-                Ok(())
-            }
-            Outcome::TooLong(tokens) => Err(too_long(tokens)),
-            Outcome::Refused(problem) => Err(problem),
-        })
+        let call = Translate::newest(Dialogue::chat(String::new(), self.turns.clone()));
+        let translations = match worker.try_call(call)? {
+            Ok(translations) => translations,
+            Err(failed @ Refusal::Failed(_)) => return Err(failed.into()),
+            Err(refusal) => return Ok(Err(refusal.to_string())),
+        };
+        let is_cut_off = translations.iter().any(|translation| translation.is_cut_off);
+        for translation in translations {
+            self.turns[translation.turn].translation = Some(translation.text);
+        }
+        Ok(Ok(if is_cut_off { Ending::CutOff } else { Ending::Ended }))
     }
 }
 
@@ -139,17 +148,17 @@ impl Screen {
 
     fn new_chat(&self) -> Result {
         self.hint("A new chat.");
-        if self.is_typed || self.json { Ok(()) } else { print("") }
+        if self.is_typed || self.json { Ok(()) } else { stream("") }
     }
 
     fn show(&self, turn: &Turn, chat: &Chat) -> Result {
         let translation = turn.translation.as_deref().map(one_line);
         match translation {
-            _ if self.json => print_json(turn),
-            _ if !self.is_typed => print(translation.unwrap_or_default()),
+            _ if self.json => stream(json(turn)?),
+            _ if !self.is_typed => stream(translation.unwrap_or_default()),
             Some(translation) => {
                 let other = &chat.languages[usize::from(turn.language == chat.languages[0])];
-                print(style(format!("  {}: {translation}", one_line(other))).cyan())
+                stream(style(format!("  {}: {translation}", one_line(other))).cyan())
             }
             None => Ok(()),
         }

@@ -1,15 +1,13 @@
-//! `import`. Only the worker links tensor code, so it does the work.
+//! The `import` command. Only the worker links tensor code, so it does the work.
 
 use std::path::PathBuf;
-use std::process::Stdio;
 
 use mmt_spec::Languages;
-use serde::{Deserialize, Serialize};
+use mmt_translate_protocol::{Import, Imported};
 
-use super::translate::verdict;
+use super::models::worker::Worker;
 use crate::Global;
-use crate::failure::{Failure, Result};
-use crate::local::sibling;
+use crate::failure::Result;
 use crate::terminal::{one_line, print, print_json};
 
 #[derive(clap::Args)]
@@ -28,24 +26,13 @@ pub struct Args {
     target: Option<String>,
 }
 
-#[derive(Serialize, Deserialize)]
-struct Imported {
-    languages: Languages,
-    parameters: u64,
-    vocabulary_size: u64,
-}
-
 pub fn run(args: Args, global: &Global) -> Result {
-    let mut command = sibling("mmt-worker")?;
-    command.arg("import").stderr(Stdio::inherit());
-    command.args(args.source.map(|language| format!("--source={language}")));
-    command.args(args.target.map(|language| format!("--target={language}")));
-    let ended = command.arg("--").args([&args.folder, &args.output]).output();
-    let ended = ended.map_err(Failure::cannot("run mmt-worker"))?;
-    verdict(ended.status)?;
-
-    let imported: Imported = serde_json::from_slice(&ended.stdout)
-        .map_err(Failure::cannot("read mmt-worker's answer"))?;
+    let imported = Worker::start()?.call(Import {
+        folder: args.folder.into(),
+        output: args.output.clone().into(),
+        source: args.source,
+        target: args.target,
+    })?;
     if global.json {
         return print_json(&imported);
     }

@@ -1,16 +1,15 @@
 //! The options by which a command is given saved models to translate with.
 
+pub mod worker;
+
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
 use mmt_spec::{Languages, files};
+use mmt_translate_protocol::{Device, Load};
 use serde::Deserialize;
 
+use super::input::one_of;
 use crate::failure::{Failure, Result};
-use crate::local::sibling;
-
-/// The most earlier turns that any model reads.
-pub const HISTORY_TURNS: usize = 15;
 
 #[derive(clap::Args)]
 pub struct Models {
@@ -28,8 +27,8 @@ pub struct Models {
     #[arg(long, value_name = "X", default_value_t = 0.6, value_parser = length_penalty)]
     length_penalty: f32,
     /// Where to compute
-    #[arg(long, default_value = "auto", value_parser = ["auto", "cpu", "cuda"])]
-    device: String,
+    #[arg(long, default_value = "auto", value_parser = one_of::<Device>(&["auto", "cpu", "cuda"]))]
+    device: Device,
 }
 
 fn length_penalty(text: &str) -> std::result::Result<f32, &'static str> {
@@ -46,16 +45,15 @@ impl Models {
         self.reverse_model.is_some()
     }
 
-    /// The worker's command of that name, with these models.
-    pub fn command(&self, name: &str) -> Result<Command> {
-        let mut command = sibling("mmt-worker")?;
-        command.args([name, "--device", &self.device, "--model"]).arg(&self.model);
-        command.arg(format!("--beam={}", self.beam));
-        command.arg(format!("--length-penalty={}", self.length_penalty));
-        if let Some(folder) = &self.reverse_model {
-            command.arg("--reverse-model").arg(folder);
+    /// The call that has a worker load these models.
+    pub fn load(&self) -> Load {
+        Load {
+            model: self.model.clone().into(),
+            reverse_model: self.reverse_model.clone().map(Into::into),
+            beam: self.beam.into(),
+            length_penalty: self.length_penalty,
+            device: self.device,
         }
-        Ok(command)
     }
 }
 

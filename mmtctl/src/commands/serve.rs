@@ -1,4 +1,4 @@
-//! `serve`.
+//! The `serve` command: an HTTP server that translates the newest turn of a chat.
 
 mod batches;
 mod routes;
@@ -10,9 +10,9 @@ use mmt_http::{Server, Tls, Token};
 use serde_json::json;
 use tokio::sync::{mpsc, oneshot};
 
-use self::routes::Desk;
-use super::interpreter::Interpreter;
+use self::routes::Service;
 use super::models::Models;
+use super::models::worker::Worker;
 use crate::Global;
 use crate::failure::{Failure, Result};
 use crate::local::Interrupts;
@@ -47,7 +47,8 @@ pub async fn run(args: Args, global: &Global) -> Result {
     let forward = args.models.languages()?;
     let reverse = args.models.has_reverse().then(|| forward.reversed());
     let directions: Vec<_> = [forward].into_iter().chain(reverse).collect();
-    let interpreter = Interpreter::start(&args.models).await?;
+    let mut worker = Worker::start_ignoring_signals()?;
+    worker.load(args.models.load())?;
     let mut interrupts = Interrupts::listen()?;
 
     let offer: Vec<_> = directions.iter().map(ToString::to_string).collect();
@@ -58,11 +59,11 @@ pub async fn run(args: Args, global: &Global) -> Result {
 
     let (queue, requests) = mpsc::channel(args.queue.into());
     let timeout = server.idle_timeout;
-    let router = routes::router(Desk { directions, token, timeout, queue });
+    let router = routes::router(Service { directions, token, timeout, queue });
     let (stop, stopped) = oneshot::channel();
     let serving = tokio::spawn(server.serve(router, async { drop(stopped.await) }));
     // It ends well only once the last connection has let go of the queue.
-    let mut translating = tokio::spawn(batches::run(interpreter, requests));
+    let mut translating = tokio::spawn(batches::run(worker, requests));
     let failed = interrupts.until_either(&mut translating).await;
     stop.send(()).ok();
     note("Answering the requests under way, then stopping.");
@@ -97,7 +98,7 @@ fn listen(args: &Args, has_token: bool, insecure: bool) -> Result<Server> {
     Ok(server)
 }
 
-/// With its causes.
+/// Reports an error with its causes, as bad input.
 fn bad_option(error: impl std::fmt::Display) -> Failure {
     Failure::Input(format!("{error:#}"))
 }

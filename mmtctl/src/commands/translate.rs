@@ -1,19 +1,20 @@
-//! `translate`.
-
-mod worker;
+//! The `translate` command: a file or standard input in, translations out.
 
 use std::io::{self, IsTerminal};
 use std::path::PathBuf;
+use std::sync::mpsc;
+use std::thread;
 
-use mmt_dialogue::{Dialogue, Filler, Turn};
+use mmt_dialogue::{Dialogue, Turn, TurnId};
+use mmt_spec::{Languages, Source};
+use mmt_translate_protocol::{HISTORY_TURNS, Translate, Warnings};
 
-pub use self::worker::verdict;
-use self::worker::{Feed, Worker};
 use super::input::{self, CorpusArgs, Input};
-use super::models::{HISTORY_TURNS, Models};
+use super::models::Models;
+use super::models::worker::Worker;
 use crate::Global;
-use crate::failure::Result;
-use crate::terminal::{note, one_line, print, print_file, print_json};
+use crate::failure::{Failure, Result};
+use crate::terminal::{self, note, one_line, print_file};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -32,6 +33,14 @@ pub struct Args {
     corpus: CorpusArgs,
 }
 
+/// What a run has read and written so far.
+#[derive(Default)]
+struct Tally {
+    has_turns: bool,
+    has_translations: bool,
+    warnings: Warnings,
+}
+
 pub fn run(args: Args, global: &Global) -> Result {
     let languages = args.models.languages()?;
     let input = match args.corpus.format {
@@ -41,33 +50,79 @@ pub fn run(args: Args, global: &Global) -> Result {
         }
         None => args.corpus.job_input()?,
     };
-    let (mut worker, mut feed) =
-        Worker::start(args.models.command("translate")?, &languages.source)?;
-    if let Some(input) = input.as_ref().filter(|_| args.fill) {
-        let source = &input.sources[0];
-        let translate = |dialogues: &[Dialogue]| worker.translate(&mut feed, dialogues);
-        Filler { source, languages: &languages, translate, write: print_file }
-            .fill(input::open(&args.file, source.encoding())?)?;
-        let closed = feed.close();
-        return worker.next().and(closed);
-    }
-
-    // The input may wait for ever, as a terminal does, so a failed worker leaves this thread behind.
-    let feeder = std::thread::spawn(move || {
-        match input {
-            Some(input) => input.scan(|dialogue| feed.send(&dialogue, 0))?,
-            None => send_lines(&args, &languages.source, &mut feed)?,
+    let mut worker = Worker::start()?;
+    worker.load(args.models.load())?;
+    let tally = match input {
+        Some(input) if args.fill => fill(&args, &input.sources[0], &languages, worker)?,
+        Some(input) => print_while_reading(worker, global, move |send| {
+            input.scan(|it| send(Translate::file(it)))
+        })?,
+        None => {
+            let language = languages.source.clone();
+            print_while_reading(worker, global, move |send| send_lines(&args, &language, send))?
         }
-        feed.close()
-    });
-    while let Some(text) = worker.next()? {
-        if global.json { print_json(&text) } else { print(one_line(&text)) }?;
+    };
+    tally.warnings.lines().iter().for_each(|warning| note(format!("warning: {warning}")));
+    if tally.has_turns && !tally.has_translations {
+        let source = languages.source;
+        return Err(Failure::Input(format!("no turn is spoken in {source}, the model's source")));
     }
-    feeder.join().expect("feeding does not panic")
+    Ok(())
+}
+
+fn fill(args: &Args, source: &Source, languages: &Languages, mut worker: Worker) -> Result<Tally> {
+    let mut tally = Tally::default();
+    let translate = |dialogues: &[Dialogue]| {
+        tally.has_turns |= dialogues.iter().any(|dialogue| !dialogue.turns.is_empty());
+        let answers = worker.call_all(dialogues.iter().cloned().map(Translate::file))?;
+        let mut found = Vec::new();
+        for (dialogue, translations) in answers.into_iter().enumerate() {
+            for translation in translations {
+                tally.has_translations = true;
+                tally.warnings.count(&translation);
+                found.push((TurnId { dialogue, turn: translation.turn }, translation.text));
+            }
+        }
+        Ok(found)
+    };
+    let lines = input::open(&args.file, source.encoding())?;
+    mmt_dialogue::fill(source, languages, lines, translate, print_file)?;
+    Ok(tally)
+}
+
+/// Prints the translations of the calls that `read` sends, while it is still reading.
+fn print_while_reading(
+    worker: Worker,
+    global: &Global,
+    read: impl FnOnce(&mut dyn FnMut(Translate) -> Result) -> Result + Send + 'static,
+) -> Result<Tally> {
+    let Worker { mut process, mut requests, mut responses } = worker;
+    let (sent, ids) = mpsc::channel();
+    // The input may wait for ever, as a terminal does, so a failure leaves this thread behind.
+    let reader = thread::spawn(move || {
+        let mut has_turns = false;
+        read(&mut |call| {
+            has_turns |= !call.dialogue.turns.is_empty();
+            // Nobody receives only when the command is failing, and has its own reason.
+            sent.send(requests.send([call]).start).map_err(|_| Failure::Silent(1))
+        })?;
+        Result::Ok(has_turns)
+    });
+    let mut tally = Tally::default();
+    for id in ids {
+        let translations = responses.wait_for::<Translate>(id)?.ok_or_else(|| process.failure())?;
+        for translation in translations? {
+            tally.has_translations = true;
+            tally.warnings.count(&translation);
+            let text = translation.text;
+            terminal::stream(if global.json { terminal::json(&text)? } else { one_line(&text) })?;
+        }
+    }
+    Ok(Tally { has_turns: reader.join().expect("reading does not panic")?, ..tally })
 }
 
 /// Sends each line as it comes, after those before it in its chat.
-fn send_lines(args: &Args, language: &str, feed: &mut Feed) -> Result {
+fn send_lines(args: &Args, language: &str, send: &mut dyn FnMut(Translate) -> Result) -> Result {
     if input::is_stdin(&args.file) && io::stdin().is_terminal() {
         note(format!("Type lines in {}. Ctrl-D ends.", one_line(language)));
     }
@@ -79,10 +134,21 @@ fn send_lines(args: &Args, language: &str, feed: &mut Feed) -> Result {
         chat.turns.drain(..chat.turns.len() - kept);
         let (speaker, language) = (Some(speaker.into()), language.into());
         chat.turns.push(Turn { speaker, language, text, translation: None });
-        feed.send(&chat, kept)?;
+        send(Translate::newest(chat.clone()))?;
         if is_alone {
             chat.turns.clear();
         }
     }
     Ok(())
+}
+
+/// What the end of a worker process means for the command.
+pub fn verdict(status: std::process::ExitStatus) -> Result {
+    match status.code() {
+        Some(0) => Ok(()),
+        // It has said why on standard error.
+        Some(2) => Err(Failure::Silent(2)),
+        Some(1) => Err(Failure::Silent(1)),
+        _ => Err(Failure::Operation(format!("mmt-worker ended with {status}"))),
+    }
 }

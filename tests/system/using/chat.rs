@@ -25,6 +25,7 @@ pub fn check(desk: &Desk) {
     let expected = "Hey, does the bag arrive on Thursday?\nGewiss, sie kommt am Donnerstag.\n\n\
         Hey, does the bicycle arrive on Thursday?\nGewiss, es kommt am Donnerstag.\n";
     assert_eq!(chat(desk, BOTH, &typed, 0).0, expected);
+    assert_eq!(chat(desk, BOTH, &typed.replace("de:", "deu:"), 0).0, expected);
     let from_windows = format!("\u{feff}{}", typed.replace('\n', "\r\n"));
     assert_eq!(chat(desk, BOTH, from_windows.trim_end(), 0).0, expected);
 
@@ -38,11 +39,14 @@ pub fn check(desk: &Desk) {
     );
 
     // A turn that cannot be translated keeps its line, and the chat goes on.
-    let typed = format!("de: Hallo\n{}\n\n{typed}", "word ".repeat(5000));
+    let typed = format!("de: Hallo\n\n{typed}");
     let (out, warnings) = chat(desk, FORWARD, &typed, 2);
-    assert_eq!(out, format!("\n\n\nHey, kommt die Tasche am Donnerstag?\n{translation}\n"));
+    assert_eq!(out, format!("\n\nHey, kommt die Tasche am Donnerstag?\n{translation}\n"));
     assert_has(&warnings, "line 1: only a --reverse-model can translate de");
-    assert_has(&warnings, "line 2: the turn is longer than");
+
+    // A long turn is translated whole.
+    let (out, _) = chat(desk, FORWARD, &"Hey, does the bag arrive on Thursday? ".repeat(150), 0);
+    assert_eq!(out.matches("Tasche").count(), 150, "{out}");
 
     let same = format!("{FORWARD} --reverse-model out/model");
     assert_has(&chat(desk, &same, "", 2).1, "--reverse-model");

@@ -81,7 +81,13 @@ fn concurrent_answers_equal_those_of_translate(desk: &Desk) {
     let expected = json!({"translation": "Gewiss, sie kommt am Donnerstag.", "language": "de",
         "missing_context": false});
     assert_eq!(server.post(about_a_bag()), (200, expected.clone()));
-    assert_eq!(server.post(format!("\u{feff}{}\r\n", about_a_bag())), (200, expected));
+    assert_eq!(server.post(format!("\u{feff}{}\r\n", about_a_bag())), (200, expected.clone()));
+    for code in ["de-DE", "DE", "deu"] {
+        let body = about_a_bag().replace("\"de\"", &format!("{code:?}"));
+        let mut expected = expected.clone();
+        expected["language"] = code.into();
+        assert_eq!(server.post(body.replace("\"en\"", "\"en-US\"")), (200, expected));
+    }
     let (_, back) = server.post(dialogue(&[("de", "Hey, kommt die Tasche am Donnerstag?")]));
     assert_eq!(back["translation"], "Hey, does the bag arrive on Thursday?");
 

@@ -10,7 +10,7 @@ use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
 
 use super::TreeCollective;
-use crate::Seat;
+use crate::RankId;
 
 /// Enters every greeting, so that ranks that would misread each other never meet.
 const PROTOCOL: &[u8] = b"mmt all-reduce 1";
@@ -53,25 +53,25 @@ impl Rendezvous {
         secret: &str,
         shards: usize,
     ) -> Result<TreeCollective> {
-        let seat = Seat { rank, ranks: addresses.len() };
-        let mut peers: Vec<Option<TcpStream>> = seat.all().map(|_| None).collect();
+        let id = RankId { rank, ranks: addresses.len() };
+        let mut peers: Vec<Option<TcpStream>> = id.all().map(|_| None).collect();
         // A rank calls those below it, and then answers those above.
         for (peer, address) in addresses.iter().enumerate().take(rank) {
             let greetings = [greeting(secret, rank, peer), greeting(secret, peer, rank)];
             peers[peer] = Some(call(address, greetings).map_err(lost(peer))?);
         }
         let deadline = Instant::now() + MEETING_TIMEOUT;
-        while let Some(missing) = (rank + 1..seat.ranks).find(|&peer| peers[peer].is_none()) {
+        while let Some(missing) = (rank + 1..id.ranks).find(|&peer| peers[peer].is_none()) {
             if Instant::now() > deadline {
                 return Err(Error::Peer(format!("rank {missing} never called {}", self.address)));
             }
-            match self.listener.accept().and_then(|(stream, _)| answer(stream, seat, secret)) {
+            match self.listener.accept().and_then(|(stream, _)| answer(stream, id, secret)) {
                 Ok((peer, stream)) => peers[peer] = Some(stream),
                 // Nobody called, or a stranger did.
                 Err(_) => thread::sleep(ACCEPT_INTERVAL),
             }
         }
-        Ok(TreeCollective::new(Mesh { seat, peers }, shards))
+        Ok(TreeCollective::new(Mesh { id, peers }, shards))
     }
 }
 
@@ -88,12 +88,12 @@ fn call(address: &SocketAddr, [own, expected]: [Greeting; 2]) -> io::Result<TcpS
     if shown.ct_eq(&expected).into() { Ok(stream) } else { Err(stranger()) }
 }
 
-fn answer(mut stream: TcpStream, seat: Seat, secret: &str) -> io::Result<(usize, TcpStream)> {
+fn answer(mut stream: TcpStream, id: RankId, secret: &str) -> io::Result<(usize, TcpStream)> {
     stream.set_nonblocking(false)?;
     let shown = hear_greeting(&mut stream, GREETING_TIMEOUT)?;
-    let is_caller = |&peer: &usize| shown.ct_eq(&greeting(secret, peer, seat.rank)).into();
-    let peer = (seat.rank + 1..seat.ranks).find(is_caller).ok_or_else(stranger)?;
-    stream.write_all(&greeting(secret, seat.rank, peer))?;
+    let is_caller = |&peer: &usize| shown.ct_eq(&greeting(secret, peer, id.rank)).into();
+    let peer = (id.rank + 1..id.ranks).find(is_caller).ok_or_else(stranger)?;
+    stream.write_all(&greeting(secret, id.rank, peer))?;
     Ok((peer, stream))
 }
 
@@ -119,14 +119,14 @@ fn lost(peer: usize) -> impl FnOnce(io::Error) -> Error {
 }
 
 pub(super) struct Mesh {
-    pub seat: Seat,
-    /// By rank, with none for this one.
+    pub id: RankId,
+    /// The connection to each rank, with none at this rank's own place.
     peers: Vec<Option<TcpStream>>,
 }
 
 impl Mesh {
     pub fn alone() -> Self {
-        Self { seat: Seat::ALONE, peers: vec![None] }
+        Self { id: RankId::ALONE, peers: vec![None] }
     }
 
     /// Sends each peer its `outbox`, and fills `inbox[peer]` with what that peer sends.
@@ -135,13 +135,13 @@ impl Mesh {
     /// k-th before it. Writing has its own thread, so a full socket never stops the reading.
     pub fn exchange<'a>(
         &self,
-        outbox: impl Fn(Seat) -> Vec<&'a [u8]> + Sync,
+        outbox: impl Fn(RankId) -> Vec<&'a [u8]> + Sync,
         mut inbox: Vec<Vec<&mut [u8]>>,
     ) -> Result<()> {
-        let Seat { rank, ranks } = self.seat;
+        let RankId { rank, ranks } = self.id;
         let send = |peer: usize| {
             self.talk(peer, |mut stream| {
-                let parts = outbox(Seat { rank: peer, ranks });
+                let parts = outbox(RankId { rank: peer, ranks });
                 parts.into_iter().try_for_each(|part| stream.write_all(part))
             })
         };

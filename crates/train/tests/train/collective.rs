@@ -4,7 +4,7 @@ use std::net::{Ipv4Addr, SocketAddr};
 use std::thread;
 
 use mmt_ops::{Collective, Error};
-use mmt_train::{Rendezvous, Seat, TreeCollective};
+use mmt_train::{RankId, Rendezvous, TreeCollective};
 
 use crate::fixture::{connect, on_threads};
 
@@ -16,10 +16,10 @@ fn gradient(update: usize, shard: usize, size: usize) -> Vec<f32> {
 
 fn sum(
     collective: &mut TreeCollective,
-    seat: Seat,
+    id: RankId,
     [update, shards, size]: [usize; 3],
 ) -> Vec<f32> {
-    for shard in seat.share(shards) {
+    for shard in id.share(shards) {
         let buffer = collective.next_shard(size).unwrap();
         buffer.iter_mut().zip(gradient(update, shard, size)).for_each(|(sum, part)| *sum += part);
     }
@@ -43,7 +43,7 @@ fn check_sums(ranks: usize, shards: usize, size: usize) {
     });
     on_threads(connect(ranks, shards), |rank, mut collective| {
         for (update, expected) in expected.iter().enumerate() {
-            let sum = sum(&mut collective, Seat { rank, ranks }, [update, shards, size]);
+            let sum = sum(&mut collective, RankId { rank, ranks }, [update, shards, size]);
             assert!(sum == *expected, "rank {rank} of {ranks}, {shards} shards");
         }
     });

@@ -1,6 +1,9 @@
 //! A whole stage on the CUDA back end, with the emulator in place of the GPUs.
 
 use std::rc::Rc;
+use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 
 use mmt_emulator::{Emulator, Member, group};
 use mmt_ops::Precision;
@@ -8,6 +11,7 @@ use mmt_ops::gpu::{self, Settings};
 use mmt_train::OpenEngine;
 
 use crate::fixture::{Job, Start};
+use crate::spy::watch_open;
 
 pub fn gpus(ranks: usize, precision: Precision, graphs: bool) -> Vec<OpenEngine<'static>> {
     let open = |member: Member| -> OpenEngine {
@@ -43,7 +47,27 @@ fn stage_three_on_two_gpus_has_the_losses_of_the_cpu() {
 #[test]
 #[ignore = "needs a C++ compiler"]
 fn graphs_change_nothing() {
-    let job = Job::tiny(&[]);
-    let run = |graphs| job.run("finetune", gpus(2, Precision::Bf16, graphs), Start::default());
-    run(true).assert_same_as(&run(false));
+    // A graph is replayed only when a batch's shape comes again, as it does with few examples.
+    let job = Job::tiny(&["data.chat.0.dialogues=1", "data.extra.0.dialogues=3"]);
+    let run = |graphs| {
+        let replays = Arc::new(AtomicUsize::new(0));
+        let open = |member: Member| -> OpenEngine {
+            let settings = Settings { precision: Precision::Bf16, graphs, reduces: true };
+            let replays = replays.clone();
+            Box::new(move |layout| {
+                let emulator = Rc::new(Emulator::in_group(member));
+                let engine = gpu::open(layout, emulator.clone(), settings)?;
+                // Opening tries the kernels out, which is no part of the stage.
+                let before = emulator.counts().replays;
+                let count =
+                    move || _ = replays.fetch_max(emulator.counts().replays - before, Relaxed);
+                Ok(watch_open(engine, count))
+            })
+        };
+        let run = job.run("finetune", group(2).into_iter().map(open).collect(), Start::default());
+        (run, replays.load(Relaxed))
+    };
+    let ((with_graphs, replays), (without, no_replays)) = (run(true), run(false));
+    assert!(replays >= 10 && no_replays == 0, "{replays} and {no_replays} graphs were replayed");
+    with_graphs.assert_same_as(&without);
 }

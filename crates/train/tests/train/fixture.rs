@@ -8,9 +8,10 @@ use std::sync::atomic::AtomicBool;
 use std::thread;
 
 use mmt_spec::{Outcome, Overrides, Plan, Role, StepMetrics, Task, Validation, files};
+use mmt_tasks::prepare;
 use mmt_train::{
-    Checkpoints, Event, Inputs, OpenEngine, Rank, Rendezvous, Result, Seat, TreeCollective, on_cpu,
-    prepare, with_threads,
+    Checkpoints, Event, Inputs, OpenEngine, Rank, RankId, Rendezvous, Result, TreeCollective,
+    on_cpu, with_threads,
 };
 use tempfile::TempDir;
 
@@ -49,7 +50,7 @@ pub struct Start<'a> {
     pub checkpoints: Option<&'a Path>,
     /// Asks the last rank to stop.
     pub stop: Option<&'a AtomicBool>,
-    /// Of each rank. 0 means one a core.
+    /// How many threads each rank has. 0 means one a core.
     pub threads: usize,
 }
 
@@ -93,7 +94,7 @@ impl Job {
             let never = AtomicBool::new(false);
             let stop = start.stop.filter(|_| rank == ranks - 1).unwrap_or(&never);
             let rank = Rank {
-                seat: Seat { rank, ranks },
+                id: RankId { rank, ranks },
                 inputs: &inputs,
                 output: output.path(),
                 checkpoints: Some(Checkpoints {
@@ -105,7 +106,7 @@ impl Job {
                 open,
                 report: &|event| events.lock().unwrap().push(event),
             };
-            with_threads(start.threads, || rank.run(&task.kind))
+            with_threads(start.threads, || mmt_tasks::run(&task.kind, rank))
         });
         Run { results, events: events.into_inner().unwrap(), output, checkpoints }
     }
@@ -113,7 +114,7 @@ impl Job {
 
 /// What one attempt at a task left.
 pub struct Run {
-    /// Of each rank.
+    /// What each rank returned.
     pub results: Vec<Result<Outcome>>,
     pub events: Vec<Event>,
     pub output: TempDir,

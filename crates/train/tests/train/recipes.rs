@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 
 use mmt_dialogue::{Dialogue, Turn};
 use mmt_spec::{Kernels, Role, files};
-use mmt_train::{Result, Translator, TreeCollective, on_cpu};
+use mmt_train::{TreeCollective, on_cpu};
+use mmt_translate::{Result, Search, Translator};
 
 use crate::fixture::{Job, Run, Start};
 
@@ -15,7 +16,11 @@ fn model_of(run: &Run) -> PathBuf {
 }
 
 fn load(folder: &Path) -> Result<Translator> {
-    Translator::load(folder, on_cpu(Kernels::Fused, TreeCollective::alone(1)), 1, 0.6)
+    Translator::load(
+        folder,
+        on_cpu(Kernels::Fused, TreeCollective::alone(1)),
+        Search { beam: 1, length_penalty: 0.6 },
+    )
 }
 
 fn valid(job: &Job) -> Vec<Dialogue> {
@@ -91,9 +96,10 @@ fn log_probabilities_give_the_validations_perplexity() {
     let job = Job::tiny(&[validate]);
     let run = job.run_on_cpus("finetune", 1, Start::default());
     let mut translator = load(&model_of(&run)).unwrap();
-    let corpus = translator.encode("valid", &valid(&job)).unwrap();
+    let corpus = translator.encode("valid", valid(&job)).unwrap();
     let turns = corpus.spoken(translator.context());
-    let total: f64 = translator.log_probabilities(&turns).unwrap().iter().sum();
+    let scores = valid(&job).into_iter().flat_map(|it| translator.score_references(it).unwrap());
+    let total: f64 = scores.map(|score| score.log_probability).sum();
     let tokens: usize = turns.iter().map(|turn| turn.target.len() + 1).sum();
     let ratio = (-total / tokens as f64).exp() / run.validations()[0].value;
     assert!((ratio - 1.0).abs() < 1e-4, "{ratio}");
@@ -117,7 +123,7 @@ fn a_reverse_model_fills_only_the_gaps_and_reads_no_reference() {
 
     let (mut blind, mut with_references) = (without(|_| true), without(|it| it.language == "en"));
     let mut informed = with_references.clone();
-    assert_eq!(translator.supply_context(&mut blind).unwrap(), english(&blind[1..]).len());
+    assert_eq!(translator.supply_context(&mut blind).unwrap().len(), english(&blind[1..]).len());
     translator.supply_context(&mut with_references).unwrap();
     translator.complete(&mut informed).unwrap();
     assert_eq!(blind[0], valid(&job)[0]);

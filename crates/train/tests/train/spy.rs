@@ -6,7 +6,7 @@ use mmt_ops::{Engine, Inference, Memory, Part, Reading, Readings, Report, Result
 use mmt_train::OpenEngine;
 
 /// Called before each step, with its number in this attempt.
-type Hook = Box<dyn FnMut(u64, &Update, &mut dyn Engine) + Send>;
+type Hook = Box<dyn FnMut(u64, &Update, &mut dyn Engine)>;
 
 struct Spy {
     engine: Box<dyn Engine>,
@@ -21,7 +21,7 @@ pub fn spy(
     open: OpenEngine<'static>,
     hook: impl FnMut(u64, &Update, &mut dyn Engine) + Send + 'static,
 ) -> OpenEngine<'static> {
-    wrap(open, Box::new(hook), true)
+    wrap(open, hook, true)
 }
 
 /// The engine reports when it would have.
@@ -29,11 +29,22 @@ pub fn watch(
     open: OpenEngine<'static>,
     hook: impl FnMut(u64, &Update, &mut dyn Engine) + Send + 'static,
 ) -> OpenEngine<'static> {
-    wrap(open, Box::new(hook), false)
+    wrap(open, hook, false)
 }
 
-fn wrap(open: OpenEngine<'static>, hook: Hook, is_late: bool) -> OpenEngine<'static> {
+/// Calls `hook` before each step of an engine that is open already, on the engine's own thread.
+pub fn watch_open(engine: Box<dyn Engine>, mut hook: impl FnMut() + 'static) -> Box<dyn Engine> {
+    let hook: Hook = Box::new(move |_, _, _| hook());
+    Box::new(Spy { engine, hook, steps: 0, is_late: false, held: Vec::new() })
+}
+
+fn wrap(
+    open: OpenEngine<'static>,
+    hook: impl FnMut(u64, &Update, &mut dyn Engine) + Send + 'static,
+    is_late: bool,
+) -> OpenEngine<'static> {
     Box::new(move |layout| {
+        let hook = Box::new(hook);
         Ok(Box::new(Spy { engine: open(layout)?, hook, steps: 0, is_late, held: Vec::new() }))
     })
 }

@@ -6,10 +6,9 @@ use std::io::{self, BufRead, BufReader, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
 use mmt_dialogue::Dialogue;
+use mmt_train::{Error, Result};
 
-use crate::{Error, Result};
-
-/// One at a time, as a file may not fit in memory.
+/// Reads the dialogues one at a time, as a file may not fit in memory.
 pub(crate) fn read(path: &Path) -> Result<impl Iterator<Item = Result<Dialogue>>> {
     let lines = BufReader::new(File::open(path).map_err(Error::io(path))?).lines();
     Ok(lines.map(move |line| {

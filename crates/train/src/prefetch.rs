@@ -9,7 +9,7 @@ const MAX_BUILDERS: usize = 4;
 
 /// Gives `build` of each number in order, having begun the next few already.
 /// The builders stop when the iterator is dropped.
-pub(crate) fn ahead<'scope, T: Send + 'scope>(
+pub(crate) fn prefetch<'scope, T: Send + 'scope>(
     scope: &'scope Scope<'scope, '_>,
     numbers: RangeInclusive<u64>,
     build: impl Fn(u64) -> T + Copy + Send + 'scope,

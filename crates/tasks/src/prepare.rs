@@ -4,15 +4,15 @@ use std::fs;
 use std::path::Path;
 
 use mmt_spec::{Plan, Task, files};
+use mmt_train::{Error, Inputs, Result, disk};
 use sha2::{Digest, Sha256};
 
-use crate::rank::run_data;
-use crate::{Error, Inputs, Result, stored};
+use crate::dispatch::run_data;
 
 /// Runs the plan's tasks that need no trained model, and gives `task`'s inputs from among them. The
 /// outputs stay in `work`, named by what they came from, and later calls reuse them.
 pub fn prepare(plan: &Plan, task: &Task, work: &Path) -> Result<Inputs> {
-    stored::create_dir(work)?;
+    fs::create_dir_all(work).map_err(Error::io(work))?;
     let mut keys: Vec<String> = Vec::new();
     // Data tasks come first in a plan, so `keys` is indexed as its tasks are.
     for task in plan.tasks().iter().take_while(|task| !task.kind.uses_tensors()) {
@@ -30,7 +30,7 @@ fn run_once(task: &Task, keys: &[String], work: &Path) -> Result<String> {
         run_data(&task.kind, &inputs(task, keys, work), draft.path(), &|_| {})?;
     }
     if task.kind.is_fingerprint() {
-        key = hex::encode(Sha256::digest(stored::read(&draft.path().join(files::FINGERPRINT))?));
+        key = hex::encode(Sha256::digest(disk::read(&draft.path().join(files::FINGERPRINT))?));
     }
     let folder = work.join(&key);
     match fs::rename(draft.path(), &folder) {

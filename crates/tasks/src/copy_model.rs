@@ -1,60 +1,35 @@
-//! A saved model's folder: loading it whole, and bringing a user's into the artifacts.
+//! The tasks that bring a user's saved model into the artifacts, and check that it fits the job.
 
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
-use mmt_model::Model;
 use mmt_spec::{CopyModelTask, HashModelTask, MODEL_FILES, Outcome, Role, files};
 use mmt_tokenizer::Tokenizer;
+use mmt_train::inputs::input;
+use mmt_train::{Error, Inputs, Result, disk};
+use mmt_translate::SavedModel;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use crate::inputs::input;
-use crate::{Error, Inputs, Result, stored};
-
-/// A model and the tokenizer that it was trained with.
-pub(crate) struct SavedModel {
-    pub model: Model,
-    pub weights: Vec<f32>,
-    pub tokenizer: Tokenizer,
-}
-
-impl SavedModel {
-    pub fn load(folder: &Path) -> Result<Self> {
-        let (model, weights) = Model::load(folder)?;
-        let tokenizer_file = folder.join(files::TOKENIZER);
-        let tokenizer = Tokenizer::load(&tokenizer_file)?;
-        let config = model.config();
-        if tokenizer.digest() != config.vocabulary_sha256
-            || tokenizer.size() != config.vocabulary_size
-        {
-            let problem = "is not the vocabulary that the model beside it was trained with; \
-                           put back the model's own, or download the model again";
-            return Err(Error::in_file(&tokenizer_file, problem));
-        }
-        Ok(Self { model, weights, tokenizer })
-    }
-}
-
 #[derive(Serialize, Deserialize)]
 struct Fingerprint {
-    /// Of each of [`MODEL_FILES`].
+    /// The hash of each of [`MODEL_FILES`].
     sha256: Vec<String>,
 }
 
 pub(crate) fn hash(task: &HashModelTask, output: &Path) -> Result<Outcome> {
     let hashes = MODEL_FILES.iter().map(|name| sha256(&task.folder.join(name)));
     let fingerprint = Fingerprint { sha256: hashes.collect::<Result<_>>()? };
-    stored::write(&output.join(files::FINGERPRINT), stored::to_versioned_json(&fingerprint))?;
+    disk::write(&output.join(files::FINGERPRINT), disk::to_json(&fingerprint))?;
     Ok(Outcome::default())
 }
 
 pub(crate) fn copy(task: &CopyModelTask, inputs: &Inputs, output: &Path) -> Result<Outcome> {
     let path = input(inputs, Role::ModelFingerprint)?.join(files::FINGERPRINT);
-    let fingerprint: Fingerprint = stored::from_versioned_json(&stored::read(&path)?, &path)?;
+    let fingerprint: Fingerprint = disk::from_json(&disk::read(&path)?, &path)?;
     let model_dir = output.join(files::MODEL_DIR);
-    stored::create_dir(&model_dir)?;
+    disk::create_dir(&model_dir)?;
     let mut outcome = Outcome::default();
     for (name, expected) in MODEL_FILES.into_iter().zip(fingerprint.sha256) {
         let (original, copy) = (task.folder.join(name), model_dir.join(name));
@@ -70,26 +45,28 @@ pub(crate) fn copy(task: &CopyModelTask, inputs: &Inputs, output: &Path) -> Resu
         }
     }
 
-    let saved = SavedModel::load(&model_dir).map_err(|error| match error.is_permanent() {
-        // The user knows the original, not the copy.
-        true => Error::Invalid(
-            (error.to_string())
-                .replace(&*model_dir.to_string_lossy(), &task.folder.to_string_lossy()),
-        ),
-        false => error,
+    let saved = SavedModel::load(&model_dir).map_err(Error::from).map_err(|error| {
+        match error.is_permanent() {
+            // The user knows the original, not the copy.
+            true => Error::Invalid(
+                (error.to_string())
+                    .replace(&*model_dir.to_string_lossy(), &task.folder.to_string_lossy()),
+            ),
+            false => error,
+        }
     })?;
     check(task, &saved, inputs)?;
-    let tokenizer = stored::read(&model_dir.join(files::TOKENIZER))?;
-    stored::write(&output.join(files::TOKENIZER), tokenizer)?;
+    let tokenizer = disk::read(&model_dir.join(files::TOKENIZER))?;
+    disk::write(&output.join(files::TOKENIZER), tokenizer)?;
     Ok(outcome)
 }
 
-/// The model is what the job takes it for.
+/// Checks that the model is what the job takes it for.
 fn check(task: &CopyModelTask, saved: &SavedModel, inputs: &Inputs) -> Result<()> {
     let refuse = |problem| Error::in_file(&task.folder, problem);
     let config = saved.model.config();
     config.languages.require_one_of(&task.directions).map_err(refuse)?;
-    if let Some(difference) = task.shape.as_ref().and_then(|it| difference(&config.shape, it)) {
+    if let Some(difference) = task.shape.as_ref().and_then(|it| difference(config.shape(), it)) {
         return Err(refuse(format!("{difference}; leave `model` out, as `init` supplies it")));
     }
     if let Some(folder) = inputs.get(&Role::Vocabulary)

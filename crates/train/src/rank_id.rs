@@ -1,15 +1,16 @@
-//! A rank's place among those that run a task.
+//! A rank's number among the ranks that run a task.
 
 use std::ops::Range;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Seat {
-    /// From 0.
+pub struct RankId {
+    /// It counts from 0.
     pub rank: usize,
+    /// How many ranks there are: the world size.
     pub ranks: usize,
 }
 
-impl Seat {
+impl RankId {
     pub const ALONE: Self = Self { rank: 0, ranks: 1 };
 
     /// This rank's part of `count` things. The parts are in rank order, and as even as can be.
@@ -17,12 +18,12 @@ impl Seat {
         count * self.rank / self.ranks..count * (self.rank + 1) / self.ranks
     }
 
-    /// Whether this is the rank that reports and writes.
-    pub(crate) fn leads(self) -> bool {
+    /// Whether this is rank 0, which reports and writes for all.
+    pub fn is_first(self) -> bool {
         self.rank == 0
     }
 
-    /// Every rank's seat, this one's included.
+    /// The id of every rank, this one included.
     pub(crate) fn all(self) -> impl Iterator<Item = Self> {
         (0..self.ranks).map(move |rank| Self { rank, ..self })
     }
