@@ -1,7 +1,26 @@
 //! A GPU on the host, for tests: the real kernel sources and the real engine, with no driver.
 //!
 //! It takes the schedule most likely to expose a missing wait. Weight and bias gradients run as
-//! late as they may, and all-reduces as early.
+//! late as they may, and all-reduces as early. The first kernel launch compiles the kernels with
+//! the C++ compiler `c++`.
+//!
+//! ```
+//! use std::rc::Rc;
+//!
+//! use mmt_ops::{Layout, Part, Precision, gpu};
+//!
+//! let mut layout = Layout::new(16, 16);
+//! layout.add("words", 10, 16);
+//! let emulator = Rc::new(mmt_emulator::Emulator::default());
+//! let settings = gpu::Settings { precision: Precision::F32, graphs: true, reduces: false };
+//! let mut engine = gpu::open_untried(&layout, emulator.clone(), settings)?;
+//!
+//! let weights = vec![0.5; layout.size()];
+//! engine.load(Part::Weights, &weights)?;
+//! assert_eq!(engine.save(Part::Weights)?, weights);
+//! assert_eq!(emulator.counts().downloads, 1);
+//! # Ok::<(), mmt_ops::Error>(())
+//! ```
 
 #![allow(unsafe_code)]
 
@@ -16,7 +35,7 @@ use std::slice;
 
 pub use group::{Member, group};
 use mmt_ops::Result;
-use mmt_ops::gpu::{Address, Allocation, Driver, Graph, Lane, Launch, MatrixProduct};
+use mmt_ops::gpu::{Address, Allocation, Driver, Graph, Launch, MatrixProduct, StreamId};
 
 #[derive(Default)]
 pub struct Emulator {
@@ -39,15 +58,15 @@ pub struct Counts {
 
 #[derive(Default)]
 struct Device {
-    /// What the side lanes have put off.
-    backlogs: RefCell<[Vec<Work>; Lane::COUNT]>,
+    /// What the side streams have put off.
+    backlogs: RefCell<[Vec<Work>; StreamId::COUNT]>,
     replays: Cell<usize>,
 }
 
 #[derive(Clone)]
 enum Command {
-    Run(Lane, Work),
-    Wait { lane: Lane, other: Lane },
+    Run(StreamId, Work),
+    Wait { stream: StreamId, other: StreamId },
 }
 
 #[derive(Clone)]
@@ -95,13 +114,13 @@ impl Device {
     fn obey(&self, command: Command) {
         let mut backlogs = self.backlogs.borrow_mut();
         match command {
-            Command::Run(Lane::Main, work) => work.run(),
-            Command::Run(lane, work) => backlogs[lane as usize].push(work),
-            Command::Wait { lane: Lane::Main, other } => {
+            Command::Run(StreamId::Main, work) => work.run(),
+            Command::Run(stream, work) => backlogs[stream as usize].push(work),
+            Command::Wait { stream: StreamId::Main, other } => {
                 backlogs[other as usize].drain(..).for_each(Work::run)
             }
             Command::Wait { other, .. } => {
-                assert_eq!(other, Lane::Main, "side lanes wait only for the main one")
+                assert_eq!(other, StreamId::Main, "side streams wait only for the main one")
             }
         }
     }
@@ -149,12 +168,12 @@ impl Driver for Emulator {
         Ok(())
     }
 
-    fn launch(&self, lane: Lane, launch: &Launch) -> Result<()> {
-        self.queue(Command::Run(lane, Work::Kernel(launch.clone())))
+    fn launch(&self, stream: StreamId, launch: &Launch) -> Result<()> {
+        self.queue(Command::Run(stream, Work::Kernel(launch.clone())))
     }
 
-    fn multiply(&self, lane: Lane, product: &MatrixProduct) -> Result<()> {
-        self.queue(Command::Run(lane, Work::Product(*product)))
+    fn multiply(&self, stream: StreamId, product: &MatrixProduct) -> Result<()> {
+        self.queue(Command::Run(stream, Work::Product(*product)))
     }
 
     fn all_reduce(&self, floats: Address, count: usize) -> Result<()> {
@@ -162,8 +181,8 @@ impl Driver for Emulator {
         Ok(())
     }
 
-    fn wait(&self, lane: Lane, other: Lane) -> Result<()> {
-        self.queue(Command::Wait { lane, other })
+    fn wait(&self, stream: StreamId, other: StreamId) -> Result<()> {
+        self.queue(Command::Wait { stream, other })
     }
 
     fn capture(&self, work: &mut dyn FnMut() -> Result<()>) -> Result<Box<dyn Graph>> {
@@ -195,7 +214,7 @@ impl Graph for Recording {
         self.commands.iter().cloned().for_each(|command| self.device.obey(command));
         assert!(
             self.device.backlogs.borrow().iter().all(Vec::is_empty),
-            "a graph ends in the main lane"
+            "a graph ends in the main stream"
         );
         Ok(())
     }

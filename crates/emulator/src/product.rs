@@ -39,13 +39,13 @@ pub(crate) unsafe fn multiply(product: &MatrixProduct) {
     }
 }
 
-/// In sixteen running sums, which the compiler turns into vectors.
+/// It keeps sixteen running sums, which the compiler turns into vectors.
 fn dot(left: &[f32], right: &[f32]) -> f32 {
     let ((left, left_rest), (right, right_rest)) =
         (left.as_chunks::<16>(), right.as_chunks::<16>());
     let mut sums = [0.0; 16];
     for (left, right) in left.iter().zip(right) {
-        (0..16).for_each(|lane| sums[lane] += left[lane] * right[lane]);
+        (0..16).for_each(|stream| sums[stream] += left[stream] * right[stream]);
     }
     sums.into_iter().chain(left_rest.iter().zip(right_rest).map(|(a, b)| a * b)).sum()
 }

@@ -4,13 +4,13 @@ use std::rc::Rc;
 use std::thread;
 
 use mmt_emulator::{Counts, Emulator, group};
-use mmt_ops::compare::Trial;
+use mmt_ops::compare::Comparison;
 use mmt_ops::gpu::{
-    self, Address, Allocation, Driver, Graph, Lane, Launch, MatrixProduct, Settings,
+    self, Address, Allocation, Driver, Graph, Launch, MatrixProduct, Settings, StreamId,
 };
 use mmt_ops::{
-    Aged, Embedding, Error, Layout, Lookup, Meter, Param, Part, Precision, Projection, Result,
-    Tape, Term, Update,
+    Embedding, Error, Layout, Lookup, Meter, Param, ParamGroup, Part, Precision, Projection,
+    Result, Tape, Term, Update,
 };
 
 fn settings(precision: Precision) -> Settings {
@@ -19,15 +19,20 @@ fn settings(precision: Precision) -> Settings {
 
 fn check(heads: usize, head_size: usize, longest_row: usize) {
     for precision in [Precision::F32, Precision::Bf16] {
-        let trial =
-            Trial { seed: (heads * head_size) as u64, heads, head_size, longest_row, precision };
+        let comparison = Comparison {
+            seed: (heads * head_size) as u64,
+            heads,
+            head_size,
+            longest_row,
+            precision,
+        };
         let emulator = Rc::new(Emulator::default());
-        let findings = trial
+        let differences = comparison
             .run(|layout| gpu::open_untried(layout, emulator.clone(), settings(precision)))
             .unwrap();
-        let failed: Vec<_> = findings.iter().filter(|finding| !finding.passes()).collect();
-        assert!(failed.is_empty(), "{trial:?}: {failed:#?}");
-        assert!(emulator.counts().replays > 0, "the trial replays a graph");
+        let failed: Vec<_> = differences.iter().filter(|difference| !difference.passes()).collect();
+        assert!(failed.is_empty(), "{comparison:?}: {failed:#?}");
+        assert!(emulator.counts().replays > 0, "the comparison replays a graph");
     }
 }
 
@@ -57,8 +62,8 @@ fn the_longest_row_matches_the_reference() {
 struct Faulty(Emulator, &'static str);
 
 impl Driver for Faulty {
-    fn launch(&self, lane: Lane, launch: &Launch) -> Result<()> {
-        if launch.kernel == self.1 { Ok(()) } else { self.0.launch(lane, launch) }
+    fn launch(&self, stream: StreamId, launch: &Launch) -> Result<()> {
+        if launch.kernel == self.1 { Ok(()) } else { self.0.launch(stream, launch) }
     }
 
     fn allocate(&self, bytes: usize) -> Result<Box<dyn Allocation>> {
@@ -81,16 +86,16 @@ impl Driver for Faulty {
         self.0.collect(bytes)
     }
 
-    fn multiply(&self, lane: Lane, product: &MatrixProduct) -> Result<()> {
-        self.0.multiply(lane, product)
+    fn multiply(&self, stream: StreamId, product: &MatrixProduct) -> Result<()> {
+        self.0.multiply(stream, product)
     }
 
     fn all_reduce(&self, floats: Address, count: usize) -> Result<()> {
         self.0.all_reduce(floats, count)
     }
 
-    fn wait(&self, lane: Lane, other: Lane) -> Result<()> {
-        self.0.wait(lane, other)
+    fn wait(&self, stream: StreamId, other: StreamId) -> Result<()> {
+        self.0.wait(stream, other)
     }
 
     fn capture(&self, work: &mut dyn FnMut() -> Result<()>) -> Result<Box<dyn Graph>> {
@@ -100,7 +105,7 @@ impl Driver for Faulty {
 
 #[test]
 #[ignore = "needs a C++ compiler"]
-fn a_gpu_that_fails_the_trial_never_trains() {
+fn a_gpu_that_fails_the_comparison_never_trains() {
     let open = |broken| {
         gpu::open(
             &Layout::new(32, 16),
@@ -135,8 +140,10 @@ fn shard(table: Param, output: Param, rows: u32, seed: u64) -> Vec<Tape> {
     }
     let ids: Vec<u32> = (0..rows).map(|row| (row + seed as u32) % 10).collect();
     let tokens = Lookup { table, ids: ids.clone() };
-    let states =
-        tape.embed(Embedding { tokens, positions: (0..rows).collect(), extras: Vec::new() }, 0.1);
+    let states = tape.embed(
+        Embedding { tokens, scale: 4.0, positions: (0..rows).collect(), extras: Vec::new() },
+        0.1,
+    );
     let term = Term { share: 0.01, weight: 1.0, meter: Meter(0) };
     tape.cross_entropy(states, Projection { weight: output, bias: None }, ids, 0.1, term);
     vec![tape]
@@ -155,7 +162,7 @@ fn train(emulator: Emulator, reduces: bool, rows: &[u32]) -> (Vec<f32>, Vec<Coun
     .unwrap();
     let mut counts = Vec::new();
     for (&rows, steps) in rows.iter().zip(1..) {
-        let ranges = vec![Aged { range: table.range().start..output.range().end, steps }];
+        let ranges = vec![ParamGroup { range: table.range().start..output.range().end, steps }];
         let update =
             Update { rate: 0.01, betas: [0.9, 0.98], epsilon: 1e-9, clip: Some(0.1), ranges };
         engine.step(&[shard(table, output, rows, steps)], &update).unwrap();

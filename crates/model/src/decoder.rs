@@ -1,6 +1,6 @@
 //! The decoder (section 2.2.3), over whole targets or one token at a time.
 
-use mmt_ops::{LayerNorm, Memo, Memory, Spans, Tape, Value};
+use mmt_ops::{CacheMatrix, LayerNorm, Memory, Spans, Tape, Value};
 use mmt_spec::{Model as Shape, Norm};
 
 use crate::context::{self, ContextAttention, Gate, Reading};
@@ -53,10 +53,10 @@ pub(crate) struct CacheRoom {
 pub(crate) struct Cache(Vec<LayerCache>);
 
 struct LayerCache {
-    utterances: Memo,
-    histories: Option<Memo>,
+    utterances: CacheMatrix,
+    histories: Option<CacheMatrix>,
     /// Only ever appended to. A hypothesis is a list of its rows.
-    targets: Memo,
+    targets: CacheMatrix,
 }
 
 impl Source {
@@ -111,22 +111,22 @@ impl Decoder {
     }
 
     pub fn plan_cache(&self, memory: &mut Memory, room: CacheRoom) -> Cache {
-        let mut memo = |tokens| memory.add(tokens, 2 * self.shape.width);
+        let mut cached = |tokens| memory.add(tokens, 2 * self.shape.width);
         let layer = |layer: &Layer| LayerCache {
-            utterances: memo(room.utterances),
-            histories: layer.history.as_ref().map(|_| memo(room.histories)),
-            targets: memo(room.targets),
+            utterances: cached(room.utterances),
+            histories: layer.history.as_ref().map(|_| cached(room.histories)),
+            targets: cached(room.targets),
         };
         Cache(self.layers.iter().map(layer).collect())
     }
 
     /// Stores what the layers read of the encoders' top states.
     pub fn cache_source(&self, tape: &mut Tape, source: &Source, cache: &Cache) {
-        for (layer, memos) in self.layers.iter().zip(&cache.0) {
+        for (layer, matrices) in self.layers.iter().zip(&cache.0) {
             let (utterances, histories) = layer.keys_and_values(tape, source);
-            tape.store(utterances, memos.utterances, 0);
-            if let Some((histories, memo)) = histories.zip(memos.histories) {
-                tape.store(histories, memo, 0);
+            tape.store(utterances, matrices.utterances, 0);
+            if let Some((histories, cached)) = histories.zip(matrices.histories) {
+                tape.store(histories, cached, 0);
             }
         }
     }
@@ -141,12 +141,13 @@ impl Decoder {
         sees: Visible,
     ) -> Value {
         let mut stream = Stream::new(embeddings, &self.shape);
-        for (layer, memos) in self.layers.iter().zip(&cache.0) {
+        for (layer, matrices) in self.layers.iter().zip(&cache.0) {
             let own = layer.attention.apply_cached(tape, &mut stream, sees.prefix, |tape, kv| {
-                tape.store(kv, memos.targets, first_row);
-                tape.recall(memos.targets)
+                tape.store(kv, matrices.targets, first_row);
+                tape.recall(matrices.targets)
             });
-            let recalled = (tape.recall(memos.utterances), memos.histories.map(|m| tape.recall(m)));
+            let recalled =
+                (tape.recall(matrices.utterances), matrices.histories.map(|m| tape.recall(m)));
             layer.finish(tape, &mut stream, own, recalled, sees);
         }
         stream.finish(tape, self.norm)

@@ -34,13 +34,26 @@ impl Embeddings {
         let extras =
             tables.zip([ids.speakers, ids.turns]).map(|(table, ids)| Lookup { table, ids });
         let tokens = Lookup { table: self.words, ids: ids.words };
-        let embedding = Embedding { tokens, positions: ids.positions, extras: extras.collect() };
+        let embedding = Embedding {
+            tokens,
+            scale: (self.words.columns as f32).sqrt(),
+            positions: ids.positions,
+            extras: extras.collect(),
+        };
         tape.embed(embedding, self.dropout)
     }
 
     /// WE(y) + PE(y).
     pub fn target(&self, tape: &mut Tape, words: Vec<u32>, positions: Vec<u32>) -> Value {
         let tokens = Lookup { table: self.words, ids: words };
-        tape.embed(Embedding { tokens, positions, extras: Vec::new() }, self.dropout)
+        tape.embed(
+            Embedding {
+                tokens,
+                scale: (self.words.columns as f32).sqrt(),
+                positions,
+                extras: Vec::new(),
+            },
+            self.dropout,
+        )
     }
 }

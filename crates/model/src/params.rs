@@ -65,7 +65,7 @@ impl Params {
         let (module, width) = (format!("{parent}.norm"), self.layout.width());
         let gain = self.add(&module, Kind::Gain, 1, width);
         let bias = self.add(&module, Kind::Bias, 1, width);
-        LayerNorm { gain, bias, epsilon: self.norm_epsilon }
+        LayerNorm { gain, bias: Some(bias), epsilon: self.norm_epsilon }
     }
 
     /// Each parameter has its own generator, so its values depend on no other parameter.

@@ -42,7 +42,14 @@ impl MultiHead {
 
     fn attend(&self, tape: &mut Tape, input: Value, qkv: [Columns; 3], spans: Spans) -> Branch {
         let [query, key, value] = qkv;
-        let attention = Attention { query, key, value, heads: self.heads, spans };
+        let attention = Attention {
+            query,
+            key,
+            value,
+            heads: self.heads,
+            temperature: ((input.columns / self.heads) as f64).sqrt(),
+            spans,
+        };
         let attended = tape.attend(attention, self.dropout);
         Branch { input, output: tape.linear(attended, self.output), norm: self.norm }
     }

@@ -29,8 +29,7 @@ template <class T, int HEAD> struct Attend {
     const Mask* mask;
     Matrix<T> output;
     Matrix<float> log_sums;
-
-    INLINE static float scale() { return rsqrtf(static_cast<float>(HEAD)); }
+    alignas(8) float scale;
 
     INLINE static Rows<T> head_of(const Matrix<T>& matrix, int end, const u32* places = nullptr) {
         return {matrix.data + blockIdx.y * HEAD, matrix.stride, end, places};
@@ -57,7 +56,7 @@ template <class T, int HEAD> struct Attend {
                 float new_most = most[half];
                 EACH(side, 2) EACH(i, 2) {
                     float& weight = weights.at[side][2 * half + i];
-                    weight = span.holds(start + Square::column(side, i)) ? weight * scale() : -INFINITY;
+                    weight = span.holds(start + Square::column(side, i)) ? weight * scale : -INFINITY;
                     new_most = fmaxf(new_most, weight);
                 }
                 new_most = reduce_lanes<Max, 4>(new_most);
@@ -122,9 +121,9 @@ template <class T, int HEAD> struct AttendBackward {
             EACH(side, 2) EACH(i, 4) {
                 const int half = i / 2, key = start + Square::column(side, i);
                 const bool seen = spans.of_half[half].holds(key);
-                const float weight = seen ? __expf(scores.at[side][i] * Forward::scale() - log_sums[half]) : 0.0f;
+                const float weight = seen ? __expf(scores.at[side][i] * forward.scale - log_sums[half]) : 0.0f;
                 const float kept = forward.kept(first + tile_row(half), key);
-                slopes.at[side][i] = Forward::scale() * weight * (kept * slopes.at[side][i] - means[half]);
+                slopes.at[side][i] = forward.scale * weight * (kept * slopes.at[side][i] - means[half]);
             }
             keys.weigh_into(sums, slopes);
         }
@@ -156,8 +155,8 @@ template <class T, int HEAD> struct AttendBackward {
                         float &weight = weights.at[side][2 * half + i], &slope = slopes.at[side][2 * half + i];
                         const float kept = forward.kept(query, first + tile_row(half));
                         const bool seen = spans.of_half[half].holds(query);
-                        weight = seen ? __expf(weight * Forward::scale() - log_sums[side][i]) : 0.0f;
-                        slope = Forward::scale() * weight * (kept * slope - mean);
+                        weight = seen ? __expf(weight * forward.scale - log_sums[side][i]) : 0.0f;
+                        slope = forward.scale * weight * (kept * slope - mean);
                         weight *= kept;
                     }
                 }

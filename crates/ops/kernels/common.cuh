@@ -106,7 +106,7 @@ struct Max {
     INLINE static float of(float a, float b) { return fmaxf(a, b); }
 };
 
-// Over each group of LANES neighbours, all of which get the result.
+// Reduces over each group of LANES neighbours, all of which get the result.
 template <class Op, int LANES = 32> INLINE float reduce_lanes(float value) {
 #pragma unroll
     for (int distance = LANES / 2; distance > 0; distance /= 2) {
@@ -115,7 +115,7 @@ template <class Op, int LANES = 32> INLINE float reduce_lanes(float value) {
     return value;
 }
 
-// Over the block, in a fixed order. Every thread gets the result.
+// Reduces over the block, in a fixed order. Every thread gets the result.
 template <class Op> INLINE float reduce_block(float value) {
     __shared__ float of_warp[32];
     value = reduce_lanes<Op>(value);

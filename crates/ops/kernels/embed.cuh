@@ -1,4 +1,4 @@
-// Embeddings: √width · token + sinusoid + extras, through dropout.
+// Embeddings: scale · token + sinusoid + extras, through dropout.
 #pragma once
 #include "common.cuh"
 
@@ -8,10 +8,11 @@ template <class T> struct EmbedArguments {
         float* table;
         const u32* ids;
     } lookups[3];
+    alignas(8) float token_scale;
     const Mask* mask;
     Matrix<T> states;
 
-    INLINE float scale(int lookup) const { return lookup == 0 ? sqrtf(static_cast<float>(states.columns)) : 1.0f; }
+    INLINE float scale(int lookup) const { return lookup == 0 ? token_scale : 1.0f; }
 };
 
 // A thread writes eight elements.

@@ -3,19 +3,19 @@
 #include "common.cuh"
 
 // These three are the twins of those in `src/program/call.rs`.
-struct Tally {
+struct LossTerm {
     float share, weight;
     u32 meter;
 };
 
 struct SoftmaxTerm {
-    Tally tally;
+    LossTerm tally;
     float smoothing;
 };
 
-struct Question {
+struct ClassifierSample {
     u32 context, start, end, label, weight, bias, product;
-    Tally tally;
+    LossTerm tally;
 };
 
 struct SoftmaxSums {
@@ -122,12 +122,12 @@ template <class T> struct TopK {
 
 template <class T> struct Discriminate {
     Matrix<T> states;
-    const Question* questions;
+    const ClassifierSample* questions;
     const float* weights;
     float* gradients;
     T* states_gradient;
 
-    INLINE float mean(const Question& question, int column) const {
+    INLINE float mean(const ClassifierSample& question, int column) const {
         float sum = 0.0f;
         for (u32 row = question.start; row < question.end; row++) sum += widen(states.row(row)[column]);
         return sum / (question.end - question.start);
@@ -139,7 +139,7 @@ template <class T> struct Discriminate {
     }
 
     INLINE void run() const {
-        const Question question = questions[blockIdx.x];
+        const ClassifierSample question = questions[blockIdx.x];
         if (question.context == NONE) return;
         const int width = states.columns;
         const float* weight = weights + question.weight;
@@ -151,7 +151,7 @@ template <class T> struct Discriminate {
         }
         logit = reduce_block<Sum>(logit) + weights[question.bias];
 
-        const Tally tally = question.tally;
+        const LossTerm tally = question.tally;
         const float slope = tally.share * tally.weight * (1.0f / (1.0f + expf(-logit)) - question.label);
         if (threadIdx.x == 0) {
             const float loss = fmaxf(logit, 0.0f) - logit * question.label + log1pf(expf(-fabsf(logit)));

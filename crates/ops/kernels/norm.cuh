@@ -47,7 +47,7 @@ template <class T, int CHUNKS> struct AddNorm {
         }
         standardise(values, width, epsilon);
         EACH_CHUNK(chunk, column, width) {
-            const Eight gains = load(gain + column), biases = load(bias + column);
+            const Eight gains = load(gain + column), biases = bias ? load(bias + column) : Eight{};
             EACH(i, 8) values[chunk][i] = values[chunk][i] * gains[i] + biases[i];
             store(normed + start + column, values[chunk]);
         }
@@ -99,7 +99,7 @@ template <class T, int CHUNKS> struct AddNormBackward {
         }
         EACH(chunk, CHUNKS) {
             add_columns(gain_gradient + 256 * chunk, width - 256 * chunk, of_gain[chunk]);
-            add_columns(bias_gradient + 256 * chunk, width - 256 * chunk, of_bias[chunk]);
+            if (bias_gradient) add_columns(bias_gradient + 256 * chunk, width - 256 * chunk, of_bias[chunk]);
         }
     }
 };

@@ -1,6 +1,6 @@
 // Sixteen rows of one attention head, spread over a warp's registers.
 //
-// Lane 4g + t holds rows g and g + 8, and of each the t-th quarter of the columns. That is not the
+// StreamId 4g + t holds rows g and g + 8, and of each the t-th quarter of the columns. That is not the
 // order of the tensor cores' fragments, but a dot product may take its columns in any order, and
 // what the products write comes back in the order that went in. So tiles go between global memory
 // and the tensor cores in whole vectors, with no shared memory.
@@ -90,7 +90,7 @@ template <int HEAD> struct Tile<bf16, HEAD> {
     }
 };
 
-// The same in exact f32, which the tensor cores lack. It reads its rows through the cache.
+// This tile works in exact f32, which the tensor cores lack. It reads its rows through the cache.
 template <int HEAD> struct Tile<float, HEAD> {
     Rows<float> rows;
     int first;

@@ -15,40 +15,40 @@ use fixture::Fixture;
 
 /// What to compare, on seeded random inputs.
 #[derive(Clone, Copy, Debug)]
-pub struct Trial {
+pub struct Comparison {
     pub seed: u64,
     pub heads: usize,
     pub head_size: usize,
-    /// The longest sequence. Every trial also has odd lengths and a length of 1.
+    /// The longest sequence. Every comparison also has odd lengths and a length of 1.
     pub longest_row: usize,
-    /// Of the engine on trial. It sets the tolerance.
+    /// The precision of the tested engine sets the tolerance.
     pub precision: Precision,
 }
 
 /// How far one operation is from the reference.
 #[derive(Clone, Debug)]
-pub struct Finding {
+pub struct Difference {
     pub operation: String,
     /// The worst relative error over its values and gradients.
     pub error: f32,
     pub tolerance: f32,
 }
 
-impl Finding {
+impl Difference {
     pub fn passes(&self) -> bool {
         self.error <= self.tolerance
     }
 }
 
-impl Trial {
+impl Comparison {
     /// Runs every operation on one engine from `open`, and on the reference on the CPU.
     pub fn run(
         &self,
         open: impl FnOnce(&Layout) -> Result<Box<dyn Engine>>,
-    ) -> Result<Vec<Finding>> {
+    ) -> Result<Vec<Difference>> {
         let fixture = Fixture::new(self);
-        let mut bench = Bench {
-            tried: open(&fixture.layout)?,
+        let mut bench = EnginePair {
+            tested: open(&fixture.layout)?,
             reference: reference::open_cpu(&fixture.layout, Box::<Alone>::default())?,
             fixture,
         };
@@ -71,26 +71,26 @@ impl Trial {
             // Each rounding is up to 2⁻⁹, and a gradient has been through a dozen of them.
             Precision::Bf16 => 3e-2,
         };
-        let finding = |(operation, error): (&str, f32)| Finding {
+        let difference = |(operation, error): (&str, f32)| Difference {
             operation: operation.into(),
             error,
             tolerance,
         };
-        Ok(errors.into_iter().map(finding).collect())
+        Ok(errors.into_iter().map(difference).collect())
     }
 }
 
 /// Two engines that are given the same work. Its checks give their worst relative error.
-struct Bench {
-    tried: Box<dyn Engine>,
+struct EnginePair {
+    tested: Box<dyn Engine>,
     reference: Box<dyn Engine>,
     fixture: Fixture,
 }
 
-impl Bench {
-    /// The results of the engine on trial, and of the reference.
+impl EnginePair {
+    /// The results of the tested engine, and of the reference.
     fn both<T>(&mut self, mut work: impl FnMut(&mut dyn Engine) -> Result<T>) -> Result<[T; 2]> {
-        Ok([work(self.tried.as_mut())?, work(self.reference.as_mut())?])
+        Ok([work(self.tested.as_mut())?, work(self.reference.as_mut())?])
     }
 
     fn load(&mut self, part: Part, values: &[f32]) -> Result<()> {

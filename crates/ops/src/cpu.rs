@@ -9,8 +9,8 @@ mod attention;
 mod buffer;
 mod copy;
 mod gate;
+mod interpreter;
 mod losses;
-mod machine;
 mod norm;
 mod product;
 mod rows;
@@ -28,7 +28,7 @@ use crate::{
     Tape, Update,
 };
 use buffer::Buffer;
-use machine::Machine;
+use interpreter::Interpreter;
 use threads::within_pool;
 
 const TARGET: Target = Target {
@@ -41,7 +41,7 @@ const TARGET: Target = Target {
 
 pub(crate) fn open(layout: &Layout, collective: Box<dyn Collective>) -> Result<Box<dyn Engine>> {
     Ok(Box::new(Cpu {
-        machine: Machine::new(layout.size(), layout.width()),
+        interpreter: Interpreter::new(layout),
         moments: Default::default(),
         squares: Buffer::default(),
         size: layout.size(),
@@ -52,8 +52,8 @@ pub(crate) fn open(layout: &Layout, collective: Box<dyn Collective>) -> Result<B
 }
 
 struct Cpu {
-    machine: Machine,
-    /// Empty until they are used, which a translator never does.
+    interpreter: Interpreter,
+    /// They stay empty until they are used, which a translator never does.
     moments: [Buffer; 2],
     /// Room for the parts of the gradient's norm.
     squares: Buffer,
@@ -63,16 +63,16 @@ struct Cpu {
     diverged: bool,
 }
 
-fn add_gradient(machine: &mut Machine, shard: &[Tape], gradient: &mut [f32]) {
+fn add_gradient(interpreter: &mut Interpreter, shard: &[Tape], gradient: &mut [f32]) {
     for tape in shard {
-        machine.run(&Program::lower(tape, Pass::ForwardAndBackward, TARGET), gradient);
+        interpreter.run(&Program::lower(tape, Pass::ForwardAndBackward, TARGET), gradient);
     }
 }
 
 impl Engine for Cpu {
     fn load(&mut self, part: Part, values: &[f32]) -> Result<()> {
         let buffer = match part {
-            Part::Weights => self.machine.weights_mut(),
+            Part::Weights => self.interpreter.weights_mut(),
             Part::FirstMoments => self.moments[0].resize(self.size),
             Part::SecondMoments => self.moments[1].resize(self.size),
         };
@@ -82,20 +82,20 @@ impl Engine for Cpu {
 
     fn save(&mut self, part: Part) -> Result<Vec<f32>> {
         Ok(match part {
-            Part::Weights => self.machine.weights().to_vec(),
+            Part::Weights => self.interpreter.weights().to_vec(),
             Part::FirstMoments => self.moments[0].resize(self.size).to_vec(),
             Part::SecondMoments => self.moments[1].resize(self.size).to_vec(),
         })
     }
 
     fn step(&mut self, shards: &[Vec<Tape>], update: &Update) -> Result<Vec<Report>> {
-        let Self { machine, moments, squares, size, collective, votes, diverged } = self;
+        let Self { interpreter, moments, squares, size, collective, votes, diverged } = self;
         for shard in shards {
             let gradient = collective.next_shard(*size)?;
             if let Some(Reading { loss, detail }) = votes.take() {
                 gradient[Meter::VOTES.range()].copy_from_slice(&[loss, detail]);
             }
-            add_gradient(machine, shard, gradient);
+            add_gradient(interpreter, shard, gradient);
         }
         let gradient = collective.sum_shards()?;
         let gradient_norm = within_pool(|| {
@@ -103,7 +103,7 @@ impl Engine for Cpu {
             *diverged |= !norm.is_finite();
             if !*diverged {
                 let [first, second] = moments.each_mut().map(|moment| moment.resize(*size));
-                adam::apply(update, gradient, norm, [machine.weights_mut(), first, second]);
+                adam::apply(update, gradient, norm, [interpreter.weights_mut(), first, second]);
             }
             norm
         });
@@ -121,20 +121,20 @@ impl Engine for Cpu {
 
     fn gradient(&mut self, shard: &[Tape]) -> Result<(Vec<f32>, Readings)> {
         let mut gradient = vec![0.0; self.size];
-        add_gradient(&mut self.machine, shard, &mut gradient);
+        add_gradient(&mut self.interpreter, shard, &mut gradient);
         let readings = Readings::new(&gradient);
         Ok((gradient, readings))
     }
 
     fn reserve(&mut self, memory: &Memory) -> Result<()> {
-        self.machine.memory.resize(memory.size).fill(0.0);
+        self.interpreter.memory.resize(memory.size).fill(0.0);
         Ok(())
     }
 
     fn infer(&mut self, tape: &Tape) -> Result<Inference> {
         let (program, mut meters) =
             (Program::lower(tape, Pass::Forward, TARGET), [0.0; Meter::FLOATS]);
-        let results = self.machine.run(&program, &mut meters);
+        let results = self.interpreter.run(&program, &mut meters);
         Ok(program.inference(&meters, results))
     }
 

@@ -25,7 +25,7 @@ pub fn gpu_count() -> Result<usize> {
     Ok(CudaContext::device_count()? as usize)
 }
 
-/// Joins the other ranks, so it waits for them all. Fused kernels must first pass a trial.
+/// Joins the other ranks, so it waits for them all. Fused kernels must first pass a comparison.
 pub fn open_cuda(layout: &Layout, kernels: Kernels, gpu: &Gpu) -> Result<Box<dyn Engine>> {
     let device = open_device(gpu)?;
     match kernels {
@@ -51,7 +51,7 @@ pub fn open_cuda(layout: &Layout, kernels: Kernels, gpu: &Gpu) -> Result<Box<dyn
     }
 }
 
-/// The fused engine, for a caller that means to put it on trial itself.
+/// The fused engine, for a caller that means to compare it with the reference itself.
 pub fn open_cuda_untried(layout: &Layout, gpu: &Gpu) -> Result<Box<dyn Engine>> {
     gpu::open_untried(layout, Rc::new(CudaDriver::new(&open_device(gpu)?, gpu)?), settings(gpu))
 }

@@ -1,10 +1,10 @@
 //! What every back end offers.
 
-use std::ops::{Index, Range};
+use std::ops::Range;
 
 use bytemuck::{Pod, Zeroable};
 
-use crate::{Memory, Meter, Result, Tape};
+use crate::{Memory, Reading, Readings, Result, Tape};
 
 /// One rank's copy of a model, on one device. It stays on the thread that opened it.
 pub trait Engine {
@@ -22,7 +22,7 @@ pub trait Engine {
     /// Once a gradient is not finite, no update is applied again.
     fn step(&mut self, shards: &[Vec<Tape>], update: &Update) -> Result<Vec<Report>>;
 
-    /// Sets what this rank adds to [`Meter::VOTES`] in the next step, which is otherwise nothing.
+    /// Sets what this rank adds to [`crate::Meter::VOTES`] in the next step, which is otherwise nothing.
     fn vote(&mut self, votes: Reading) -> Result<()>;
 
     /// Waits for the steps under way, and gives their reports.
@@ -31,7 +31,7 @@ pub trait Engine {
     /// One shard's flat gradient and losses, with no update and no other rank.
     fn gradient(&mut self, shard: &[Tape]) -> Result<(Vec<f32>, Readings)>;
 
-    /// Makes room for `memory`'s memos. What was stored before is lost.
+    /// Makes room for `memory`'s matrices. What was stored before is lost.
     fn reserve(&mut self, memory: &Memory) -> Result<()>;
 
     /// Runs a tape forward only, on this rank alone.
@@ -62,22 +62,22 @@ pub struct Update {
     pub epsilon: f32,
     /// A gradient whose norm is larger is scaled down to this.
     pub clip: Option<f32>,
-    /// Every parameter that the tapes use, with neighbours of one age merged.
-    pub ranges: Vec<Aged>,
+    /// Every parameter that the tapes use, with neighbours of one step count merged.
+    pub ranges: Vec<ParamGroup>,
 }
 
 /// Whole parameters whose moments have taken the same number of steps.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Aged {
+pub struct ParamGroup {
     pub range: Range<usize>,
-    /// With this step, so at least 1.
+    /// The count includes this step, so it is at least 1.
     pub steps: u64,
 }
 
 impl Update {
-    /// What turns the moments of `aged` into m̂ and v̂.
-    pub(crate) fn corrections(&self, aged: &Aged) -> [f32; 2] {
-        self.betas.map(|beta| (1.0 / (1.0 - f64::from(beta).powf(aged.steps as f64))) as f32)
+    /// What turns the moments of `group` into m̂ and v̂.
+    pub(crate) fn corrections(&self, group: &ParamGroup) -> [f32; 2] {
+        self.betas.map(|beta| (1.0 / (1.0 - f64::from(beta).powf(group.steps as f64))) as f32)
     }
 }
 
@@ -85,55 +85,16 @@ impl Update {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Report {
     pub readings: Readings,
-    /// Before clipping. If it is not finite, the update was not applied.
+    /// It is measured before clipping. If it is not finite, the update was not applied.
     pub gradient_norm: f32,
-}
-
-/// What the losses added to each [`Meter`].
-#[derive(Clone, Debug, PartialEq)]
-pub struct Readings(Vec<Reading>);
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
-#[repr(C)]
-pub struct Reading {
-    /// The sum of each item's loss times its [`crate::Term::share`].
-    pub loss: f32,
-    /// Of cross-entropy: the same without smoothing. Of discrimination: the shares of the
-    /// samples that were answered right.
-    pub detail: f32,
-}
-
-impl Meter {
-    /// The last meter, which no loss uses. It lets ranks agree on a step at no cost.
-    pub const VOTES: Self = Self(Self::COUNT - 1);
-
-    /// Its place in the gradients.
-    pub(crate) fn range(self) -> Range<usize> {
-        2 * self.0..2 * (self.0 + 1)
-    }
-}
-
-impl Readings {
-    /// From the start of a buffer of gradients.
-    pub(crate) fn new(gradients: &[f32]) -> Self {
-        Self(bytemuck::cast_slice(&gradients[..Meter::FLOATS]).to_vec())
-    }
-}
-
-impl Index<Meter> for Readings {
-    type Output = Reading;
-
-    fn index(&self, meter: Meter) -> &Reading {
-        &self.0[meter.0]
-    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Inference {
     pub readings: Readings,
-    /// Of [`Tape::top_k`]: `k` for each row, best first, and the lower token first in a tie.
+    /// [`Tape::top_k`] leaves `k` for each row, best first, and the lower token first in a tie.
     pub candidates: Vec<Candidate>,
-    /// Of each [`Tape::export`], row-major.
+    /// Each [`Tape::export`] leaves its value here, row by row.
     pub exports: Vec<Vec<f32>>,
 }
 

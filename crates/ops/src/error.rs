@@ -33,11 +33,31 @@ pub enum Error {
 
 impl From<candle_core::Error> for Error {
     fn from(error: candle_core::Error) -> Self {
-        // Candle boxes the driver's error, so only its text tells.
-        if error.to_string().contains("CUDA_ERROR_OUT_OF_MEMORY") {
+        #[cfg(feature = "cuda")]
+        if is_out_of_memory(&error) {
             return Self::OutOfMemory { device: "the GPU".into() };
         }
         Self::Candle(error)
+    }
+}
+
+/// Looks for the driver's own error, which Candle boxes and may then wrap.
+#[cfg(feature = "cuda")]
+fn is_out_of_memory(error: &candle_core::Error) -> bool {
+    use candle_core::Error::{Context, Cuda, WithBacktrace, WithPath};
+    use candle_core::cuda_backend::CudaError;
+    use cudarc::driver::sys::CUresult;
+
+    match error {
+        Context { inner, .. } | WithPath { inner, .. } | WithBacktrace { inner, .. } => {
+            is_out_of_memory(inner)
+        }
+        Cuda(cause) => matches!(
+            cause.downcast_ref::<CudaError>(),
+            Some(CudaError::Cuda(driver) | CudaError::Load { cuda: driver, .. })
+                if driver.0 == CUresult::CUDA_ERROR_OUT_OF_MEMORY
+        ),
+        _ => false,
     }
 }
 
@@ -52,5 +72,27 @@ impl Error {
                 | Self::Unsupported(_)
                 | Self::Mismatch(_)
         )
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_message_that_only_quotes_the_driver_is_not_out_of_memory() {
+        let quote = candle_core::Error::msg("no tensor CUDA_ERROR_OUT_OF_MEMORY");
+        assert!(matches!(Error::from(quote), Error::Candle(_)));
+    }
+
+    #[cfg(feature = "cuda")]
+    #[test]
+    fn the_drivers_error_is_found_inside_candles() {
+        use candle_core::cuda_backend::CudaError;
+        use cudarc::driver::{DriverError, sys::CUresult};
+
+        let wrapped = |code| candle_core::Error::from(CudaError::Cuda(DriverError(code)));
+        assert!(is_out_of_memory(&wrapped(CUresult::CUDA_ERROR_OUT_OF_MEMORY).context("in a sum")));
+        assert!(!is_out_of_memory(&wrapped(CUresult::CUDA_ERROR_INVALID_VALUE)));
     }
 }

@@ -11,10 +11,11 @@ mod update;
 use std::rc::Rc;
 
 pub use driver::{
-    Address, Allocation, Driver, Form, Graph, Lane, Launch, MatrixProduct, Operand, ProductShape,
+    Address, Allocation, Driver, Form, Graph, Launch, MatrixProduct, Operand, ProductShape,
+    StreamId,
 };
 
-use crate::compare::Trial;
+use crate::compare::Comparison;
 use crate::{Engine, Error, Layout, Precision, Result};
 use engine::GpuEngine;
 
@@ -41,10 +42,10 @@ pub fn open(
     let engine = open_untried(layout, driver.clone(), settings)?;
     let head_size = layout.head_size();
     let (heads, precision) = (layout.width() / head_size, settings.precision);
-    let trial = Trial { seed: 1, heads, head_size, longest_row: 40, precision };
-    let findings = trial
+    let comparison = Comparison { seed: 1, heads, head_size, longest_row: 40, precision };
+    let differences = comparison
         .run(|layout| open_untried(layout, driver, Settings { reduces: false, ..settings }))?;
-    match findings.iter().find(|finding| !finding.passes()) {
+    match differences.iter().find(|difference| !difference.passes()) {
         Some(worst) => {
             Err(Error::Mismatch(format!("{} is off by {:.1e}", worst.operation, worst.error)))
         }
@@ -52,7 +53,7 @@ pub fn open(
     }
 }
 
-/// An engine to put on [`Trial`].
+/// An engine that is yet to pass a [`Comparison`].
 pub fn open_untried(
     layout: &Layout,
     driver: Rc<dyn Driver>,

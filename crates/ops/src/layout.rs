@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::Meter;
+use crate::{Meter, Sinusoids};
 
 /// Every block starts at a multiple of this many elements, for vector loads.
 pub(crate) const ALIGNMENT: usize = 64;
@@ -15,6 +15,7 @@ pub(crate) const ALIGNMENT: usize = 64;
 pub struct Layout {
     width: usize,
     head_size: usize,
+    sinusoids: Sinusoids,
     params: Vec<(String, Param)>,
     size: usize,
 }
@@ -28,10 +29,21 @@ pub struct Param {
 }
 
 impl Layout {
-    /// For a model whose states are `width` wide, and whose attention heads `head_size`.
+    /// Starts the plan of a model whose states are `width` wide, in attention heads of `head_size`.
     pub fn new(width: usize, head_size: usize) -> Self {
         // The meters lead the gradients, so that one all-reduce carries both.
-        Self { width, head_size, params: Vec::new(), size: Meter::FLOATS }
+        let size = Meter::FLOATS;
+        Self { width, head_size, sinusoids: Sinusoids::Interleaved, params: Vec::new(), size }
+    }
+
+    /// Picks the position vectors that embeddings add, which are otherwise interleaved.
+    pub fn with_sinusoids(self, sinusoids: Sinusoids) -> Self {
+        Self { sinusoids, ..self }
+    }
+
+    /// Computes the `[MAX_ROW, width]` position vectors, which an engine keeps beside the weights.
+    pub(crate) fn position_table(&self) -> Vec<f32> {
+        self.sinusoids.table(self.width)
     }
 
     pub fn add(&mut self, name: impl Into<String>, rows: usize, columns: usize) -> Param {
@@ -86,21 +98,21 @@ pub struct Memory {
 
 /// A row-major matrix in a [`Memory`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Memo {
+pub struct CacheMatrix {
     pub(crate) offset: usize,
     pub rows: usize,
     pub columns: usize,
 }
 
 impl Memory {
-    /// In elements.
+    /// How many elements its matrices take together.
     pub fn size(&self) -> usize {
         self.size
     }
 
-    pub fn add(&mut self, rows: usize, columns: usize) -> Memo {
-        let memo = Memo { offset: self.size, rows, columns };
+    pub fn add(&mut self, rows: usize, columns: usize) -> CacheMatrix {
+        let cached = CacheMatrix { offset: self.size, rows, columns };
         self.size += (rows * columns).next_multiple_of(ALIGNMENT);
-        memo
+        cached
     }
 }

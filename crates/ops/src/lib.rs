@@ -3,6 +3,29 @@
 //! A model records its forward pass on a [`Tape`], which is plain data. An [`Engine`] holds the
 //! weights and runs tapes. The reference engine walks a tape with Candle and its autograd. The
 //! fused engines lower it to a program of kernel calls, backward pass included, over one arena.
+//!
+//! ```
+//! use mmt_ops::{Alone, Embedding, Kernels, Layout, Lookup, Meter, Projection, Tape, Term};
+//!
+//! let mut layout = Layout::new(16, 16);
+//! let table = layout.add("words", 10, 16);
+//! let mut engine = mmt_ops::open_cpu(&layout, Kernels::Fused, Box::<Alone>::default())?;
+//!
+//! // Look two tokens up, and predict the ones that follow them.
+//! let mut tape = Tape::without_dropout();
+//! let tokens = Lookup { table, ids: vec![3, 4] };
+//! let embedding = Embedding { tokens, scale: 4.0, positions: vec![0, 1], extras: Vec::new() };
+//! let states = tape.embed(embedding, 0.0);
+//! let mean = Term { share: 0.5, weight: 1.0, meter: Meter(0) };
+//! tape.cross_entropy(states, Projection { weight: table, bias: None }, vec![4, 5], 0.0, mean);
+//!
+//! // Weights start as zeros, so all ten tokens are equally likely.
+//! let (gradient, readings) = engine.gradient(&[tape])?;
+//! assert!((readings[mean.meter].loss - 10f32.ln()).abs() < 1e-5);
+//! assert!(gradient[table.range()].iter().any(|&slope| slope != 0.0));
+//! assert!(mmt_ops::operations_run() > 0);
+//! # Ok::<(), mmt_ops::Error>(())
+//! ```
 
 mod collective;
 pub mod compare;
@@ -14,22 +37,29 @@ mod error;
 pub mod gpu;
 mod layout;
 mod mask;
+mod meter;
 mod open;
 mod program;
+mod progress;
 mod reference;
+mod settings;
 mod sinusoids;
 mod tape;
 
 pub use collective::{Alone, Collective};
-pub use engine::{Aged, Candidate, Engine, Inference, Part, Reading, Readings, Report, Update};
+pub use engine::{Candidate, Engine, Inference, ParamGroup, Part, Report, Update};
+/// The earlier name of [`ParamGroup`].
+pub type Aged = ParamGroup;
 pub use error::{Error, Result};
-pub use layout::{Layout, Memo, Memory, Param};
-pub use open::{
-    Gpu, Kernels, Peers, Precision, gpu_count, nccl_id, open_cpu, open_cuda, open_cuda_untried,
-};
+pub use layout::{CacheMatrix, Layout, Memory, Param};
+pub use meter::{Meter, Reading, Readings};
+pub use open::{gpu_count, nccl_id, open_cpu, open_cuda, open_cuda_untried};
+pub use progress::operations_run;
+pub use settings::{Gpu, Kernels, Peers, Precision};
+pub use sinusoids::Sinusoids;
 pub use tape::{
-    Activation, Attention, Blend, Columns, Embedding, Head, LayerNorm, Lookup, Meter, Normed,
-    Projection, Sample, Spans, Tape, Term, Value,
+    Activation, Attention, Blend, Columns, Embedding, Head, LayerNorm, Lookup, Normed, Projection,
+    Sample, Spans, Tape, Term, Value,
 };
 
 /// The most positions in a row, and the most keys that one query may see.

@@ -1,49 +1,6 @@
 //! Chooses a back end.
 
-use crate::{Collective, Engine, Layout, Result, cpu, reference};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kernels {
-    Fused,
-    /// The plain reference.
-    Candle,
-}
-
-/// Of states and matrix products. Weights, gradients and sums are always f32.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Precision {
-    F32,
-    Bf16,
-}
-
-impl Precision {
-    /// Of one element.
-    pub fn bytes(self) -> usize {
-        match self {
-            Self::F32 => 4,
-            Self::Bf16 => 2,
-        }
-    }
-}
-
-#[derive(Clone, Debug)]
-pub struct Gpu {
-    pub ordinal: usize,
-    pub precision: Precision,
-    /// Whether steps replay as CUDA graphs.
-    pub graphs: bool,
-    /// None for a lone rank.
-    pub peers: Option<Peers>,
-}
-
-/// A rank's place in an NCCL group.
-#[derive(Clone, Debug)]
-pub struct Peers {
-    /// From rank 0's [`nccl_id`].
-    pub id: String,
-    pub rank: usize,
-    pub ranks: usize,
-}
+use crate::{Collective, Engine, Kernels, Layout, Result, cpu, reference};
 
 /// An f32 engine on the threads of the current rayon pool.
 pub fn open_cpu(

@@ -21,7 +21,7 @@ use arena::Arena;
 pub(crate) struct Target {
     /// Rounds a number of rows up. Rows that it adds stay finite and get no gradient.
     pub pad: fn(usize) -> usize,
-    /// Of states and their gradients.
+    /// How many bytes an element of a state or of its gradient takes.
     pub element_bytes: usize,
     /// How many rows of logits exist at once, given the size of the vocabulary.
     pub logit_rows: fn(usize) -> usize,
@@ -38,13 +38,13 @@ pub(crate) enum Pass {
 #[derive(Debug, Default)]
 pub(crate) struct Program {
     pub calls: Vec<Call>,
-    /// For each call, whether it only adds to a layer's weight or bias gradient. If the target
+    /// Says whether each call only adds to a layer's weight or bias gradient. If the target
     /// defers these, nothing that they read is written again.
     pub deferrable: Vec<bool>,
     pub data: Data,
-    /// In elements.
+    /// How many elements the arena must hold.
     pub arena_size: usize,
-    /// In words.
+    /// How many 32-bit words the results take.
     pub results_size: usize,
     candidates: Vec<Range<usize>>,
     exports: Vec<Range<usize>>,

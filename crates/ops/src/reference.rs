@@ -4,17 +4,16 @@
 //! spelled out from operations that keep it.
 
 mod attention;
+mod evaluator;
 mod losses;
-mod walk;
 
 use candle_core::{DType, Device, Tensor};
 
-use crate::sinusoids::sinusoids;
 use crate::{
     Collective, Engine, Inference, Layout, MAX_ROW, Memory, Meter, Part, Reading, Readings, Report,
     Result, Tape, Update,
 };
-use walk::Walk;
+use evaluator::Evaluator;
 
 /// Sums flat gradients over shards and ranks, wherever the tensors lie.
 pub(crate) trait Reducer {
@@ -39,7 +38,7 @@ pub(crate) fn open(
         first_moments: zeros(layout.size())?,
         second_moments: zeros(layout.size())?,
         memory: zeros(1)?,
-        sinusoids: Tensor::from_vec(sinusoids(layout.width()), shape, &device)?,
+        sinusoids: Tensor::from_vec(layout.position_table(), shape, &device)?,
         device,
         dtype,
         reducer,
@@ -78,34 +77,34 @@ impl Reference {
         }
     }
 
-    /// Flat, with the meters first.
+    /// The result is flat, and starts with the meters.
     fn shard_gradient(&self, shard: &[Tape]) -> Result<Tensor> {
         let mut total = self.weights.zeros_like()?;
         for tape in shard {
-            total = (total + Walk::gradient(self, tape)?)?;
+            total = (total + Evaluator::gradient(self, tape)?)?;
         }
         Ok(total)
     }
 
     fn adam(&self, gradient: &Tensor, update: &Update) -> Result<()> {
         let [beta1, beta2] = update.betas.map(f64::from);
-        for aged in &update.ranges {
-            let select = |flat: &Tensor| flat.narrow(0, aged.range.start, aged.range.len());
-            let [correction1, correction2] = update.corrections(aged).map(f64::from);
+        for group in &update.ranges {
+            let select = |flat: &Tensor| flat.narrow(0, group.range.start, group.range.len());
+            let [correction1, correction2] = update.corrections(group).map(f64::from);
             let g = select(gradient)?;
             let m = ((select(&self.first_moments)? * beta1)? + (&g * (1.0 - beta1))?)?;
             let v = ((select(&self.second_moments)? * beta2)? + (g.sqr()? * (1.0 - beta2))?)?;
             let deviation = ((&v * correction2)?.sqrt()? + f64::from(update.epsilon))?;
             let change = ((&m * (correction1 * f64::from(update.rate)))? / deviation)?;
             let w = (select(&self.weights)? - change)?;
-            self.weights.slice_set(&w, 0, aged.range.start)?;
-            self.first_moments.slice_set(&m, 0, aged.range.start)?;
-            self.second_moments.slice_set(&v, 0, aged.range.start)?;
+            self.weights.slice_set(&w, 0, group.range.start)?;
+            self.first_moments.slice_set(&m, 0, group.range.start)?;
+            self.second_moments.slice_set(&v, 0, group.range.start)?;
         }
         Ok(())
     }
 
-    /// Of each parameter first, because one long sum in f32 loses its small terms.
+    /// Sums each parameter's squares first, because one long sum in f32 loses its small terms.
     fn norm(&self, gradient: &Tensor) -> Result<f32> {
         let squares = gradient.sqr()?;
         let mut sums = Vec::new();
@@ -138,7 +137,7 @@ impl Engine for Reference {
             self.reducer.add_shard(&gradient)?;
         }
         let gradient = self.reducer.sum_shards()?;
-        // Of a mere view, Candle would bring the whole buffer to the host.
+        // Given a mere view, Candle would bring the whole buffer to the host.
         let meters = gradient.narrow(0, 0, Meter::FLOATS)?.force_contiguous()?;
         let readings = Readings::new(&meters.to_vec1()?);
         let gradient_norm = self.norm(&gradient)?;
@@ -171,7 +170,7 @@ impl Engine for Reference {
     }
 
     fn infer(&mut self, tape: &Tape) -> Result<Inference> {
-        Ok(Walk::inference(self, tape)?)
+        Ok(Evaluator::inference(self, tape)?)
     }
 
     fn sum_values(&mut self, values: &mut [f32]) -> Result<()> {
@@ -201,17 +200,19 @@ impl Reducer for HostReducer {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::compare::Trial;
+    use crate::compare::Comparison;
     use crate::{Alone, Precision};
 
-    /// With f16, because Candle multiplies bf16 only on a GPU.
+    /// This uses f16, because Candle multiplies bf16 only on a GPU.
     #[test]
     fn products_in_half_precision_meet_only_the_looser_tolerance() {
         let passes = |precision| {
-            let trial = Trial { seed: 1, heads: 2, head_size: 16, longest_row: 40, precision };
+            let comparison =
+                Comparison { seed: 1, heads: 2, head_size: 16, longest_row: 40, precision };
             let reducer = Box::new(HostReducer(Box::<Alone>::default()));
-            let findings = trial.run(|layout| open(layout, Device::Cpu, DType::F16, reducer));
-            findings.unwrap().iter().all(|finding| finding.passes())
+            let differences =
+                comparison.run(|layout| open(layout, Device::Cpu, DType::F16, reducer));
+            differences.unwrap().iter().all(|difference| difference.passes())
         };
         assert!(passes(Precision::Bf16) && !passes(Precision::F32));
     }

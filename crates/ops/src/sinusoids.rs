@@ -2,14 +2,51 @@
 
 use crate::MAX_ROW;
 
-/// `[MAX_ROW, width]`. Columns 2i and 2i + 1 are the sine and cosine of position / 10000^(2i/width).
-pub(crate) fn sinusoids(width: usize) -> Vec<f32> {
-    let rates: Vec<f64> =
-        (0..width).map(|column| 1e4f64.powf(-((column & !1) as f64) / width as f64)).collect();
-    let entry = |index: usize| {
-        let (position, column) = (index / width, index % width);
-        let angle = position as f64 * rates[column];
-        (if column % 2 == 0 { angle.sin() } else { angle.cos() }) as f32
-    };
-    (0..MAX_ROW * width).map(entry).collect()
+/// Where the sine and the cosine of position / 10000^(2i / width) lie in a position's vector.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Sinusoids {
+    /// They are columns 2i and 2i + 1, as in Vaswani et al.
+    Interleaved,
+    /// All sines come before all cosines, as in Marian.
+    Concatenated,
+}
+
+impl Sinusoids {
+    /// Computes the `[MAX_ROW, width]` table that the embedding kernels read.
+    pub(crate) fn table(self, width: usize) -> Vec<f32> {
+        let sines = width.div_ceil(2);
+        let wave = |column: usize| {
+            let (i, is_sine) = match self {
+                Self::Interleaved => (column / 2, column.is_multiple_of(2)),
+                Self::Concatenated => (column % sines, column < sines),
+            };
+            (1e4f64.powf(-((2 * i) as f64) / width as f64), is_sine)
+        };
+        let waves: Vec<_> = (0..width).map(wave).collect();
+        let entry = |index: usize| {
+            let (rate, is_sine) = waves[index % width];
+            let angle = (index / width) as f64 * rate;
+            (if is_sine { angle.sin() } else { angle.cos() }) as f32
+        };
+        (0..MAX_ROW * width).map(entry).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_kind_puts_its_sines_and_cosines_in_its_own_order() {
+        // At position 3 of a width of 4, the angles are 3 and 0.03.
+        let [sin0, cos0, sin1, cos1] = [0.141_12, -0.989_992, 0.029_996, 0.999_55];
+        for (kind, expected) in [
+            (Sinusoids::Interleaved, [sin0, cos0, sin1, cos1]),
+            (Sinusoids::Concatenated, [sin0, sin1, cos0, cos1]),
+        ] {
+            let found = &kind.table(4)[12..16];
+            let is_close = found.iter().zip(expected).all(|(a, b)| (a - b).abs() < 1e-6);
+            assert!(is_close, "{kind:?}: {found:?}");
+        }
+    }
 }

@@ -6,13 +6,13 @@
 mod op;
 
 pub use op::{
-    Activation, Attention, Blend, Columns, Embedding, Head, LayerNorm, Lookup, Meter, Normed,
-    Projection, Sample, Spans, Term, Value,
+    Activation, Attention, Blend, Columns, Embedding, Head, LayerNorm, Lookup, Normed, Projection,
+    Sample, Spans, Term, Value,
 };
 pub(crate) use op::{Op, SpanList};
 
 use crate::mask::Mask;
-use crate::{MAX_BANNED, MAX_ROW, Memo};
+use crate::{CacheMatrix, MAX_BANNED, MAX_ROW, Meter};
 
 #[derive(Clone, Debug, Default)]
 pub struct Tape {
@@ -91,7 +91,7 @@ impl Tape {
         output
     }
 
-    /// For each query, its first key and the one after its last. Neither bound may fall from one
+    /// Records each query's first key, and the one after its last. Neither bound may fall from one
     /// query to the next. Sequence borders, causality and the flat context masks are all spans.
     pub fn spans(&mut self, bounds: Vec<[u32; 2]>) -> Spans {
         self.add_spans(SpanList { bounds, key_rows: None })
@@ -103,7 +103,7 @@ impl Tape {
     }
 
     pub fn attend(&mut self, attention: Attention, dropout: f32) -> Value {
-        let Attention { query, key, value, heads, spans } = attention;
+        let Attention { query, key, value, heads, spans, .. } = attention;
         let SpanList { bounds, key_rows } = &self.spans[spans.0];
         let keys = key_rows.as_ref().map_or(key.value.rows, Vec::len);
         assert!(query.count == key.count && key.count == value.count);
@@ -169,16 +169,16 @@ impl Tape {
         self.ops.push(Op::TopK { states, projection, k, banned });
     }
 
-    /// Copies `input` into `memo`, from its `first_row` on. Inference only.
-    pub fn store(&mut self, input: Value, memo: Memo, first_row: usize) {
-        assert!(input.columns == memo.columns && first_row + input.rows <= memo.rows);
-        self.ops.push(Op::Store { input, memo, first_row });
+    /// Copies `input` into `cached`, from its `first_row` on. Inference only.
+    pub fn store(&mut self, input: Value, cached: CacheMatrix, first_row: usize) {
+        assert!(input.columns == cached.columns && first_row + input.rows <= cached.rows);
+        self.ops.push(Op::Store { input, cached, first_row });
     }
 
-    /// All of `memo` as stored so far, for attention's keys and values. Inference only.
-    pub fn recall(&mut self, memo: Memo) -> Value {
-        let output = self.value(memo.rows, memo.columns);
-        self.ops.push(Op::Recall { memo, output });
+    /// All of `cached` as stored so far, for attention's keys and values. Inference only.
+    pub fn recall(&mut self, cached: CacheMatrix) -> Value {
+        let output = self.value(cached.rows, cached.columns);
+        self.ops.push(Op::Recall { cached, output });
         output
     }
 
@@ -221,7 +221,9 @@ impl Tape {
         norm: LayerNorm,
     ) -> Normed {
         let Value { rows, columns, .. } = residual;
-        assert!(norm.gain.columns == columns && norm.bias.columns == columns);
+        assert!(
+            norm.gain.columns == columns && norm.bias.is_none_or(|bias| bias.columns == columns)
+        );
         let sum = if branch.is_some() { self.value(rows, columns) } else { residual };
         let output = Normed { sum, normed: self.value(rows, columns) };
         self.ops.push(Op::AddNorm { residual, branch, mask, norm, output });

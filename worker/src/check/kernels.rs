@@ -1,6 +1,6 @@
 //! Compares every fused kernel with the reference.
 
-use mmt_ops::compare::Trial;
+use mmt_ops::compare::Comparison;
 use mmt_ops::{Alone, Engine, Gpu, Kernels, Layout, MAX_ROW, Precision};
 
 use super::Check;
@@ -34,11 +34,11 @@ fn compare(
     let run = || {
         let (mut count, mut worst, mut faults) = (0, 0f32, Vec::new());
         for (heads, head_size, longest_row) in SHAPES {
-            let trial = Trial { seed: 1, heads, head_size, longest_row, precision };
-            for finding in trial.run(&open).map_err(|error| error.to_string())? {
-                (count, worst) = (count + 1, worst.max(finding.error));
-                if !finding.passes() {
-                    let (operation, error) = (finding.operation, finding.error);
+            let comparison = Comparison { seed: 1, heads, head_size, longest_row, precision };
+            for difference in comparison.run(&open).map_err(|error| error.to_string())? {
+                (count, worst) = (count + 1, worst.max(difference.error));
+                if !difference.passes() {
+                    let (operation, error) = (difference.operation, difference.error);
                     faults.push(format!(
                         "{operation} is off by {error:.1e} with {heads} heads of {head_size}"
                     ));

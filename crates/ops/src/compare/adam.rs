@@ -4,8 +4,8 @@ use rand::Rng;
 
 use super::distance::{self, unless, worst};
 use super::fixture::VOCABULARY;
-use super::{Bench, cases};
-use crate::{Aged, Engine, Meter, Part, Report, Result, Tape, Term, Update};
+use super::{EnginePair, cases};
+use crate::{Engine, Meter, ParamGroup, Part, Report, Result, Tape, Term, Update};
 
 const PARTS: [Part; 3] = [Part::Weights, Part::FirstMoments, Part::SecondMoments];
 /// Enough for an engine that records a graph on the second or third sight of a shape to replay it.
@@ -13,7 +13,7 @@ const STEPS: u64 = 5;
 
 type Step = (Vec<Vec<Tape>>, Update);
 
-impl Bench {
+impl EnginePair {
     pub(super) fn adam(&mut self) -> Result<f32> {
         // From zero moments, an update is the gradient's sign, which rounding flips where it is small.
         for (part, range) in [(Part::FirstMoments, -1e-4..1e-4), (Part::SecondMoments, 1e-6..2e-6)]
@@ -54,7 +54,7 @@ impl Bench {
         }
 
         // An engine that keeps its weights in a second form must have brought that up to date.
-        self.reference.load(Part::Weights, &self.tried.save(Part::Weights)?)?;
+        self.reference.load(Part::Weights, &self.tested.save(Part::Weights)?)?;
         let tape = self.fixture.record(cases::pre_norm, false);
         errors.push(self.values(&tape)?);
         Ok(worst(errors))
@@ -69,7 +69,7 @@ impl Bench {
         let mut steps = [self.step(STEPS + 1), self.step(STEPS + 2)];
         steps[0].0.push(vec![tape]);
 
-        let engine = self.tried.as_mut();
+        let engine = self.tested.as_mut();
         let state = |engine: &mut dyn Engine| {
             PARTS.iter().map(|&part| engine.save(part)).collect::<Result<Vec<_>>>()
         };
@@ -92,8 +92,8 @@ impl Bench {
             epsilon: 1e-3,
             clip: [None, Some(0.5), Some(1e3)][step as usize % 3],
             ranges: vec![
-                Aged { range: first..border, steps: step + 6 },
-                Aged { range: border..f.layout.size(), steps: step },
+                ParamGroup { range: first..border, steps: step + 6 },
+                ParamGroup { range: border..f.layout.size(), steps: step },
             ],
         };
         (shards, update)

@@ -6,12 +6,13 @@ use rand::Rng;
 
 use super::fixture::{DROPOUT, Fixture, VOCABULARY};
 use crate::{
-    Activation, Attention, Blend, Embedding, Head, Meter, Projection, Sample, Tape, Value,
+    Activation, Attention, Blend, Embedding, Head, LayerNorm, Meter, Projection, Sample, Tape,
+    Value,
 };
 
 pub(super) type Case = fn(&mut Fixture, &mut Tape);
 
-pub(super) const CASES: [(&str, Case); 16] = [
+pub(super) const CASES: [(&str, Case); 17] = [
     ("embedding", embedding),
     ("cross-entropy", cross_entropy),
     ("linear", linear),
@@ -28,6 +29,7 @@ pub(super) const CASES: [(&str, Case); 16] = [
     ("Swish", |f, tape| activation(f, tape, Activation::Swish)),
     ("gate by element", gate_by_element),
     ("gate by token", gate_by_token),
+    ("other scales, and a norm without bias", other_scales),
 ];
 
 fn source(f: &mut Fixture, tape: &mut Tape) -> Value {
@@ -68,8 +70,10 @@ fn feed_forward(f: &mut Fixture, tape: &mut Tape) {
     let rows = f.sources.iter().map(Range::len).sum();
     // The sinusoids of position 0 are zeros and ones.
     let (tokens, extra) = (f.look_up(f.params.zeros, rows), f.look_up(f.params.exact_states, rows));
-    let states =
-        tape.embed(Embedding { tokens, positions: vec![0; rows], extras: vec![extra] }, 0.0);
+    let states = tape.embed(
+        Embedding { tokens, scale: 1.0, positions: vec![0; rows], extras: vec![extra] },
+        0.0,
+    );
     let hidden = tape.linear_relu(states, f.params.widen);
     let hidden = tape.dropout(hidden, DROPOUT);
     tape.export(hidden);
@@ -118,9 +122,9 @@ fn gather(f: &mut Fixture, tape: &mut Tape) {
 }
 
 fn attend_to_self(f: &mut Fixture, tape: &mut Tape, states: Value, bounds: Vec<[u32; 2]>) -> Value {
-    let [query, key, value] = tape.linear(states, f.projections(0..3)).split();
+    let qkv = tape.linear(states, f.projections(0..3)).split();
     let spans = tape.spans(bounds);
-    tape.attend(Attention { query, key, value, heads: f.heads, spans }, DROPOUT)
+    tape.attend(f.attention(qkv, spans), DROPOUT)
 }
 
 fn attend_to_other(
@@ -133,7 +137,7 @@ fn attend_to_other(
     let query = tape.linear(queries, f.projections(0..1)).into();
     let [key, value] = tape.linear(keys, f.projections(1..3)).split();
     let spans = tape.spans(bounds);
-    let mixed = tape.attend(Attention { query, key, value, heads: f.heads, spans }, DROPOUT);
+    let mixed = tape.attend(f.attention([query, key, value], spans), DROPOUT);
     f.probe(tape, mixed);
 }
 
@@ -201,6 +205,18 @@ fn post_norm(f: &mut Fixture, tape: &mut Tape) {
         states = tape.add_norm(states, branch, DROPOUT, f.norm(layer)).normed;
     }
     f.probe(tape, states);
+}
+
+/// No kernel may assume the scales or the biases of the original Transformer.
+fn other_scales(f: &mut Fixture, tape: &mut Tape) {
+    let rows = f.sources.iter().map(Range::len).sum();
+    let usual = f.embedding(rows);
+    let states = tape.embed(Embedding { scale: 0.5 * usual.scale, ..usual }, DROPOUT);
+    let qkv = tape.linear(states, Projection { bias: None, ..f.projections(0..3) }).split();
+    let usual = f.attention(qkv, tape.spans(bounds(&f.sources, |rows, _| [rows.start, rows.end])));
+    let mixed = tape.attend(Attention { temperature: 0.6 * usual.temperature, ..usual }, DROPOUT);
+    let normed = tape.add_norm(states, mixed, DROPOUT, LayerNorm { bias: None, ..f.norm(0) });
+    f.probe(tape, normed.normed);
 }
 
 /// A sequence's first row is its context, and its second half the utterance. The heads take turns.

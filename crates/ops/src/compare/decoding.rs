@@ -2,15 +2,15 @@
 
 use std::collections::BTreeSet;
 
-use super::Bench;
+use super::EnginePair;
 use super::distance::{self, unless, worst};
 use super::fixture::{BANNED, VOCABULARY};
-use crate::{Attention, Candidate, Memory, Projection, Result, Tape};
+use crate::{Candidate, Memory, Projection, Result, Tape};
 
 const BEAMS: usize = 5;
 const OFFERED: usize = 8;
 
-impl Bench {
+impl EnginePair {
     pub(super) fn top_k(&mut self) -> Result<f32> {
         let (f, mut tape) = (&mut self.fixture, Tape::without_dropout());
         let states = f.states(&mut tape, &f.sources.clone());
@@ -20,7 +20,7 @@ impl Bench {
         let allowed = VOCABULARY - BANNED.len();
         tape.top_k(states, output, OFFERED, &BANNED);
         ranking.top_k(states, output, allowed, &BANNED);
-        let found = self.tried.infer(&tape)?.candidates;
+        let found = self.tested.infer(&tape)?.candidates;
         let rankings = self.reference.infer(&ranking)?.candidates;
         let found: Vec<_> = found.chunks(OFFERED).collect();
         let rankings: Vec<_> = rankings.chunks(allowed).collect();
@@ -43,7 +43,7 @@ impl Bench {
     pub(super) fn cached_attention(&mut self) -> Result<f32> {
         const STEPS: usize = 4;
         let f = &mut self.fixture;
-        let (width, heads, source_rows) = (f.layout.width(), f.heads, f.sources[5].end as usize);
+        let (width, source_rows) = (f.layout.width(), f.sources[5].end as usize);
         let mut memory = Memory::default();
         let (source, cache) =
             (memory.add(source_rows, 2 * width), memory.add(STEPS * BEAMS, 2 * width));
@@ -71,9 +71,9 @@ impl Bench {
             let shared =
                 [0, 0, 2, 2, 5].map(|index| [f.sources[index].start, f.sources[index].end]);
             let scattered = tape.scattered_spans(own.collect(), histories.concat());
-            for (memo, spans) in [(cache, scattered), (source, tape.spans(shared.to_vec()))] {
-                let [key, value] = tape.recall(memo).split();
-                let mixed = tape.attend(Attention { query, key, value, heads, spans }, 0.0);
+            for (cached, spans) in [(cache, scattered), (source, tape.spans(shared.to_vec()))] {
+                let [key, value] = tape.recall(cached).split();
+                let mixed = tape.attend(f.attention([query, key, value], spans), 0.0);
                 tape.export(mixed);
             }
             tapes.push(tape);

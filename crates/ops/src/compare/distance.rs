@@ -11,7 +11,7 @@ pub(super) fn worst(errors: impl IntoIterator<Item = f32>) -> f32 {
     errors.into_iter().map(counted).fold(0.0, f32::max)
 }
 
-/// For what is either right or wrong.
+/// Gives the error of something that is either right or wrong.
 pub(super) fn unless(right: bool) -> f32 {
     if right { 0.0 } else { f32::INFINITY }
 }
@@ -20,7 +20,7 @@ pub(super) fn numbers(found: f32, expected: f32) -> f32 {
     (found - expected).abs() / expected.abs().max(USUAL_SIZE)
 }
 
-/// In the L2 norm. Where zeros are expected, only zeros will do.
+/// Gives the relative error in the L2 norm. Where zeros are expected, only zeros will do.
 pub(super) fn tensors(found: &[f32], expected: &[f32]) -> f32 {
     let (mut error, mut size) = (0.0, 0.0);
     for (&found, &expected) in found.iter().zip(expected) {
@@ -36,7 +36,7 @@ pub(super) fn lists<T>(found: &[T], expected: &[T], distance: impl Fn(&T, &T) ->
     worst(errors.chain([unless(found.len() == expected.len())]))
 }
 
-/// Of two flat buffers, one parameter at a time.
+/// Compares two flat buffers, one parameter at a time.
 pub(super) fn parameters(layout: &Layout, found: &[f32], expected: &[f32]) -> f32 {
     worst(layout.params().map(|(_, param)| {
         let range = param.range();

@@ -1,15 +1,15 @@
-//! The random weights and sequences of a trial.
+//! The random weights and sequences of a comparison.
 
 use std::ops::Range;
 
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
-use super::Trial;
+use super::Comparison;
 use super::cases::Case;
 use crate::{
-    Embedding, Head, LayerNorm, Layout, Lookup, MAX_ROW, Meter, Param, Projection, Tape, Term,
-    Value,
+    Attention, Columns, Embedding, Head, LayerNorm, Layout, Lookup, MAX_ROW, Meter, Param,
+    Projection, Spans, Tape, Term, Value,
 };
 
 /// No multiple of 8, and more than a stretch of 128.
@@ -35,12 +35,12 @@ pub(super) struct Params {
     /// Small multiples of a power of two, which no precision rounds.
     pub exact_states: Param,
     pub zeros: Param,
-    /// Of few distinct values.
+    /// It has few distinct values, so that many logits tie.
     pub tied_bias: Param,
     /// From `exact_states` it gives exact sums, none of them zero, so that rounding flips no ReLU.
     pub widen: Projection,
     pub narrow: Projection,
-    /// The first of those that the trial of Adam updates.
+    /// The first of those that the comparison of Adam updates.
     pub tokens: Param,
     pub turns: Param,
     pub speakers: Param,
@@ -54,10 +54,10 @@ pub(super) struct Params {
 }
 
 impl Fixture {
-    pub fn new(trial: &Trial) -> Self {
-        let width = trial.heads * trial.head_size;
-        let mut random = ChaCha8Rng::seed_from_u64(trial.seed);
-        let mut layout = Layout::new(width, trial.head_size);
+    pub fn new(comparison: &Comparison) -> Self {
+        let width = comparison.heads * comparison.head_size;
+        let mut random = ChaCha8Rng::seed_from_u64(comparison.seed);
+        let mut layout = Layout::new(width, comparison.head_size);
         let mut weights = Vec::new();
         // `value` is given an element's index, and a random number from -1 to 1.
         let mut add = |name: &str, rows, columns, value: &dyn Fn(usize, f32) -> f32| {
@@ -101,14 +101,14 @@ impl Fixture {
             }),
         };
 
-        let longest = trial.longest_row.clamp(2, MAX_ROW) as u32;
+        let longest = comparison.longest_row.clamp(2, MAX_ROW) as u32;
         let mut odd = || (random.random_range(2..19) | 1).min(longest);
         let sources = sequences([odd(), 1, longest, odd(), 2, odd()]);
         let targets = sequences([1, odd(), longest.div_ceil(2), longest.min(33), odd(), odd()]);
-        Self { layout, weights, random, heads: trial.heads, sources, targets, params }
+        Self { layout, weights, random, heads: comparison.heads, sources, targets, params }
     }
 
-    /// With new ids and masks each time, and the same shapes.
+    /// Each recording has new ids and masks, and the same shapes.
     pub fn record(&mut self, case: Case, dropout: bool) -> Tape {
         let mut tape = if dropout {
             Tape::with_dropout(self.random.random())
@@ -129,7 +129,14 @@ impl Fixture {
 
     pub fn embedding(&mut self, rows: usize) -> Embedding {
         let tokens = self.look_up(self.params.tokens, rows);
-        Embedding { tokens, positions: self.ids(rows, MAX_ROW), extras: Vec::new() }
+        let scale = (self.layout.width() as f32).sqrt();
+        Embedding { tokens, scale, positions: self.ids(rows, MAX_ROW), extras: Vec::new() }
+    }
+
+    /// Builds an attention with the usual temperature.
+    pub fn attention(&self, [query, key, value]: [Columns; 3], spans: Spans) -> Attention {
+        let temperature = (self.layout.head_size() as f64).sqrt();
+        Attention { query, key, value, heads: self.heads, temperature, spans }
     }
 
     /// Random states, one for each row of `sequences`.
@@ -152,7 +159,7 @@ impl Fixture {
         let width = self.layout.width();
         let [gain, bias] = [which, 2 + which]
             .map(|part| self.params.norms.select_columns(part * width..(part + 1) * width));
-        LayerNorm { gain, bias, epsilon: [1e-6, 0.25][which] }
+        LayerNorm { gain, bias: Some(bias), epsilon: [1e-6, 0.25][which] }
     }
 
     /// Tied to the embedding.

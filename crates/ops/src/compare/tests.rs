@@ -1,4 +1,4 @@
-//! A trial must be able to fail: each fault here is caught, and blamed on its own operation.
+//! A comparison must be able to fail: each fault here is caught, and blamed on its own operation.
 
 use super::*;
 use crate::mask::Mask;
@@ -75,14 +75,19 @@ impl Engine for Faulty {
 /// Checks, at the looser tolerance, that `fault` fails `caught` and leaves `spared` alone.
 #[track_caller]
 fn check(fault: Fault, caught: &str, spared: &str) {
-    let trial =
-        Trial { seed: 1, heads: 2, head_size: 16, longest_row: 20, precision: Precision::Bf16 };
+    let comparison = Comparison {
+        seed: 1,
+        heads: 2,
+        head_size: 16,
+        longest_row: 20,
+        precision: Precision::Bf16,
+    };
     let open = |layout: &Layout| -> Result<Box<dyn Engine>> {
         Ok(Box::new(Faulty(cpu::open(layout, Box::<Alone>::default())?, fault)))
     };
-    let findings = trial.run(open).unwrap();
-    let passes = |name: &str| findings.iter().find(|f| f.operation == name).unwrap().passes();
-    assert!(!passes(caught) && passes(spared), "{findings:#?}");
+    let differences = comparison.run(open).unwrap();
+    let passes = |name: &str| differences.iter().find(|f| f.operation == name).unwrap().passes();
+    assert!(!passes(caught) && passes(spared), "{differences:#?}");
 }
 
 #[test]
@@ -113,6 +118,23 @@ fn another_epsilon_is_caught() {
         }
     });
     check(fault, "add and norm, post-norm", "linear");
+}
+
+#[test]
+fn a_kernel_that_assumes_the_usual_scales_is_caught() {
+    let embedding = Fault::Op(|op| {
+        if let Op::Embed { embedding, .. } = op {
+            embedding.scale = 32f32.sqrt();
+        }
+    });
+    let attention = Fault::Op(|op| {
+        if let Op::Attend { attention, .. } = op {
+            attention.temperature = 4.0;
+        }
+    });
+    for fault in [embedding, attention] {
+        check(fault, "other scales, and a norm without bias", "self-attention");
+    }
 }
 
 #[test]

@@ -19,10 +19,10 @@ pub(super) fn norm(gradient: &[f32], scratch: &mut Buffer) -> f32 {
 /// `parts` are the weights and the two moments.
 pub(super) fn apply(update: &Update, gradient: &[f32], norm: f32, mut parts: [&mut [f32]; 3]) {
     let scale = update.clip.map_or(1.0, |clip| (clip / norm).min(1.0));
-    for aged in &update.ranges {
-        let corrections = update.corrections(aged);
-        let [w, m, v] = parts.each_mut().map(|part| part[aged.range.clone()].chunks_mut(STRETCH));
-        let tasks = gradient[aged.range.clone()].chunks(STRETCH).zip(w).zip(m.zip(v));
+    for group in &update.ranges {
+        let corrections = update.corrections(group);
+        let [w, m, v] = parts.each_mut().map(|part| part[group.range.clone()].chunks_mut(STRETCH));
+        let tasks = gradient[group.range.clone()].chunks(STRETCH).zip(w).zip(m.zip(v));
         each(tasks, |((g, w), (m, v))| vectorised!(step(update, corrections, scale, g, [w, m, v])));
     }
 }

@@ -8,7 +8,7 @@ use super::copy::transpose;
 use super::softmax::Block;
 use super::threads::{TASK_ROWS, each};
 use super::tile::{Left, Onto, multiply};
-use super::view::{Lender, View, ViewMut, blocks};
+use super::view::{Operands, View, ViewMut, blocks};
 use crate::mask::Mask;
 use crate::program::{Attend, AttendGradients, Data};
 
@@ -16,11 +16,11 @@ thread_local! {
     static SCRATCH: RefCell<[Buffer; 5]> = RefCell::default();
 }
 
-pub(super) fn attend(call: &Attend, data: &Data, lender: &Lender) {
-    let inputs = Inputs::new(call, data, lender);
+pub(super) fn attend(call: &Attend, data: &Data, operands: &Operands) {
+    let inputs = Inputs::new(call, data, operands);
     let key_rows = call.key_rows.map(|rows| &data[rows]);
-    let outputs = lender.write(call.output).row_blocks(TASK_ROWS);
-    let log_sums = lender.write(call.log_sums).row_blocks(TASK_ROWS);
+    let outputs = operands.write(call.output).row_blocks(TASK_ROWS);
+    let log_sums = operands.write(call.log_sums).row_blocks(TASK_ROWS);
     each(outputs.zip(log_sums), |((queries, mut output), (_, mut log_sums))| {
         SCRATCH.with_borrow_mut(|[turned, weights, picked_keys, picked_values, _]| {
             for block in inputs.blocks(queries.clone()) {
@@ -54,12 +54,12 @@ pub(super) fn attend_backward(
     call: &Attend,
     gradients: &AttendGradients,
     data: &Data,
-    lender: &Lender,
+    operands: &Operands,
 ) {
-    let inputs = Inputs::new(call, data, lender);
-    let (given, log_sums) = (lender.read(gradients.output), lender.read(call.log_sums));
+    let inputs = Inputs::new(call, data, operands);
+    let (given, log_sums) = (operands.read(gradients.output), operands.read(call.log_sums));
     let mut rest =
-        [gradients.query, gradients.key, gradients.value].map(|matrix| lender.write(matrix));
+        [gradients.query, gradients.key, gradients.value].map(|matrix| operands.write(matrix));
     let tasks = independent_parts(inputs.spans, call.key.rows).map(|(queries, keys)| {
         let [query, key, value] = &mut rest;
         let found = [
@@ -170,16 +170,18 @@ struct Inputs<'a> {
     key: View<'a>,
     value: View<'a>,
     heads: usize,
+    scale: f32,
     spans: &'a [[u32; 2]],
     mask: Option<Mask>,
 }
 
 impl<'a> Inputs<'a> {
-    fn new(call: &Attend, data: &'a Data, lender: &'a Lender) -> Self {
+    fn new(call: &Attend, data: &'a Data, operands: &'a Operands) -> Self {
         let [query, key, value] =
-            [call.query, call.key, call.value].map(|matrix| lender.read(matrix));
+            [call.query, call.key, call.value].map(|matrix| operands.read(matrix));
         let mask = call.mask.map(|mask| data[mask][0]);
-        Self { query, key, value, heads: call.heads, spans: &data[call.key_spans], mask }
+        let scale = f32::from_bits(call.scale);
+        Self { query, key, value, heads: call.heads, scale, spans: &data[call.key_spans], mask }
     }
 
     /// Each head, with its columns.
@@ -189,14 +191,13 @@ impl<'a> Inputs<'a> {
 
     /// A block ends with its sequence, so that few of its scores go unused.
     fn blocks(&self, mut rest: Range<usize>) -> impl Iterator<Item = Block> {
-        let head_size = self.query.columns() / self.heads;
         std::iter::from_fn(move || {
             let limit = rest.end.min(rest.start + LINE);
             let end = (rest.start + 1..limit).find(|&next| !continues(self.spans, next));
             let queries = rest.start..end.unwrap_or(limit);
             rest.start = queries.end;
             (!queries.is_empty())
-                .then(|| Block::new(queries, self.spans, self.heads, head_size, self.mask))
+                .then(|| Block::new(queries, self.spans, self.heads, self.scale, self.mask))
         })
     }
 }

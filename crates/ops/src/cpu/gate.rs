@@ -3,23 +3,23 @@
 use super::rows::each_row;
 use super::simd::{add_scaled, dot, sigmoid, sum, vectorised};
 use super::threads::{TASK_ROWS, each};
-use super::view::{Lender, View};
+use super::view::{Operands, View};
 use crate::program::{Blend, BlendGradients, Matrix, Score};
 
-pub(super) fn score(call: &Score, lender: &Lender) {
-    let (input, weight) = (lender.read(call.input), lender.read(call.weight).row(0));
-    let bias = call.bias.map_or(0.0, |bias| lender.read(bias).row(0)[0]);
-    each_row!(lender.write(call.output), |row, values| {
+pub(super) fn score(call: &Score, operands: &Operands) {
+    let (input, weight) = (operands.read(call.input), operands.read(call.weight).row(0));
+    let bias = call.bias.map_or(0.0, |bias| operands.read(bias).row(0)[0]);
+    each_row!(operands.write(call.output), |row, values| {
         values.fill(dot(input.row(row), weight) + bias)
     });
 }
 
 /// On one thread, so that the weight's gradient is summed in the order of the rows.
-pub(super) fn score_backward(input: View, weight: View, gradients: &Score, lender: &Lender) {
-    let of_output = lender.read(gradients.output);
+pub(super) fn score_backward(input: View, weight: View, gradients: &Score, operands: &Operands) {
+    let of_output = operands.read(gradients.output);
     let [mut of_input, mut of_weight] =
-        [gradients.input, gradients.weight].map(|m| lender.write(m));
-    let mut of_bias = gradients.bias.map(|bias| lender.write(bias));
+        [gradients.input, gradients.weight].map(|m| operands.write(m));
+    let mut of_bias = gradients.bias.map(|bias| operands.write(bias));
     vectorised! {
         for row in 0..input.rows() {
             let of_score = sum(of_output.row(row));
@@ -34,18 +34,20 @@ pub(super) fn score_backward(input: View, weight: View, gradients: &Score, lende
     }
 }
 
-pub(super) fn blend(call: &Blend, lender: &Lender) {
-    let inputs = call.inputs.map(|input| lender.read(input));
-    each_row!(lender.write(call.output), |row, values| {
+pub(super) fn blend(call: &Blend, operands: &Operands) {
+    let inputs = call.inputs.map(|input| operands.read(input));
+    each_row!(operands.write(call.output), |row, values| {
         for (value, (gate, first, second)) in values.iter_mut().zip(gated(inputs, row)) {
             *value = gate.mul_add(first - second, second);
         }
     });
 }
 
-pub(super) fn blend_backward(inputs: [Matrix; 4], gradients: &BlendGradients, lender: &Lender) {
-    let (inputs, given) = (inputs.map(|input| lender.read(input)), lender.read(gradients.output));
-    let [firsts, seconds, logits] = gradients.inputs.map(|m| lender.write(m).row_blocks(TASK_ROWS));
+pub(super) fn blend_backward(inputs: [Matrix; 4], gradients: &BlendGradients, operands: &Operands) {
+    let (inputs, given) =
+        (inputs.map(|input| operands.read(input)), operands.read(gradients.output));
+    let [firsts, seconds, logits] =
+        gradients.inputs.map(|m| operands.write(m).row_blocks(TASK_ROWS));
     each(firsts.zip(seconds).zip(logits), |((first, (_, mut seconds)), (_, mut logits))| {
         let (rows, mut firsts) = first;
         vectorised! {
@@ -62,7 +64,7 @@ pub(super) fn blend_backward(inputs: [Matrix; 4], gradients: &BlendGradients, le
     });
 }
 
-/// For each column of `row`: the gate, the first input and the second.
+/// Gives the gate, the first input and the second, for each column of `row`.
 #[inline(always)]
 fn gated([first, second, a, b]: [View; 4], row: usize) -> impl Iterator<Item = (f32, f32, f32)> {
     let logits = a.row(row).iter().zip(b.row(row));

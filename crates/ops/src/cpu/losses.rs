@@ -5,7 +5,7 @@ use super::simd::{add_scaled, dot, exp, max, sum, vectorised};
 use super::threads::each;
 use super::view::{View, ViewMut};
 use crate::Candidate;
-use crate::program::{Question, SoftmaxTerm, Tally};
+use crate::program::{ClassifierSample, LossTerm, SoftmaxTerm};
 
 /// How many rows of logits make a task.
 const LOGIT_ROWS: usize = 8;
@@ -96,7 +96,7 @@ fn exponentiate(row: &mut [f32]) -> (f32, f32) {
 /// On one thread: it reads each state once, and the samples share their heads' gradients.
 pub(super) fn discriminate(
     states: View,
-    questions: &[Question],
+    questions: &[ClassifierSample],
     weights: &[f32],
     mut state_gradients: Option<ViewMut>,
     gradients: &mut [f32],
@@ -147,7 +147,7 @@ pub(super) fn discriminate(
 }
 
 /// Adds a loss and its detail to their meter.
-fn record(tally: Tally, reading: [f32; 2], gradients: &mut [f32]) {
+fn record(tally: LossTerm, reading: [f32; 2], gradients: &mut [f32]) {
     gradients[tally.meter as usize] += tally.share * reading[0];
     gradients[tally.meter as usize + 1] += tally.share * reading[1];
 }

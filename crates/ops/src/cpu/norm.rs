@@ -4,15 +4,16 @@ use super::buffer::Buffer;
 use super::rows::{column_sums, drop_out};
 use super::simd::{add_scaled, dot, sum, vectorised};
 use super::threads::{TASK_ROWS, each};
-use super::view::{Lender, View, ViewMut};
+use super::view::{Operands, View, ViewMut};
 use crate::program::{AddNorm, AddNormBackward, Data};
 
-pub(super) fn add_norm(call: &AddNorm, data: &Data, lender: &Lender) {
-    let (residual, branch) = (lender.read(call.residual), call.branch.map(|b| lender.read(b)));
-    let (gain, bias) = (lender.read(call.gain).row(0), lender.read(call.bias).row(0));
+pub(super) fn add_norm(call: &AddNorm, data: &Data, operands: &Operands) {
+    let (residual, branch) = (operands.read(call.residual), call.branch.map(|b| operands.read(b)));
+    let (gain, bias) =
+        (operands.read(call.gain).row(0), call.bias.map(|b| operands.read(b).row(0)));
     let (mask, epsilon) = (call.mask.map(|mask| data[mask][0]), f32::from_bits(call.epsilon));
-    let sums = branch.map(|_| lender.write(call.sum));
-    each(blocks_of(lender.write(call.normed), sums), |(first_row, mut normed, mut sums)| {
+    let sums = branch.map(|_| operands.write(call.sum));
+    each(blocks_of(operands.write(call.normed), sums), |(first_row, mut normed, mut sums)| {
         vectorised! {
             for place in 0..normed.rows() {
                 let (row, normed) = (first_row + place, normed.row(place));
@@ -24,6 +25,12 @@ pub(super) fn add_norm(call: &AddNorm, data: &Data, lender: &Lender) {
                     input = sum;
                 }
                 let scale = centre(input, epsilon, normed);
+                let Some(bias) = bias else {
+                    for (value, gain) in normed.iter_mut().zip(gain) {
+                        *value = *value * scale * gain;
+                    }
+                    continue;
+                };
                 for ((value, gain), bias) in normed.iter_mut().zip(gain).zip(bias) {
                     *value = (*value * scale).mul_add(*gain, *bias);
                 }
@@ -35,18 +42,18 @@ pub(super) fn add_norm(call: &AddNorm, data: &Data, lender: &Lender) {
 pub(super) fn add_norm_backward(
     call: &AddNormBackward,
     data: &Data,
-    lender: &Lender,
+    operands: &Operands,
     scratch: &mut Buffer,
 ) {
-    let (inputs, gain) = (lender.read(call.sum), lender.read(call.gain).row(0));
-    let (normed_gradient, width) = (lender.read(call.normed_gradient), gain.len());
-    let sum_gradient = call.sum_gradient.map(|gradient| lender.read(gradient));
+    let (inputs, gain) = (operands.read(call.sum), operands.read(call.gain).row(0));
+    let (normed_gradient, width) = (operands.read(call.normed_gradient), gain.len());
+    let sum_gradient = call.sum_gradient.map(|gradient| operands.read(gradient));
     let (mask, epsilon) = (call.mask.map(|mask| data[mask][0]), f32::from_bits(call.epsilon));
-    let branch_gradient = call.branch_gradient.map(|gradient| lender.write(gradient));
+    let branch_gradient = call.branch_gradient.map(|gradient| operands.write(gradient));
 
-    // For each block: its part of the gain's gradient, of the bias's, and room for a centred row.
+    // Each block gets room for its parts of the gain's and the bias's gradients, and a centred row.
     let partials = scratch.resize(inputs.rows().div_ceil(TASK_ROWS) * 3 * width);
-    let blocks = blocks_of(lender.write(call.residual_gradient), branch_gradient);
+    let blocks = blocks_of(operands.write(call.residual_gradient), branch_gradient);
     each(blocks.zip(partials.chunks_mut(3 * width)), |(block, partial)| {
         let (first_row, mut residual_gradient, mut branch_gradient) = block;
         partial.fill(0.0);
@@ -82,8 +89,10 @@ pub(super) fn add_norm_backward(
     let partials = View::new(partials, 3 * width);
     let part =
         |index: usize| partials.select(0..partials.rows(), index * width..(index + 1) * width);
-    column_sums(part(0), lender.write(call.gain_gradient));
-    column_sums(part(1), lender.write(call.bias_gradient));
+    column_sums(part(0), operands.write(call.gain_gradient));
+    if let Some(bias_gradient) = call.bias_gradient {
+        column_sums(part(1), operands.write(bias_gradient));
+    }
 }
 
 /// Takes the mean from `input`, and gives one over its deviation.
@@ -96,7 +105,7 @@ fn centre(input: &[f32], epsilon: f32, centred: &mut [f32]) -> f32 {
     (dot(centred, centred) / input.len() as f32 + epsilon).sqrt().recip()
 }
 
-/// The same rows of two outputs, with the number of the first.
+/// Cuts two outputs into blocks of the same rows, and gives each block's first row too.
 fn blocks_of<'a>(
     always: ViewMut<'a>,
     mut sometimes: Option<ViewMut<'a>>,

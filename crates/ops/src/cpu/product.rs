@@ -17,7 +17,7 @@ use super::buffer::Buffer;
 use super::copy::{copy, transpose};
 use super::threads::each;
 use super::tile::Onto;
-use super::view::{Lender, View, ViewMut};
+use super::view::{Operands, View, ViewMut};
 use crate::program::{Form, Matrix, Product};
 
 /// The terms that are summed before the output is touched. Only this shapes the rounding.
@@ -30,16 +30,16 @@ thread_local! {
 /// Runs products, and keeps each weight packed until the weights change.
 #[derive(Default)]
 pub(super) struct Multiplier {
-    weights: HashMap<(Matrix, Form), Kept>,
-    states: Kept,
+    weights: HashMap<(Matrix, Form), PackedFactor>,
+    states: PackedFactor,
 }
 
-struct Kept {
+struct PackedFactor {
     packed: Box<dyn Packed>,
     current: bool,
 }
 
-impl Default for Kept {
+impl Default for PackedFactor {
     fn default() -> Self {
         #[cfg(target_arch = "x86_64")]
         if let Some(strips) = winograd::Strips::where_faster() {
@@ -54,7 +54,7 @@ impl Multiplier {
         self.weights.values_mut().for_each(|kept| kept.current = false);
     }
 
-    pub fn run(&mut self, product: &Product, lender: &Lender) {
+    pub fn run(&mut self, product: &Product, operands: &Operands) {
         let Product { form, relu, accumulate, .. } = *product;
         let right = if form == Form::WeightGradient {
             self.states.current = false;
@@ -63,14 +63,14 @@ impl Multiplier {
             self.weights.entry((product.right, form)).or_default()
         };
         if !right.current {
-            let view = lender.read(product.right);
+            let view = operands.read(product.right);
             right.packed.pack(Factor { view, transposed: form == Form::Forward });
             right.current = true;
         }
-        let view = lender.read(product.left);
+        let view = operands.read(product.left);
         let left = Factor { view, transposed: form != Form::WeightGradient };
-        let bias = product.bias.map(|bias| lender.read(bias).row(0));
-        Task { left, bias, accumulate, relu }.run(&*right.packed, lender.write(product.output));
+        let bias = product.bias.map(|bias| operands.read(bias).row(0));
+        Task { left, bias, accumulate, relu }.run(&*right.packed, operands.write(product.output));
     }
 }
 
@@ -82,7 +82,7 @@ struct Factor<'a> {
 }
 
 impl<'a> Factor<'a> {
-    /// Of the inner index, and of the outer.
+    /// Gives the lengths of the inner index and of the outer.
     fn shape(&self) -> [usize; 2] {
         let (rows, columns) = (self.view.rows(), self.view.columns());
         if self.transposed { [columns, rows] } else { [rows, columns] }

@@ -2,7 +2,7 @@
 
 use super::simd::{add_scaled, vectorised};
 use super::threads::{TASK_ROWS, each, share_of};
-use super::view::{Lender, View, ViewMut};
+use super::view::{Operands, View, ViewMut};
 use crate::mask::Mask;
 use crate::program::{Data, Embed, NONE};
 
@@ -68,15 +68,15 @@ pub(super) fn column_sums(input: View, sums: ViewMut) {
 
 /// What the rows of each of an embedding's tables are multiplied by.
 fn table_scales(embed: &Embed) -> [f32; 3] {
-    [(embed.states.columns as f32).sqrt(), 1.0, 1.0]
+    [f32::from_bits(embed.scale), 1.0, 1.0]
 }
 
-pub(super) fn embed(embed: &Embed, sinusoids: View, data: &Data, lender: &Lender) {
+pub(super) fn embed(embed: &Embed, sinusoids: View, data: &Data, operands: &Operands) {
     let tables =
-        embed.lookups.map(|lookup| lookup.map(|(table, ids)| (lender.read(table), &data[ids])));
+        embed.lookups.map(|lookup| lookup.map(|(table, ids)| (operands.read(table), &data[ids])));
     let (positions, scales) = (&data[embed.positions], table_scales(embed));
     let mask = embed.mask.map(|mask| data[mask][0]);
-    each_row!(lender.write(embed.states), |row, state| {
+    each_row!(operands.write(embed.states), |row, state| {
         state.copy_from_slice(sinusoids.row(positions[row] as usize));
         for ((table, ids), scale) in tables.iter().flatten().zip(scales) {
             add_scaled(state, scale, table.row(ids[row] as usize));
@@ -91,11 +91,11 @@ pub(super) fn embed(embed: &Embed, sinusoids: View, data: &Data, lender: &Lender
 }
 
 /// Threads share out the columns, because a token may come up in many rows.
-pub(super) fn embed_backward(embed: &Embed, data: &Data, lender: &mut Lender) {
+pub(super) fn embed_backward(embed: &Embed, data: &Data, operands: &mut Operands) {
     let (mask, width) = (embed.mask.map(|mask| data[mask][0]), embed.states.columns);
     for (&(table, ids), scale) in embed.lookups.iter().flatten().zip(table_scales(embed)) {
-        let (gradient, ids) = (lender.read(embed.states), &data[ids]);
-        each(lender.write(table).column_blocks(share_of(width)), |(columns, mut table)| {
+        let (gradient, ids) = (operands.read(embed.states), &data[ids]);
+        each(operands.write(table).column_blocks(share_of(width)), |(columns, mut table)| {
             vectorised! {
                 for (row, &id) in ids.iter().enumerate() {
                     let (sums, terms) = (table.row(id as usize), &gradient.row(row)[columns.clone()]);
@@ -111,6 +111,6 @@ pub(super) fn embed_backward(embed: &Embed, data: &Data, lender: &mut Lender) {
             }
         });
         // Two lookups may share a table.
-        lender.end_call();
+        operands.end_call();
     }
 }

@@ -59,7 +59,7 @@ pub(super) fn prefetch(address: *const f32) {
     }
 }
 
-/// The same into the second-level cache, for a use that is far off.
+/// Prefetches into the second-level cache, for a use that is far off.
 #[inline(always)]
 #[allow(unsafe_code)]
 #[cfg(target_arch = "x86_64")]

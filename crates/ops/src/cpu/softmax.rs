@@ -23,10 +23,10 @@ pub(super) struct Block {
     /// The first key of each query, and how many it sees.
     starts: Lanes<u32>,
     lengths: Lanes<u32>,
-    /// Of the scores.
+    /// What the scores are multiplied by.
     scale: f32,
     mask: Option<Mask>,
-    /// Of each query's weight for key 0 in head 0.
+    /// The dropout index of each query's weight for key 0 in head 0.
     mask_indices: Lanes<u32>,
     heads: usize,
 }
@@ -36,7 +36,7 @@ impl Block {
         queries: Range<usize>,
         spans: &[[u32; 2]],
         heads: usize,
-        head_size: usize,
+        scale: f32,
         mask: Option<Mask>,
     ) -> Self {
         let query = |lane: usize| (queries.start + lane).min(queries.end - 1);
@@ -45,7 +45,7 @@ impl Block {
             keys: spans[0][0] as usize..spans[LINE - 1][1] as usize,
             starts: spans.map(|[start, _]| start),
             lengths: spans.map(|[start, end]| end - start),
-            scale: (head_size as f32).sqrt().recip(),
+            scale,
             mask,
             mask_indices: from_fn(|lane| Mask::attention_index(query(lane), 0, heads, 0)),
             heads,

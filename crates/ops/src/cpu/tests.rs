@@ -5,18 +5,19 @@ use std::ops::Range;
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
-use crate::compare::Trial;
+use crate::compare::Comparison;
 use crate::{
-    Aged, Alone, Attention, Embedding, Engine, Layout, Lookup, MAX_ROW, Meter, Param, Part,
+    Alone, Attention, Embedding, Engine, Layout, Lookup, MAX_ROW, Meter, Param, ParamGroup, Part,
     Precision, Projection, Tape, Term, Update, Value,
 };
 
 #[track_caller]
 fn check(seed: u64, heads: usize, head_size: usize, longest_row: usize) {
-    let trial = Trial { seed, heads, head_size, longest_row, precision: Precision::F32 };
-    let findings = trial.run(|layout| super::open(layout, Box::<Alone>::default())).unwrap();
-    let failed: Vec<_> = findings.iter().filter(|finding| !finding.passes()).collect();
-    assert!(failed.is_empty(), "{trial:?}: {failed:#?}");
+    let comparison = Comparison { seed, heads, head_size, longest_row, precision: Precision::F32 };
+    let differences =
+        comparison.run(|layout| super::open(layout, Box::<Alone>::default())).unwrap();
+    let failed: Vec<_> = differences.iter().filter(|difference| !difference.passes()).collect();
+    assert!(failed.is_empty(), "{comparison:?}: {failed:#?}");
 }
 
 #[test]
@@ -86,15 +87,23 @@ impl Toy {
             bounds.extend((1..=len).map(|seen| [start, start + if causal { seen } else { len }]));
         }
         let tokens = Lookup { table: self.tokens, ids: sentences.concat() };
-        let states = tape.embed(Embedding { tokens, positions, extras: Vec::new() }, 0.1);
+        let states =
+            tape.embed(Embedding { tokens, scale: 8.0, positions, extras: Vec::new() }, 0.1);
         let [query, key, value] = tape.linear(states, self.projections[0]).split();
         let spans = tape.spans(bounds);
-        let mixed = tape.attend(Attention { query, key, value, heads: HEADS, spans }, 0.1);
+        let mixed = tape
+            .attend(Attention { query, key, value, heads: HEADS, temperature: 4.0, spans }, 0.1);
         let hidden = tape.linear_relu(mixed, self.projections[1]);
         let hidden = tape.dropout(hidden, 0.1);
         let branch = tape.linear(hidden, self.projections[2]);
         let [gain, bias] = self.norm;
-        tape.add_norm(states, branch, 0.1, crate::LayerNorm { gain, bias, epsilon: 1e-6 }).normed
+        tape.add_norm(
+            states,
+            branch,
+            0.1,
+            crate::LayerNorm { gain, bias: Some(bias), epsilon: 1e-6 },
+        )
+        .normed
     }
 }
 
@@ -118,7 +127,7 @@ fn training_gives_the_same_bits_on_any_number_of_threads() {
             let states = toy.encode(&mut tape, &sentences, steps == 2);
             let term = Term { share: 1.0 / states.rows as f32, weight: 1.0, meter: Meter(0) };
             tape.cross_entropy(states, toy.output(), sentences.concat(), 0.1, term);
-            let ranges = vec![Aged { range: toy.tokens.offset..toy.layout.size(), steps }];
+            let ranges = vec![ParamGroup { range: toy.tokens.offset..toy.layout.size(), steps }];
             let update =
                 Update { rate: 0.01, betas: [0.9, 0.98], epsilon: 1e-9, clip: Some(0.1), ranges };
             let report = engine.step(&[vec![tape]], &update).unwrap().remove(0);

@@ -80,7 +80,7 @@ struct Tiles {
     left_steps: [usize; 2],
     right: *const f32,
     right_stride: usize,
-    /// With its stride.
+    /// The number is its stride.
     addend: Option<(*const f32, usize)>,
     relu: bool,
     output: *mut f32,

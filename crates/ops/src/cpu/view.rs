@@ -135,21 +135,21 @@ pub(super) fn blocks(len: usize, size: usize) -> impl Iterator<Item = Range<usiz
     (0..len).step_by(size).map(move |start| start..len.min(start + size))
 }
 
-/// Lends out the matrices of one call, and panics if one that is written overlaps another.
-pub(super) struct Lender<'a> {
+/// Hands out the matrices of one call, and panics if one that is written overlaps another.
+pub(super) struct Operands<'a> {
     weights: &'a [f32],
     /// The gradients, the arena and the memory, each as one row.
     writable: [ViewMut<'a>; 3],
-    /// With whether each is written.
-    lent: RefCell<Vec<(Matrix, bool)>>,
+    /// Lists the matrices that the current call holds, and whether it writes each.
+    borrowed: RefCell<Vec<(Matrix, bool)>>,
 }
 
-impl<'a> Lender<'a> {
+impl<'a> Operands<'a> {
     pub fn new(weights: &'a [f32], writable: [&'a mut [f32]; 3]) -> Self {
         let one_row = |floats: &mut [f32]| {
             ViewMut::dense(floats.as_mut_ptr(), floats.len(), floats.len().max(1))
         };
-        Self { weights, writable: writable.map(one_row), lent: RefCell::default() }
+        Self { weights, writable: writable.map(one_row), borrowed: RefCell::default() }
     }
 
     pub fn weights(&self) -> &'a [f32] {
@@ -162,20 +162,20 @@ impl<'a> Lender<'a> {
     }
 
     pub fn read(&self, matrix: Matrix) -> View<'_> {
-        self.lend(matrix, false)
+        self.borrow(matrix, false)
     }
 
     pub fn write(&self, matrix: Matrix) -> ViewMut<'_> {
         assert_ne!(matrix.region, Region::Weights);
-        self.lend(matrix, true)
+        self.borrow(matrix, true)
     }
 
     /// Takes everything back.
     pub fn end_call(&mut self) {
-        self.lent.get_mut().clear();
+        self.borrowed.get_mut().clear();
     }
 
-    fn lend<Access>(&self, matrix: Matrix, written: bool) -> Strided<Access> {
+    fn borrow<Access>(&self, matrix: Matrix, written: bool) -> Strided<Access> {
         let writable = |index: usize| {
             let region = &self.writable[index];
             (region.start, region.rows * region.columns)
@@ -188,12 +188,12 @@ impl<'a> Lender<'a> {
         };
         let Matrix { offset, rows, columns, stride, .. } = matrix;
         assert!(columns <= stride && end(matrix) <= len, "{matrix:?} is out of bounds");
-        let mut lent = self.lent.borrow_mut();
-        for &(other, other_written) in lent.iter() {
+        let mut borrowed = self.borrowed.borrow_mut();
+        for &(other, other_written) in borrowed.iter() {
             let conflict = (written || other_written) && overlap(matrix, other);
             assert!(!conflict, "{matrix:?} overlaps {other:?}");
         }
-        lent.push((matrix, written));
+        borrowed.push((matrix, written));
         Strided { start: start.wrapping_add(offset), rows, columns, stride, access: PhantomData }
     }
 }
@@ -216,15 +216,15 @@ mod tests {
 
     fn write_both(first: Range<usize>, second: Range<usize>) {
         let mut arena = [0.0; 32];
-        let lender = Lender::new(&[], [&mut [], &mut arena, &mut []]);
+        let operands = Operands::new(&[], [&mut [], &mut arena, &mut []]);
         let whole = Matrix::dense(Region::Arena, 0, 4, 8);
-        let parts = [first, second].map(|c| lender.write(whole.select_columns(c.start, c.len())));
+        let parts = [first, second].map(|c| operands.write(whole.select_columns(c.start, c.len())));
         parts.into_iter().zip([1.0, 2.0]).for_each(|(mut part, value)| part.fill(value));
         assert_eq!(arena[24..], [1.0, 1.0, 1.0, 2.0, 2.0, 2.0, 2.0, 2.0]);
     }
 
     #[test]
-    fn interleaved_columns_are_lent_together() {
+    fn interleaved_columns_are_borrowed_together() {
         write_both(0..3, 3..8);
     }
 

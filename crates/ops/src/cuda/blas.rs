@@ -15,7 +15,7 @@ use cudarc::cublaslt::sys::{
 };
 use cudarc::driver::{CudaSlice, CudaStream};
 
-use crate::gpu::{Allocation, Form, Lane, MatrixProduct, Operand, ProductShape};
+use crate::gpu::{Allocation, Form, MatrixProduct, Operand, ProductShape, StreamId};
 use crate::{Precision, Result};
 
 /// What cuBLAS advises for Hopper.
@@ -26,13 +26,13 @@ const ALIGNMENT_BYTES: u32 = 16;
 pub(super) struct Blas {
     plans: HashMap<ProductShape, Plan>,
     handle: Owned<sys::cublasLtHandle_t>,
-    /// For [`Lane::Main`] and [`Lane::Weights`], the two that multiply.
+    /// Only [`StreamId::Main`] and [`StreamId::Weights`] multiply, and each has its own.
     workspaces: [CudaSlice<u8>; 2],
 }
 
 struct Plan {
     operation: Owned<sys::cublasLtMatmulDesc_t>,
-    /// Of A, B and the output.
+    /// These describe A, B and the output.
     layouts: [Owned<sys::cublasLtMatrixLayout_t>; 3],
     algorithm: sys::cublasLtMatmulAlgo_t,
 }
@@ -63,7 +63,7 @@ impl Blas {
     /// The product's addresses hold matrices of its shape.
     pub unsafe fn multiply(
         &mut self,
-        lane: Lane,
+        stream_id: StreamId,
         stream: &CudaStream,
         product: &MatrixProduct,
     ) -> Result<()> {
@@ -76,7 +76,7 @@ impl Blas {
         }
         let (alpha, beta) = (1f32, f32::from(product.accumulate));
         let [a, b, output] = &plan.layouts;
-        // SAFETY: the caller vouches for the matrices, and no other lane has this workspace.
+        // SAFETY: the caller vouches for the matrices, and no other stream has this workspace.
         unsafe {
             lt::matmul(
                 self.handle.0,
@@ -92,7 +92,7 @@ impl Blas {
                 product.output as _,
                 output.0,
                 &plan.algorithm,
-                self.workspaces[lane as usize].address() as _,
+                self.workspaces[stream_id as usize].address() as _,
                 WORKSPACE_BYTES,
                 stream.cu_stream().cast(),
             )

@@ -14,14 +14,14 @@ use cudarc::nvrtc::Ptx;
 use super::blas::Blas;
 use super::nccl::Group;
 use super::staging::Staging;
-use crate::gpu::{Address, Allocation, Driver, Graph, Lane, Launch, MatrixProduct};
+use crate::gpu::{Address, Allocation, Driver, Graph, Launch, MatrixProduct, StreamId};
 use crate::{Error, Gpu, Result};
 
 const KERNELS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/kernels.fatbin"));
 
 pub(super) struct CudaDriver {
-    /// By [`Lane`].
-    streams: [Arc<CudaStream>; Lane::COUNT],
+    /// By [`StreamId`].
+    streams: [Arc<CudaStream>; StreamId::COUNT],
     /// Recorded anew for each wait, which keeps the state that the event had then.
     event: CudaEvent,
     module: Arc<CudaModule>,
@@ -54,14 +54,14 @@ impl CudaDriver {
         })
     }
 
-    fn stream(&self, lane: Lane) -> &Arc<CudaStream> {
-        &self.streams[lane as usize]
+    fn stream(&self, stream: StreamId) -> &Arc<CudaStream> {
+        &self.streams[stream as usize]
     }
 }
 
 impl Driver for CudaDriver {
     fn allocate(&self, bytes: usize) -> Result<Box<dyn Allocation>> {
-        Ok(Box::new(self.stream(Lane::Main).alloc_zeros::<u8>(bytes)?))
+        Ok(Box::new(self.stream(StreamId::Main).alloc_zeros::<u8>(bytes)?))
     }
 
     fn upload(&self, bytes: &[u8], to: Address) -> Result<()> {
@@ -70,7 +70,7 @@ impl Driver for CudaDriver {
     }
 
     fn download(&self, from: Address, bytes: &mut [u8]) -> Result<()> {
-        let main = self.stream(Lane::Main);
+        let main = self.stream(StreamId::Main);
         if !bytes.is_empty() {
             // SAFETY: the engine vouches for the address, and the copy ends before this returns.
             unsafe { result::memcpy_dtoh_async(bytes, from, main.cu_stream()) }?;
@@ -87,7 +87,7 @@ impl Driver for CudaDriver {
         self.reports.borrow_mut().collect(bytes)
     }
 
-    fn launch(&self, lane: Lane, launch: &Launch) -> Result<()> {
+    fn launch(&self, stream: StreamId, launch: &Launch) -> Result<()> {
         let mut functions = self.functions.borrow_mut();
         if !functions.contains_key(&launch.kernel) {
             functions.insert(launch.kernel.clone(), self.module.load_function(&launch.kernel)?);
@@ -102,15 +102,15 @@ impl Driver for CudaDriver {
                 blocks,
                 threads,
                 0,
-                self.stream(lane).cu_stream(),
+                self.stream(stream).cu_stream(),
                 &mut arguments,
             )
         }?)
     }
 
-    fn multiply(&self, lane: Lane, product: &MatrixProduct) -> Result<()> {
+    fn multiply(&self, stream: StreamId, product: &MatrixProduct) -> Result<()> {
         // SAFETY: the engine vouches for the addresses.
-        unsafe { self.blas.borrow_mut().multiply(lane, self.stream(lane), product) }
+        unsafe { self.blas.borrow_mut().multiply(stream, self.stream(stream), product) }
     }
 
     fn all_reduce(&self, floats: Address, count: usize) -> Result<()> {
@@ -118,13 +118,13 @@ impl Driver for CudaDriver {
         self.group.as_ref().map_or(Ok(()), |group| unsafe { group.all_reduce(floats, count) })
     }
 
-    fn wait(&self, lane: Lane, other: Lane) -> Result<()> {
+    fn wait(&self, stream: StreamId, other: StreamId) -> Result<()> {
         self.event.record(self.stream(other))?;
-        Ok(self.stream(lane).wait(&self.event)?)
+        Ok(self.stream(stream).wait(&self.event)?)
     }
 
     fn capture(&self, work: &mut dyn FnMut() -> Result<()>) -> Result<Box<dyn Graph>> {
-        let main = self.stream(Lane::Main);
+        let main = self.stream(StreamId::Main);
         // NCCL's threads go on calling CUDA meanwhile.
         main.begin_capture(CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED)?;
         let queued = work();

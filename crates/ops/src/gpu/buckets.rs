@@ -25,7 +25,7 @@ pub(super) fn buckets(layout: &Layout) -> Vec<Range<usize>> {
     buckets
 }
 
-/// For each bucket, how many of `calls` must have run before it and all earlier ones are whole.
+/// Counts how many of `calls` must run before each bucket and all earlier ones are whole.
 pub(super) fn readiness(buckets: &[Range<usize>], calls: &mut [Call]) -> Vec<usize> {
     let mut ready = vec![0; buckets.len()];
     for (call, done) in calls.iter_mut().zip(1..) {

@@ -12,12 +12,12 @@ pub(super) struct Buffer {
 }
 
 impl Buffer {
-    /// Null while it is empty.
+    /// The address is null while it is empty.
     pub fn address(&self) -> Address {
         self.allocation.as_ref().map_or(0, |allocation| allocation.address())
     }
 
-    /// Of the element `index` of a buffer of f32s.
+    /// Gives the address of the element `index` of a buffer of f32s.
     pub fn float(&self, index: usize) -> Address {
         self.address() + 4 * index as u64
     }
@@ -32,7 +32,7 @@ impl Buffer {
         Ok(true)
     }
 
-    /// The same for scratch space, with room to spare, so that it soon stops moving.
+    /// Grows scratch space with room to spare, so that it soon stops moving.
     pub fn fit_loosely(&mut self, driver: &dyn Driver, bytes: usize) -> Result<bool> {
         Ok(bytes > self.bytes && self.fit(driver, bytes + bytes / 8)?)
     }
@@ -52,7 +52,7 @@ pub(super) struct Buffers {
     pub memory: Buffer,
     pub data: Buffer,
     pub results: Buffer,
-    pub verdict: Buffer,
+    pub status: Buffer,
 }
 
 impl Buffers {
@@ -65,19 +65,19 @@ impl Buffers {
             &self.second_moments,
         ];
         let rest =
-            [&self.sinusoids, &self.arena, &self.memory, &self.data, &self.results, &self.verdict];
+            [&self.sinusoids, &self.arena, &self.memory, &self.data, &self.results, &self.status];
         model.into_iter().chain(rest).map(|buffer| buffer.bytes).sum()
     }
 }
 
 /// Finds a program's matrices and lists on the device.
 #[derive(Clone, Copy)]
-pub(super) struct Places<'a> {
+pub(super) struct Addresses<'a> {
     pub buffers: &'a Buffers,
     pub precision: Precision,
 }
 
-impl Places<'_> {
+impl Addresses<'_> {
     /// Weights are the f32 masters.
     pub fn matrix(self, matrix: Matrix) -> Address {
         let states =

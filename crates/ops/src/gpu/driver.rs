@@ -7,9 +7,9 @@ pub use crate::program::Form;
 /// A place in device memory. Zero is null.
 pub type Address = u64;
 
-/// A queue of work. Different lanes run side by side, unless one waits for another.
+/// A queue of work. Different streams run side by side, unless one waits for another.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Lane {
+pub enum StreamId {
     /// The forward pass, the chain of the backward pass, copies and the update.
     Main,
     /// Weight gradients, which nothing needs before the update.
@@ -20,19 +20,19 @@ pub enum Lane {
     Network,
 }
 
-impl Lane {
+impl StreamId {
     pub const COUNT: usize = 4;
 }
 
 /// One GPU. Calls only queue work, unless they hand data back. The engine vouches that all
 /// addresses lie in live allocations, and that a launch's arguments are its kernel's.
 pub trait Driver {
-    /// Zeroed memory, freed on the main lane when dropped.
+    /// Zeroed memory, freed on the main stream when dropped.
     fn allocate(&self, bytes: usize) -> Result<Box<dyn Allocation>>;
 
     fn upload(&self, bytes: &[u8], to: Address) -> Result<()>;
 
-    /// Waits for the main lane.
+    /// Waits for the main stream.
     fn download(&self, from: Address, bytes: &mut [u8]) -> Result<()>;
 
     /// Starts a small download, for [`Driver::collect`]. At most four are under way.
@@ -41,18 +41,18 @@ pub trait Driver {
     /// Waits for the oldest posted download.
     fn collect(&self, bytes: &mut [u8]) -> Result<()>;
 
-    fn launch(&self, lane: Lane, launch: &Launch) -> Result<()>;
+    fn launch(&self, stream: StreamId, launch: &Launch) -> Result<()>;
 
-    fn multiply(&self, lane: Lane, product: &MatrixProduct) -> Result<()>;
+    fn multiply(&self, stream: StreamId, product: &MatrixProduct) -> Result<()>;
 
-    /// Sums `count` floats in place over all ranks, on [`Lane::Network`].
+    /// Sums `count` floats in place over all ranks, on [`StreamId::Network`].
     fn all_reduce(&self, floats: Address, count: usize) -> Result<()>;
 
-    /// Holds `lane`'s later work until all that `other` has been given is done.
-    fn wait(&self, lane: Lane, other: Lane) -> Result<()>;
+    /// Holds `stream`'s later work until all that `other` has been given is done.
+    fn wait(&self, stream: StreamId, other: StreamId) -> Result<()>;
 
     /// Records, and does not run, the launches, products and waits that `work` queues. These must
-    /// start from the main lane and end in it.
+    /// start from the main stream and end in it.
     fn capture(&self, work: &mut dyn FnMut() -> Result<()>) -> Result<Box<dyn Graph>>;
 }
 
@@ -61,7 +61,7 @@ pub trait Allocation {
 }
 
 pub trait Graph {
-    /// Queues the recorded work on the main lane.
+    /// Queues the recorded work on the main stream.
     fn replay(&self) -> Result<()>;
 }
 

@@ -4,12 +4,11 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use super::buckets::{buckets, readiness};
-use super::buffers::{Buffer, Buffers, Places};
+use super::buffers::{Addresses, Buffer, Buffers};
 use super::graphs::Graphs;
-use super::update::{self, Verdict};
-use super::{Driver, Lane, Launch, Settings};
+use super::update::{self, StepStatus};
+use super::{Driver, Launch, Settings, StreamId};
 use crate::program::{Call, Pass, Program, Target};
-use crate::sinusoids::sinusoids;
 use crate::{
     Engine, Inference, Layout, Memory, Meter, Part, Precision, Reading, Readings, Report, Result,
     Tape, Update,
@@ -23,7 +22,7 @@ pub(super) struct GpuEngine {
     buffers: Buffers,
     driver: Rc<dyn Driver>,
     settings: Settings,
-    /// Of each flat buffer, in floats.
+    /// How many floats each flat buffer holds.
     size: usize,
     buckets: Vec<Range<usize>>,
     steps_under_way: usize,
@@ -37,14 +36,14 @@ fn pad(rows: usize) -> usize {
 
 impl GpuEngine {
     pub fn new(layout: &Layout, driver: Rc<dyn Driver>, settings: Settings) -> Result<Self> {
-        let (size, positions) = (layout.size(), sinusoids(layout.width()));
+        let (size, positions) = (layout.size(), layout.position_table());
         let mut buffers = Buffers::default();
         buffers.weights.fit(&*driver, 4 * size)?;
         if settings.precision == Precision::Bf16 {
             buffers.weight_copies.fit(&*driver, 2 * size)?;
         }
         buffers.gradients.fit(&*driver, 4 * Meter::FLOATS)?;
-        buffers.verdict.fit(&*driver, size_of::<Verdict>())?;
+        buffers.status.fit(&*driver, size_of::<StepStatus>())?;
         buffers.sinusoids.fit(&*driver, 4 * positions.len())?;
         driver.upload(bytemuck::cast_slice(&positions), buffers.sinusoids.address())?;
         let (graphs, buckets) = (Graphs::default(), buckets(layout));
@@ -68,26 +67,26 @@ impl GpuEngine {
         Ok(program)
     }
 
-    /// Queues some of a program's calls. The main lane ends when all of them have.
+    /// Queues some of a program's calls. The main stream ends when all of them have.
     fn queue(&mut self, program: &Program, part: Range<usize>, as_graph: bool) -> Result<()> {
         let (calls, deferrable) = (&program.calls[part.clone()], &program.deferrable[part]);
-        let places = Places { buffers: &self.buffers, precision: self.settings.precision };
+        let addresses = Addresses { buffers: &self.buffers, precision: self.settings.precision };
         let driver = &*self.driver;
         let one_by_one = || {
-            let mut side_lanes = Vec::new();
+            let mut side_streams = Vec::new();
             for (call, deferrable) in calls.iter().zip(deferrable) {
-                let lane = match (call, deferrable) {
-                    (Call::Product(_), true) => Lane::Weights,
-                    (_, true) => Lane::Biases,
-                    (_, false) => Lane::Main,
+                let stream = match (call, deferrable) {
+                    (Call::Product(_), true) => StreamId::Weights,
+                    (_, true) => StreamId::Biases,
+                    (_, false) => StreamId::Main,
                 };
-                if lane != Lane::Main {
-                    driver.wait(lane, Lane::Main)?;
-                    side_lanes.extend((!side_lanes.contains(&lane)).then_some(lane));
+                if stream != StreamId::Main {
+                    driver.wait(stream, StreamId::Main)?;
+                    side_streams.extend((!side_streams.contains(&stream)).then_some(stream));
                 }
-                places.queue(driver, lane, call)?;
+                addresses.queue(driver, stream, call)?;
             }
-            side_lanes.into_iter().try_for_each(|lane| driver.wait(Lane::Main, lane))
+            side_streams.into_iter().try_for_each(|stream| driver.wait(StreamId::Main, stream))
         };
         if as_graph && !calls.is_empty() {
             self.graphs.run(driver, calls, one_by_one)
@@ -102,7 +101,7 @@ impl GpuEngine {
         self.queue(&program, 0..program.calls.len(), self.settings.graphs)
     }
 
-    /// The same for a step's last tape, summing each bucket over the ranks as soon as it is whole.
+    /// Adds a step's last tape's gradient, and sums each bucket over the ranks once it is whole.
     /// All-reduces stay outside the graphs, which differ from rank to rank.
     fn accumulate_and_reduce(&mut self, tape: &Tape) -> Result<()> {
         let mut program = self.prepare(tape, Pass::ForwardAndBackward)?;
@@ -111,10 +110,10 @@ impl GpuEngine {
         for (bucket, ready) in self.buckets.clone().into_iter().zip(ready) {
             self.queue(&program, done..ready, self.settings.graphs)?;
             done = ready;
-            self.driver.wait(Lane::Network, Lane::Main)?;
+            self.driver.wait(StreamId::Network, StreamId::Main)?;
             self.driver.all_reduce(self.buffers.gradients.float(bucket.start), bucket.len())?;
         }
-        self.driver.wait(Lane::Main, Lane::Network)
+        self.driver.wait(StreamId::Main, StreamId::Network)
     }
 
     fn part(&mut self, part: Part) -> Result<&Buffer> {
@@ -131,7 +130,7 @@ impl GpuEngine {
     fn take_gradients(&self, count: usize) -> Result<Vec<f32>> {
         let (mut values, address) = (vec![0.0; count], self.buffers.gradients.address());
         self.driver.download(address, bytemuck::cast_slice_mut(&mut values))?;
-        self.driver.launch(Lane::Main, &Launch::zero(address, 4 * count))?;
+        self.driver.launch(StreamId::Main, &Launch::zero(address, 4 * count))?;
         Ok(values)
     }
 
@@ -150,7 +149,7 @@ impl Engine for GpuEngine {
         if part == Part::Weights && self.settings.precision == Precision::Bf16 {
             let arguments = [address, self.buffers.weight_copies.address(), self.size as u64];
             self.driver
-                .launch(Lane::Main, &Launch::over("narrow", self.size / 8).with(arguments))?;
+                .launch(StreamId::Main, &Launch::over("narrow", self.size / 8).with(arguments))?;
         }
         Ok(())
     }
@@ -217,9 +216,9 @@ impl Engine for GpuEngine {
         self.buffers.results.fit_loosely(&*self.driver, size_of_val(values))?;
         let address = self.buffers.results.address();
         self.driver.upload(bytemuck::cast_slice(values), address)?;
-        self.driver.wait(Lane::Network, Lane::Main)?;
+        self.driver.wait(StreamId::Network, StreamId::Main)?;
         self.driver.all_reduce(address, values.len())?;
-        self.driver.wait(Lane::Main, Lane::Network)?;
+        self.driver.wait(StreamId::Main, StreamId::Network)?;
         self.driver.download(address, bytemuck::cast_slice_mut(values))
     }
 

@@ -1,7 +1,7 @@
 //! Turns each call of a program into a kernel launch or a matrix product.
 
-use super::buffers::Places;
-use super::{Address, Driver, Lane, Launch, MatrixProduct, ProductShape};
+use super::buffers::Addresses;
+use super::{Address, Driver, Launch, MatrixProduct, ProductShape, StreamId};
 use crate::program::{Attend, Call, Embed, List, Matrix, Product};
 use crate::{Activation, Precision, Result};
 
@@ -14,7 +14,7 @@ impl Launch {
         Self { kernel: kernel.into(), blocks, threads: threads as u32, arguments: Vec::new() }
     }
 
-    /// With a thread for each of `items`.
+    /// Launches a thread for each of `items`.
     pub(super) fn over(kernel: impl Into<String>, items: usize) -> Self {
         Self::new(kernel, [items.div_ceil(256), 1], 256)
     }
@@ -29,11 +29,11 @@ impl Launch {
     }
 }
 
-impl Places<'_> {
-    pub fn queue(self, driver: &dyn Driver, lane: Lane, call: &Call) -> Result<()> {
+impl Addresses<'_> {
+    pub fn queue(self, driver: &dyn Driver, stream: StreamId, call: &Call) -> Result<()> {
         let gradients = self.buffers.gradients.address();
         let launch = match *call {
-            Call::Product(product) => return driver.multiply(lane, &self.product(product)),
+            Call::Product(product) => return driver.multiply(stream, &self.product(product)),
             Call::ColumnSums { input, sums } => {
                 let blocks = [input.columns.div_ceil(256), input.rows.div_ceil(64)];
                 Launch::new(self.typed("column_sums"), blocks, 256)
@@ -103,14 +103,15 @@ impl Places<'_> {
             Call::AddNorm(norm) => self
                 .norm("add_norm", norm.residual, usize::MAX)
                 .with([self.any_matrix(norm.branch), self.any_list(norm.mask)])
-                .with([norm.gain, norm.bias, norm.sum, norm.normed].map(|m| self.matrix(m)))
+                .with([self.matrix(norm.gain), self.any_matrix(norm.bias)])
+                .with([self.matrix(norm.sum), self.matrix(norm.normed)])
                 .with([norm.epsilon.into()]),
             Call::AddNormBackward(norm) => self
                 .norm("add_norm_backward", norm.sum, NORM_BACKWARD_BLOCKS)
                 .with([self.matrix(norm.gain), self.any_list(norm.mask)])
                 .with([self.matrix(norm.normed_gradient), self.any_matrix(norm.sum_gradient)])
                 .with([self.matrix(norm.residual_gradient), self.any_matrix(norm.branch_gradient)])
-                .with([self.matrix(norm.gain_gradient), self.matrix(norm.bias_gradient)])
+                .with([self.matrix(norm.gain_gradient), self.any_matrix(norm.bias_gradient)])
                 .with([norm.epsilon.into()]),
             Call::SoftmaxLoss { logits, targets, term, backward } => self
                 .by_logit_rows("softmax_loss", logits)
@@ -136,7 +137,7 @@ impl Places<'_> {
                 (input.rows * input.columns) as u64,
             ]),
         };
-        driver.launch(lane, &launch)
+        driver.launch(stream, &launch)
     }
 
     fn product(self, product: Product) -> MatrixProduct {
@@ -166,7 +167,7 @@ impl Places<'_> {
         });
         launch
             .with(lookups.into_iter().flatten())
-            .with([self.any_list(embed.mask)])
+            .with([embed.scale.into(), self.any_list(embed.mask)])
             .with(self.shaped(embed.states))
     }
 
@@ -181,6 +182,7 @@ impl Places<'_> {
             ])
             .with(self.shaped(attend.output))
             .with(self.shaped(attend.log_sums))
+            .with([attend.scale.into()])
     }
 
     fn norm(self, kernel: &str, states: Matrix, most_blocks: usize) -> Launch {
@@ -196,7 +198,7 @@ impl Places<'_> {
         Launch::new(self.typed(kernel), [logits.rows, 1], threads).with(self.shaped(logits))
     }
 
-    /// With a warp for each row.
+    /// Launches a warp for each row.
     fn by_warps(self, kernel: &str, matrix: Matrix) -> Launch {
         Launch::over(self.typed(kernel), 32 * matrix.rows).with(self.shaped(matrix))
     }

@@ -3,22 +3,22 @@
 use bytemuck::{Pod, Zeroable};
 
 use super::buffers::Buffers;
-use super::{Driver, Lane, Launch};
+use super::{Driver, Launch, StreamId};
 use crate::{Meter, Readings, Report, Result, Update};
 
 const NORM_BLOCKS: usize = 1024;
 
-/// The twin of `Verdict` in `kernels/adam.cuh`.
+/// The twin of `StepStatus` in `kernels/adam.cuh`.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
-pub(super) struct Verdict {
+pub(super) struct StepStatus {
     head: Head,
     clip_factor: f32,
     failed: u32,
     squares: [f32; NORM_BLOCKS],
 }
 
-/// The part of a [`Verdict`] that the host reads.
+/// The part of a [`StepStatus`] that the host reads.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 struct Head {
@@ -33,23 +33,23 @@ pub(super) fn queue(
     size: usize,
     update: &Update,
 ) -> Result<()> {
-    let launch = |launch: Launch| driver.launch(Lane::Main, &launch);
+    let launch = |launch: Launch| driver.launch(StreamId::Main, &launch);
     let real = |value: f32| f64::from(value).to_bits();
-    let (gradients, verdict) = (buffers.gradients.address(), buffers.verdict.address());
+    let (gradients, status) = (buffers.gradients.address(), buffers.status.address());
 
     let blocks = size.div_ceil(4096).min(NORM_BLOCKS);
-    launch(Launch::new("sum_squares", [blocks, 1], 256).with([gradients, size as u64, verdict]))?;
+    launch(Launch::new("sum_squares", [blocks, 1], 256).with([gradients, size as u64, status]))?;
     let clip = real(update.clip.unwrap_or(f32::INFINITY));
-    launch(Launch::new("judge", [1, 1], Meter::FLOATS).with([
+    launch(Launch::new("check_gradient", [1, 1], Meter::FLOATS).with([
         gradients,
         blocks as u64,
         clip,
-        verdict,
+        status,
     ]))?;
 
-    for aged in &update.ranges {
+    for group in &update.ranges {
         // A parameter is followed by zeros up to the next one, and Adam leaves zeros as they are.
-        let (start, count) = (aged.range.start, aged.range.len().next_multiple_of(4));
+        let (start, count) = (group.range.start, group.range.len().next_multiple_of(4));
         let parts =
             [&buffers.weights, &buffers.gradients, &buffers.first_moments, &buffers.second_moments];
         let copies = match buffers.weight_copies.address() {
@@ -59,13 +59,13 @@ pub(super) fn queue(
         launch(
             Launch::over("adam", count / 4)
                 .with(parts.map(|part| part.float(start)))
-                .with([copies, count as u64, verdict, real(update.rate)])
+                .with([copies, count as u64, status, real(update.rate)])
                 .with(update.betas.map(real))
-                .with(update.corrections(aged).map(real))
+                .with(update.corrections(group).map(real))
                 .with([real(update.epsilon)]),
         )?;
     }
-    driver.post(verdict, size_of::<Head>())
+    driver.post(status, size_of::<Head>())
 }
 
 /// Waits for the oldest step under way.

@@ -57,7 +57,7 @@ impl Arena {
 #[derive(Default)]
 struct Space {
     size: usize,
-    /// In order, and never adjacent.
+    /// They are in order, and never adjacent.
     gaps: Vec<Range<usize>>,
 }
 

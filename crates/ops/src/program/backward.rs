@@ -179,7 +179,7 @@ impl Lowering<'_> {
             residual_gradient,
             branch_gradient,
             gain_gradient: gradient_of(forward.gain),
-            bias_gradient: gradient_of(forward.bias),
+            bias_gradient: forward.bias.map(gradient_of),
         }));
         // With no branch the sum is the residual, whose earlier gradient the call took in.
         self.gradients[output.sum.id] = None;
@@ -194,7 +194,7 @@ fn gradient_of(weight: Matrix) -> Matrix {
     Matrix { region: Region::Gradients, ..weight }
 }
 
-/// Of a projection of `input`, given its output's `gradient`.
+/// Gives the calls that find a projection's weight and bias gradients from its output's `gradient`.
 pub(super) fn parameter_gradients(
     gradient: Matrix,
     input: Matrix,
@@ -232,7 +232,7 @@ pub(super) fn input_gradient(
     })
 }
 
-/// From the keys that each query sees to the queries that see each key.
+/// Turns the keys that each query sees into the queries that see each key.
 fn invert(key_spans: &[[u32; 2]], keys: usize) -> Vec<[u32; 2]> {
     let (mut start, mut end) = (0, 0);
     let span = |key: u32| {

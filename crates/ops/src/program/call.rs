@@ -21,7 +21,7 @@ pub(crate) enum Region {
     Gradients,
     /// Scratch space, reused within a program.
     Arena,
-    /// The [`crate::Memo`]s.
+    /// The [`crate::CacheMatrix`]s.
     Memory,
 }
 
@@ -81,7 +81,7 @@ pub(crate) enum Call {
         gradients: Score,
     },
     Blend(Blend),
-    /// With the inputs of the forward call.
+    /// The four matrices are the inputs of the forward call.
     BlendBackward([Matrix; 4], BlendGradients),
     Dropout {
         input: Matrix,
@@ -116,7 +116,7 @@ pub(crate) enum Call {
     /// heads' gradients.
     Discriminate {
         states: Matrix,
-        samples: List<Question>,
+        samples: List<ClassifierSample>,
         gradient: Option<Matrix>,
     },
     /// Writes `k` [`crate::Candidate`]s for each row, from word `result` of the results on.
@@ -139,10 +139,10 @@ pub(crate) struct Product {
     pub left: Matrix,
     pub right: Matrix,
     pub output: Matrix,
-    /// Of [`Form::Forward`] only, as is `relu`.
+    /// Only [`Form::Forward`] has a bias or a ReLU.
     pub bias: Option<Matrix>,
     pub relu: bool,
-    /// Always for [`Form::WeightGradient`], never for [`Form::Forward`].
+    /// [`Form::WeightGradient`] always adds to its output, and [`Form::Forward`] never does.
     pub accumulate: bool,
 }
 
@@ -174,14 +174,16 @@ pub(crate) struct Blend {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct BlendGradients {
     pub output: Matrix,
-    /// Of the first, the second and either logit.
+    /// These are the gradients of the first input, the second, and either logit.
     pub inputs: [Matrix; 3],
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Embed {
-    /// The tokens, which are scaled by √width, and then the extras.
+    /// The tokens, and then the extras.
     pub lookups: [Option<(Matrix, List<u32>)>; 3],
+    /// The tokens' rows are multiplied by the f32 that has these bits.
+    pub scale: u32,
     pub positions: List<u32>,
     pub mask: Option<List<Mask>>,
     pub states: Matrix,
@@ -193,7 +195,9 @@ pub(crate) struct Attend {
     pub key: Matrix,
     pub value: Matrix,
     pub heads: usize,
-    /// For each query, the keys that it sees. Padding sees none.
+    /// The scores are multiplied by the f32 that has these bits.
+    pub scale: u32,
+    /// Lists the keys that each query sees. Padding sees none.
     pub key_spans: List<[u32; 2]>,
     pub key_rows: Option<List<u32>>,
     pub mask: Option<List<Mask>>,
@@ -205,7 +209,7 @@ pub(crate) struct Attend {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct AttendGradients {
-    /// For each key, the queries that see it, which may be none.
+    /// Lists the queries that see each key, which may be none.
     pub query_spans: List<[u32; 2]>,
     pub output: Matrix,
     pub query: Matrix,
@@ -216,11 +220,11 @@ pub(crate) struct AttendGradients {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct AddNorm {
     pub residual: Matrix,
-    /// With none, `sum` is `residual` and is not written.
+    /// If there is none, `sum` is `residual` and is not written.
     pub branch: Option<Matrix>,
     pub mask: Option<List<Mask>>,
     pub gain: Matrix,
-    pub bias: Matrix,
+    pub bias: Option<Matrix>,
     /// The bits of an f32.
     pub epsilon: u32,
     pub sum: Matrix,
@@ -241,13 +245,13 @@ pub(crate) struct AddNormBackward {
     /// `residual_gradient` through the mask.
     pub branch_gradient: Option<Matrix>,
     pub gain_gradient: Matrix,
-    pub bias_gradient: Matrix,
+    pub bias_gradient: Option<Matrix>,
 }
 
 /// A [`crate::Term`], as kernels read it.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C)]
-pub(crate) struct Tally {
+pub(crate) struct LossTerm {
     pub share: f32,
     pub weight: f32,
     /// Where in the gradients its [`crate::Reading`] lies.
@@ -257,14 +261,14 @@ pub(crate) struct Tally {
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C)]
 pub(crate) struct SoftmaxTerm {
-    pub tally: Tally,
+    pub tally: LossTerm,
     pub smoothing: f32,
 }
 
 /// A [`crate::Sample`], as kernels read it.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C)]
-pub(crate) struct Question {
+pub(crate) struct ClassifierSample {
     /// [`NONE`] in padding.
     pub context: u32,
     pub utterance: [u32; 2],
@@ -275,7 +279,7 @@ pub(crate) struct Question {
     pub bias: u32,
     /// 1 if the head also reads the two vectors' product.
     pub product: u32,
-    pub tally: Tally,
+    pub tally: LossTerm,
 }
 
 impl Call {
@@ -329,8 +333,8 @@ impl Call {
                 all(&mut [&mut d.output, &mut d.query, &mut d.key, &mut d.value], &mut []);
             }
             Self::AddNorm(n) => all(
-                &mut [&mut n.residual, &mut n.gain, &mut n.bias, &mut n.sum, &mut n.normed],
-                &mut [&mut n.branch],
+                &mut [&mut n.residual, &mut n.gain, &mut n.sum, &mut n.normed],
+                &mut [&mut n.branch, &mut n.bias],
             ),
             Self::AddNormBackward(n) => {
                 all(
@@ -338,8 +342,8 @@ impl Call {
                     &mut [&mut n.sum_gradient],
                 );
                 all(
-                    &mut [&mut n.residual_gradient, &mut n.gain_gradient, &mut n.bias_gradient],
-                    &mut [&mut n.branch_gradient],
+                    &mut [&mut n.residual_gradient, &mut n.gain_gradient],
+                    &mut [&mut n.branch_gradient, &mut n.bias_gradient],
                 );
             }
             Self::Discriminate { states, gradient, .. } => all(&mut [states], &mut [gradient]),

@@ -14,7 +14,7 @@ pub(crate) struct Data {
 /// A run of `T`s in a [`Data`].
 #[derive(Debug)]
 pub(crate) struct List<T> {
-    /// In words.
+    /// The offset counts 32-bit words.
     pub offset: usize,
     pub len: usize,
     item: PhantomData<T>,

@@ -53,7 +53,7 @@ impl Lowering<'_> {
                     branch: branch.map(|branch| self.value(branch)),
                     mask: self.mask(mask),
                     gain: weight(norm.gain),
-                    bias: weight(norm.bias),
+                    bias: norm.bias.map(weight),
                     epsilon: norm.epsilon.to_bits(),
                     sum: if branch.is_some() {
                         self.define(output.sum)
@@ -69,15 +69,17 @@ impl Lowering<'_> {
             }
             Op::Discriminate { states, ref samples } => self.discriminate(states, samples),
             Op::TopK { states, projection, k, banned } => self.top_k(states, projection, k, banned),
-            Op::Store { input, memo, first_row } => {
-                let memo = Matrix::dense(Region::Memory, memo.offset, memo.rows, memo.columns);
-                let output = memo.select_rows(first_row..first_row + input.rows);
+            Op::Store { input, cached, first_row } => {
+                let cached =
+                    Matrix::dense(Region::Memory, cached.offset, cached.rows, cached.columns);
+                let output = cached.select_rows(first_row..first_row + input.rows);
                 let input = self.value(input).select_rows(0..input.rows);
                 self.call(Call::Gather { input, rows: None, output, accumulate: false });
             }
-            Op::Recall { memo, output } => {
-                let memo = Matrix::dense(Region::Memory, memo.offset, memo.rows, memo.columns);
-                self.values[output.id] = Some(memo);
+            Op::Recall { cached, output } => {
+                let cached =
+                    Matrix::dense(Region::Memory, cached.offset, cached.rows, cached.columns);
+                self.values[output.id] = Some(cached);
             }
             Op::Export { input } if self.pass == Pass::Forward => {
                 let words = input.rows * input.columns;
@@ -111,7 +113,8 @@ impl Lowering<'_> {
         }
         let (positions, mask) = (self.indices(&embedding.positions), self.mask(mask));
         let states = self.define(output);
-        self.call(Call::Embed(Embed { lookups, positions, mask, states }));
+        let scale = embedding.scale.to_bits();
+        self.call(Call::Embed(Embed { lookups, scale, positions, mask, states }));
     }
 
     fn attend(&mut self, attention: Attention, mask: Option<Mask>, output: Value) {
@@ -141,6 +144,7 @@ impl Lowering<'_> {
             key,
             value,
             heads,
+            scale: (attention.temperature as f32).recip().to_bits(),
             key_spans,
             key_rows,
             mask,

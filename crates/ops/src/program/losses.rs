@@ -7,7 +7,7 @@ use bytemuck::Zeroable;
 
 use super::backward::{input_gradient, parameter_gradients};
 use super::forward::project;
-use super::{Call, Lowering, Matrix, NONE, Pass, Question, SoftmaxTerm, Tally};
+use super::{Call, ClassifierSample, LossTerm, Lowering, Matrix, NONE, Pass, SoftmaxTerm};
 use crate::{Candidate, Projection, Sample, Term, Value};
 
 impl Lowering<'_> {
@@ -46,7 +46,7 @@ impl Lowering<'_> {
     }
 
     pub(super) fn discriminate(&mut self, states: Value, samples: &[Sample]) {
-        let question = |sample: &Sample| Question {
+        let question = |sample: &Sample| ClassifierSample {
             context: sample.context,
             utterance: [sample.utterance.start, sample.utterance.end],
             label: sample.label.into(),
@@ -56,7 +56,7 @@ impl Lowering<'_> {
             tally: tally(sample.term),
         };
         let questions: Vec<_> = samples.iter().map(question).collect();
-        let padding = Question { context: NONE, ..Question::zeroed() };
+        let padding = ClassifierSample { context: NONE, ..ClassifierSample::zeroed() };
         let samples =
             self.program.data.padded(&questions, (self.target.pad)(questions.len()), padding);
         let gradient = (self.pass == Pass::ForwardAndBackward).then(|| {
@@ -96,6 +96,6 @@ impl Lowering<'_> {
     }
 }
 
-fn tally(term: Term) -> Tally {
-    Tally { share: term.share, weight: term.weight, meter: 2 * term.meter.0 as u32 }
+fn tally(term: Term) -> LossTerm {
+    LossTerm { share: term.share, weight: term.weight, meter: 2 * term.meter.0 as u32 }
 }

@@ -3,15 +3,15 @@
 use candle_core::{D, Result, Tensor};
 use rayon::prelude::*;
 
-use super::walk::Walk;
+use super::evaluator::Evaluator;
 use crate::mask::Mask;
 use crate::{Attention, Columns};
 
 const BLOCK_QUERIES: usize = 32;
 
-impl Walk<'_> {
+impl Evaluator<'_> {
     pub fn attend(&self, attention: Attention, mask: Option<Mask>) -> Result<Tensor> {
-        let Attention { query, key, value, heads, spans } = attention;
+        let Attention { query, key, value, heads, temperature, spans } = attention;
         let spans = &self.tape.spans[spans.0];
         let (bounds, head_size) = (&spans.bounds, query.count / heads);
         let (last_query, last_key) = (bounds.len() - 1, bounds[bounds.len() - 1][1] - 1);
@@ -53,7 +53,7 @@ impl Walk<'_> {
             let [start, end] = bounds[query];
             if (start..end).contains(&key) { 0.0 } else { f32::NEG_INFINITY }
         })?;
-        let scores = (scores / (head_size as f64).sqrt())?.broadcast_add(&hidden)?;
+        let scores = (scores / temperature)?.broadcast_add(&hidden)?;
         let mut weights = candle_nn::ops::softmax(&scores, D::Minus1)?;
         if let Some(mask) = mask {
             let factors = table(heads, &|query, head, key| {

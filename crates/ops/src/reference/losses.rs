@@ -5,10 +5,10 @@ use std::iter::repeat_n;
 use candle_core::{DType, Result, Tensor};
 use candle_nn::ops::log_softmax;
 
-use super::walk::Walk;
+use super::evaluator::Evaluator;
 use crate::{Candidate, Head, Sample, Term, Value};
 
-impl Walk<'_> {
+impl Evaluator<'_> {
     pub fn cross_entropy(
         &mut self,
         logits: &Tensor,

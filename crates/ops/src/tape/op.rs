@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::mask::Mask;
-use crate::{Memo, Param};
+use crate::{CacheMatrix, Meter, Param};
 
 /// A matrix computed on a tape: one row per token, with no padding.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -43,12 +43,13 @@ pub struct Lookup {
     pub ids: Vec<u32>,
 }
 
-/// √width · token + sinusoid(position) + each of `extras`.
+/// `scale` · token + sinusoid(position) + each of `extras`.
 #[derive(Clone, Debug)]
 pub struct Embedding {
     pub tokens: Lookup,
+    pub scale: f32,
     pub positions: Vec<u32>,
-    /// At most two.
+    /// There may be at most two.
     pub extras: Vec<Lookup>,
 }
 
@@ -65,13 +66,13 @@ pub struct Spans(pub(crate) usize);
 
 #[derive(Clone, Debug)]
 pub(crate) struct SpanList {
-    /// For each query, its first key and the one after its last.
+    /// Each query has its first key here, and the one after its last.
     pub bounds: Vec<[u32; 2]>,
     /// If set, key j is row `key_rows[j]` of the keys and values.
     pub key_rows: Option<Vec<u32>>,
 }
 
-/// softmax(query · keyᵀ / √head size) · value, for each head.
+/// softmax(query · keyᵀ / `temperature`) · value, for each head.
 ///
 /// In training, each column of a value that attention reads must be read exactly once, and the
 /// value by nothing else.
@@ -81,6 +82,8 @@ pub struct Attention {
     pub key: Columns,
     pub value: Columns,
     pub heads: usize,
+    /// In Vaswani et al., this is the square root of a head's size.
+    pub temperature: f64,
     pub spans: Spans,
 }
 
@@ -105,7 +108,7 @@ pub struct Blend {
 #[derive(Clone, Copy, Debug)]
 pub struct LayerNorm {
     pub gain: Param,
-    pub bias: Param,
+    pub bias: Option<Param>,
     pub epsilon: f32,
 }
 
@@ -115,16 +118,6 @@ pub struct Normed {
     /// What a pre-norm model carries on with.
     pub sum: Value,
     pub normed: Value,
-}
-
-/// A place where losses are added up, from 0 to [`Meter::COUNT`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Meter(pub usize);
-
-impl Meter {
-    pub const COUNT: usize = 64;
-    /// The room that the meters take at the start of the gradients.
-    pub(crate) const FLOATS: usize = 2 * Self::COUNT;
 }
 
 /// How an item's loss counts: the objective gains `weight · share · loss`, and the meter
@@ -229,11 +222,11 @@ pub(crate) enum Op {
     },
     Store {
         input: Value,
-        memo: Memo,
+        cached: CacheMatrix,
         first_row: usize,
     },
     Recall {
-        memo: Memo,
+        cached: CacheMatrix,
         output: Value,
     },
     Export {

@@ -3,14 +3,14 @@
 use super::buffer::Buffer;
 use super::product::Multiplier;
 use super::threads::within_pool;
-use super::view::{Lender, View};
+use super::view::{Operands, View};
 use super::{activation, attention, gate, losses, norm, rows};
-use crate::Candidate;
 use crate::program::{Call, Data, Program};
-use crate::sinusoids::sinusoids;
+use crate::progress::count_operation;
+use crate::{Candidate, Layout};
 
 /// The weights, and all the room that programs need. It grows to fit the largest, and then stays.
-pub(super) struct Machine {
+pub(super) struct Interpreter {
     weights: Buffer,
     arena: Buffer,
     pub memory: Buffer,
@@ -25,13 +25,13 @@ struct Kernels {
     results: Vec<u32>,
 }
 
-impl Machine {
-    pub fn new(size: usize, width: usize) -> Self {
+impl Interpreter {
+    pub fn new(layout: &Layout) -> Self {
         let mut weights = Buffer::default();
-        weights.resize(size);
+        weights.resize(layout.size());
         let kernels = Kernels {
-            sinusoids: sinusoids(width),
-            width,
+            sinusoids: layout.position_table(),
+            width: layout.width(),
             multiplier: Multiplier::default(),
             scratch: Buffer::default(),
             results: Vec::new(),
@@ -53,11 +53,12 @@ impl Machine {
         let Self { weights, arena, memory, kernels } = self;
         kernels.results.resize(program.results_size, 0);
         within_pool(|| {
-            let mut lender =
-                Lender::new(weights, [gradients, arena.resize(program.arena_size), memory]);
+            let mut operands =
+                Operands::new(weights, [gradients, arena.resize(program.arena_size), memory]);
             for call in &program.calls {
-                kernels.run(call, &program.data, &mut lender);
-                lender.end_call();
+                kernels.run(call, &program.data, &mut operands);
+                operands.end_call();
+                count_operation();
             }
         });
         &kernels.results
@@ -65,76 +66,81 @@ impl Machine {
 }
 
 impl Kernels {
-    fn run(&mut self, call: &Call, data: &Data, lender: &mut Lender) {
+    fn run(&mut self, call: &Call, data: &Data, operands: &mut Operands) {
         match *call {
-            Call::Product(ref product) => self.multiplier.run(product, lender),
+            Call::Product(ref product) => self.multiplier.run(product, operands),
             Call::ColumnSums { input, sums } => {
-                rows::column_sums(lender.read(input), lender.write(sums))
+                rows::column_sums(operands.read(input), operands.write(sums))
             }
             Call::ReluBackward { output, gradient } => {
-                rows::relu_backward(lender.read(output), lender.write(gradient));
+                rows::relu_backward(operands.read(output), operands.write(gradient));
             }
             Call::Activate { input, activation, output } => {
-                activation::activate(lender.read(input), activation, lender.write(output));
+                activation::activate(operands.read(input), activation, operands.write(output));
             }
             Call::ActivateBackward { input, activation, gradient } => {
                 activation::activate_backward(
-                    lender.read(input),
+                    operands.read(input),
                     activation,
-                    lender.write(gradient),
+                    operands.write(gradient),
                 );
             }
-            Call::Score(ref call) => gate::score(call, lender),
+            Call::Score(ref call) => gate::score(call, operands),
             Call::ScoreBackward { input, weight, ref gradients } => {
-                gate::score_backward(lender.read(input), lender.read(weight), gradients, lender);
+                gate::score_backward(
+                    operands.read(input),
+                    operands.read(weight),
+                    gradients,
+                    operands,
+                );
             }
-            Call::Blend(ref call) => gate::blend(call, lender),
+            Call::Blend(ref call) => gate::blend(call, operands),
             Call::BlendBackward(inputs, ref gradients) => {
-                gate::blend_backward(inputs, gradients, lender)
+                gate::blend_backward(inputs, gradients, operands)
             }
             Call::Dropout { input, mask, output } => {
-                rows::dropout(lender.read(input), data[mask][0], lender.write(output));
+                rows::dropout(operands.read(input), data[mask][0], operands.write(output));
             }
             Call::Gather { input, rows, output, accumulate } => {
                 let sources = rows.map(|rows| &data[rows]);
-                rows::gather(lender.read(input), sources, lender.write(output), accumulate);
+                rows::gather(operands.read(input), sources, operands.write(output), accumulate);
             }
-            Call::Zero { output } => lender.write(output).fill(0.0),
+            Call::Zero { output } => operands.write(output).fill(0.0),
             Call::Embed(ref embed) => {
-                rows::embed(embed, View::new(&self.sinusoids, self.width), data, lender)
+                rows::embed(embed, View::new(&self.sinusoids, self.width), data, operands)
             }
-            Call::EmbedBackward(ref embed) => rows::embed_backward(embed, data, lender),
-            Call::Attend(ref attend) => attention::attend(attend, data, lender),
+            Call::EmbedBackward(ref embed) => rows::embed_backward(embed, data, operands),
+            Call::Attend(ref attend) => attention::attend(attend, data, operands),
             Call::AttendBackward(ref attend, ref gradients) => {
-                attention::attend_backward(attend, gradients, data, lender);
+                attention::attend_backward(attend, gradients, data, operands);
             }
-            Call::AddNorm(ref call) => norm::add_norm(call, data, lender),
+            Call::AddNorm(ref call) => norm::add_norm(call, data, operands),
             Call::AddNormBackward(ref call) => {
-                norm::add_norm_backward(call, data, lender, &mut self.scratch)
+                norm::add_norm_backward(call, data, operands, &mut self.scratch)
             }
             Call::SoftmaxLoss { logits, targets, term, backward } => losses::softmax_loss(
-                lender.write(logits),
+                operands.write(logits),
                 &data[targets],
                 data[term][0],
                 backward,
-                lender.gradients().row(0),
+                operands.gradients().row(0),
                 &mut self.scratch,
             ),
             Call::Discriminate { states, samples, gradient } => losses::discriminate(
-                lender.read(states),
+                operands.read(states),
                 &data[samples],
-                lender.weights(),
-                gradient.map(|gradient| lender.write(gradient)),
-                lender.gradients().row(0),
+                operands.weights(),
+                gradient.map(|gradient| operands.write(gradient)),
+                operands.gradients().row(0),
                 &mut self.scratch,
             ),
             Call::TopK { logits, k, banned, result } => {
                 let words = logits.rows * k * size_of::<Candidate>() / size_of::<u32>();
                 let candidates = bytemuck::cast_slice_mut(&mut self.results[result..][..words]);
-                losses::top_k(lender.write(logits), k, banned, candidates);
+                losses::top_k(operands.write(logits), k, banned, candidates);
             }
             Call::Export { input, result } => {
-                let (input, words) = (lender.read(input), &mut self.results[result..]);
+                let (input, words) = (operands.read(input), &mut self.results[result..]);
                 for (row, words) in (0..input.rows()).zip(words.chunks_mut(input.columns())) {
                     words.copy_from_slice(bytemuck::cast_slice(input.row(row)));
                 }

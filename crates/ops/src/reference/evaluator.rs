@@ -5,6 +5,7 @@ use rayon::prelude::*;
 
 use super::Reference;
 use crate::mask::Mask;
+use crate::progress::count_operation;
 use crate::tape::Op;
 use crate::{
     Activation, Blend, Candidate, Embedding, Inference, LayerNorm, Lookup, Meter, Param,
@@ -12,7 +13,7 @@ use crate::{
 };
 
 /// One run over a tape. Every tensor that it keeps is f32.
-pub(super) struct Walk<'a> {
+pub(super) struct Evaluator<'a> {
     pub engine: &'a Reference,
     pub tape: &'a Tape,
     /// The flat buffer of weights in pieces, each with its offset, in order.
@@ -24,18 +25,18 @@ pub(super) struct Walk<'a> {
     exports: Vec<Tensor>,
 }
 
-impl<'a> Walk<'a> {
+impl<'a> Evaluator<'a> {
     pub fn inference(engine: &'a Reference, tape: &'a Tape) -> Result<Inference> {
-        let walk = Self::run(engine, tape, vec![(0, engine.weights.clone())])?;
-        let exports = walk.exports.iter().map(|value| value.flatten_all()?.to_vec1());
+        let evaluator = Self::run(engine, tape, vec![(0, engine.weights.clone())])?;
+        let exports = evaluator.exports.iter().map(|value| value.flatten_all()?.to_vec1());
         Ok(Inference {
-            readings: Readings::new(&walk.meters.map(|sum| sum as f32)),
+            readings: Readings::new(&evaluator.meters.map(|sum| sum as f32)),
             exports: exports.collect::<Result<_>>()?,
-            candidates: walk.candidates,
+            candidates: evaluator.candidates,
         })
     }
 
-    /// Flat, with the meters first.
+    /// The result is flat, and starts with the meters.
     pub fn gradient(engine: &'a Reference, tape: &'a Tape) -> Result<Tensor> {
         // One variable each, since Candle pads the gradient of a part to the size of the whole.
         let variable = |(_, param): (&str, Param)| {
@@ -43,12 +44,12 @@ impl<'a> Walk<'a> {
             Ok((param.offset, Var::from_tensor(&weights)?.into_inner()))
         };
         let pieces = engine.layout.params().map(variable).collect::<Result<_>>()?;
-        let walk = Self::run(engine, tape, pieces)?;
+        let evaluator = Self::run(engine, tape, pieces)?;
 
-        let gradients = walk.objective.backward()?;
+        let gradients = evaluator.objective.backward()?;
         let flat = engine.weights.zeros_like()?;
-        flat.slice_set(&walk.vector(&walk.meters.map(|sum| sum as f32))?, 0, 0)?;
-        for (offset, piece) in &walk.pieces {
+        flat.slice_set(&evaluator.vector(&evaluator.meters.map(|sum| sum as f32))?, 0, 0)?;
+        for (offset, piece) in &evaluator.pieces {
             if let Some(gradient) = gradients.get(piece) {
                 flat.slice_set(&gradient.contiguous()?, 0, *offset)?;
             }
@@ -57,7 +58,7 @@ impl<'a> Walk<'a> {
     }
 
     fn run(engine: &'a Reference, tape: &'a Tape, pieces: Vec<(usize, Tensor)>) -> Result<Self> {
-        let mut walk = Self {
+        let mut evaluator = Self {
             engine,
             tape,
             pieces,
@@ -67,8 +68,8 @@ impl<'a> Walk<'a> {
             candidates: Vec::new(),
             exports: Vec::new(),
         };
-        tape.ops.iter().try_for_each(|op| walk.apply(op))?;
-        Ok(walk)
+        tape.ops.iter().try_for_each(|op| evaluator.apply(op).map(|()| count_operation()))?;
+        Ok(evaluator)
     }
 
     fn apply(&mut self, op: &Op) -> Result<()> {
@@ -104,13 +105,14 @@ impl<'a> Walk<'a> {
                 }
                 (output.normed, self.normalise(self.value(output.sum)?, norm)?)
             }
-            Op::Recall { memo, output } => {
-                let stored = self.engine.memory.narrow(0, memo.offset, memo.rows * memo.columns)?;
-                (output, stored.reshape((memo.rows, memo.columns))?)
+            Op::Recall { cached, output } => {
+                let stored =
+                    self.engine.memory.narrow(0, cached.offset, cached.rows * cached.columns)?;
+                (output, stored.reshape((cached.rows, cached.columns))?)
             }
-            Op::Store { input, memo, first_row } => {
+            Op::Store { input, cached, first_row } => {
                 let rows = self.value(input)?.flatten_all()?;
-                let offset = memo.offset + first_row * memo.columns;
+                let offset = cached.offset + first_row * cached.columns;
                 return self.engine.memory.slice_set(&rows, 0, offset);
             }
             Op::CrossEntropy { states, projection, ref targets, smoothing, term } => {
@@ -130,27 +132,29 @@ impl<'a> Walk<'a> {
         Ok(())
     }
 
-    fn embed(&self, Embedding { tokens, positions, extras }: &Embedding) -> Result<Tensor> {
+    fn embed(&self, embedding: &Embedding) -> Result<Tensor> {
+        let Embedding { tokens, scale, positions, extras } = embedding;
         let look_up = |lookup: &Lookup| self.pick(&self.param(lookup.table)?, &lookup.ids);
-        let scaled = (look_up(tokens)? * (tokens.table.columns as f64).sqrt())?;
+        let scaled = (look_up(tokens)? * f64::from(*scale))?;
         let placed = (scaled + self.pick(&self.engine.sinusoids, positions)?)?;
         extras.iter().try_fold(placed, |sum, extra| sum + look_up(extra)?)
     }
 
     fn project(&self, input: Value, Projection { weight, bias }: Projection) -> Result<Tensor> {
         let product = self.multiply(self.value(input)?, &self.param(weight)?, true)?;
+        self.add_bias(product, bias)
+    }
+
+    fn add_bias(&self, rows: Tensor, bias: Option<Param>) -> Result<Tensor> {
         match bias {
-            Some(bias) => product.broadcast_add(&self.param(bias)?),
-            None => Ok(product),
+            Some(bias) => rows.broadcast_add(&self.param(bias)?),
+            None => Ok(rows),
         }
     }
 
     fn score(&self, input: &Tensor, Projection { weight, bias }: Projection) -> Result<Tensor> {
-        let mut scores = input.broadcast_mul(&self.param(weight)?)?.sum_keepdim(1)?;
-        if let Some(bias) = bias {
-            scores = scores.broadcast_add(&self.param(bias)?)?;
-        }
-        scores.broadcast_as(input.shape())?.contiguous()
+        let scores = input.broadcast_mul(&self.param(weight)?)?.sum_keepdim(1)?;
+        self.add_bias(scores, bias)?.broadcast_as(input.shape())?.contiguous()
     }
 
     fn blend(&self, Blend { first, second, logits: [a, b] }: Blend) -> Result<Tensor> {
@@ -163,7 +167,7 @@ impl<'a> Walk<'a> {
         let centred = input.broadcast_sub(&input.mean_keepdim(1)?)?;
         let deviation = (centred.sqr()?.mean_keepdim(1)? + f64::from(epsilon))?.sqrt()?;
         let normed = centred.broadcast_div(&deviation)?;
-        normed.broadcast_mul(&self.param(gain)?)?.broadcast_add(&self.param(bias)?)
+        self.add_bias(normed.broadcast_mul(&self.param(gain)?)?, bias)
     }
 
     fn dropout(&self, input: &Tensor, mask: Option<Mask>) -> Result<Tensor> {
