@@ -4,7 +4,7 @@ name: mmt-de-en
 languages: {source: de, target: en}
 
 data:
-  mono: [{translate: taskmaster, with: {job: en-de.yaml, stage: pretrain}}]
+  mono: [{translate: taskmaster, with: {job: en-de.yaml, stage: pretrain}, clean: {max_words: 80}}]
   newstest2019:
     - format: parallel
       files: {de: newstest2019/deu-eng/newstest2019.deu, en: newstest2019/deu-eng/newstest2019.eng}

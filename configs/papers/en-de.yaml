@@ -4,13 +4,15 @@ name: mmt-en-de
 seed: 1
 languages: {source: en, target: de}
 
+# As in the paper, the published training sets stay whole, and turns of over 80 words are dropped.
+decontaminate: false
 data:
   news: [{format: parallel, files: {en: wmt20/en-de/*.en, de: wmt20/en-de/*.de}}]
   # BConTrasT was drawn from Taskmaster-1.
   taskmaster:
-    - {format: taskmaster, path: taskmaster-1/*-dialogs.json, language: en, exclude: [valid, test]}
-  mono:  [{translate: taskmaster, with: pretrain}]
-  chat:  [{format: bcontrast, path: bcontrast/train.json}]
+    - {format: taskmaster, path: taskmaster-1/*-dialogs.json, language: en, exclude: [valid, test], clean: {max_words: 80}}
+  mono:  [{translate: taskmaster, with: pretrain, clean: {max_words: 80}}]
+  chat:  [{format: bcontrast, path: bcontrast/train.json, clean: {max_words: 80}}]
   valid: [{format: bcontrast, path: bcontrast/dev.json}]
   test:  [{format: bcontrast, path: bcontrast/test1_corpus-with_gold_references.json}]
   newstest2019:

@@ -3,11 +3,13 @@ name: umd
 seed: 1
 languages: {source: en, target: de}
 
+# `sample` validates on a part of `chat`, which stays whole. Turns of over 80 words are dropped.
+decontaminate: false
 data:
   general: [{format: parallel, files: {en: wmt17/en-de/*.en, de: wmt17/en-de/*.de}}]
   news:    [{format: parallel, files: {en: wmt19/en-de/*.en, de: wmt19/en-de/*.de}}]
   similar: [{retrieve: news, like: chat, top: 2, limit: 4750}]    # Chat-Similar News
-  chat:    [{format: bcontrast, path: bcontrast/train.json}]
+  chat:    [{format: bcontrast, path: bcontrast/train.json, clean: {max_words: 80}}]
   sample:  [{format: bcontrast, path: bcontrast/train.json, slice: [0, 0.1]}]
   valid:   [{format: bcontrast, path: bcontrast/dev.json}]
   test:    [{format: bcontrast, path: bcontrast/test1_corpus-with_gold_references.json}]

@@ -4,7 +4,7 @@ name: mmt-zh-en
 languages: {source: zh, target: en}
 
 data:
-  mono: [{translate: taskmaster, with: {job: en-zh.yaml, stage: pretrain}}]
+  mono: [{translate: taskmaster, with: {job: en-zh.yaml, stage: pretrain}, clean: {max_words: 80}}]
   newstest2019:
     - format: parallel
       files: {zh: newstest2019/zho-eng/newstest2019.zho, en: newstest2019/zho-eng/newstest2019.eng}

@@ -8,11 +8,11 @@ data:
     - {format: tsv, path: tatoeba/cmn.txt.gz, columns: [en, zh]}
     - {format: parallel, files: {en: newstest/en-zh/*.eng.gz, zh: newstest/en-zh/*.zho.gz}}
   mono:
-    - {format: dailydialog, path: xdailydialog/dialogues_text_En.txt, language: en}
-    - {format: dailydialog, path: xdailydialog/dialogues_text_Zh.txt, language: zh}
-    - {format: dailydialog, path: xdailydialog/en_*_human.txt, language: en}
-    - {format: dailydialog, path: xdailydialog/zh_*_human.txt, language: zh}
-  chat:  [{format: bmeld, path: bmeld/train_sent_emo.csv}]
+    - {format: dailydialog, path: xdailydialog/dialogues_text_En.txt, language: en, clean: {max_words: 80}}
+    - {format: dailydialog, path: xdailydialog/dialogues_text_Zh.txt, language: zh, clean: {max_words: 80}}
+    - {format: dailydialog, path: xdailydialog/en_*_human.txt, language: en, clean: {max_words: 80}}
+    - {format: dailydialog, path: xdailydialog/zh_*_human.txt, language: zh, clean: {max_words: 80}}
+  chat:  [{format: bmeld, path: bmeld/train_sent_emo.csv, clean: {max_words: 80}}]
   valid: [{format: bmeld, path: bmeld/dev_sent_emo.csv}]
   test:  [{format: bmeld, path: bmeld/test_sent_emo.csv}]
 

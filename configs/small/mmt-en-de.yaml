@@ -7,16 +7,17 @@ name: small-mmt-en-de
 seed: 1
 languages: {source: en, target: de}
 
+# The recipe drops turns of over 80 words. For your own chats, leave `clean` out and keep them.
 data:
   general:
     - {format: tsv, path: tatoeba/deu.txt.gz, columns: [en, de]}
     - {format: parallel, files: {en: "newstest/en-de/*.eng.gz", de: "newstest/en-de/*.deu.gz"}}
   mono:
-    - {format: dailydialog, path: xdailydialog/dialogues_text_En.txt, language: en}
-    - {format: dailydialog, path: xdailydialog/dialogues_text_De.txt, language: de}
-    - {format: dailydialog, path: "xdailydialog/en_*_human.txt", language: en}
-    - {format: dailydialog, path: "xdailydialog/de_*_human.txt", language: de}
-  chat:  [{format: bcontrast, path: bcontrast/train.json}]
+    - {format: dailydialog, path: xdailydialog/dialogues_text_En.txt, language: en, clean: {max_words: 80}}
+    - {format: dailydialog, path: xdailydialog/dialogues_text_De.txt, language: de, clean: {max_words: 80}}
+    - {format: dailydialog, path: "xdailydialog/en_*_human.txt", language: en, clean: {max_words: 80}}
+    - {format: dailydialog, path: "xdailydialog/de_*_human.txt", language: de, clean: {max_words: 80}}
+  chat:  [{format: bcontrast, path: bcontrast/train.json, clean: {max_words: 80}}]
   valid: [{format: bcontrast, path: bcontrast/dev.json}]
   test:  [{format: bcontrast, path: bcontrast/test1_corpus-with_gold_references.json}]
 

@@ -4,7 +4,8 @@ use std::fs::File;
 
 use serde_json::{Value, json};
 
-use crate::harness::{Desk, ended};
+use crate::cluster::Cluster;
+use crate::harness::{Desk, assert_has, ended};
 
 const JOB: &str = "
     name: cleaning
@@ -47,4 +48,67 @@ fn one_corpus_is_cleaned_for_training_and_whole_for_scoring() {
 
     let weights = log_probabilities(&desk, &["It's OK.", "It’s\u{a0}ＯＫ．", "It's ok."]);
     assert!(weights[0] == weights[1] && weights[0] != weights[2], "{weights:?}");
+}
+
+#[test]
+fn a_model_learns_to_write_typographic_punctuation() {
+    let desk = Desk::new();
+    let target = "„Gut“ – »ja« …";
+    desk.write("pairs.tsv", format!("“Good” – yes…\t{target}\n"));
+    desk.write("job.yaml", JOB);
+    let longer = "--set stages.train.steps=60 --set optimizer.learning_rate=0.01 \
+                  --set optimizer.warmup=5 --set model.dropout=0 --set model.norm=pre";
+    desk.ok(&format!("submit job.yaml --local --output out {longer}"));
+    assert_eq!(desk.read("out/translations/pairs.txt"), format!("{target}\n"));
+}
+
+#[test]
+fn test_pairs_are_left_out_of_training_and_other_test_data_retrains_nothing() {
+    let desk = Desk::new();
+    let leaked = "Your parcel left today.\tIhr Paket ging heute raus.\n";
+    desk.write("pairs.tsv", format!("{leaked}Thanks.\tDanke.\n"));
+    let test = "data: {test: [{format: tsv, path: test.tsv, columns: [en, de]}]}";
+    desk.write("base.yaml", JOB);
+    desk.write("job.yaml", format!("extends: base.yaml\n{test}\nevaluate: {{data: test}}"));
+    let run = |test: &str, output: &str| {
+        desk.write("test.tsv", format!("Thanks.\tDanke.\n{test}"));
+        let report = desk.json(&format!("submit job.yaml --local --output {output}"));
+        assert_eq!(report["overlap"][0]["same_text"], 1);
+        json!([report["data"]["pairs"]["dropped"]["excluded"], report["stages"][0]["reused"]])
+    };
+    assert_eq!(run("New.\tNeu.\n", "first"), json!([0, false]));
+    assert_eq!(run("Other.\tAnders.\n", "second"), json!([0, true]));
+    assert_eq!(run(leaked, "third"), json!([1, false]));
+}
+
+#[test]
+fn a_missing_reference_is_refused_at_its_line_before_anything_runs() {
+    let desk = Cluster::start(&[1], 1);
+    let chat = |translation: Option<&str>| {
+        let turn =
+            json!({"speaker": "A", "language": "en", "text": "Hi", "translation": translation});
+        format!("{}\n", json!({"turns": [turn]}))
+    };
+    desk.write("pairs.tsv", "No.\tNein.\n");
+    desk.write("gap.jsonl", chat(Some("Tag")) + &chat(None));
+    desk.write("blind.jsonl", chat(None));
+    desk.write("base.yaml", JOB);
+    let data = "data: {gap: [{format: jsonl, path: gap.jsonl}], blind: [{format: jsonl, path: blind.jsonl}]}";
+    let sweep =
+        "sweep: [{stage: train, validate: {data: gap}, grid: [{set: seed, values: [1, 2]}]}]";
+    for (user, fault) in [
+        ("evaluate: {data: gap}", "gap.jsonl:2: no reference"),
+        (sweep, "gap.jsonl:2: no reference"),
+        (
+            "stages: [{name: train, validate: {data: blind, every: 1}}]",
+            "blind.jsonl:1: no reference",
+        ),
+    ] {
+        desk.write("job.yaml", format!("extends: base.yaml\n{data}\n{user}"));
+        for options in ["--dry-run", ""] {
+            assert_has(&desk.fails(2, &format!("submit job.yaml {options}")), fault);
+        }
+    }
+    desk.write("job.yaml", format!("extends: base.yaml\n{data}\nevaluate: {{data: blind}}"));
+    desk.ok("submit job.yaml --dry-run");
 }

@@ -7,4 +7,5 @@ data:
       path: taskmaster-1/*-dialogs.json
       language: en
       exclude: [valid, test]
+      clean: {max_words: 80}
       slice: [0, 0.1]

@@ -1,43 +1,44 @@
-//! A prepared corpus.
+//! Reads a prepared corpus.
 
 mod turn;
 
-use std::{path::Path, sync::Arc};
+use std::{borrow::Cow, path::Path, sync::Arc};
 
 use mmt_dialogue::{Dialogue, Error, Kind, Result, Side, check_dialogue};
 use mmt_spec::Languages;
 use mmt_tokenizer::Tokenizer;
 
-pub(crate) use self::turn::StoredTurn;
+pub use self::turn::StoredTurn;
 use crate::encode::{Encoder, Keys, by_dialogue};
 use crate::shards::{Builder, Class, Flag, Shards};
-use crate::{SpokenTurn, Window};
+use crate::spoken::{SpokenTurn, Window};
 
 /// Dialogues as token ids and text. Clones share them.
 #[derive(Clone)]
 pub struct Corpus(Arc<Shards>);
 
 impl Corpus {
-    /// Maps the output of [`crate::tasks::corpus`], without loading it.
+    /// Maps the folder that a [`crate::Writer`] filled, without loading it.
     pub fn open(folder: &Path) -> Result<Self> {
         Ok(Self(Arc::new(Shards::open(folder)?)))
     }
 
-    /// The same as the task would make of a held-out corpus, in memory: no turn is dropped, and
-    /// the text is normalised if the tokenizer's model reads it so.
+    /// Prepares dialogues in memory, as held-out data: no turn is dropped. They may spell their
+    /// languages in any way.
     pub fn from_dialogues(
         name: &str,
         dialogues: &[Dialogue],
         tokenizer: &Tokenizer,
         languages: &Languages,
     ) -> Result<Self> {
+        let dialogues = &respelled(dialogues, languages);
         let encoded = Encoder::new(tokenizer, languages).encode(dialogues, true)?;
         let mut builder = Builder::new(name, languages, tokenizer);
         for (dialogue, turns) in by_dialogue(dialogues, &encoded) {
             check_dialogue(dialogue, Some(languages)).map_err(|cause| {
                 Error::invalid(format_args!("{name}: dialogue {:?}: {cause}", dialogue.id))
             })?;
-            builder.push(dialogue, turns, false, |_| false)?;
+            builder.push(dialogue, turns, false, &[])?;
         }
         Ok(Self(Arc::new(builder.finish())))
     }
@@ -51,7 +52,7 @@ impl Corpus {
         &self.0.header.vocabulary
     }
 
-    /// With their text as it was read. Dialogues and speakers are numbered from 1.
+    /// Gives the dialogues with their text as it was typed. Dialogues and speakers are numbered from 1.
     pub fn dialogues(&self) -> impl Iterator<Item = Dialogue> {
         let mut turns = self.turns().peekable();
         (1_u64..).map_while(move |number| {
@@ -89,20 +90,20 @@ impl Corpus {
         Err(Error::invalid(format_args!("corpus {} cannot be scored: {cause}", self.name())))
     }
 
-    pub(crate) fn language(&self, side: Side) -> &str {
+    pub fn language(&self, side: Side) -> &str {
         &self.0.header.languages[side.index()]
     }
 
-    pub(crate) fn turn(&self, index: usize) -> StoredTurn<'_> {
+    pub fn turn(&self, index: usize) -> StoredTurn<'_> {
         StoredTurn::new(self, index)
     }
 
-    pub(crate) fn turns(&self) -> impl ExactSizeIterator<Item = StoredTurn<'_>> {
+    pub fn turns(&self) -> impl ExactSizeIterator<Item = StoredTurn<'_>> {
         (0..self.0.turns.len()).map(|index| self.turn(index))
     }
 
-    /// One for each turn.
-    pub(crate) fn keys(&self) -> &[Keys] {
+    /// Each turn's keys, in order.
+    pub fn keys(&self) -> &[Keys] {
         &self.0.keys
     }
 
@@ -114,4 +115,19 @@ impl Corpus {
     pub(crate) fn member(&self, class: &Class, rank: usize) -> StoredTurn<'_> {
         self.turn(self.0.members[class.start as usize + rank] as usize)
     }
+}
+
+/// The dialogues with their languages spelt as in `languages`. Any other language stays.
+fn respelled<'a>(dialogues: &'a [Dialogue], languages: &Languages) -> Cow<'a, [Dialogue]> {
+    let mut turns = dialogues.iter().flat_map(|dialogue| &dialogue.turns);
+    if turns.all(|turn| [&languages.source, &languages.target].contains(&&turn.language)) {
+        return dialogues.into();
+    }
+    let mut dialogues = dialogues.to_vec();
+    for turn in dialogues.iter_mut().flat_map(|dialogue| &mut dialogue.turns) {
+        if let Some(own) = languages.find(&turn.language) {
+            turn.language = own.into();
+        }
+    }
+    dialogues.into()
 }

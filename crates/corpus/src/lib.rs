@@ -1,21 +1,38 @@
-//! From files of text to the token ids of a training step.
+//! Prepared corpora: dialogues stored as token ids, and the training batches drawn from them.
 //!
-//! [`read`] turns each format into [`Dialogue`]s. The [`tasks`] learn a [`Tokenizer`] and store a
-//! [`Corpus`] of token ids. A [`Sampler`] then gives any step's batch of one loss.
+//! A [`Writer`] stores a corpus, and [`Corpus::open`] maps it into memory. A [`Sampler`] gives the
+//! batch of any training step, without going through the steps before it.
+//!
+//! ```
+//! use mmt_corpus::{Batch, Corpus, Sampler, Sampling};
+//! use mmt_dialogue::Dialogue;
+//! use mmt_spec::{Languages, Objective, Turns};
+//! use mmt_tokenizer::Tokenizer;
+//!
+//! let languages = Languages { source: "en".into(), target: "de".into() };
+//! let tokenizer = Tokenizer::learn(&["Hello. Hallo."], 300)?;
+//! let pairs = [Dialogue::pair("en", "Hello.", "Hallo.")];
+//! let corpus = Corpus::from_dialogues("pairs", &pairs, &tokenizer, &languages)?;
+//!
+//! let objective = Objective::Translate { turns: Turns::All };
+//! let (stage, loss, window) = ("pretrain", "sent", 0.into());
+//! let sampling = Sampling { seed: 1, stage, loss, objective, tokens: 64, shards: 1, window };
+//! let sampler = Sampler::new(&sampling, &[corpus])?;
+//! let Batch::Translation(batch) = sampler.batch(1, 0) else { unreachable!() };
+//! assert_eq!(tokenizer.decode(batch[0].target), "Hallo.");
+//! # Ok::<(), mmt_dialogue::Error>(())
+//! ```
 
-mod clean;
 mod corpus;
-mod encode;
-mod fingerprint;
-mod leaks;
-mod retrieve;
-mod row;
+pub mod encode;
+pub mod json;
 mod sample;
+mod seen;
 mod shards;
-pub mod tasks;
-mod text_sample;
-mod versioned;
+mod spoken;
 
-pub use corpus::Corpus;
-pub use row::{SpokenTurn, Window};
+pub use corpus::{Corpus, StoredTurn};
 pub use sample::{Batch, Discrimination, Sampler, Sampling, Totals, Translation, held_out};
+pub use seen::Seen;
+pub use shards::{Flag, Size, Writer};
+pub use spoken::{SpokenTurn, Window};

@@ -1,8 +1,8 @@
 //! The samples and batches of a loss, as a pure function of the step.
 
 mod contrast;
-mod decoys;
 mod discrimination;
+mod negatives;
 mod pool;
 mod schedule;
 mod slots;
@@ -50,7 +50,7 @@ impl<'a> Sampling<'a> {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Translation<'a> {
     pub row: Row<'a>,
-    /// Without `<bos>` and `<eos>`.
+    /// The tokens to write, without `<bos>` and `<eos>`.
     pub target: &'a [u32],
 }
 
@@ -71,9 +71,9 @@ pub enum Batch<'a> {
 /// What one loss puts in all the shards of an update. It never has zero samples.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Totals {
-    /// With each sentence's `<eos>`. 0 for a discrimination loss.
+    /// It counts each sentence's `<eos>`, and is 0 for a discrimination loss.
     pub target_tokens: u64,
-    /// By [`Side::index`]. Translations count as [`Side::Source`].
+    /// The samples of each side, by [`Side::index`]. Translations count as [`Side::Source`].
     pub samples: [u64; 2],
 }
 

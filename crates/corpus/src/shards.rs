@@ -11,10 +11,15 @@ use memmap2::Mmap;
 use mmt_dialogue::{Error, Result, Side};
 use serde::{Deserialize, Serialize};
 
-pub(crate) use self::builder::{Builder, Writer};
-use crate::{encode::Keys, versioned};
+pub(crate) use self::builder::Builder;
+pub use self::builder::{Size, Writer};
+use crate::{encode::Keys, json};
 
 const _: () = assert!(cfg!(target_endian = "little"), "shards are mapped without conversion");
+
+/// Version 2 adds [`Flag::NormalizedTarget`]. A corpus without it is still written as version 1,
+/// which keeps its digest, and so the stages that were trained on it.
+const FORMAT_VERSION: u32 = 2;
 
 const HEADER: &str = "corpus.json";
 const TURNS: &str = "turns.bin";
@@ -27,7 +32,7 @@ const MEMBERS: &str = "members.bin";
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Header {
     pub name: String,
-    /// By [`Side`].
+    /// The source and the target language.
     pub languages: [String; 2],
     /// The digest of the tokenizer that encoded it.
     pub vocabulary: String,
@@ -36,7 +41,7 @@ pub(crate) struct Header {
     pub tokens: u64,
     pub text_bytes: u64,
     pub classes: u64,
-    /// The turns that training does not drop.
+    /// The number of turns that training does not drop.
     pub members: u64,
 }
 
@@ -54,16 +59,20 @@ pub(crate) struct Record {
     flags: u16,
 }
 
+/// What may hold of a turn.
 #[derive(Clone, Copy)]
-pub(crate) enum Flag {
+pub enum Flag {
     /// Its own text is the source side, and its translation the target side.
     InSource,
     /// It counts as spoken in the source language, as sentence pairs and derived turns always do.
     Spoken,
     /// It is a sentence pair.
     Pair,
-    /// It is no sample in training, though still context.
+    /// Training does not learn from it, though it is still the context of later turns.
     Dropped,
+    /// A model reads its target side otherwise than it writes it. The tokens that it reads are
+    /// stored straight after the turn's others, led by their number.
+    NormalizedTarget,
 }
 
 impl Record {
@@ -100,7 +109,7 @@ impl Span {
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub(crate) struct Class {
-    /// By [`Side`].
+    /// Their lengths on the source and on the target side.
     pub tokens: [u32; 2],
     /// 1 if they count as spoken in the source language, else 0.
     pub spoken: u32,
@@ -143,12 +152,12 @@ impl<T: Pod> Deref for Array<T> {
 pub(crate) struct Shards {
     pub header: Header,
     pub turns: Array<Record>,
-    /// One for each turn.
+    /// Each turn has one entry.
     pub keys: Array<Keys>,
     pub tokens: Array<u32>,
-    /// UTF-8, as it was read: never normalised, since it holds the references.
+    /// The UTF-8 text as it was typed, since it holds the references.
     pub text: Array<u8>,
-    /// Shortest first.
+    /// The shortest come first.
     pub classes: Array<Class>,
     /// The indexes of the turns of each class.
     pub members: Array<u32>,
@@ -156,7 +165,7 @@ pub(crate) struct Shards {
 
 impl Shards {
     pub fn open(folder: &Path) -> Result<Self> {
-        let header: Header = versioned::read(&folder.join(HEADER))?;
+        let header: Header = json::read(&folder.join(HEADER), FORMAT_VERSION)?;
         Ok(Self {
             turns: Array::map(&folder.join(TURNS), header.turns)?,
             keys: Array::map(&folder.join(KEYS), header.turns)?,

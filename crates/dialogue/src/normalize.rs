@@ -1,7 +1,10 @@
-//! One spelling for text that differs only in width, Unicode form, spacing or punctuation.
+//! Gives one spelling to texts that differ only in width, Unicode form, spacing or punctuation.
+//!
+//! This is for what a model reads, and for comparing texts. What it learns to write stays as typed.
 
 use std::borrow::Cow;
 
+use mmt_language::Writing;
 use unicode_normalization::char::decompose_compatible;
 use unicode_normalization::{IsNormalized, UnicodeNormalization, is_nfc_quick};
 
@@ -9,17 +12,22 @@ use unicode_normalization::{IsNormalized, UnicodeNormalization, is_nfc_quick};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Punctuation {
     ToAscii,
-    /// `，`, `？` and `“` are the right forms in Chinese and Japanese, and a model must write them.
+    /// `，`, `？` and `“` are the usual forms in Chinese and Japanese.
     Kept,
 }
 
 impl Punctuation {
     pub fn of(language: &str) -> Self {
-        let primary = language.split(['-', '_']).next().unwrap_or_default();
-        let is_wide = ["zh", "zho", "cmn", "yue", "ja", "jpn"]
-            .iter()
-            .any(|wide| primary.eq_ignore_ascii_case(wide));
-        if is_wide { Self::Kept } else { Self::ToAscii }
+        mmt_language::writing(language).into()
+    }
+}
+
+impl From<Writing> for Punctuation {
+    fn from(writing: Writing) -> Self {
+        match writing {
+            Writing::Chinese | Writing::Japanese => Self::Kept,
+            Writing::Spaced | Writing::Korean | Writing::Unspaced => Self::ToAscii,
+        }
     }
 }
 
@@ -55,7 +63,7 @@ fn fold(c: char, punctuation: Punctuation, push: &mut impl FnMut(char)) {
     let to_ascii = punctuation == Punctuation::ToAscii;
     match c {
         ' '..='~' => push(c),
-        // Invisible. The joiners U+200C and U+200D stay: emoji and Persian are spelt with them.
+        // These are invisible. The joiners U+200C and U+200D stay: emoji and Persian are spelt with them.
         '\u{ad}' | '\u{200b}' | '\u{200e}' | '\u{200f}' | '\u{2060}' | '\u{feff}' => {}
         _ if c.is_whitespace() || c.is_control() => push(' '),
         'ﬀ'..='ﬆ' => decompose_compatible(c, push),
@@ -76,7 +84,7 @@ fn fold(c: char, punctuation: Punctuation, push: &mut impl FnMut(char)) {
 }
 
 /// Whether it is a Chinese character or a kana, which are written without spaces.
-pub fn is_unspaced(c: char) -> bool {
+pub fn is_han_or_kana(c: char) -> bool {
     matches!(c, '\u{3040}'..='\u{30ff}' | '\u{3400}'..='\u{9fff}' | '\u{f900}'..='\u{faff}' | '\u{20000}'..='\u{3ffff}')
 }
 
@@ -95,6 +103,8 @@ mod tests {
             ("en", "1½ m² 👍🏽 👩‍💻 ❤️", "1½ m² 👍🏽 👩‍💻 ❤️"),
             ("zh", "“好，吗？”（ＯＫ１）——对……。", "“好，吗？”（OK1）——对……。"),
             ("zh-Hant", "好！　好", "好！ 好"),
+            ("CMN", "好，吗？", "好，吗？"),
+            ("jpn_Jpan", "はい。", "はい。"),
             ("ja", "ｶﾞｽ。", "ガス。"),
             ("en", "\u{200b} ", ""),
         ] {

@@ -22,6 +22,9 @@ pub struct Job {
     pub languages: Languages,
     /// Each corpus's name, and the sources pooled under it.
     pub data: IndexMap<String, Vec<Source>>,
+    /// Whether validation and test dialogues are removed from the training data. By default they are.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub decontaminate: Option<bool>,
     /// The folder of a saved model to start from.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub init: Option<PathBuf>,

@@ -45,7 +45,18 @@ struct Outline {
 }
 
 impl Plan {
-    pub fn new(job: Job) -> Result<Self, Problem> {
+    /// Checks and plans a job that is being submitted.
+    pub fn new(mut job: Job) -> Result<Self, Problem> {
+        job.decontaminate.get_or_insert(true);
+        job.other_jobs.values_mut().for_each(|other| _ = other.decontaminate.get_or_insert(true));
+        Self::restore(job)
+    }
+
+    /// Plans a stored [`Plan::job`] again, with exactly the tasks that it had.
+    ///
+    /// A job that was stored before `decontaminate` existed leaves that key open. Its corpora are
+    /// not compared with its held-out data, and its evaluations wait for no `Leaks` task.
+    pub fn restore(job: Job) -> Result<Self, Problem> {
         check::job(&job)?;
         let base = Job { sweep: Vec::new(), ..job.clone() };
         let result = settled(base.clone())?;
@@ -58,13 +69,13 @@ impl Plan {
     }
 
     fn add_result(&mut self) -> Result<(), Problem> {
-        let (draft, outline) = Draft::of_job(&self.result)?;
+        let (draft, outline) = Draft::of_job(&self.result, &self.job.sweep)?;
         let places = self.graph.absorb(&draft, |_| "")?;
         self.outline = outline.moved(&places);
         Ok(())
     }
 
-    /// What was submitted. [`Plan::new`] makes the same plan of it.
+    /// What was submitted. [`Plan::restore`] makes the same plan of it.
     pub fn job(&self) -> &Job {
         &self.job
     }
@@ -96,7 +107,7 @@ impl Plan {
         })
     }
 
-    /// While a sweep is open, only those that all points of its round share.
+    /// The stages that run. While a sweep is open, these are the ones that all its points share.
     pub fn stages(&self) -> &[PlannedStage] {
         &self.outline.stages
     }
@@ -120,7 +131,7 @@ fn settled(mut job: Job) -> Result<Job, Problem> {
 }
 
 impl Outline {
-    /// From a draft's places to the graph's.
+    /// Replaces a draft's places with the graph's.
     fn moved(self, places: &[usize]) -> Self {
         let moved = |place: usize| places[place];
         let stages = self.stages.into_iter().map(|stage| PlannedStage {

@@ -23,32 +23,33 @@ use crate::{Languages, names};
 pub struct Source {
     #[serde(skip_serializing_if = "Format::is_derived")]
     pub format: Format,
-    /// A file or `s3://` object, or a pattern that matches several. Of `msctd`: the index.
+    /// A file or `s3://` object, or a pattern that matches several. For `msctd`, its index file.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub path: Option<PathBuf>,
-    /// Of `parallel` and `msctd`: the two line-aligned files, by language. `msctd` may have one.
+    /// The two line-aligned files of `parallel` or `msctd`, by language. `msctd` may have just one.
     #[serde(skip_serializing_if = "IndexMap::is_empty")]
     pub files: IndexMap<String, PathBuf>,
-    /// Of `csv` and `tsv`.
+    /// What the columns of a `csv` or `tsv` file hold.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub columns: Option<Columns>,
     /// The language in which turns are spoken, where the files do not say.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub language: Option<String>,
-    /// From the files' names for languages to the job's.
+    /// Renames languages that the files name in a way of their own. Standard codes and names, such
+    /// as `de-DE` or `German`, need no entry.
     #[serde(skip_serializing_if = "IndexMap::is_empty")]
     pub language_map: IndexMap<String, String>,
-    /// A label of the WHATWG Encoding Standard: by default `utf-8`, or `gb18030` for `bmeld`.
+    /// The files' encoding, as a WHATWG label. The default is `utf-8`, or `gb18030` for `bmeld`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub encoding: Option<String>,
 
-    /// Of `synthetic`: how many dialogues (or sentence pairs) to generate.
+    /// How many dialogues or sentence pairs a `synthetic` source generates.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub dialogues: Option<usize>,
-    /// Of `synthetic`: the grammar's seed, by default 0. The job's seed has no say.
+    /// The seed of a `synthetic` source, by default 0. The job's seed does not affect it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub seed: Option<u64>,
-    /// Of `synthetic`: chats, which is the default, or sentence pairs.
+    /// Whether a `synthetic` source generates chats, which is the default, or sentence pairs.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub kind: Option<SyntheticKind>,
 
@@ -63,18 +64,19 @@ pub struct Source {
     pub retrieve: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub like: Option<String>,
-    /// Of `retrieve`: the matches for each query, by default 2.
+    /// How many pairs `retrieve` takes for each turn of `like`, by default 2.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub top: Option<usize>,
-    /// Of `retrieve`: the most pairs in all.
+    /// The most pairs that `retrieve` takes in all.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub limit: Option<usize>,
 
-    /// The range of dialogues to keep, within 0 to 1, by a hash of their ids.
+    /// The range of dialogues to keep, within 0 to 1, by a hash of each one's id, or of its text
+    /// if it has none.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub slice: Option<[f64; 2]>,
     pub clean: Clean,
-    /// Held-out corpora. A dialogue that leaks one of theirs is dropped.
+    /// Removes each dialogue that has over half of its turns in one dialogue of these corpora.
     #[serde(skip_serializing_if = "Vec::is_empty", deserialize_with = "names::one_or_many")]
     #[schemars(with = "names::OneOrMany")]
     pub exclude: Vec<String>,
@@ -172,22 +174,29 @@ impl fmt::Display for Format {
 }
 
 /// What is done to a source's text before training.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, expecting = "cleaning such as {max_words: 80}")]
 pub struct Clean {
-    /// Left open, only sentence pairs are de-duplicated.
+    /// Whether repeated turns are dropped. By default, only repeated sentence pairs are.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub deduplicate: Option<bool>,
-    /// On either side of a turn. 0 sets no limit.
-    pub max_words: usize,
-    /// Left open, it follows the tokenizer: on, except for an imported model.
+    /// Drops turns with more words than this on either side; 0 sets no limit. By default, sentence
+    /// pairs may have 80 words, and chat turns any number.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_words: Option<usize>,
+    /// Whether the text that the model reads is normalised. By default it is, except for an
+    /// imported model. The text that the model learns to write never is.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub normalize: Option<bool>,
 }
 
-impl Default for Clean {
-    fn default() -> Self {
-        Self { deduplicate: None, max_words: 80, normalize: None }
+/// A longer sentence pair is most often a misaligned paragraph.
+const MAX_PAIR_WORDS: usize = 80;
+
+impl Clean {
+    /// The most words on one side of a sentence pair, or else of a chat's turn.
+    pub fn word_limit(&self, is_pair: bool) -> Option<usize> {
+        self.max_words.or(is_pair.then_some(MAX_PAIR_WORDS)).filter(|&most| most > 0)
     }
 }
 

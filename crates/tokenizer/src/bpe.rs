@@ -14,7 +14,7 @@ use tokenizers::models::bpe::{BPE, BpeTrainer};
 use tokenizers::normalizers::Prepend;
 use tokenizers::pre_tokenizers::byte_level::ByteLevel;
 
-use self::words::{MAX_WORD_BYTES, Tables, WordEncoder, is_single_spaced};
+use self::words::{Tables, WordEncoder, words};
 
 /// In the order of their ids.
 const SPECIAL_TOKENS: [&str; 5] = ["<pad>", "<bos>", "<eos>", "<sep>", "[cls]"];
@@ -71,13 +71,11 @@ impl Bpe {
 
     /// The error says what is wrong with the file.
     pub fn from_json(json: &Value) -> Result<Self, String> {
-        let mut inner: tokenizers::Tokenizer =
+        let inner: tokenizers::Tokenizer =
             json.to_string().parse().map_err(|cause| format!("not a tokenizer: {cause}"))?;
         if !(0..).zip(SPECIAL_TOKENS).all(|(id, token)| inner.token_to_id(token) == Some(id)) {
             return Err(format!("its first tokens must be {}", SPECIAL_TOKENS.join(" ")));
         }
-        // Makes a typed `<sep>` text. The file does not keep this setting.
-        inner.set_encode_special_tokens(true);
         let words = Tables::deserialize(&json["model"]).ok().and_then(WordEncoder::new);
         let words = words.ok_or("not a byte-level BPE tokenizer")?;
         Ok(Self { inner, words, normalizes: json[NORMALIZE[0]][NORMALIZE[1]] == true })
@@ -94,22 +92,9 @@ impl Bpe {
     }
 
     pub fn encode(&self, text: &str) -> Result<Vec<u32>> {
-        if !is_single_spaced(text) {
-            return self.encode_slowly(text);
-        }
         let mut tokens = Vec::with_capacity(text.len() / 2);
-        for word in text.split_ascii_whitespace() {
-            if word.len() <= MAX_WORD_BYTES {
-                self.words.append(word, &mut tokens);
-            } else {
-                tokens.extend(self.encode_slowly(word)?);
-            }
-        }
+        words(text).for_each(|word| self.words.append(word, &mut tokens));
         Ok(tokens)
-    }
-
-    fn encode_slowly(&self, text: &str) -> Result<Vec<u32>> {
-        Ok(self.inner.encode_fast(text, false).map_err(failed)?.get_ids().to_vec())
     }
 
     /// Leaves out special tokens. Bytes that form no character become U+FFFD.
@@ -124,23 +109,36 @@ fn failed(cause: impl Display) -> Error {
 
 #[cfg(test)]
 mod tests {
-    use super::*;
     use mmt_dialogue::random::below;
+
+    use super::words::MAX_PIECE_BYTES;
+    use super::*;
 
     #[test]
     fn encoding_word_by_word_gives_the_tokens_of_the_library() {
-        let parts = "a|a|b|it|'s|'ll|'|1|½|.|ü|\u{301}|👍🏽|好|吗|，|<sep>|\0| | | | |\t|\u{a0}";
+        let parts = "a|a|b|it|'s|'ll|'|1|½|.|ü|\u{301}|👍🏽|好|吗|，|<sep>|\0| | | | |\t|\n|\u{a0}";
         let parts: Vec<_> = parts.split('|').collect();
         let text =
             |key: u64| (0..key % 13).map(|n| parts[below(parts.len(), key << 8, n)]).collect();
         let mut texts: Vec<String> = (0..10_000).map(text).collect();
-        texts
-            .extend([MAX_WORD_BYTES, MAX_WORD_BYTES + 1].map(|n| format!("b {} b", "a".repeat(n))));
+        texts.push(format!("b {} b", "a".repeat(MAX_PIECE_BYTES - 1)));
+        texts.push("好吗，".repeat(MAX_PIECE_BYTES));
         for size in [MIN_SIZE, 300, 2000] {
-            let bpe = Bpe::learn(&texts[..3000], size, &|_, _| {}).unwrap();
+            let mut bpe = Bpe::learn(&texts[..3000], size, &|_, _| {}).unwrap();
+            bpe.inner.set_encode_special_tokens(true);
             for text in &texts {
-                assert_eq!(bpe.encode(text).unwrap(), bpe.encode_slowly(text).unwrap(), "{text:?}");
+                let expected = bpe.inner.encode_fast(text.as_str(), false).unwrap();
+                assert_eq!(bpe.encode(text).unwrap(), expected.get_ids(), "{text:?}");
             }
         }
+    }
+
+    #[test]
+    fn an_endless_word_is_merged_in_parts_and_survives() {
+        let bpe = Bpe::learn(&["好好 好好好好"], 300, &|_, _| {}).unwrap();
+        let text = "好".repeat(2 * MAX_PIECE_BYTES);
+        let tokens = bpe.encode(&text).unwrap();
+        assert_eq!(bpe.decode(&tokens), text);
+        assert_ne!(tokens, bpe.inner.encode_fast(text, false).unwrap().get_ids());
     }
 }

@@ -2,7 +2,7 @@
 extends: ../../en-zh.yaml
 name: Flat-NCT+MMT (BT) w/o SD
 data:
-  back_translated: [{translate: msctd, with: {job: ../../zh-en.yaml, stage: pretrain}}]
+  back_translated: [{translate: msctd, with: {job: ../../zh-en.yaml, stage: pretrain}, clean: {max_words: 80}}]
 stages:
   - {name: intermediate, losses: {sd_mono: null}}
   - name: finetune

@@ -3,13 +3,16 @@
 use mmt_dialogue::{Side, Turn};
 use mmt_spec::{ContextTurn, MAX_TARGET_TOKENS, MAX_UTTERANCE_TOKENS, Row};
 
+use super::Corpus;
 use crate::shards::{Flag, Record};
-use crate::{Corpus, SpokenTurn, Window};
+use crate::spoken::{SpokenTurn, Window};
 
+/// One turn of a [`Corpus`].
 #[derive(Clone, Copy)]
-pub(crate) struct StoredTurn<'a> {
+pub struct StoredTurn<'a> {
     corpus: &'a Corpus,
     record: &'a Record,
+    /// Its place among all turns of the corpus.
     pub index: usize,
 }
 
@@ -18,16 +21,25 @@ impl<'a> StoredTurn<'a> {
         Self { corpus, record: &corpus.0.turns[index], index }
     }
 
-    /// Empty if the turn has no text in that language.
+    /// One side as a model reads it. It is empty if the turn has no text in that language.
     pub fn tokens(self, side: Side) -> &'a [u32] {
-        &self.corpus.0.tokens[self.record.tokens.range(side)]
+        let (tokens, range) = (&self.corpus.0.tokens, self.record.tokens.range(side));
+        if side == Side::Target && self.is(Flag::NormalizedTarget) {
+            return &tokens[range.end + 1..][..tokens[range.end] as usize];
+        }
+        &tokens[range]
+    }
+
+    /// The target side as a model learns to write it.
+    pub fn target(self) -> &'a [u32] {
+        &self.corpus.0.tokens[self.record.tokens.range(Side::Target)]
     }
 
     pub fn has(self, side: Side) -> bool {
         !self.record.tokens.range(side).is_empty()
     }
 
-    /// As it was read.
+    /// One side as it was typed.
     pub fn text(self, side: Side) -> &'a str {
         let bytes = &self.corpus.0.text[self.record.text.range(side)];
         str::from_utf8(bytes).expect("the text was stored from strings")
@@ -56,7 +68,7 @@ impl<'a> StoredTurn<'a> {
         (self.dialogue()..self.index).rev().map(move |index| self.corpus.turn(index))
     }
 
-    /// Those of the last `turns` turns that have text on `side`, newest first.
+    /// The last `turns` turns before it, newest first, less those with no text on `side`.
     pub fn context(self, side: Side, turns: usize) -> impl Iterator<Item = ContextTurn<'a>> {
         let earlier = self.history().take(turns).filter(move |turn| turn.has(side));
         earlier.map(move |turn| turn.as_context(side, self))
@@ -78,7 +90,7 @@ impl<'a> StoredTurn<'a> {
         let is_missing = |(turn, side): (Self, Side)| !turn.has(side) && turn.has(Side::Target);
         SpokenTurn {
             index: self.index,
-            target: cut(self.tokens(Side::Target), MAX_TARGET_TOKENS),
+            target: cut(self.target(), MAX_TARGET_TOKENS),
             source: self.text(Side::Source),
             reference: self.translation(Side::Target),
             context,
@@ -98,7 +110,7 @@ impl<'a> StoredTurn<'a> {
         }
     }
 
-    /// That of its own text, and that of its translation.
+    /// The side of its own text, and the side of its translation.
     fn sides(self) -> [Side; 2] {
         if self.is(Flag::InSource) {
             [Side::Source, Side::Target]

@@ -5,7 +5,7 @@ use mmt_dialogue::Side;
 use mmt_dialogue::random::{below, mix};
 use mmt_spec::{ContextTurn, Row};
 
-use super::{Discrimination, decoys::Decoys};
+use super::{Discrimination, negatives::Negatives};
 use crate::corpus::StoredTurn;
 use crate::{Corpus, shards::Flag};
 
@@ -16,23 +16,23 @@ pub(super) enum Task {
 }
 
 /// Why a turn gives no samples.
-pub(super) enum Unfit {
+pub(super) enum NoSample {
     /// It is dropped, or lacks the text, the history or a negative.
-    Lacking,
+    Missing,
     TooLong,
 }
 
 /// Makes the samples of one corpus and side.
-pub(super) struct Maker {
+pub(super) struct PairBuilder {
     side: Side,
     context_turns: usize,
     max_row_tokens: usize,
     key: u64,
-    /// Of UD.
-    decoys: Option<Decoys>,
+    /// Only utterance discrimination has them.
+    negatives: Option<Negatives>,
 }
 
-impl Maker {
+impl PairBuilder {
     pub fn new(
         corpus: &Corpus,
         task: Task,
@@ -43,9 +43,9 @@ impl Maker {
     ) -> Self {
         // Beside the utterance, the least row has `[cls]`, a token of context, `<sep>` and `<eos>`.
         let max_tokens = max_row_tokens.saturating_sub(4);
-        let decoys =
-            (task == Task::Utterance).then(|| Decoys::new(corpus, side, context_turns, max_tokens));
-        Self { side, context_turns, max_row_tokens, key: mix(key, side.index() as u64), decoys }
+        let negatives = (task == Task::Utterance)
+            .then(|| Negatives::new(corpus, side, context_turns, max_tokens));
+        Self { side, context_turns, max_row_tokens, key: mix(key, side.index() as u64), negatives }
     }
 
     /// The positive and the negative. Their lengths are the same for every `epoch_key`.
@@ -54,17 +54,18 @@ impl Maker {
         corpus: &'a Corpus,
         turn: StoredTurn<'a>,
         epoch_key: u64,
-    ) -> Result<[Discrimination<'a>; 2], Unfit> {
+    ) -> Result<[Discrimination<'a>; 2], NoSample> {
         if !turn.has(self.side) || turn.is_first() || turn.is(Flag::Dropped) {
-            return Err(Unfit::Lacking);
+            return Err(NoSample::Missing);
         }
         let [key, epoch_key] = [self.key, epoch_key].map(|key| mix(key, turn.index as u64));
         let utterance = turn.tokens(self.side);
-        let mut rows = match &self.decoys {
-            Some(decoys) => {
+        let mut rows = match &self.negatives {
+            Some(negatives) => {
                 let context: Vec<_> = turn.context(self.side, self.context_turns).collect();
-                let decoy = decoys.draw(corpus, turn, key, epoch_key).ok_or(Unfit::Lacking)?;
-                [Row { context: context.clone(), utterance }, Row { context, utterance: decoy }]
+                let negative =
+                    negatives.draw(corpus, turn, key, epoch_key).ok_or(NoSample::Missing)?;
+                [Row { context: context.clone(), utterance }, Row { context, utterance: negative }]
             }
             None => {
                 let speakers = [turn.speaker(), self.other_speaker(turn, key)];
@@ -75,7 +76,7 @@ impl Maker {
         // Both rows keep the same number of whole turns, so that it says nothing of the label.
         let mut turns = rows[0].context.len().min(rows[1].context.len());
         if turns == 0 {
-            return Err(Unfit::Lacking);
+            return Err(NoSample::Missing);
         }
         loop {
             rows.iter_mut().for_each(|row| row.context.truncate(turns));
@@ -84,7 +85,7 @@ impl Maker {
             }
             turns -= 1;
             if turns == 0 {
-                return Err(Unfit::TooLong);
+                return Err(NoSample::TooLong);
             }
         }
         let [positive, negative] = rows;

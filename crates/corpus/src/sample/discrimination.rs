@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, fmt};
 use mmt_dialogue::Side;
 use mmt_spec::{MAX_ROW_TOKENS, Sides};
 
-use super::contrast::{Maker, Task, Unfit};
+use super::contrast::{NoSample, PairBuilder, Task};
 use super::schedule::Schedule;
 use super::{Discrimination, Sampling, Totals, mix, pool::Pool};
 use crate::Corpus;
@@ -26,8 +26,8 @@ pub(super) fn held_out(
     context_turns: usize,
 ) -> Vec<Discrimination<'_>> {
     let of_side = |&side| {
-        let maker = Maker::new(corpus, task, side, context_turns, MAX_ROW_TOKENS, 0);
-        corpus.turns().flat_map(move |turn| maker.samples(corpus, turn, 0).ok()).flatten()
+        let builder = PairBuilder::new(corpus, task, side, context_turns, MAX_ROW_TOKENS, 0);
+        corpus.turns().flat_map(move |turn| builder.samples(corpus, turn, 0).ok()).flatten()
     };
     each_of(sides).iter().flat_map(of_side).collect()
 }
@@ -35,8 +35,8 @@ pub(super) fn held_out(
 /// The samples of one side. Each side has epochs of its own.
 struct Stream {
     side: Side,
-    /// One for each corpus of the pool.
-    makers: Vec<Maker>,
+    /// Each corpus of the pool has one.
+    builders: Vec<PairBuilder>,
     /// The pool's numbers for the turns in each class of the schedule.
     classes: Vec<Vec<u32>>,
     schedule: Schedule,
@@ -53,23 +53,23 @@ impl Stream {
         sampling: &Sampling,
     ) -> Result<Self, String> {
         let (key, max_row_tokens) = (sampling.key(), MAX_ROW_TOKENS.min(budget / 2));
-        let makers: Vec<_> = (pool.corpora.iter())
+        let builders: Vec<_> = (pool.corpora.iter())
             .map(|corpus| {
-                Maker::new(corpus, task, side, sampling.window.turns, max_row_tokens, key)
+                PairBuilder::new(corpus, task, side, sampling.window.turns, max_row_tokens, key)
             })
             .collect();
         let mut by_tokens = BTreeMap::<usize, Vec<u32>>::new();
         let mut too_long = 0;
         for (number, corpus, turn) in pool.turns() {
-            match makers[corpus].samples(&pool.corpora[corpus], turn, 0) {
+            match builders[corpus].samples(&pool.corpora[corpus], turn, 0) {
                 Ok([one, other]) => {
                     by_tokens
                         .entry(one.row.tokens() + other.row.tokens())
                         .or_default()
                         .push(number);
                 }
-                Err(Unfit::TooLong) => too_long += 1,
-                Err(Unfit::Lacking) => {}
+                Err(NoSample::TooLong) => too_long += 1,
+                Err(NoSample::Missing) => {}
             }
         }
         if by_tokens.is_empty() {
@@ -78,7 +78,7 @@ impl Stream {
         let sizes: Vec<_> = by_tokens.iter().map(|(&n, turns)| ([n, 0], turns.len())).collect();
         let schedule =
             Schedule::new(&sizes, budget, sampling.shards, mix(!key, side.index() as u64));
-        Ok(Self { side, makers, classes: by_tokens.into_values().collect(), schedule, too_long })
+        Ok(Self { side, builders, classes: by_tokens.into_values().collect(), schedule, too_long })
     }
 }
 
@@ -109,7 +109,7 @@ fn why_none(pool: &Pool, task: Task, side: Side, sampling: &Sampling) -> String 
 
 pub(super) struct Discriminations {
     pool: Pool,
-    /// Never empty.
+    /// There is at least one.
     streams: Vec<Stream>,
     /// A side that was asked for and has no samples, and why.
     absent: Option<(Side, String)>,
@@ -138,11 +138,11 @@ impl Discriminations {
 
     pub fn batch(&self, step: u64, shard: usize) -> Vec<Discrimination<'_>> {
         let mut batch = Vec::new();
-        for Stream { makers, classes, schedule, .. } in &self.streams {
+        for Stream { builders, classes, schedule, .. } in &self.streams {
             let epoch_key = !schedule.epoch_key(step);
             for (class, rank) in schedule.shard(step, shard) {
                 let (corpus, turn) = self.pool.turn(classes[class][rank]);
-                let samples = makers[corpus].samples(&self.pool.corpora[corpus], turn, epoch_key);
+                let samples = builders[corpus].samples(&self.pool.corpora[corpus], turn, epoch_key);
                 batch.extend(samples.ok().expect("a scheduled turn has samples in every epoch"));
             }
         }

@@ -29,7 +29,7 @@ impl Pool {
         self.corpora[0].language(side)
     }
 
-    /// Every class after the place of its corpus.
+    /// Gives every class, with the place of its corpus.
     pub fn classes(&self) -> impl Iterator<Item = (usize, Class)> {
         let corpora = self.corpora.iter().enumerate();
         corpora
@@ -42,7 +42,7 @@ impl Pool {
         (corpus, self.corpora[corpus].turn((number - self.starts[corpus]) as usize))
     }
 
-    /// Every turn after its number and the place of its corpus.
+    /// Gives every turn, with its number and the place of its corpus.
     pub fn turns(&self) -> impl Iterator<Item = (u32, usize, StoredTurn<'_>)> {
         self.corpora.iter().zip(&self.starts).enumerate().flat_map(|(place, (corpus, &start))| {
             corpus.turns().map(move |turn| (start + turn.index as u32, place, turn))

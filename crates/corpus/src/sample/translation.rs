@@ -11,7 +11,7 @@ use crate::{Window, shards::Class};
 
 pub(super) struct Translations {
     pool: Pool,
-    /// Those of the schedule, each after the place of its corpus.
+    /// The schedule's classes, each with the place of its corpus in the pool.
     classes: Vec<(usize, Class)>,
     schedule: Schedule,
     window: Window,
@@ -62,7 +62,7 @@ impl Translations {
         let sample = |(class, rank): (usize, usize)| {
             let (corpus, class) = &self.classes[class];
             let turn = self.pool.corpora[*corpus].member(class, rank);
-            Translation { row: turn.source_row(self.window), target: turn.tokens(Side::Target) }
+            Translation { row: turn.source_row(self.window), target: turn.target() }
         };
         self.schedule.shard(step, shard).map(sample).collect()
     }

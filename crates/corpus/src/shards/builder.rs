@@ -12,9 +12,9 @@ use mmt_spec::Languages;
 use mmt_tokenizer::Tokenizer;
 
 use super::{Array, Class, Flag, Header, Record, Shards, Span};
-use super::{CLASSES, HEADER, KEYS, MEMBERS, TEXT, TOKENS, TURNS};
+use super::{CLASSES, FORMAT_VERSION, HEADER, KEYS, MEMBERS, TEXT, TOKENS, TURNS};
 use crate::encode::{Encoded, Keys};
-use crate::versioned;
+use crate::json;
 
 #[derive(Default)]
 pub(crate) struct Builder {
@@ -25,6 +25,8 @@ pub(crate) struct Builder {
     text: Vec<u8>,
     /// The members of each class, by its tokens and whether it is spoken.
     classes: AHashMap<([u32; 2], bool), Vec<u32>>,
+    /// How much of the token array holds normalised targets.
+    extra_tokens: u64,
 }
 
 impl Builder {
@@ -38,18 +40,18 @@ impl Builder {
         Self { header, ..Self::default() }
     }
 
-    /// `encoded` has each of the dialogue's turns, and `is_dropped` is asked of each in order.
+    /// Adds a dialogue, as [`Writer::push`] does.
     pub fn push(
         &mut self,
         dialogue: &Dialogue,
         encoded: &[Encoded],
         is_derived: bool,
-        mut is_dropped: impl FnMut(&Encoded) -> bool,
+        dropped: &[bool],
     ) -> Result<()> {
         let header = &mut self.header;
         let language = &header.languages[Side::Source.index()];
         let mut speakers = IndexSet::new();
-        for (position, (turn, encoded)) in (0..).zip(dialogue.turns.iter().zip(encoded)) {
+        for (position, (turn, encoded)) in (0_u32..).zip(dialogue.turns.iter().zip(encoded)) {
             let index = u32::try_from(header.turns).map_err(|_| {
                 Error::invalid(format_args!("corpus {} has over {} turns", header.name, u32::MAX))
             })?;
@@ -60,7 +62,8 @@ impl Builder {
                 (Flag::InSource, in_source),
                 (Flag::Spoken, in_source || dialogue.is_pair() || is_derived),
                 (Flag::Pair, dialogue.is_pair()),
-                (Flag::Dropped, is_dropped(encoded)),
+                (Flag::Dropped, dropped.get(position as usize) == Some(&true)),
+                (Flag::NormalizedTarget, encoded.normalized_target.is_some()),
             ];
             let record = Record {
                 tokens: Span::append(&mut header.tokens, encoded.tokens.each_ref().map(Vec::len)),
@@ -76,6 +79,12 @@ impl Builder {
             self.turns.push(record);
             self.keys.push(encoded.keys);
             encoded.tokens.iter().for_each(|tokens| self.tokens.extend_from_slice(tokens));
+            if let Some(tokens) = &encoded.normalized_target {
+                self.tokens.push(tokens.len() as u32);
+                self.tokens.extend_from_slice(tokens);
+                header.tokens += 1 + tokens.len() as u64;
+                self.extra_tokens += 1 + tokens.len() as u64;
+            }
             texts.iter().for_each(|text| self.text.extend_from_slice(text.as_bytes()));
             header.turns += 1;
         }
@@ -111,15 +120,31 @@ impl Builder {
     }
 }
 
-/// Streams a builder's arrays into a folder. Only the classes stay in memory, at 4 bytes a turn.
-pub(crate) struct Writer {
-    pub builder: Builder,
+/// How much a stored corpus holds.
+pub struct Size {
+    pub dialogues: u64,
+    pub turns: u64,
+    /// The number of turns that training does not drop.
+    pub kept_turns: u64,
+    /// The number of tokens in both languages.
+    pub tokens: u64,
+}
+
+/// Streams a corpus into a folder. Only the classes stay in memory, at 4 bytes a turn.
+pub struct Writer {
+    builder: Builder,
     folder: PathBuf,
     files: Vec<(PathBuf, File)>,
 }
 
 impl Writer {
-    pub fn create(folder: &Path, builder: Builder) -> Result<Self> {
+    pub fn create(
+        folder: &Path,
+        name: &str,
+        languages: &Languages,
+        tokenizer: &Tokenizer,
+    ) -> Result<Self> {
+        let builder = Builder::new(name, languages, tokenizer);
         let mut files = Vec::new();
         for path in [TURNS, KEYS, TOKENS, TEXT].map(|name| folder.join(name)) {
             let file = File::create(&path).map_err(Error::io(&path))?;
@@ -128,6 +153,19 @@ impl Writer {
         Ok(Self { builder, folder: folder.into(), files })
     }
 
+    /// Adds a dialogue. `encoded` has each of its turns, and `dropped` says which of them training
+    /// skips; an empty list skips none. All turns of a derived dialogue count as spoken.
+    pub fn push(
+        &mut self,
+        dialogue: &Dialogue,
+        encoded: &[Encoded],
+        is_derived: bool,
+        dropped: &[bool],
+    ) -> Result<()> {
+        self.builder.push(dialogue, encoded, is_derived, dropped)
+    }
+
+    /// Moves what was pushed from memory to the files.
     pub fn flush(&mut self) -> Result<()> {
         let Builder { turns, keys, tokens, text, .. } = &mut self.builder;
         let arrays = [cast_slice(turns), cast_slice(keys), cast_slice(tokens), &text[..]];
@@ -141,7 +179,7 @@ impl Writer {
         Ok(())
     }
 
-    pub fn finish(mut self) -> Result<Header> {
+    pub fn finish(mut self) -> Result<Size> {
         self.flush()?;
         let (classes, members) = self.builder.take_classes();
         for (name, bytes) in
@@ -150,7 +188,10 @@ impl Writer {
             let path = self.folder.join(name);
             fs::write(&path, bytes).map_err(Error::io(&path))?;
         }
-        versioned::write(&self.folder.join(HEADER), &self.builder.header)?;
-        Ok(self.builder.header)
+        let Builder { header, extra_tokens, .. } = self.builder;
+        let version = if extra_tokens == 0 { 1 } else { FORMAT_VERSION };
+        json::write(&self.folder.join(HEADER), version, &header)?;
+        let Header { dialogues, turns, members, tokens, .. } = header;
+        Ok(Size { dialogues, turns, kept_turns: members, tokens: tokens - extra_tokens })
     }
 }

@@ -1,15 +1,18 @@
 //! The tasks that make the vocabulary and the corpora.
 
+use std::collections::BTreeSet;
+
 use indexmap::{IndexMap, IndexSet};
 
 use super::draft::{Added, Drafter, Scope};
 use crate::check::lacks_translations_from;
 use crate::{
-    CorpusTask, Derived, Evaluate, FingerprintTask, LeaksTask, ModelRef, Problem, RetrieveTask,
-    Role, Source, SplitTask, TaskKind, TranslateTask, Vocabulary, VocabularyTask,
+    CorpusTask, Derived, Evaluate, FingerprintTask, Job, LeaksTask, ModelRef, Problem, References,
+    RetrieveTask, Role, Source, SplitTask, Stage, TaskKind, TranslateTask, Vocabulary,
+    VocabularyTask,
 };
 
-/// Of a corpus to translate. It is fixed, so that no key depends on the cluster.
+/// How many chunks a corpus is translated in. It is fixed, so that no key depends on the cluster.
 const CHUNKS: usize = 8;
 
 type Parents = Vec<(Role, usize)>;
@@ -37,7 +40,7 @@ impl<'a> Drafter<'a> {
         })
     }
 
-    /// None if all of the corpus is derived.
+    /// A corpus whose sources are all derived has no fingerprint.
     fn fingerprint(
         &mut self,
         scope: Scope<'a>,
@@ -79,19 +82,25 @@ impl<'a> Drafter<'a> {
         let role = if held_out { Role::HeldOut } else { Role::Corpus }(name.into());
         let place = self.once(scope, role.to_string(), |drafter| {
             let mut sources = scope.job.data[name].clone();
+            let (mut decontaminate, mut references) = (Vec::new(), None);
             if held_out {
                 sources.iter_mut().for_each(|source| source.exclude.clear());
+                references = needed_references(scope, name);
+            } else {
+                decontaminate = kept_out_of(scope, name);
             }
             let mut parents = Vec::from_iter(drafter.fingerprint(scope, name)?);
             parents.push((Role::Vocabulary, drafter.vocabulary(scope)?));
-            let excluded: IndexSet<_> = sources.iter().flat_map(|it| &it.exclude).collect();
+            let excluded: IndexSet<_> =
+                sources.iter().flat_map(|it| &it.exclude).chain(&decontaminate).collect();
             parents.extend(drafter.held_out(scope, excluded)?);
             for source in 0..sources.len() {
                 let parts = drafter.derive(scope, name, source)?.into_iter().enumerate();
                 parents.extend(parts.map(|(part, at)| (Role::Derived { source, part }, at)));
             }
             let (name, languages) = (name.into(), scope.job.languages.clone());
-            Ok((TaskKind::Corpus(CorpusTask { name, languages, sources, held_out }), parents))
+            let task = CorpusTask { name, languages, sources, held_out, decontaminate, references };
+            Ok((TaskKind::Corpus(task), parents))
         })?;
         Ok((role, place))
     }
@@ -154,12 +163,83 @@ impl<'a> Drafter<'a> {
         Ok(chunks.collect())
     }
 
-    pub fn leaks(&mut self, scope: Scope<'a>, corpus: &str, held_out: &IndexSet<&String>) -> Added {
-        let parents = [self.corpora(scope, [corpus])?, self.held_out(scope, held_out)?].concat();
-        let held_out = held_out.iter().map(|&name| name.clone()).collect();
-        let kind = TaskKind::Leaks(LeaksTask { corpus: corpus.into(), held_out });
-        Ok(self.add(scope, &format!("leaks:{corpus}"), kind, parents))
+    /// The tasks that look for the job's held-out turns in each corpus that the stages train on.
+    pub fn leaks(
+        &mut self,
+        scope: Scope<'a>,
+        stages: impl Iterator<Item = &'a Stage>,
+    ) -> Result<Parents, Problem> {
+        let held_out: IndexSet<_> = validated(scope.job).chain(evaluated(scope.job)).collect();
+        let trained: IndexSet<_> = stages.flat_map(Stage::corpora).collect();
+        let leaks = |corpus: &String| {
+            let role = Role::Leaks(corpus.clone());
+            let place = self.once(scope, role.to_string(), |drafter| {
+                let mut parents = drafter.corpora(scope, [corpus])?;
+                parents.extend(drafter.held_out(scope, &held_out)?);
+                let held_out = held_out.iter().map(|&name| name.clone()).collect();
+                Ok((TaskKind::Leaks(LeaksTask { corpus: corpus.clone(), held_out }), parents))
+            })?;
+            Ok((role, place))
+        };
+        trained.into_iter().filter(|_| !held_out.is_empty()).map(leaks).collect()
     }
+
+    /// The tasks that tell which test turns the model has seen by the end of `stage`, or else by
+    /// the end of the job.
+    pub fn leaks_up_to(
+        &mut self,
+        scope: Scope<'a>,
+        stage: Option<&Stage>,
+    ) -> Result<Parents, Problem> {
+        let count = match stage {
+            // See `Plan::restore`.
+            _ if scope.job.decontaminate.is_none() => 0,
+            Some(stage) => scope.job.position(&stage.name)? + 1,
+            None => usize::MAX,
+        };
+        self.leaks(scope, scope.job.active_stages().take(count))
+    }
+}
+
+fn validated(job: &Job) -> impl Iterator<Item = &String> {
+    job.active_stages().flat_map(|stage| &stage.validate).flat_map(|it| &it.data)
+}
+
+fn evaluated(job: &Job) -> impl Iterator<Item = &String> {
+    job.evaluations().flat_map(|it| &it.data)
+}
+
+/// The corpora by which the job chooses among checkpoints, and among the points of its sweep.
+fn selecting(scope: Scope<'_>) -> impl Iterator<Item = &String> {
+    validated(scope.job).chain(scope.sweep.iter().flat_map(|round| &round.validate.data))
+}
+
+fn needed_references(scope: Scope, name: &str) -> Option<References> {
+    // See `Plan::restore`.
+    scope.job.decontaminate?;
+    if selecting(scope).any(|it| it == name) {
+        return Some(References::All);
+    }
+    evaluated(scope.job).any(|it| it == name).then_some(References::AllOrNone)
+}
+
+/// The held-out corpora whose dialogues are removed from the named corpus.
+///
+/// A corpus that the job both trains on and scores is not held out. Nor is a derived one, which
+/// may be made from the training data or by a model trained on it.
+fn kept_out_of(scope: Scope, name: &str) -> Vec<String> {
+    let job = scope.job;
+    let trained =
+        job.with_origins(job.active_stages().flat_map(Stage::corpora).map(String::as_str));
+    if job.decontaminate != Some(true) || !trained.contains(name) {
+        return Vec::new();
+    }
+    let is_read = |sources: &Vec<Source>| sources.iter().all(|source| source.derived().is_none());
+    let is_held_out = |name: &&String| {
+        !trained.contains(name.as_str()) && job.data.get(*name).is_some_and(is_read)
+    };
+    let scored: BTreeSet<_> = selecting(scope).chain(evaluated(job)).filter(is_held_out).collect();
+    scored.into_iter().cloned().collect()
 }
 
 /// A corpus's sources that are not derived. Without `exclude`, so that held-out data has no say in

@@ -9,15 +9,15 @@ use sha2::{Digest, Sha256};
 
 use super::{Outline, PlannedStage};
 use crate::problem::Under;
-use crate::{Job, Parent, Problem, Role, Stage, SweepRound, Task, TaskKind};
+use crate::{Job, Parent, Problem, Role, SweepRound, Task, TaskKind};
 
-/// Of tasks that each need the next.
+/// The longest chain of tasks in which each needs the next.
 const MAX_DEPTH: usize = 128;
 
 /// A task's place in the draft.
 pub(super) type Added = Result<usize, Problem>;
 
-/// Equal for tasks that will have equal keys, and known before any has run.
+/// A hash that is equal for tasks that will have equal keys, and known before any has run.
 pub(super) type Identity = [u8; 32];
 
 /// Parents come before children.
@@ -40,9 +40,9 @@ impl Deref for Draft {
 }
 
 impl Draft {
-    /// `job` is checked, and has its defaults.
-    pub fn of_job(job: &Job) -> Result<(Self, Outline), Problem> {
-        let (mut drafter, own) = Drafter::new(job);
+    /// `job` is checked, and has its defaults. `sweep` is the one that chose its values, if any.
+    pub fn of_job(job: &Job, sweep: &[SweepRound]) -> Result<(Self, Outline), Problem> {
+        let (mut drafter, own) = Drafter::new(job, sweep);
         let mut outline = Outline { model: drafter.init(own)?, ..Outline::default() };
         for stage in job.active_stages() {
             let (name, train) = (stage.name.clone(), drafter.train(own, &stage.name)?);
@@ -56,19 +56,17 @@ impl Draft {
             outline.evaluation = Some(drafter.evaluate(own, None, settings, model)?);
         }
 
-        let validated = job.active_stages().flat_map(|stage| &stage.validate).map(|it| &it.data);
-        let held_out: IndexSet<_> =
-            validated.chain(job.evaluations().map(|it| &it.data)).flatten().collect();
-        let trained: IndexSet<_> = job.active_stages().flat_map(Stage::corpora).collect();
-        for name in trained.into_iter().filter(|_| !held_out.is_empty()) {
-            drafter.leaks(own, name, &held_out)?;
-        }
+        drafter.leaks(own, job.active_stages())?;
         Ok((drafter.draft, outline))
     }
 
     /// The stages up to the round's, and the task that scores it, as the outline's evaluation.
-    pub fn of_point(job: &Job, round: &SweepRound) -> Result<(Self, Outline), Problem> {
-        let (mut drafter, own) = Drafter::new(job);
+    pub fn of_point(
+        job: &Job,
+        sweep: &[SweepRound],
+        round: &SweepRound,
+    ) -> Result<(Self, Outline), Problem> {
+        let (mut drafter, own) = Drafter::new(job, sweep);
         let mut outline = Outline::default();
         for stage in job.active_stages().take(job.position(&round.stage)? + 1) {
             let (name, train) = (stage.name.clone(), drafter.train(own, &stage.name)?);
@@ -84,8 +82,10 @@ impl Draft {
 #[derive(Clone, Copy)]
 pub(super) struct Scope<'a> {
     pub job: &'a Job,
-    /// Of another job.
+    /// The file of a job that the planned one builds on.
     pub file: Option<&'a Path>,
+    /// The rounds of its sweep, whose validation data is held out too.
+    pub sweep: &'a [SweepRound],
 }
 
 impl Scope<'_> {
@@ -111,14 +111,14 @@ pub(super) struct Drafter<'a> {
     draft: Draft,
     /// The tasks that [`Drafter::once`] has added.
     known: HashMap<(Option<&'a Path>, String), usize>,
-    /// Those that wait for their parents, outermost first.
+    /// The tasks that wait for their parents, outermost first.
     open: IndexSet<(Option<&'a Path>, String)>,
 }
 
 impl<'a> Drafter<'a> {
-    fn new(root: &'a Job) -> (Self, Scope<'a>) {
+    fn new(root: &'a Job, sweep: &'a [SweepRound]) -> (Self, Scope<'a>) {
         let (draft, known, open) = Default::default();
-        (Self { root, draft, known, open }, Scope { job: root, file: None })
+        (Self { root, draft, known, open }, Scope { job: root, file: None, sweep })
     }
 
     /// The task of that name. `describe` is called only the first time, and adds its parents.

@@ -37,7 +37,9 @@ impl<'a> Drafter<'a> {
 
     fn other_job(&self, file: &'a Path) -> Result<Scope<'a>, Problem> {
         let cause = match self.root.other_jobs.get(file) {
-            Some(job) if job.sweep.is_empty() => return Ok(Scope { job, file: Some(file) }),
+            Some(job) if job.sweep.is_empty() => {
+                return Ok(Scope { job, file: Some(file), sweep: &[] });
+            }
             Some(_) => "has a sweep; name the job.yaml of its result, which holds the winners",
             None => "was not read with the job, as a sweep's values cannot name a new file",
         };
@@ -126,6 +128,7 @@ impl<'a> Drafter<'a> {
                 parents.push((Role::Context(corpus.clone()), place));
             }
         }
+        parents.extend(self.leaks_up_to(scope, stage)?);
         let settings = Evaluate { reverse_model: None, ..settings.clone() };
         let kind = TaskKind::Evaluate(EvaluateTask { languages, settings });
         Ok(self.add(scope, &name, kind, parents))

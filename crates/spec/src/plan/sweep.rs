@@ -71,14 +71,14 @@ impl Plan {
     pub(super) fn begin_sweep(&mut self) -> Result<(), Problem> {
         let mut job = self.base.clone();
         for (index, round) in self.job.sweep.iter().enumerate() {
-            let drafts = drafts(&job, round, index)?;
+            let drafts = drafts(&job, &self.job.sweep, index)?;
             every_axis_counts(round, &drafts).under(index).under("sweep")?;
             for (draft, _) in &drafts {
                 self.graph.absorb_some(draft, |it| it.task.kind.is_fingerprint());
             }
             job = job.with(&round.settings(round.size() - 1))?;
         }
-        let (result, _) = Draft::of_job(&settled(job)?)?;
+        let (result, _) = Draft::of_job(&settled(job)?, &self.job.sweep)?;
         self.graph.absorb_some(&result, |it| !it.follows_tensors);
         self.add_round()
     }
@@ -86,7 +86,7 @@ impl Plan {
     fn add_round(&mut self) -> Result<(), Problem> {
         let index = self.rounds.len();
         let round = &self.job.sweep[index];
-        let drafts = drafts(&self.base, round, index)?;
+        let drafts = drafts(&self.base, &self.job.sweep, index)?;
         // A task that only some points need is named after the first of them.
         let mut users: HashMap<_, Vec<usize>> = HashMap::new();
         for (point, (draft, _)) in drafts.iter().enumerate() {
@@ -116,11 +116,16 @@ impl Plan {
 }
 
 /// One for each point of the sweep's round number `index`.
-fn drafts(base: &Job, round: &SweepRound, index: usize) -> Result<Vec<(Draft, Outline)>, Problem> {
+fn drafts(
+    base: &Job,
+    sweep: &[SweepRound],
+    index: usize,
+) -> Result<Vec<(Draft, Outline)>, Problem> {
+    let round = &sweep[index];
     let draft = |point| {
         let job = settled(base.with(&round.settings(point))?)?;
         check::ranking(&round.validate, &job).under("validate")?;
-        Draft::of_point(&job, round)
+        Draft::of_point(&job, sweep, round)
     };
     let blamed = |point| {
         draft(point).map_err(|why| Problem::new(format!("with {}: {why}", round.label(point))))

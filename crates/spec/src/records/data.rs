@@ -8,9 +8,9 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct DataReport {
     pub dialogues: u64,
-    /// With those that training drops from a chat, which stay as context.
+    /// The number of turns, counting dropped ones that stay as context.
     pub turns: u64,
-    /// Of both languages.
+    /// The number of tokens in both languages.
     pub tokens: u64,
     pub dropped: Dropped,
 }
@@ -20,9 +20,9 @@ pub struct DataReport {
 pub struct Dropped {
     /// Sentence pairs with text on one side only.
     pub empty_side: u64,
-    /// The turns of dialogues that `exclude` found in a held-out corpus.
+    /// Turns that `decontaminate` or `exclude` found in held-out data.
     pub excluded: u64,
-    /// Over `max_words`.
+    /// Turns with more words than `max_words`.
     pub too_long: u64,
     pub duplicate: u64,
 }
@@ -32,11 +32,11 @@ pub struct Dropped {
 pub struct Overlap {
     pub held_out: String,
     pub training: String,
-    /// All those of `held_out`.
+    /// The number of turns in `held_out`.
     pub turns: u64,
-    /// Those whose text in either language is a training turn's.
+    /// How many of them match a training turn in either language.
     pub same_text: u64,
-    /// Those whose texts in both languages are one training turn's.
+    /// How many of them match one training turn in both languages.
     pub same_pair: u64,
 }
 
@@ -46,7 +46,7 @@ impl fmt::Display for DataReport {
         write!(f, "dialogues: {dialogues}; turns: {turns}; tokens: {tokens}")?;
         let reasons = [
             ("pairs dropped for an empty side", dropped.empty_side),
-            ("dropped from training by `exclude`", dropped.excluded),
+            ("dropped from training as held-out data", dropped.excluded),
             ("dropped from training for `max_words`", dropped.too_long),
             ("dropped from training as duplicates", dropped.duplicate),
         ];

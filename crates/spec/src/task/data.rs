@@ -26,18 +26,49 @@ pub struct VocabularyTask {
 
 /// Turns one corpus into token shards. Parents: `Role::Vocabulary`, its `Role::Fingerprint` unless
 /// all its sources are derived, the `Role::Derived` of those that are, and a `Role::HeldOut` for
-/// each corpus that one excludes.
+/// each corpus in `decontaminate` or in a source's `exclude`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct CorpusTask {
     pub name: String,
     pub languages: Languages,
     pub sources: Vec<Source>,
-    /// Whether it is for scoring, so that no turn is dropped and no reference altered.
+    /// Whether it is for scoring, so that no turn is dropped.
     pub held_out: bool,
+    /// The held-out corpora whose dialogues are removed from a training corpus.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub decontaminate: Vec<String>,
+    /// The references that the job needs of a held-out corpus.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub references: Option<References>,
 }
 
-/// Counts the held-out turns that occur in a training corpus. No task depends on it, so new test
-/// data retrains nothing. Parents: `Role::Corpus`, and each `Role::HeldOut`.
+impl CorpusTask {
+    /// The task of a training corpus that is compared with no held-out data.
+    pub fn new(name: &str, languages: Languages, sources: Vec<Source>) -> Self {
+        let (name, decontaminate) = (name.into(), Vec::new());
+        Self { name, languages, sources, held_out: false, decontaminate, references: None }
+    }
+}
+
+/// Which turns of a held-out corpus must have a reference translation.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum References {
+    /// Validation and sweeps score every turn that is spoken in the source language.
+    All,
+    /// An evaluation does too, but it also translates a blind test set without scoring it.
+    AllOrNone,
+}
+
+impl References {
+    /// Whether it is enough that `translated` of the `spoken` turns have a reference.
+    pub fn are_met(self, spoken: usize, translated: usize) -> bool {
+        translated == spoken || (self == Self::AllOrNone && translated == 0)
+    }
+}
+
+/// Finds the held-out turns that occur in a training corpus, for the report and for the score on
+/// unseen turns. Parents: `Role::Corpus`, and each `Role::HeldOut`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct LeaksTask {
     pub corpus: String,
@@ -59,7 +90,7 @@ pub struct RetrieveTask {
 pub struct SplitTask {
     pub corpus: String,
     pub chunks: usize,
-    /// Those of the model that will translate. Left open, the saved model tells them.
+    /// The languages of the model that will translate, unless that is a saved one.
     pub languages: Option<Languages>,
 }
 
@@ -75,8 +106,8 @@ pub struct HashModelTask {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct CopyModelTask {
     pub folder: PathBuf,
-    /// The model must have one of them.
+    /// The model must translate in one of these directions.
     pub directions: Vec<Languages>,
-    /// What it must have too, but for the dropouts.
+    /// The shape that the model must have. Its dropouts may differ.
     pub shape: Option<Model>,
 }

@@ -18,6 +18,8 @@ pub enum Role {
     Corpus(String),
     /// The named corpus's token shards, with nothing dropped.
     HeldOut(String),
+    /// The held-out turns that occur in the named training corpus.
+    Leaks(String),
     /// The dialogues of a corpus's derived source, in parts that follow each other. Both count
     /// from 0.
     Derived { source: usize, part: usize },
@@ -37,6 +39,7 @@ impl fmt::Display for Role {
             Self::Vocabulary => f.write_str("vocabulary"),
             Self::Corpus(name) => write!(f, "corpus:{name}"),
             Self::HeldOut(name) => write!(f, "held-out:{name}"),
+            Self::Leaks(name) => write!(f, "leaks:{name}"),
             Self::Derived { source, part } => write!(f, "derived:{source}:{part}"),
             Self::Chunks => f.write_str("chunks"),
             Self::Model => f.write_str("model"),
@@ -63,6 +66,7 @@ impl TryFrom<String> for Role {
             ["vocabulary"] => Self::Vocabulary,
             ["corpus", name] => Self::Corpus(name.into()),
             ["held-out", name] => Self::HeldOut(name.into()),
+            ["leaks", name] => Self::Leaks(name.into()),
             ["derived", source, part] => {
                 Self::Derived { source: number(source)?, part: number(part)? }
             }

@@ -1,6 +1,6 @@
 //! Encodes a word as `tokenizers` does, without the offsets and strings that take most of its time.
 
-use std::{collections::HashMap, sync::LazyLock};
+use std::{collections::HashMap, iter, mem, sync::LazyLock};
 
 use ahash::AHashMap;
 use compact_str::CompactString;
@@ -8,12 +8,13 @@ use regex::Regex;
 use serde::Deserialize;
 use tokenizers::pre_tokenizers::byte_level::ByteLevel;
 
-/// Merging takes quadratic time, so a longer word is left to the library.
-pub(super) const MAX_WORD_BYTES: usize = 1024;
+/// A longer run of letters, digits, marks or spaces is merged in parts of this size. That bounds
+/// the time and memory for a line of any length.
+pub(super) const MAX_PIECE_BYTES: usize = 1024;
 
-/// `ByteLevel`'s pattern, less what matches white space. Merges stay within such a piece.
+/// `ByteLevel`'s pattern without its look-ahead, which [`pieces`] supplies.
 static PIECE: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+")
+    Regex::new(r"'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+")
         .expect("the pattern is valid")
 });
 
@@ -43,7 +44,7 @@ pub(super) struct WordEncoder {
 }
 
 impl WordEncoder {
-    /// None if a byte or a merge has no token.
+    /// Fails if a byte or a merge has no token.
     pub fn new(Tables { vocab, merges }: Tables) -> Option<Self> {
         let token = |text: &str| vocab.get(text).copied();
         let merge = |(rank, [left, right]): (u32, [&str; 2])| {
@@ -74,23 +75,24 @@ impl WordEncoder {
         Some(encoder)
     }
 
-    /// The tokens of a space and `word`, which has no white space.
+    /// Appends the tokens of a space and `word`, which is one of a text's [`words`].
     pub fn append(&self, word: &str, tokens: &mut Vec<u32>) {
         if let Some(&token) = self.whole.get(word) {
             return tokens.push(token);
         }
-        for piece in PIECE.find_iter(&[" ", word].concat()) {
-            match piece.as_str().strip_prefix(' ').and_then(|word| self.whole.get(word)) {
+        for piece in pieces(&[" ", word].concat()) {
+            match piece.strip_prefix(' ').and_then(|word| self.whole.get(word)) {
                 Some(&token) => tokens.push(token),
-                None => self.append_piece(piece.as_str(), tokens),
+                None => (piece.as_bytes().chunks(MAX_PIECE_BYTES))
+                    .for_each(|part| self.append_piece(part, tokens)),
             }
         }
     }
 
     /// Joins the two neighbours whose merge was learnt first, until none can be joined.
-    fn append_piece(&self, piece: &str, tokens: &mut Vec<u32>) {
+    fn append_piece(&self, piece: &[u8], tokens: &mut Vec<u32>) {
         let start = tokens.len();
-        tokens.extend(piece.bytes().map(|byte| self.bytes[usize::from(byte)]));
+        tokens.extend(piece.iter().map(|&byte| self.bytes[usize::from(byte)]));
         let merge_at = |tokens: &[u32], at: usize| {
             let pair = [tokens[start + at], tokens[start + at + 1]];
             self.merges.get(&pair).copied().unwrap_or(NO_MERGE)
@@ -116,17 +118,27 @@ fn byte_letters() -> Vec<char> {
     ('\0'..='\u{ff}').filter_map(letter).collect()
 }
 
-/// Parts of a text whose tokens, one part after another, are those of the whole. No token spans
-/// a lone space, and each part gets its space back. A text with other spacing stays whole.
+/// Cuts a text at each space that stands before a visible character. No token spans such a cut, so
+/// the parts, each with a space before it, give the tokens of the whole.
 pub(super) fn words(text: &str) -> impl Iterator<Item = &str> {
-    let plain = is_single_spaced(text);
-    text.split(move |c| plain && c == ' ').filter(|word| !word.is_empty())
+    let is_cut = move |&at: &usize| {
+        text.as_bytes()[at] == b' ' && text[at + 1..].starts_with(|c: char| !c.is_whitespace())
+    };
+    let ends = (0..text.len()).filter(is_cut).chain((!text.is_empty()).then_some(text.len()));
+    ends.scan(0, move |start, end| Some(&text[mem::replace(start, end + 1)..end]))
 }
 
-/// Whether its only white space is lone spaces between words.
-pub(super) fn is_single_spaced(text: &str) -> bool {
-    !(text.starts_with(' ')
-        || text.ends_with(' ')
-        || text.contains("  ")
-        || text.contains(|c: char| c != ' ' && c.is_whitespace()))
+/// Cuts a word as `ByteLevel` does. Merges stay within one piece.
+fn pieces(mut rest: &str) -> impl Iterator<Item = &str> {
+    iter::from_fn(move || {
+        let mut end = PIECE.find(rest)?.end();
+        // White space before a visible character leaves its last character to the next piece.
+        let (last, character) = rest[..end].char_indices().next_back()?;
+        if character.is_whitespace() && last > 0 && end < rest.len() {
+            end = last;
+        }
+        let piece;
+        (piece, rest) = rest.split_at(end);
+        Some(piece)
+    })
 }

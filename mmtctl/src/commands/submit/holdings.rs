@@ -1,15 +1,15 @@
-//! What the start of a corpus shows that it can serve.
+//! Counts what the start of a corpus holds, to tell which losses and scores it can serve.
 
 use std::collections::HashSet;
 
 use mmt_dialogue::{Dialogue, Reader, Side};
 use mmt_spec::{CorpusTask, Languages, Objective, Sides, Turns};
 
-/// Of each source. They are read in well under a second.
+/// This many turns of each source are read, which takes well under a second.
 const SAMPLE_TURNS: usize = 200_000;
 
 /// Counts of turns. The arrays go by [`Side`].
-pub struct Holdings {
+pub struct Contents {
     /// Whether all was read, so that what is not counted does not exist.
     pub is_whole: bool,
     /// What a derived source holds is known only after the run.
@@ -22,7 +22,7 @@ pub struct Holdings {
     has_speakers: bool,
     /// Dialogues with two turns or more.
     chats: [usize; 2],
-    /// After a turn of their own speaker, and one of another.
+    /// Turns that come after a turn of their own speaker, and one of another.
     after_two_speakers: [usize; 2],
 }
 
@@ -35,9 +35,9 @@ pub enum Need {
     Sources,
 }
 
-impl Holdings {
+impl Contents {
     pub fn read(task: &CorpusTask) -> mmt_dialogue::Result<Self> {
-        let mut holdings = Self {
+        let mut contents = Self {
             is_whole: true,
             is_derived: task.sources.iter().any(|source| source.format.is_derived()),
             languages: task.languages.clone(),
@@ -53,12 +53,12 @@ impl Holdings {
             let mut reader = Reader::new(source, Some(&task.languages));
             (reader.keep_incomplete, reader.max_turns) = (task.held_out, SAMPLE_TURNS);
             let skipped = reader.scan(|dialogue| {
-                holdings.add(&dialogue, &task.languages.source);
+                contents.add(&dialogue, &task.languages.source);
                 Ok(())
             })?;
-            holdings.is_whole &= !skipped.is_cut_short;
+            contents.is_whole &= !skipped.is_cut_short;
         }
-        Ok(holdings)
+        Ok(contents)
     }
 
     fn add(&mut self, dialogue: &Dialogue, language: &str) {

@@ -1,10 +1,12 @@
-//! What can be found wrong with a job's data in seconds, from this machine.
+//! Finds what is wrong with a job's data in seconds, as far as this machine sees the files.
+
+mod references;
 
 use std::collections::{BTreeSet, HashMap};
 
 use mmt_spec::{MODEL_FILES, Objective, Plan, Role, Source, Task, TaskKind, Turns};
 
-use super::holdings::{Holdings, Need};
+use super::holdings::{Contents, Need};
 use crate::failure::{Failure, Result};
 use crate::terminal::{note, printable};
 
@@ -41,10 +43,11 @@ pub fn check(plan: &Plan, meaning: Unseen) -> Result {
             TaskKind::Corpus(corpus) => {
                 let mut paths = corpus.sources.iter().flat_map(Source::paths);
                 if paths.all(|path| unseen.iter().all(|(other, _)| path != *other)) {
-                    let holdings = Holdings::read(corpus)?;
-                    let pool = [(&*corpus.name, Some(&holdings))];
+                    let contents = Contents::read(corpus)?;
+                    let pool = [(&*corpus.name, Some(&contents))];
                     judge(&format!("data.{}", corpus.name), Need::Text, &pool)?;
-                    corpora.0.insert(place, holdings);
+                    references::check(corpus)?;
+                    corpora.0.insert(place, contents);
                 }
             }
             _ => corpora.serve(task)?,
@@ -53,9 +56,24 @@ pub fn check(plan: &Plan, meaning: Unseen) -> Result {
     Ok(())
 }
 
-/// Those that could be read, by the place of their task.
+/// Refuses a missing reference in the validation and test files that can be read from here. All
+/// other faults are left to the workers, whose view of the files may differ.
+pub fn check_references(plan: &Plan) -> Result {
+    let is_local = |source: &Source| source.paths().all(|path| path.is_absolute());
+    plan.tasks().iter().try_for_each(|task| match &task.kind {
+        TaskKind::Corpus(corpus)
+            if corpus.sources.iter().all(is_local)
+                && references::are_missing(corpus).is_ok_and(|are_missing| are_missing) =>
+        {
+            references::check(corpus)
+        }
+        _ => Ok(()),
+    })
+}
+
+/// The corpora that could be read, by the place of their task.
 #[derive(Default)]
-struct Corpora(HashMap<usize, Holdings>);
+struct Corpora(HashMap<usize, Contents>);
 
 impl Corpora {
     fn serve(&self, task: &Task) -> Result {
@@ -91,28 +109,28 @@ impl Corpora {
         role: fn(String) -> Role,
         names: &'a [String],
     ) -> Vec<Member<'a>> {
-        let holdings = |name: &String| {
+        let contents = |name: &String| {
             let parent = task.parents.iter().find(|parent| parent.role == role(name.clone()))?;
             self.0.get(&parent.task)
         };
-        names.iter().map(|name| (&**name, holdings(name))).collect()
+        names.iter().map(|name| (&**name, contents(name))).collect()
     }
 }
 
 /// A corpus's name, and what it holds if that is known.
-type Member<'a> = (&'a str, Option<&'a Holdings>);
+type Member<'a> = (&'a str, Option<&'a Contents>);
 
 /// It is an error if no corpus of the pool can meet the need. Any lesser lack is a warning.
 fn judge(user: &str, need: Need, pool: &[Member]) -> Result {
     let (mut lacks, mut is_certain) = (Vec::new(), true);
-    for (name, holdings) in pool {
-        let Some((holdings, what)) = holdings.and_then(|held| Some((held, held.lack(need)?)))
+    for (name, contents) in pool {
+        let Some((contents, what)) = contents.and_then(|held| Some((held, held.lack(need)?)))
         else {
             is_certain = false;
             continue;
         };
-        is_certain &= holdings.is_whole;
-        let part = if holdings.is_whole { "" } else { "the start of " };
+        is_certain &= contents.is_whole;
+        let part = if contents.is_whole { "" } else { "the start of " };
         lacks.push(format!("{part}`{name}` has no {what}"));
     }
     let message = format!("{user}: {}", lacks.join("; "));

@@ -6,22 +6,25 @@ use std::path::Path;
 use std::sync::mpsc::{SyncSender, sync_channel};
 use std::{fs, mem, panic, thread};
 
+use mmt_corpus::encode::{Encoded, Encoder, by_dialogue};
+use mmt_corpus::{Corpus, Size, Writer};
 use mmt_dialogue::{Dialogue, Error, Meter, Progress, Reader, Result};
-use mmt_spec::{CorpusTask, DataReport, Format, Outcome, Role, Source, files};
+use mmt_spec::{
+    CorpusTask, DataReport, Format, Languages, Outcome, References, Role, Source, files,
+};
 use mmt_tokenizer::Tokenizer;
 
-use super::{Done, Inputs, input, open_held_out, reading_work};
 use crate::clean::{Cleaner, Rules};
-use crate::encode::{Encoded, Encoder, by_dialogue};
-use crate::shards::{Builder, Writer};
-use crate::{fingerprint::Fingerprint, leaks::HeldOut};
+use crate::fingerprint::{Fingerprint, reading_work};
+use crate::leaks::HeldOut;
+use crate::task::{Done, Inputs, input, open_held_out};
 
 /// About how much memory the dialogues of one batch take.
 const BATCH_BYTES: usize = 4 << 20;
 /// What a turn takes beside its text.
 const TURN_BYTES: usize = 200;
 
-/// Encodes a corpus into the shards that [`crate::Corpus::open`] maps.
+/// Encodes a corpus into the shards that [`Corpus::open`] maps.
 pub fn corpus(
     task: &CorpusTask,
     inputs: &Inputs,
@@ -38,11 +41,13 @@ pub fn corpus(
 
     let encoder = Encoder::new(&tokenizer, &task.languages);
     let mut store = Store {
-        writer: Writer::create(output, Builder::new(&task.name, &task.languages, &tokenizer))?,
+        writer: Writer::create(output, &task.name, &task.languages, &tokenizer)?,
         cleaner: Cleaner::default(),
     };
+    let held_out = &HeldOut::new(&open_held_out(inputs, &task.decontaminate)?);
     for (index, source) in task.sources.iter().enumerate() {
-        let rules = (!task.held_out).then(|| rules(source, inputs)).transpose()?;
+        let excluded = HeldOut::new(&open_held_out(inputs, &source.exclude)?);
+        let rules = (!task.held_out).then_some(Rules { clean: source.clean, excluded, held_out });
         let parts = parts(index, source, inputs)?;
         let read = |batches| read(&parts, task, &meter, batches);
         let empty_side = pipeline(source, rules.as_ref(), read, &encoder, &mut store)?;
@@ -52,15 +57,33 @@ pub fn corpus(
     fingerprint.map_or(Ok(()), |folder| Fingerprint::verify(folder, &own, progress))?;
 
     let mut done = store.finish(task)?;
+    if let Some(references) = task.references {
+        check_references(&Corpus::open(output)?, references, &own, &task.languages)?;
+    }
     if !tokenizer.normalizes() && task.sources.iter().any(|one| one.clean.normalize == Some(true)) {
         done.log.push("warning: `normalize: true` is ignored, since the vocabulary was made for text as it is typed".into());
     }
     Ok(done)
 }
 
-fn rules(source: &Source, inputs: &Inputs) -> Result<Rules> {
-    let excluded = HeldOut::new(&open_held_out(inputs, &source.exclude)?);
-    Ok(Rules { clean: source.clean, excluded })
+/// Refuses a held-out corpus that would fail to be scored once a model is trained.
+fn check_references(
+    corpus: &Corpus,
+    references: References,
+    sources: &[Source],
+    languages: &Languages,
+) -> Result<()> {
+    let turns = corpus.spoken(0);
+    let translated = turns.iter().filter(|turn| turn.reference.is_some()).count();
+    if !turns.is_empty() && references.are_met(turns.len(), translated) {
+        return Ok(());
+    }
+    // Only a reader knows the file and line.
+    for source in sources {
+        let reader = Reader::new(source, Some(languages));
+        Reader { keep_incomplete: true, require_references: true, ..reader }.scan(|_| Ok(()))?;
+    }
+    corpus.scored(0).map(drop)
 }
 
 /// What to read for the task's source number `index`: itself, or what other tasks derived for it.
@@ -155,24 +178,29 @@ impl Store {
         rules: Option<&Rules>,
     ) -> Result<()> {
         for (dialogue, turns) in by_dialogue(&dialogues, &encoded) {
-            if !rules.is_some_and(|rules| self.cleaner.removes(rules, dialogue, turns)) {
-                self.writer.builder.push(dialogue, turns, is_derived, |turn| {
-                    rules.is_some_and(|rules| self.cleaner.drops(rules, dialogue, turn))
-                })?;
+            let judge = |rules| self.cleaner.judge(rules, dialogue, turns);
+            if let Some(dropped) = rules.map_or(Some(Vec::new()), judge) {
+                self.writer.push(dialogue, turns, is_derived, &dropped)?;
             }
         }
         self.writer.flush()
     }
 
-    fn finish(self, CorpusTask { name, held_out, .. }: &CorpusTask) -> Result<Done> {
+    fn finish(self, task: &CorpusTask) -> Result<Done> {
+        let CorpusTask { name, held_out, decontaminate, .. } = task;
         let dropped = self.cleaner.into_counts();
-        let header = self.writer.finish()?;
-        let (dialogues, turns, tokens) = (header.dialogues, header.turns, header.tokens);
+        let Size { dialogues, turns, kept_turns, tokens } = self.writer.finish()?;
         let report = DataReport { dialogues, turns, tokens, dropped };
-        if header.members == 0 {
+        if kept_turns == 0 {
             return Err(Error::invalid(if report == DataReport::default() {
                 format!(
                     "corpus {name} has no text: its files are empty, or its `slice` leaves nothing"
+                )
+            } else if report.dropped.excluded > 0 && !decontaminate.is_empty() {
+                format!(
+                    "nothing of corpus {name} is left to train on without the dialogues of {} \
+                     ({report}); hold out other data, or set `decontaminate: false`",
+                    decontaminate.join(", ")
                 )
             } else {
                 format!("cleaning leaves nothing of corpus {name} to train on ({report})")

@@ -6,27 +6,28 @@
 
 use std::{fs, path::Path};
 
+use mmt_corpus::{Corpus, Flag, StoredTurn};
 use mmt_dialogue::{Meter, Progress, Side};
+use mmt_language::Writing;
 use rayon::prelude::*;
 use tantivy::directory::MmapDirectory;
 use tantivy::query::{Bm25StatisticsProvider, BooleanQuery, EnableScoring, Query};
 use tantivy::schema::{Field, IndexRecordOption, Schema, TextFieldIndexing, TextOptions};
 use tantivy::{ReloadPolicy, Result, Score, Searcher, TantivyDocument, Term};
 
-use super::terms::terms;
-use crate::corpus::StoredTurn;
-use crate::{Corpus, shards::Flag};
+use crate::terms::terms;
 
-/// Few in the unit tests, so that they cross from one part to the next.
+/// The turns in one part. Unit tests take few, so that they cross from one part to the next.
 const PART_TURNS: usize = if cfg!(test) { 7 } else { 250_000 };
 /// What a part's writer starts with. It grows as needed.
 const WRITER_BYTES: usize = 16 << 20;
-/// On each side. A longer query loses its end.
+/// The most terms on each side of a query. A longer query loses its end.
 const MAX_QUERY_TERMS: usize = 256;
 const SIDES: [Side; 2] = [Side::Source, Side::Target];
 
 pub(super) struct Index {
     parts: Vec<Part>,
+    writing: [Writing; 2],
 }
 
 struct Part {
@@ -36,20 +37,21 @@ struct Part {
 }
 
 impl Index {
-    /// Of the turns that have both languages, and that training does not drop.
+    /// Indexes the turns that have both languages, and that training does not drop.
     pub fn build(corpus: &Corpus, folder: &Path, progress: Progress) -> Result<Self> {
         let length = corpus.turns().len();
+        let writing = SIDES.map(|side| mmt_language::writing(corpus.language(side)));
         let meter = Meter::start(length as u64, progress);
         let part = |start: usize| {
             let turns = (start..length.min(start + PART_TURNS)).map(|index| corpus.turn(index));
             let pairs = (turns.inspect(|_| meter.advance(1)))
                 .filter(|turn| !turn.is(Flag::Dropped) && SIDES.iter().all(|&side| turn.has(side)));
-            Part::build(pairs, &folder.join(start.to_string()))
+            Part::build(pairs, writing, &folder.join(start.to_string()))
         };
         let parts = (0..length).into_par_iter().step_by(PART_TURNS).map(part);
         let mut parts: Vec<_> = parts.collect::<Result<_>>()?;
         parts.retain(|part| !part.turns.is_empty());
-        Ok(Self { parts })
+        Ok(Self { parts, writing })
     }
 
     /// The `top` turns with the highest sum of both sides' scores. Of equals, the earlier wins.
@@ -58,7 +60,7 @@ impl Index {
         // The query is built from terms and never parsed, so no text can be syntax.
         let mut wanted = Vec::new();
         for side in SIDES {
-            let words = terms(like.text(side));
+            let words = terms(like.text(side), self.writing[side.index()]);
             let words = words.split_terminator(' ').take(MAX_QUERY_TERMS);
             wanted.extend(words.map(|word| Term::from_field_text(field(side), word)));
         }
@@ -99,7 +101,11 @@ impl Bm25StatisticsProvider for Index {
 }
 
 impl Part {
-    fn build<'a>(pairs: impl Iterator<Item = StoredTurn<'a>>, folder: &Path) -> Result<Self> {
+    fn build<'a>(
+        pairs: impl Iterator<Item = StoredTurn<'a>>,
+        writing: [Writing; 2],
+        folder: &Path,
+    ) -> Result<Self> {
         fs::create_dir(folder)?;
         let mut writer = (tantivy::Index::builder().schema(schema()))
             .single_segment_index_writer(MmapDirectory::open(folder)?, WRITER_BYTES)?;
@@ -107,7 +113,7 @@ impl Part {
         for pair in pairs {
             let mut document = TantivyDocument::new();
             for side in SIDES {
-                document.add_text(field(side), terms(pair.text(side)));
+                document.add_text(field(side), terms(pair.text(side), writing[side.index()]));
             }
             writer.add_document(document)?;
             turns.push(pair.index as u32);
@@ -134,11 +140,11 @@ fn field(side: Side) -> Field {
 
 #[cfg(test)]
 mod tests {
+    use mmt_dialogue::Dialogue;
     use mmt_spec::Languages;
+    use mmt_tokenizer::Tokenizer;
 
     use super::*;
-    use mmt_dialogue::Dialogue;
-    use mmt_tokenizer::Tokenizer;
 
     #[test]
     fn parts_share_their_statistics_and_ties_go_to_the_earlier_turn() {

@@ -3,10 +3,12 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
-use mmt_corpus::{Corpus, tasks};
+use mmt_corpus::Corpus;
 use mmt_dialogue::{Result, Side, read};
 use mmt_spec::files::TOKENIZER;
-use mmt_spec::{CorpusTask, DataReport, FingerprintTask, Languages, Role, Source, VocabularyTask};
+use mmt_spec::{
+    CorpusTask, DataReport, FingerprintTask, Languages, References, Role, Source, VocabularyTask,
+};
 use mmt_tokenizer::Tokenizer;
 use serde_json::json;
 use tempfile::TempDir;
@@ -18,6 +20,8 @@ pub struct Job {
     pub sources: Vec<Source>,
     pub languages: Languages,
     pub held_out: bool,
+    pub decontaminate: Vec<String>,
+    pub references: Option<References>,
     pub inputs: BTreeMap<Role, PathBuf>,
     folder: TempDir,
     progress: Mutex<Vec<(u64, u64)>>,
@@ -27,12 +31,14 @@ impl Job {
     pub fn start(sources: &[Source]) -> Self {
         let folder = TempDir::new().unwrap();
         let task = FingerprintTask { sources: sources.into() };
-        tasks::fingerprint(&task, folder.path(), &|_, _| {}).unwrap();
+        mmt_prepare::fingerprint(&task, folder.path(), &|_, _| {}).unwrap();
         let roles = [Role::Fingerprint("chat".into()), Role::Vocabulary];
         Self {
             sources: task.sources,
             languages: en_de(),
             held_out: false,
+            decontaminate: Vec::new(),
+            references: None,
             inputs: roles.map(|role| (role, folder.path().into())).into(),
             folder,
             progress: Mutex::default(),
@@ -50,7 +56,9 @@ impl Job {
     pub fn vocabulary(&self, size: usize) -> Result<Tokenizer> {
         let corpora = [("chat".into(), self.sources.clone())].into();
         let task = VocabularyTask { languages: self.languages.clone(), size, corpora };
-        tasks::vocabulary(&task, &self.inputs, self.output(), &|done, all| self.hear(done, all))?;
+        mmt_prepare::vocabulary(&task, &self.inputs, self.output(), &|done, all| {
+            self.hear(done, all)
+        })?;
         Tokenizer::load(&self.output().join(TOKENIZER))
     }
 
@@ -60,9 +68,12 @@ impl Job {
             languages: self.languages.clone(),
             sources: self.sources.clone(),
             held_out: self.held_out,
+            decontaminate: self.decontaminate.clone(),
+            references: self.references,
         };
-        let done =
-            tasks::corpus(&task, &self.inputs, self.output(), &|done, all| self.hear(done, all))?;
+        let done = mmt_prepare::corpus(&task, &self.inputs, self.output(), &|done, all| {
+            self.hear(done, all)
+        })?;
         Ok(done.outcome.data[if self.held_out { "held-out:chat" } else { "chat" }].clone())
     }
 
@@ -196,4 +207,40 @@ fn damaged_shards_and_unknown_versions_are_refused() {
     assert_refused(Corpus::open(job.output()), "tokens.bin: damaged: it has 8 bytes");
     fs::write(job.output().join("corpus.json"), r#"{"format_version": 99}"#).unwrap();
     assert_refused(Corpus::open(job.output()), "corpus.json: has format version 99");
+}
+
+#[test]
+fn a_missing_reference_is_refused_at_its_line_and_a_blind_test_set_is_not() {
+    let chat = |translation| {
+        let turns = json!([{"speaker": "A", "language": "en", "text": "Hi", "translation": translation},
+                           {"speaker": "B", "language": "de", "text": "Hallo"}]);
+        json!({"turns": turns}).to_string() + "\n"
+    };
+    let (with, without) = (chat(Some("Tag")), chat(None));
+    for (text, references, fault) in [
+        (with.clone(), References::All, None),
+        (without.clone(), References::AllOrNone, None),
+        (without.clone(), References::All, Some("data:1: no reference")),
+        (with + &without, References::AllOrNone, Some("data:2: no reference")),
+    ] {
+        let (mut job, _data) = on_file("jsonl", &text);
+        (job.held_out, job.references) = (true, Some(references));
+        job.vocabulary(261).unwrap();
+        match fault {
+            Some(fault) => assert_refused(job.corpus(), fault),
+            None => _ = job.corpus().unwrap(),
+        }
+    }
+}
+
+#[test]
+fn the_vocabulary_has_both_spellings_and_is_the_same_in_both_directions() {
+    let (mut job, _data) = on_file("tsv", &"I don’t know…\t„Keine Ahnung“\n".repeat(20));
+    let tokenizer = job.vocabulary(1000).unwrap();
+    for (word, tokens) in [("„", 1), ("know…", 2), ("know...", 2), ("don't", 2), ("don’t", 3)]
+    {
+        assert_eq!(tokenizer.encode(word, Side::Target).unwrap().len(), tokens, "{word}");
+    }
+    job.languages = job.languages.reversed();
+    assert_eq!(job.vocabulary(1000).unwrap().digest(), tokenizer.digest());
 }

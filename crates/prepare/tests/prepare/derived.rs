@@ -1,6 +1,5 @@
 use std::fs;
 
-use mmt_corpus::tasks;
 use mmt_dialogue::{Dialogue, Result, read};
 use mmt_spec::files::DIALOGUES;
 use mmt_spec::{RetrieveTask, Role, Source, Turns};
@@ -24,7 +23,7 @@ fn retrieve(
     });
     let inputs = jobs.iter().map(|(role, job)| (role.clone(), job.output().into())).collect();
     let task = RetrieveTask { corpus: "news".into(), like: "like".into(), top, limit };
-    tasks::retrieve(&task, &inputs, output.path(), &|_, _| {})?;
+    mmt_prepare::retrieve(&task, &inputs, output.path(), &|_, _| {})?;
     assert_eq!(fs::read_dir(output.path()).unwrap().count(), 1, "the index is gone");
 
     let found = read(&source(output.path(), json!({"format": "jsonl", "path": DIALOGUES})))?;

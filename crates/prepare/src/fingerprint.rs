@@ -2,6 +2,7 @@
 
 use std::{io, path::Path, path::PathBuf};
 
+use mmt_corpus::json;
 use mmt_dialogue::{Error, Meter, Metered, Progress, Result, expand, open_stored, stored_bytes};
 use mmt_spec::Source;
 use mmt_spec::files::FINGERPRINT;
@@ -9,7 +10,7 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use crate::versioned;
+const FORMAT_VERSION: u32 = 1;
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Fingerprint {
@@ -37,11 +38,11 @@ impl Fingerprint {
     }
 
     pub fn save(&self, folder: &Path) -> Result<()> {
-        versioned::write(&folder.join(FINGERPRINT), self)
+        json::write(&folder.join(FINGERPRINT), FORMAT_VERSION, self)
     }
 
     pub fn load(folder: &Path) -> Result<Self> {
-        versioned::read(&folder.join(FINGERPRINT))
+        json::read(&folder.join(FINGERPRINT), FORMAT_VERSION)
     }
 
     pub fn size_bytes(&self) -> u64 {
@@ -63,6 +64,12 @@ impl Fingerprint {
     fn first_not_in(&self, other: &Self) -> Option<&HashedFile> {
         self.files.iter().find(|file| !other.files.contains(file))
     }
+}
+
+/// What reading the sources adds to a meter: their files' bytes, and their synthetic dialogues.
+pub(crate) fn reading_work(fingerprint: &Path, sources: &[Source]) -> Result<u64> {
+    let generated: usize = sources.iter().filter_map(|source| source.dialogues).sum();
+    Ok(Fingerprint::load(fingerprint)?.size_bytes() + generated as u64)
 }
 
 fn hash(path: PathBuf, meter: &Meter) -> Result<HashedFile> {

@@ -1,4 +1,4 @@
-use mmt_corpus::{Corpus, held_out};
+use mmt_corpus::{Corpus, Window, held_out};
 use mmt_dialogue::Dialogue;
 use mmt_spec::{DataReport, Dropped, Head, MAX_ROW_TOKENS, Objective, Sides, Turns};
 use mmt_tokenizer::Tokenizer;
@@ -22,7 +22,7 @@ fn prepare(
 }
 
 fn to_chinese(job: &mut Job) {
-    job.languages.target = "zh".into();
+    job.languages.target = "cmn-Hans".into();
 }
 
 fn words(count: usize) -> String {
@@ -69,6 +69,38 @@ fn a_pair_may_have_80_words_or_160_chinese_characters_on_each_side() {
         assert_eq!(report.dropped, Dropped { too_long, ..Dropped::default() });
         assert_eq!(trained(&corpus, Turns::All, &tokenizer).len() as u64, 4 - too_long);
     }
+}
+
+#[test]
+fn a_chat_turn_has_no_word_limit_unless_one_is_set() {
+    let long = format!("A:en:{}:x", words(81));
+    let chats = [dialogue(&[&long, "B:en:b:y"]), dialogue(&[&long])];
+    for (clean, too_long) in [(json!({}), 0), (json!({"max_words": 80}), 2)] {
+        let (corpus, tokenizer, report) = prepare(&chats, clean, |_| {});
+        assert_eq!(report.dropped, Dropped { too_long, ..Dropped::default() });
+        assert_eq!(trained(&corpus, Turns::All, &tokenizer).len() as u64, 3 - too_long);
+    }
+}
+
+#[test]
+fn a_target_is_written_as_typed_and_read_normalised() {
+    let typed = "„Ja“ – »gut«…\u{a0}5\u{202f}€";
+    let normal = "\"Ja\" - \"gut\"... 5 €";
+    let chat = |last| dialogue(&[format!("A:de:{typed}:“Yes”"), format!("B:en:b:{last}")]);
+    let (corpus, tokenizer, _) = prepare(&[chat("c…"), chat("d")], json!({}), |_| {});
+    let rows = trained(&corpus, Turns::All, &tokenizer);
+    assert_eq!(rows[0], format!("\"Yes\">{typed}"));
+    assert_eq!(rows[2..], ["*\"Yes\"|b>c…", "*\"Yes\"|b>d"]);
+
+    let as_spoken = &corpus.spoken(Window { turns: 1, as_spoken: true })[0];
+    assert_eq!(show(&as_spoken.row, &tokenizer), format!("*{normal}|b"));
+    assert_eq!(tokenizer.decode(as_spoken.target), "c…");
+
+    let objective = Objective::Utterance { sides: Sides::Target, head: Head::Linear };
+    let corpora = [corpus];
+    let samples = held_out(&corpora, objective, 1);
+    let shown: Vec<_> = samples.iter().map(|sample| show(&sample.row, &tokenizer)).collect();
+    assert_eq!(shown, ["c...", "d", "d", "c..."].map(|utterance| format!("*{normal}|{utterance}")));
 }
 
 #[test]
@@ -125,7 +157,7 @@ fn a_held_out_corpus_keeps_every_line_and_its_references() {
 fn the_saved_tokenizer_normalises_new_text_as_training_did() {
     let dialogues = pairs(&["“Ｈi”\u{a0}cafe\u{301}…:„x“"]);
     for (clean, expected) in [
-        (json!({}), "\"Hi\" café...>\"x\""),
+        (json!({}), "\"Hi\" café...>„x“"),
         (json!({"normalize": false}), "“Ｈi”\u{a0}cafe\u{301}…>„x“"),
     ] {
         let (corpus, tokenizer, _) = prepare(&dialogues, clean, |_| {});

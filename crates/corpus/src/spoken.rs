@@ -1,11 +1,11 @@
-//! What the encoder reads, as token ids. The model adds the special tokens.
+//! A turn to translate, and how much of its dialogue a model reads with it.
 
 use mmt_spec::{Context, ContextEncoder, Row};
 
 /// What a model reads of the turns before an utterance.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Window {
-    /// 0 for a plain Transformer.
+    /// How many earlier turns it reads. A plain Transformer reads none.
     pub turns: usize,
     /// Whether each turn is in the language in which it was spoken, or in the utterance's.
     pub as_spoken: bool,

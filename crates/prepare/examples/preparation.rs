@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
-use mmt_corpus::{Batch, Corpus, Sampler, Sampling, tasks};
+use mmt_corpus::{Batch, Corpus, Sampler, Sampling};
 use mmt_dialogue::read;
 use mmt_spec::{
     CorpusTask, FingerprintTask, Format, Languages, Objective, Role, Source, Turns, VocabularyTask,
@@ -84,15 +84,15 @@ fn run(task: &str, work: &Path) -> Result<String> {
         (*longest, *since) = (since.elapsed().max(*longest), Instant::now());
     };
     let done = match task {
-        "fingerprint" => tasks::fingerprint(&FingerprintTask { sources }, work, progress)?,
+        "fingerprint" => mmt_prepare::fingerprint(&FingerprintTask { sources }, work, progress)?,
         "vocabulary" => {
             let task =
                 VocabularyTask { languages, size: 32_000, corpora: [(name, sources)].into() };
-            tasks::vocabulary(&task, &inputs, work, progress)?
+            mmt_prepare::vocabulary(&task, &inputs, work, progress)?
         }
         "corpus" => {
-            let task = CorpusTask { name, languages, sources, held_out: false };
-            tasks::corpus(&task, &inputs, work, progress)?
+            let task = CorpusTask::new(&name, languages, sources);
+            mmt_prepare::corpus(&task, &inputs, work, progress)?
         }
         _ => return Err(format!("unknown step {task}").into()),
     };
