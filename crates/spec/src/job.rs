@@ -28,10 +28,10 @@ pub struct Job {
     /// The folder of a saved model to start from.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub init: Option<PathBuf>,
-    /// Stays open only with `init`, which supplies it.
+    /// The vocabulary to learn. With `init`, the saved model supplies it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub vocabulary: Option<Vocabulary>,
-    /// Stays open only with `init`, which supplies it.
+    /// The model's shape. With `init`, the saved model supplies it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub model: Option<Model>,
     /// The first stage's optimizer, unless that stage has its own.
@@ -46,7 +46,7 @@ pub struct Job {
     pub evaluate: Option<Evaluate>,
     #[serde(default)]
     pub resources: Resources,
-    /// Left open, `bf16` on CUDA and `f32` elsewhere.
+    /// The number format of training. The default is `bf16` on CUDA and `f32` elsewhere.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub precision: Option<Precision>,
     #[serde(default)]
@@ -56,8 +56,8 @@ pub struct Job {
     /// Whether steps on CUDA replay as graphs. It changes no result.
     #[serde(default = "default_graphs")]
     pub graphs: bool,
-    /// What each file says that a `{job: FILE}` names, here or in one of these. The coordinator
-    /// sees none of the user's files.
+    /// The contents of every job file that a `{job: FILE}` names, directly or through another. They
+    /// travel with the job, since the coordinator sees none of the user's files.
     #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
     pub other_jobs: IndexMap<PathBuf, Job>,
 }
@@ -185,7 +185,7 @@ impl fmt::Display for Languages {
 pub struct Vocabulary {
     /// The most tokens, special ones included. A small corpus may yield fewer.
     pub size: usize,
-    /// The corpora to learn from. Left empty, those of the first stage.
+    /// The corpora to learn from. By default they are those of the first stage.
     #[serde(deserialize_with = "names::one_or_many")]
     #[schemars(with = "names::OneOrMany")]
     pub data: Vec<String>,

@@ -115,7 +115,7 @@ impl Plan {
     }
 }
 
-/// One for each point of the sweep's round number `index`.
+/// Drafts the tasks of each point of the sweep's round number `index`.
 fn drafts(
     base: &Job,
     sweep: &[SweepRound],
@@ -133,7 +133,7 @@ fn drafts(
     (0..round.size()).map(blamed).collect::<Result<_, _>>().under(index).under("sweep")
 }
 
-/// An axis that changes no task would crown its first value in silence.
+/// An axis that changes no task is refused, since its first value would win for no reason.
 fn every_axis_counts(round: &SweepRound, drafts: &[(Draft, Outline)]) -> Result<(), Problem> {
     let score = |point: usize| drafts[point].0.last().map(|task| task.identity);
     let mut stride = drafts.len();

@@ -63,8 +63,8 @@ pub enum Objective {
     Speaker { sides: Sides, head: Head },
 }
 
-/// Scores a model. Parents: `Role::Model`, and for each corpus a `Role::HeldOut` and, with a
-/// reverse model, a `Role::Context`.
+/// Scores a model. Parents: `Role::Model`, a `Role::Leaks` for each corpus that the job has trained
+/// it on, and for each test corpus a `Role::HeldOut` and, with a reverse model, a `Role::Context`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct EvaluateTask {
