@@ -2,8 +2,11 @@
 
 mod anchor;
 mod decode;
+mod deletions;
 mod layer;
 mod merge;
+mod outline;
+mod tree;
 mod yaml;
 
 use std::path::{Path, PathBuf};
@@ -86,7 +89,8 @@ fn read(path: &Path, overrides: &Overrides) -> Result<(Job, Origin), LoadError> 
     let mut tree = Value::Object(Map::new());
     for layer in origin.layers.iter().rev() {
         let mut patch = layer.tree.clone();
-        anchor_paths(&mut patch, layer.folder(), data_dir)
+        deletions::check(&tree, &[], &patch)
+            .and_then(|()| anchor_paths(&mut patch, layer.folder(), data_dir))
             .and_then(|()| merge::merge(&mut tree, patch))
             .map_err(|problem| layer.blame(problem))?;
     }
@@ -114,7 +118,7 @@ impl Origin {
     fn blame(&self, problem: Problem) -> LoadError {
         let key = &problem.key;
         let by_file = (self.layers.iter().rev())
-            .map(|layer| (yaml::route(&layer.tree, key).len(), layer.place(key)));
+            .map(|layer| (tree::route(&layer.tree, key).len(), layer.place(key)));
         let by_setting = (self.settings.iter())
             .filter_map(|(place, setting)| Some((setting.reach(key)?, place.clone())));
         let culprit = by_file.chain(by_setting).max_by_key(|(reach, _)| *reach);

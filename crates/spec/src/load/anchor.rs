@@ -4,7 +4,7 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use super::decode;
+use super::tree;
 use crate::Problem;
 
 /// The keys that hold the path of data. `*` stands for any name or number.
@@ -54,8 +54,7 @@ fn children<'a>(value: &'a mut Value, part: &str) -> Vec<&'a mut Value> {
 
 pub(super) fn anchor(value: &mut Value, folder: &Path) -> Result<(), Problem> {
     // Empty paths and URLs stay as they are, for the checks to judge.
-    if let Some(path) = decode::text(value).filter(|path| !path.is_empty() && !path.contains("://"))
-    {
+    if let Some(path) = tree::text(value).filter(|path| !path.is_empty() && !path.contains("://")) {
         let absolute = std::path::absolute(folder.join(path)).map_err(Problem::new)?;
         *value = serde_json::to_value(absolute).map_err(Problem::new)?;
     }

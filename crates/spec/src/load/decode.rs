@@ -5,18 +5,9 @@ use std::fmt::Display;
 use serde::de::{self, DeserializeSeed, Expected, IntoDeserializer, Unexpected, Visitor};
 use serde_json::Value;
 
-use super::merge;
+use super::tree::{name, text};
 use crate::Problem;
 use crate::problem::{Under, suggest};
-
-/// A scalar as text: `name: 2024` is a name, though YAML reads a number.
-pub(super) fn text(value: &Value) -> Option<String> {
-    match value {
-        Value::String(text) => Some(text.clone()),
-        Value::Number(number) => Some(number.to_string()),
-        _ => None,
-    }
-}
 
 pub(super) struct Decoder<'a>(pub &'a Value);
 
@@ -130,7 +121,7 @@ impl<'de> de::SeqAccess<'de> for Items<'_> {
         seed: S,
     ) -> Result<Option<S::Value>, Problem> {
         let Some((index, item)) = self.0.next() else { return Ok(None) };
-        let key = merge::name(item).unwrap_or_else(|| index.to_string());
+        let key = name(item).unwrap_or_else(|| index.to_string());
         seed.deserialize(Decoder(item)).map(Some).under(key)
     }
 }

@@ -9,7 +9,8 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::decode::Decoder;
-use super::{LoadError, yaml};
+use super::outline::Outline;
+use super::{LoadError, tree, yaml};
 use crate::Problem;
 use crate::problem::Under;
 
@@ -19,7 +20,7 @@ const MAX_FILES: usize = 16;
 /// One job file.
 pub(super) struct Layer {
     path: PathBuf,
-    text: String,
+    outline: Outline,
     pub tree: Value,
 }
 
@@ -30,7 +31,7 @@ pub(super) fn read_layers(path: &Path, extends: Option<Value>) -> Result<Vec<Lay
         place: path.display().to_string(),
         problem: Problem::new(format!("cannot read the job file: {error}")),
     })?;
-    let mut layers = vec![Layer::parse(path.into(), text)?];
+    let mut layers = vec![Layer::parse(path.into(), &text)?];
     if let Some(extends) = extends {
         layers[0].tree["extends"] = extends;
     }
@@ -38,7 +39,7 @@ pub(super) fn read_layers(path: &Path, extends: Option<Value>) -> Result<Vec<Lay
         let layer = &layers[layers.len() - 1];
         let next = layer.extended(layers.len()).under("extends");
         match next.map_err(|problem| layer.blame(problem))? {
-            Some((path, text)) => layers.push(Layer::parse(path, text)?),
+            Some((path, text)) => layers.push(Layer::parse(path, &text)?),
             None => break,
         }
     }
@@ -63,9 +64,9 @@ fn read_text(path: &Path) -> io::Result<String> {
 }
 
 impl Layer {
-    fn parse(path: PathBuf, text: String) -> Result<Self, LoadError> {
-        let (line, problem) = match yaml::parse(&text) {
-            Ok(tree) if tree.is_object() => return Ok(Self { path, text, tree }),
+    fn parse(path: PathBuf, text: &str) -> Result<Self, LoadError> {
+        let (line, problem) = match yaml::parse(text) {
+            Ok((tree, outline)) if tree.is_object() => return Ok(Self { path, outline, tree }),
             Ok(_) => (None, Problem::new("a job file holds keys such as `name:` and `stages:`")),
             Err(fault) => (fault.line, Problem::new(fault.message)),
         };
@@ -93,7 +94,7 @@ impl Layer {
     }
 
     pub fn place(&self, key: &[String]) -> String {
-        place(self.path.display(), yaml::line(&self.text, &yaml::route(&self.tree, key)))
+        place(self.path.display(), self.outline.line(&tree::route(&self.tree, key)))
     }
 
     pub fn blame(&self, problem: Problem) -> LoadError {

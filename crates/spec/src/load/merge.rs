@@ -5,22 +5,12 @@ use std::collections::HashSet;
 
 use serde_json::{Map, Value, json};
 
-use super::{decode, yaml};
+use super::tree::{name, position, route};
+use super::{deletions, yaml};
 use crate::Problem;
 use crate::problem::{Under, suggest};
 
 const MAX_KEY_PARTS: usize = 16;
-
-/// The name of a list's item. Only stages have one.
-pub(super) fn name(item: &Value) -> Option<String> {
-    decode::text(item.get("name")?)
-}
-
-/// Finds an item by its name, or else by its number.
-pub(super) fn position(items: &[Value], part: &str) -> Option<usize> {
-    let named = items.iter().position(|item| name(item).as_deref() == Some(part));
-    named.or_else(|| part.parse().ok().filter(|&index| index < items.len()))
-}
 
 /// Lays one job's tree over another's.
 pub(super) fn merge(job: &mut Value, mut patch: Value) -> Result<(), Problem> {
@@ -52,30 +42,11 @@ fn merge_stages(stages: &mut Vec<Value>, changes: Vec<Value>) -> Result<(), Prob
             return Err(Problem::new(format!("two stages are named `{wanted}`"))).under(index);
         }
         match stages.iter_mut().find(|stage| name(stage).as_ref() == Some(&wanted)) {
-            Some(stage) => {
-                deletes_known_losses(stage, &change).under("losses").under(wanted)?;
-                overlay(stage, change);
-            }
+            Some(stage) => overlay(stage, change),
             None => stages.push(change),
         }
     }
     Ok(())
-}
-
-/// No later check knows a loss's name, so a slip in it would spoil an ablation in silence.
-fn deletes_known_losses(stage: &Value, change: &Value) -> Result<(), Problem> {
-    let (Some(known), Some(changes)) = (stage["losses"].as_object(), change["losses"].as_object())
-    else {
-        return Ok(());
-    };
-    match changes.iter().find(|&(name, loss)| loss.is_null() && !known.contains_key(name)) {
-        Some((name, _)) => Err(nothing_to_delete(name, known)),
-        None => Ok(()),
-    }
-}
-
-fn nothing_to_delete(key: &str, map: &Map<String, Value>) -> Problem {
-    Problem::new(format!("no `{key}` to delete; {}", suggest(key, map.keys())))
 }
 
 fn overlay(base: &mut Value, patch: Value) {
@@ -112,11 +83,12 @@ impl Setting {
     pub fn parse(text: &str) -> Result<Self, Problem> {
         let usage = || Problem::new("write it as KEY=VALUE, such as stages.finetune.steps=500");
         let (key, value) = text.split_once('=').ok_or_else(usage)?;
-        // Most often an unset shell variable, which must not delete the key in silence.
-        if value.trim().is_empty() {
+        let (parsed, _) = yaml::parse(value).map_err(|fault| Problem::new(fault.message))?;
+        // An unset shell variable, or a value that starts with `#`, must not delete the key.
+        if parsed.is_null() && !["null", "Null", "NULL", "~"].contains(&value.trim()) {
             return Err(Problem::new("the value is empty; write `null` to delete the key"));
         }
-        Self::new(key, yaml::parse(value).map_err(|fault| Problem::new(fault.message))?)
+        Self::new(key, parsed)
     }
 
     pub fn new(path: &str, value: Value) -> Result<Self, Problem> {
@@ -135,6 +107,7 @@ impl Setting {
     }
 
     pub fn apply(&self, job: &mut Value) -> Result<(), Problem> {
+        deletions::check(job, &self.key, &self.value)?;
         match &self.key[..] {
             [top] => merge(job, Value::from_iter([(top.clone(), self.value.clone())])),
             key => set(job, key, self.value.clone()),
@@ -145,7 +118,7 @@ impl Setting {
     pub fn reach(&self, key: &[String]) -> Option<usize> {
         let shared = self.key.iter().zip(key).take_while(|(own, other)| own == other).count();
         if shared == self.key.len() {
-            Some(shared + yaml::route(&self.value, &key[shared..]).len())
+            Some(shared + route(&self.value, &key[shared..]).len())
         } else {
             (shared == key.len() && shared > 0).then_some(shared)
         }
@@ -162,10 +135,7 @@ fn set(tree: &mut Value, key: &[String], value: Value) -> Result<(), Problem> {
         *tree = Map::new().into();
     }
     match tree {
-        // A slip in the key would otherwise leave the job as it was, in silence.
-        Value::Object(map) if value.is_null() && !map.contains_key(part) => {
-            Err(nothing_to_delete(part, map))
-        }
+        Value::Object(map) if value.is_null() && !map.contains_key(part) => Ok(()),
         Value::Object(map) if deletes => {
             map.shift_remove(part);
             Ok(())

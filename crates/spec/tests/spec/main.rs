@@ -5,6 +5,7 @@ mod errors;
 mod loading;
 mod planning;
 mod sweeps;
+mod typos;
 
 use std::fs;
 
