@@ -10,4 +10,5 @@ for folder in "$packages"/nvidia/*/lib; do
 done
 export LD_LIBRARY_PATH
 
-exec "$python" -u "$(dirname "$0")/gpu_suite.py" "$@"
+bench="$(dirname "$0")"
+PYTHONPATH="$bench:$bench/../tests${PYTHONPATH:+:$PYTHONPATH}" exec "$python" -u -m gpu "$@"

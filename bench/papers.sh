@@ -78,7 +78,7 @@ start_cluster() {
   case "$device" in cpu) devices=cpu:1 ;; cuda) devices=cuda:0 ;; esac
   for ((worker = 1; worker <= workers; worker++)); do
     "$programs/mmt-worker" --token-file state/worker.token --name "worker-$worker" \
-      --devices "$devices" --threads "$threads" 2>>"logs/worker-$worker" &
+      --data-root "$data" --devices "$devices" --threads "$threads" 2>>"logs/worker-$worker" &
   done
   # A worker that cannot use the device exits, and the jobs would wait for ever.
   until [[ $("$mmtctl" workers) == *"worker-$workers"* ]]; do
@@ -110,8 +110,8 @@ collect() {
     echo "$name did not finish: $(tail -n 1 "logs/$name")" >&2
     return 1
   fi
-  "$mmtctl" download "$job" "outputs/$name" >/dev/null
-  "$mmtctl" download "$job" "partial/$name" --no-model >/dev/null
+  "$mmtctl" download "$job" "outputs/$name" --replace >/dev/null
+  "$mmtctl" download "$job" "partial/$name" --no-model --replace >/dev/null
   mv "partial/$name" "results/$name"
   echo "$name finished after $SECONDS s" >&2
 }

@@ -7,4 +7,4 @@ venv="${XDG_CACHE_HOME:-$HOME/.cache}/mmt/venv"
 [ -x "$venv/bin/pip" ] || python3 -m venv "$venv"
 "$venv/bin/pip" install --quiet --requirement "$bench/../.ci/requirements.txt"
 
-PYTHONPATH="$bench" exec "$venv/bin/python" -u -m peers "$@"
+PYTHONPATH="$bench:$bench/../tests" exec "$venv/bin/python" -u -m peers "$@"

@@ -22,8 +22,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from common.corpus import write_corpus
-from gpu.recovery import children, daemon, wait_until
-from gpu.rig import ROOT, Json, parse, run, settings
+from common.daemons import children, daemon, wait_until
+from common.programs import ROOT, Json, parse, run, settings
 
 WORKERS = ["first", "second"]
 VICTIMS = ["rank", "worker", "coordinator"]
@@ -33,8 +33,8 @@ LAUNCH = re.compile(r"\[(\S+)\] (?:started|resumed from step (\d+)) on")
 class Cluster:
     """A coordinator and its workers, with one job."""
 
-    def __init__(self, programs: Path, folder: Path, stack: ExitStack) -> None:
-        self.programs, self.folder, self.stack = programs, folder, stack
+    def __init__(self, programs: Path, data: Path, folder: Path, stack: ExitStack) -> None:
+        self.programs, self.data, self.folder, self.stack = programs, data, folder, stack
         folder.mkdir()
         self.address = "127.0.0.1:0"
         self.coordinator = self.start_coordinator()
@@ -54,6 +54,7 @@ class Cluster:
 
     def start_worker(self, name: str) -> subprocess.Popen[str]:
         options = ["--name", name, "--devices", "cpu:1", "--threads", "1"]
+        options += ["--data-root", str(self.data)]
         return self.start(name, "mmt-worker", *options, *self.access("worker"))
 
     def access(self, role: str) -> list[str | Path]:
@@ -121,13 +122,15 @@ class Run:
         return [step | {"seconds": 0} for step in self.metrics]
 
 
-def train(programs: Path, folder: Path, options: list[str], interval: float | None) -> Run:
+def train(
+    programs: Path, data: Path, folder: Path, options: list[str], interval: float | None
+) -> Run:
     """Times the job from its first step, which leaves out the preparation of its data."""
     recoveries = defaultdict(list)
     victims, chance = itertools.cycle(VICTIMS), random.Random(1)
     with ExitStack() as stack:
-        cluster = Cluster(programs, folder, stack)
-        cluster.mmtctl("submit", ROOT / "bench/jobs/soak.yaml", *options)
+        cluster = Cluster(programs, data, folder, stack)
+        cluster.mmtctl("submit", ROOT / "bench/jobs/soak.yaml", "--data-dir", data, *options)
         while not cluster.steps_done():
             time.sleep(0.1)
         start, kills = time.monotonic(), 0
@@ -178,12 +181,12 @@ def main() -> int:
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as temporary:
         work = Path(temporary)
+        data = args.data_dir or work / "data"
         if not args.data_dir:
-            write_corpus(work / "data")
-        options = ["--data-dir", str(args.data_dir or work / "data")]
-        options += steps_for(train(args.bin, work / "probe", options, None), 60 * args.minutes)
-        calm = train(args.bin, work / "undisturbed", options, None)
-        shaken = train(args.bin, work / "disturbed", options, args.interval)
+            write_corpus(data)
+        options = steps_for(train(args.bin, data, work / "probe", [], None), 60 * args.minutes)
+        calm = train(args.bin, data, work / "undisturbed", options, None)
+        shaken = train(args.bin, data, work / "disturbed", options, args.interval)
     return 0 if summarize(calm, shaken) else 1
 
 

@@ -11,13 +11,14 @@ from typing import Any
 
 import numpy as np
 from ctranslate2 import Translator
-from ctranslate2.specs import TransformerSpec
+from ctranslate2.specs import Activation, TransformerSpec
 from safetensors.numpy import load_file
 from tokenizers import Tokenizer
 
 BEAM, LENGTH_PENALTY, MAX_ROW = 4, 0.6, 1024
 BATCH_SENTENCES = 64
 NEVER_WRITTEN = [["0"], ["1"], ["3"], ["4"]]
+ACTIVATIONS = {"relu": Activation.RELU, "gelu": Activation.GELU, "swish": Activation.SWISH}
 # CTranslate2's specifications are trees of plain attributes.
 Spec = Any
 
@@ -46,7 +47,12 @@ def convert(model: Path, folder: str) -> None:
         np.arange(MAX_ROW), 1e4 ** -(np.arange(0, words.shape[1], 2) / words.shape[1])
     )
     sinusoids = np.stack([np.sin(angles), np.cos(angles)], axis=-1).reshape(MAX_ROW, -1)
-    spec = TransformerSpec.from_config(shape["layers"], shape["heads"], pre_norm=is_pre_norm)
+    spec = TransformerSpec.from_config(
+        (shape["layers"], shape["decoder_layers"]),
+        shape["heads"],
+        pre_norm=is_pre_norm,
+        activation=ACTIVATIONS[shape["activation"]],
+    )
     spec.encoder.embeddings[0].weight = spec.decoder.embeddings.weight = words
     linear(spec.decoder.projection, "output")
     for side, stack in [("encoder", spec.encoder), ("decoder", spec.decoder)]:

@@ -21,8 +21,8 @@ from torch import Tensor
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from baselines import torch_onednn
-from oracles.batches import DiscriminationBatch, Shard, TranslationBatch, pad_shard, read_steps
 from baselines.torch_buckets import padded_tokens, real_tokens, regroup
+from oracles.batches import DiscriminationBatch, Shard, TranslationBatch, pad_shard, read_steps
 from oracles.flat_nct import FlatNct
 
 Step = list[list[TranslationBatch | DiscriminationBatch]]

@@ -14,8 +14,9 @@ from pathlib import Path
 from statistics import fmean
 
 from common.corpus import write_corpus
+from common.programs import ROOT, run, settings
 from gpu.recovery import kill_one_of_two
-from gpu.rig import QUICKSTART, ROOT, Rig, Row, run, settings, widest_gap
+from gpu.rig import QUICKSTART, Rig, Row, widest_gap
 
 WITH_ALL_DROPOUT = settings([f"model.{site}dropout=0.1" for site in ("", "attention_", "relu_")])
 

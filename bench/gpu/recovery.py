@@ -1,15 +1,20 @@
 """Trains on two ranks that share one device, and kills one of them midway."""
 
 import json
+import math
 import os
+import re
 import signal
 import subprocess
-import time
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterator
+from contextlib import ExitStack
 from pathlib import Path
 
-from gpu.rig import QUICKSTART, Json, Rig, Row, run, settings, widest_gap
+from safetensors.numpy import load_file
+
+from common.daemons import children, daemon, wait_until
+from common.programs import Json, run, settings
+from gpu.rig import QUICKSTART, Rig, Row, widest_gap
 
 JOB = [
     "precision=f32",
@@ -19,8 +24,11 @@ JOB = [
     "stages.pretrain.skip=true",
     "stages.intermediate.skip=true",
     "stages.finetune.steps=150",
-    "stages.finetune.validate.every=75",
+    "stages.finetune.validate=null",
 ]
+# A GPU's sums differ by rounding from run to run. This change shows how far the weights move when
+# something is slightly wrong, and a recovery must come out much closer than that.
+SLIGHTLY_WRONG = "optimizer.learning_rate=0.00102"
 
 # NCCL refuses two ranks on one GPU unless it takes them for two machines.
 AS_TWO_MACHINES = {
@@ -31,46 +39,10 @@ AS_TWO_MACHINES = {
 }
 
 
-@contextmanager
-def daemon(log: Path, *command: str | Path, **environment: str) -> Iterator[subprocess.Popen[str]]:
-    """A program that ends with the block, as its standard input closes."""
-    with (
-        log.open("w") as errors,
-        subprocess.Popen(
-            [*command, "--exit-with-stdin"],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=errors,
-            text=True,
-            env=os.environ | environment,
-        ) as process,
-    ):
-        try:
-            yield process
-        finally:
-            assert process.stdin
-            process.stdin.close()
-            process.wait()
-
-
-def wait_until(condition: Callable[[], bool], what: str) -> None:
-    deadline = time.monotonic() + 60
-    while not condition():
-        if time.monotonic() > deadline:
-            raise RuntimeError(f"waited a minute for {what}")
-        time.sleep(0.02)
-
-
-def children(pid: int) -> list[int]:
-    def parent(stat: Path) -> int:
-        try:
-            return int(stat.read_text().rpartition(")")[2].split()[1])
-        except OSError:
-            return 0
-
-    return [
-        int(stat.parent.name) for stat in Path("/proc").glob("[0-9]*/stat") if parent(stat) == pid
-    ]
+def weights_distance(one: Path, other: Path) -> float:
+    """The Euclidean distance between the models of two output folders."""
+    ours, theirs = (load_file(folder / "model/model.safetensors") for folder in (one, other))
+    return math.sqrt(sum(float(((ours[name] - theirs[name]) ** 2).sum()) for name in theirs))
 
 
 def kill_one_of_two(rig: Rig) -> Iterator[Row]:
@@ -115,14 +87,22 @@ def kill_one_of_two(rig: Rig) -> Iterator[Row]:
         wait_until(lambda: stage()["step"] >= 50, "step 50")
         (rank,) = children(victim.pid)
         os.kill(rank, signal.SIGKILL)
-        killed_at = stage()["step"]
         mmtctl("wait", job)
         mmtctl("download", job, rig.work / "killed")
         ranks = stage()["ranks"]
+        resumed = re.search(r"\[finetune\] resumed from step (\d+)", mmtctl("logs", job))
 
     rig.submit("undisturbed", JOB, "--workers", "1")
+    rig.submit("slightly-wrong", [*JOB, SLIGHTLY_WRONG], "--workers", "1")
     gap = widest_gap(rig.losses("killed"), rig.losses("undisturbed"))
-    detail = (
-        f"killed at step {killed_at} of 150; every loss within {gap:.1e} of one undisturbed rank's"
+    drift, wrong = (
+        weights_distance(rig.work / name, rig.work / "undisturbed")
+        for name in ("killed", "slightly-wrong")
     )
-    yield Row("two ranks, one killed", ranks == 2 and killed_at < 150 and gap < 0.01, detail)
+    recovered = gap < 0.01 and (drift < wrong / 4 if rig.on_gpu else drift == 0)
+    detail = (
+        f"{f'resumed from step {resumed[1]} of 150' if resumed else 'never resumed'}; "
+        f"every loss within {gap:.1e} of one undisturbed rank's, and the weights {drift:.1e} away, "
+        f"where a 2% higher rate moves them by {wrong:.1e}"
+    )
+    yield Row("two ranks, one killed", ranks == 2 and bool(resumed) and recovered, detail)

@@ -1,17 +1,12 @@
 """Runs mmt's programs and PyTorch for the parts of bench/gpu.sh."""
 
-import json
-import subprocess
 import sys
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-ROOT = Path(__file__).resolve().parent.parent
+from common.programs import ROOT, Json, parse, run, settings
+
 QUICKSTART = ROOT / "configs/quickstart.yaml"
-LIMIT_SECONDS = 240
-
-Json = dict[str, Any]
 
 # A rehearsal shrinks the Base model until a CPU gets through it.
 REHEARSAL = [
@@ -72,25 +67,7 @@ class Rig:
 
     def time_torch(self, dump: Path, *options: str) -> Json:
         where = ["--device", self.device, "--precision", self.precision]
-        return parse(run(sys.executable, ROOT / "bench/torch_step.py", dump, *where, *options))
-
-
-def settings(changes: list[str]) -> list[str]:
-    return [word for change in changes for word in ("--set", change)]
-
-
-def run(*command: str | Path) -> str:
-    """The command's standard output. If it fails, raises with the end of what it printed."""
-    done = subprocess.run(
-        command, capture_output=True, text=True, timeout=LIMIT_SECONDS, check=False
-    )
-    if done.returncode:
-        raise RuntimeError(f"exit {done.returncode}: {(done.stdout + done.stderr)[-2000:]}")
-    return done.stdout
-
-
-def parse(text: str) -> Json:
-    return dict(json.loads(text))
+        return parse(run(sys.executable, "-m", "baselines.torch_step", dump, *where, *options))
 
 
 def widest_gap(found: list[float], expected: list[float]) -> float:

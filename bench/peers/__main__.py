@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
-from gpu.rig import ROOT
+from common.programs import ROOT
 from peers import cluster, decoding, scoring, serving, training
 from peers.rig import Rig
 

@@ -36,7 +36,14 @@ def two_ranks(rig: Rig) -> Iterator[Command]:
         assert said is not None
         address = f"--coordinator={said.readline().strip()}"
         token = f"--token-file={state}/worker.token"
-        start("mmt-worker", address, token, "--devices=cpu:2", "--threads=1")
+        start(
+            "mmt-worker",
+            address,
+            token,
+            f"--data-root={rig.data}",
+            "--devices=cpu:2",
+            "--threads=1",
+        )
         yield [rig.programs / "mmtctl", address, f"--token-file={state}/user.token"]
 
 
@@ -56,7 +63,7 @@ def ranks(rig: Rig) -> None:
 
     def together() -> Run:
         output = rig.work / "ranks"
-        ran = run([*mmtctl, *short_job(rig, 1, STEPS), "--output", output])
+        ran = run([*mmtctl, *short_job(rig, 1, STEPS), "--output", output, "--replace"])
         lines = (output / "metrics.jsonl").read_text().splitlines()[WARMUP:]
         return Run(fmean(json.loads(line)["seconds"] for line in lines), 0, ran.output)
 

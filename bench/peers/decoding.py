@@ -17,7 +17,7 @@ def pretrained(rig: Rig, job: Path, changes: list[str]) -> Path:
     """The state folder keeps the model from one run of the benchmark to the next."""
     print(f"Training {job.name}, unless --work has it.", file=sys.stderr)
     state, output = rig.work / "models", rig.work / f"{job.stem}-trained"
-    options = ["--local", f"--state={state}", f"--output={output}"]
+    options = ["--local", f"--state={state}", f"--output={output}", "--replace"]
     run([rig.programs / "mmtctl", "submit", *rig.job(job, [*ONLY_PRETRAIN, *changes]), *options])
     return output / "model"
 
@@ -36,7 +36,7 @@ def beside_ctranslate2(rig: Rig, title: str, model: Path, lines: list[str], *opt
         return replace(whole, seconds=whole.seconds - start.seconds)
 
     def peer(library: str) -> Run:
-        ran = run_peer("ct2_translate.py", model, source, f"--library={library}", *options)
+        ran = run_peer("ct2_translate", model, source, f"--library={library}", *options)
         found = json.loads(ran.output)
         return Run(found["seconds"], ran.peak_bytes, "\n".join(found["translations"]))
 

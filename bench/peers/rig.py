@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import median
 
-from gpu.rig import ROOT, settings
+from common.programs import ROOT, settings
 
 SMALL = ROOT / "configs/small/mmt-en-de.yaml"
 BASE = ROOT / "bench/jobs/base.yaml"
@@ -99,5 +99,5 @@ def run(command: Command, environment: Mapping[str, str] | None = None) -> Run:
         return Run(elapsed, 1024 * usage.ru_maxrss, output.read())
 
 
-def run_peer(script: str, *arguments: str | Path) -> Run:
-    return run([sys.executable, ROOT / "bench" / script, *arguments], PEER_SETTINGS)
+def run_peer(module: str, *arguments: str | Path) -> Run:
+    return run([sys.executable, "-m", f"baselines.{module}", *arguments], PEER_SETTINGS)

@@ -20,7 +20,7 @@ def step(command: Command) -> Run:
 
 def beside_pytorch(rig: Rig, title: str, job: Path, stage: str, steps: int) -> Results:
     def peer(options: list[str]) -> Run:
-        return run_peer("torch_step.py", rig.work / "dump", f"--steps={steps}", *options).per_step()
+        return run_peer("torch_step", rig.work / "dump", f"--steps={steps}", *options).per_step()
 
     run([*rig.bench(job, stage, 1, []), "--dump", rig.work / "dump"])
     contenders: dict[str, Callable[[], Run]] = {
@@ -41,7 +41,7 @@ def beside_pytorch(rig: Rig, title: str, job: Path, stage: str, steps: int) -> R
 def base_stage_1(rig: Rig) -> None:
     ours, peer, *_ = beside_pytorch(rig, "Base, stage 1", BASE, "pretrain", 2).values()
     rate = product_operations(rig.work / "dump", json.loads(peer[0].output)) / seconds(ours)
-    rates = json.loads(run_peer("torch_products.py").output)
+    rates = json.loads(run_peer("torch_products").output)
     library, best = max(rates.items(), key=lambda entry: entry[1])
     print(
         f"mmt's whole step runs at {rate / 1e9:.0f} GFLOP/s of matrix products:"
