@@ -3,7 +3,8 @@
 use mmt_spec::BleuTokenizer;
 use rayon::prelude::*;
 
-use crate::{Score, Segment, Statistics, ngrams::Ngrams, tokenize};
+use crate::segment::Segment;
+use crate::{Score, Statistics, ngrams::Ngrams, tokenize};
 
 const ORDERS: usize = 4;
 

@@ -4,7 +4,8 @@ use std::slice;
 
 use rayon::prelude::*;
 
-use crate::{Score, Segment, Statistics, ngrams::Ngrams, tokenize::is_space};
+use crate::segment::Segment;
+use crate::{Score, Statistics, ngrams::Ngrams, tokenize::is_space};
 
 const ORDERS: usize = 6;
 /// Recall weighs twice as much as precision.

@@ -4,6 +4,7 @@
 use std::collections::HashMap;
 
 use jieba_rs::Jieba;
+use mmt_language::Writing;
 use mmt_spec::BleuTokenizer;
 use rayon::prelude::*;
 
@@ -48,7 +49,7 @@ impl WordVectors {
         language: &str,
         seed: u64,
     ) -> Result<Self, Error> {
-        let words = Words((BleuTokenizer::of(language) == BleuTokenizer::Zh).then(Jieba::new));
+        let words = Words::new(language);
         let sentences: Vec<_> = texts.par_iter().map(|text| words.of(text.as_ref())).collect();
         let vectors = word2vec::train(&sentences, seed);
         if vectors.is_empty() {
@@ -74,16 +75,27 @@ impl WordVectors {
     }
 }
 
-/// Splits text into lower-case words. Chinese needs a dictionary for that.
-struct Words(Option<Jieba>);
+/// Splits text into lower-case words.
+enum Words {
+    /// Chinese has a dictionary that finds its words.
+    Dictionary(Box<Jieba>),
+    Tokens(BleuTokenizer),
+}
 
 impl Words {
+    fn new(language: &str) -> Self {
+        match mmt_language::writing(language) {
+            Writing::Chinese => Self::Dictionary(Box::new(Jieba::new())),
+            other => Self::Tokens(other.into()),
+        }
+    }
+
     fn of(&self, text: &str) -> Vec<String> {
-        let spaced = match &self.0 {
-            Some(jieba) => {
+        let spaced = match self {
+            Self::Dictionary(jieba) => {
                 jieba.cut(text, true).iter().flat_map(|token| [token.word, " "]).collect()
             }
-            None => tokenize::for_bleu(text, BleuTokenizer::Mteval13a),
+            Self::Tokens(tokenizer) => tokenize::for_bleu(text, *tokenizer),
         };
         tokenize::words(&spaced).map(str::to_lowercase).collect()
     }
@@ -94,7 +106,7 @@ impl Words {
 pub struct Embedding(Vector);
 
 impl Embedding {
-    /// 0 if either is zero.
+    /// The cosine is taken as 0 if either vector is zero.
     pub fn cosine(&self, other: &Self) -> f64 {
         let lengths = self.length() * other.length();
         if lengths == 0.0 { 0.0 } else { f64::from(word2vec::dot(&self.0, &other.0)) / lengths }

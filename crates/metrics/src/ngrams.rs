@@ -7,7 +7,7 @@
 pub(crate) struct Ngrams<const ORDERS: usize>(Vec<u128>);
 
 impl<const ORDERS: usize> Ngrams<ORDERS> {
-    /// 32 for BLEU's words, and 21 for chrF, which just holds a character.
+    /// This is 32 for BLEU's words, and 21 for chrF, which just holds a character.
     const ITEM_BITS: usize = 128 / ORDERS;
 
     pub fn new(items: impl DoubleEndedIterator<Item = u32>) -> Self {

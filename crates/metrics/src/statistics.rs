@@ -3,10 +3,10 @@
 /// What one metric counts in each segment of one system's output.
 #[derive(Clone, Debug)]
 pub struct Statistics {
-    /// `[segments, width]`.
+    /// A matrix of the shape `[segments, width]`.
     counts: Vec<f64>,
     width: usize,
-    /// From the sums of the counts to the score.
+    /// Turns the sums of the counts into the score.
     formula: fn(&[f64]) -> f64,
 }
 

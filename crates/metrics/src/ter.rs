@@ -10,18 +10,21 @@ use std::cmp::Reverse;
 use rayon::prelude::*;
 
 use self::alignment::{Aligner, Alignment};
-use crate::{Score, Segment, Statistics, TerOptions, tokenize};
+use crate::segment::Segment;
+use crate::{Score, Statistics, TerOptions, tokenize};
 
 const MAX_SHIFT_WORDS: usize = 10;
 const MAX_SHIFT_DISTANCE: usize = 50;
-/// For a sentence, over all rounds. The round that reaches it is not applied.
+/// The most shifts that are tried for a sentence, over all rounds. The round that reaches the limit
+/// is not applied.
 const MAX_TRIALS: usize = 1000;
 
 pub(crate) fn score(segments: &[Segment], options: TerOptions) -> Score {
     let counts = segments.par_iter().map(|segment| count(segment, options)).collect();
     let case = if options.case_sensitive { "mixed" } else { "lc" };
     let [norm, asian] = [options.normalized, options.asian].map(|on| if on { "yes" } else { "no" });
-    let settings = format!("case:{case}|tok:tercom|norm:{norm}|punct:yes|asian:{asian}");
+    let tokenizer = if options.by_character { "char" } else { "tercom" };
+    let settings = format!("case:{case}|tok:{tokenizer}|norm:{norm}|punct:yes|asian:{asian}");
     Score::new(Statistics::new(counts, rate), segments, &settings)
 }
 

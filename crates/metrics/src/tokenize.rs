@@ -31,6 +31,7 @@ pub(crate) fn for_bleu(text: &str, tokenizer: BleuTokenizer) -> String {
 /// The text with spaces between its [`words`].
 pub(crate) fn for_ter(text: &str, options: TerOptions) -> String {
     let text = text.trim_end_matches(is_space);
+    let text = if options.by_character { &isolate(text, |_| true) } else { text };
     let mut text = if options.case_sensitive { text.into() } else { text.to_lowercase() };
     if options.normalized {
         text = unescape(&text.replace("\n-", "").replace('\n', " "));

@@ -9,7 +9,7 @@ use rand::distr::weighted::WeightedIndex;
 use rand::prelude::*;
 use rand_chacha::ChaCha8Rng;
 
-/// The paper's. The other settings are the defaults of the `word2vec` program.
+/// The width is the MMT paper's. The other settings are the defaults of the `word2vec` program.
 pub(crate) const WIDTH: usize = 100;
 pub(crate) const MIN_COUNT: usize = 5;
 const WINDOW: usize = 5;

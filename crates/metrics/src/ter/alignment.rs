@@ -17,7 +17,7 @@ pub(super) struct Alignment {
 /// Compares hypotheses of one length with one reference.
 pub(super) struct Aligner<'a> {
     reference: &'a [u32],
-    /// One for each prefix of the hypothesis, from the empty one.
+    /// There is one for each prefix of the hypothesis, from the empty one.
     rows: Vec<Row>,
 }
 

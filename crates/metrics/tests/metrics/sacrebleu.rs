@@ -19,7 +19,7 @@ struct Case {
 
 impl Case {
     fn json(&self) -> Value {
-        let TerOptions { normalized, case_sensitive, asian } = self.settings.ter;
+        let TerOptions { normalized, case_sensitive, asian, .. } = self.settings.ter;
         json!({
             "hypotheses": self.hypotheses,
             "references": self.references,
@@ -140,7 +140,7 @@ fn awkward_text_scores_as_in_sacrebleu() {
         let mut references = awkward_columns(random, lines, words, sets);
         let bleu_tokenizer = *[Mteval13a, Zh, Char, BleuTokenizer::None].choose(random).unwrap();
         let [normalized, case_sensitive, asian]: [bool; 3] = random.random();
-        let ter = TerOptions { normalized, case_sensitive, asian };
+        let ter = TerOptions { normalized, case_sensitive, asian, by_character: false };
         Case {
             hypotheses: references.remove(0),
             references,
@@ -156,13 +156,37 @@ fn real_text_scores_as_in_sacrebleu_with_the_papers_settings() {
     let cases = [("de", Mteval13a, &["ref.A", "ref.B"][..]), ("zh", Char, &["ref.A"])];
     assert_same_scores(&cases.map(|(language, bleu_tokenizer, sets)| {
         let lines = |name: &&str| wmt22(language, name).into_iter().step_by(20).collect();
-        let ter = TerOptions { normalized: true, case_sensitive: true, asian: language == "zh" };
+        let ter = TerOptions {
+            normalized: true,
+            case_sensitive: true,
+            ..Settings::for_language(language).ter
+        };
         Case {
             hypotheses: lines(&"hyp.Online-B"),
             references: sets.iter().map(lines).collect(),
             settings: Settings { bleu_tokenizer, ter },
         }
     }));
+}
+
+#[test]
+#[ignore = "needs MMT_TEST_PYTHON, with sacrebleu"]
+fn text_without_spaces_scores_as_in_sacrebleu() {
+    let case = |language, hypothesis: &str, reference: &str| Case {
+        hypotheses: vec![hypothesis.into()],
+        references: vec![vec![reference.into()]],
+        settings: Settings::for_language(language),
+    };
+    assert_same_scores(&[case("ja", "荷物は明日届きます。", "荷物は今日届きます。")]);
+
+    // sacreBLEU's TER cannot split Thai, so it is given the characters with spaces between them.
+    let (hypothesis, reference) = ("พัสดุจะมาถึงพรุ่งนี้ OK", "วันนี้พัสดุจะมาถึง ok");
+    let spaced = |text: &str| text.chars().flat_map(|c| [c, ' ']).collect::<String>();
+    let theirs = ask_sacrebleu(vec![case("th", &spaced(hypothesis), &spaced(reference)).json()]);
+    let ours = each_score(&[hypothesis], &[vec![reference]], &Settings::for_language("th"));
+    for (ours, theirs) in ours.unwrap().iter().zip(&theirs[0]) {
+        crate::assert_close(ours.value, theirs["score"].as_f64().unwrap());
+    }
 }
 
 #[test]

@@ -36,6 +36,31 @@ fn chinese_is_scored_by_character() {
 }
 
 #[test]
+fn every_spelling_of_chinese_is_scored_alike() {
+    for label in ["ZH", "zho", "cmn", "yue", "zh_TW", "zho_Hans", "Chinese"] {
+        assert_eq!(Settings::for_language(label), Settings::for_language("zh"), "{label}");
+    }
+}
+
+#[test]
+fn one_wrong_character_is_one_error_where_spaces_do_not_part_words() {
+    for (language, hypothesis, reference, errors, ter_signature) in [
+        // tercom keeps a run of kana together, so this sentence has eight tokens.
+        ("jpn", "荷物は明日届きます。", "荷物は今日届きます。", 1.0 / 8.0, "tok:tercom|norm:yes"),
+        ("ko-KR", "소포가 내일 도착합니다", "소포가 매일 도착합니다", 1.0 / 10.0, "tok:char"),
+        ("th", "ของมาแลว", "ของมาแลง", 1.0 / 8.0, "tok:char"),
+    ] {
+        let scores =
+            score(&[hypothesis], &[vec![reference]], &Settings::for_language(language)).unwrap();
+        let by_character = bleu(&[hypothesis], &[vec![reference]], BleuTokenizer::Char).unwrap();
+        assert!(scores.bleu > 50.0, "{language}: {}", scores.bleu);
+        assert_eq!(scores.signatures.bleu, by_character.signature);
+        assert_close(scores.ter, 100.0 * errors);
+        assert!(scores.signatures.ter.contains(ter_signature), "{}", scores.signatures.ter);
+    }
+}
+
+#[test]
 fn lines_must_pair_up() {
     let none: [&str; 0] = [];
     let unequal = Error::Unequal { hypotheses: 1, set: 2, lines: 2 };
@@ -66,8 +91,9 @@ fn wmt22_systems_have_their_official_scores() {
         ("de", &["ref.A"][..], "38.3685 64.6401"),
         ("de", &["ref.A", "ref.B"], "52.3153 69.7390"),
         ("zh", &["ref.A"], "49.1039 44.3515"),
+        ("cmn", &["ref.A"], "49.1039 44.3515"),
     ] {
-        let lines = |name: &&str| wmt22(language, name);
+        let lines = |name: &&str| wmt22(&mmt_language::code(language).unwrap(), name);
         let (output, references) =
             (lines(&"hyp.Online-B"), sets.iter().map(lines).collect::<Vec<_>>());
         let scores = score(&output, &references, &Settings::for_language(language)).unwrap();
