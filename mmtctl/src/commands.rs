@@ -11,7 +11,6 @@ pub mod gc;
 pub mod import;
 pub mod init;
 mod input;
-mod interpreter;
 pub mod jobs;
 pub mod logs;
 pub mod models;

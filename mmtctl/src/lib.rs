@@ -118,7 +118,7 @@ pub fn main() -> ExitCode {
         Command::Gc(args) => block_on(gc::run(args, &global)),
         Command::Data(command) => data::run(command, &global),
         Command::Translate(args) => translate::run(args, &global),
-        Command::Chat(models) => block_on(chat::run(models, &global)),
+        Command::Chat(models) => chat::run(models, &global),
         Command::Serve(args) => block_on(serve::run(args, &global)),
         Command::Score(args) => score::run(args, &global),
         Command::Compare(args) => block_on(compare::run(args, &global)),

@@ -18,7 +18,7 @@ use crate::terminal::{json, note, one_line, printable, stream};
 const SPEAKERS: [&str; 2] = ["A", "B"];
 const CUT_OFF: &str = "the translation was cut off, because the model did not end it";
 
-pub async fn run(models: Models, global: &Global) -> Result {
+pub fn run(models: Models, global: &Global) -> Result {
     let mut chat = Chat::new(models.languages()?, models.has_reverse());
     let mut worker = Worker::start()?;
     worker.load(models.load())?;

@@ -66,7 +66,7 @@ pub async fn run(args: Args, global: &Global) -> Result {
         (true, ..) => preflight::check(&plan, Unseen::Missing)?,
         (_, true, false) => preflight::check(&plan, Unseen::PerhapsRemote)?,
         (_, true, true) => preflight::check(&plan, Unseen::Remote)?,
-        (_, false, _) => {}
+        (_, false, _) => preflight::check_references(&plan)?,
     }
     if args.dry_run && global.json {
         return print_json(&json!({"name": plan.job().name, "tasks": plan.tasks()}));
