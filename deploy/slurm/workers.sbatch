@@ -1,11 +1,12 @@
 #!/usr/bin/env bash
 # Lends an allocation to a running coordinator, as one worker on each node:
 #
-#   export MMT_COORDINATOR=https://HOST:7070 MMT_CA_FILE=ca.pem
+#   export MMT_COORDINATOR=https://HOST:7070 MMT_CA_FILE=ca.pem MMT_DATA_ROOT=/shared/data
 #   sbatch --nodes 2 --gpus-per-node 8 --time 4:00:00 workers.sbatch --token-file worker.token
 #
-# Options after the script's name go to mmt-worker. Before the time limit the workers checkpoint and
-# leave, and the allocation queues again. `scancel` ends it for good.
+# Jobs may read data only under MMT_DATA_ROOT, which is by default the folder `data` where sbatch was
+# run. Options after the script's name go to mmt-worker. Before the time limit the workers checkpoint
+# and leave, and the allocation queues again. `scancel` ends it for good.
 #
 #SBATCH --job-name=mmt
 #SBATCH --exclusive
@@ -14,6 +15,7 @@
 #SBATCH --open-mode=append
 #SBATCH --signal=B:USR1@180
 set -uo pipefail
+export MMT_DATA_ROOT="${MMT_DATA_ROOT:-$SLURM_SUBMIT_DIR/data}"
 
 out_of_time=false
 # Sent to srun itself, SIGTERM would reach the workers as SIGKILL.
