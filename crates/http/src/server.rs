@@ -15,7 +15,7 @@ use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 use tokio_rustls::TlsAcceptor;
 
-use crate::{HANDSHAKE_TIMEOUT, Tls};
+use crate::tls::{HANDSHAKE_TIMEOUT, Tls};
 
 const MAX_HEAD_BYTES: usize = 64 << 10;
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
@@ -25,7 +25,7 @@ pub struct Server {
     socket: TcpListener,
     acceptor: Option<TlsAcceptor>,
     pub url: String,
-    /// More wait their turn, so that the process never lacks a file.
+    /// Further connections wait their turn, so that the process never lacks a file.
     pub max_connections: usize,
     /// A connection is closed when it has gone this long without the whole head of a request.
     pub idle_timeout: Duration,
@@ -51,7 +51,7 @@ impl Server {
     pub async fn serve(self, router: Router, stop: impl Future<Output = ()>) -> Result<()> {
         let socket = tokio::net::TcpListener::from_std(self.socket)?;
         let (open, closing) = watch::channel(());
-        let host = Host { router, idle_timeout: self.idle_timeout, closing };
+        let handler = Handler { router, idle_timeout: self.idle_timeout, closing };
         let (mut connections, mut stop) = (JoinSet::new(), pin!(stop));
         loop {
             let accepted = tokio::select! {
@@ -65,11 +65,11 @@ impl Server {
                 continue;
             };
             stream.set_nodelay(true).ok();
-            let (acceptor, host) = (self.acceptor.clone(), host.clone());
+            let (acceptor, handler) = (self.acceptor.clone(), handler.clone());
             connections.spawn(async move {
-                let Some(acceptor) = acceptor else { return host.converse(stream).await };
+                let Some(acceptor) = acceptor else { return handler.handle(stream).await };
                 if let Ok(Ok(stream)) = timeout(HANDSHAKE_TIMEOUT, acceptor.accept(stream)).await {
-                    host.converse(stream).await;
+                    handler.handle(stream).await;
                 }
             });
         }
@@ -81,15 +81,15 @@ impl Server {
 
 /// What each connection needs of its server.
 #[derive(Clone)]
-struct Host {
+struct Handler {
     router: Router,
     idle_timeout: Duration,
     closing: watch::Receiver<()>,
 }
 
-impl Host {
-    /// A broken connection is its caller's affair.
-    async fn converse(mut self, mut stream: impl AsyncRead + AsyncWrite + Unpin) {
+impl Handler {
+    /// Serves one connection. If it breaks, only its client needs to know.
+    async fn handle(mut self, mut stream: impl AsyncRead + AsyncWrite + Unpin) {
         let mut http = http1::Builder::new();
         http.timer(TokioTimer::new()).header_read_timeout(self.idle_timeout);
         let service = TowerToHyperService::new(self.router);

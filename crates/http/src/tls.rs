@@ -60,7 +60,7 @@ impl Tls {
         })
     }
 
-    /// tonic's own turns away clients that offer only HTTP/1.
+    /// tonic's own acceptor would not do, as it turns away clients that offer only HTTP/1.
     pub(crate) fn acceptor(&self) -> Result<Option<TlsAcceptor>> {
         self.with(|certificate, key| {
             let chain = CertificateDer::pem_slice_iter(certificate).collect::<Result<_, _>>()?;
