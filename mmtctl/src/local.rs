@@ -27,7 +27,7 @@ const START_TIMEOUT: Duration = Duration::from_secs(60);
 /// The coordinator of a state folder.
 pub struct Coordinator {
     daemon: Daemon,
-    /// Declared last, so that it is released only once the daemon is gone.
+    /// It is declared last, so that it is released only once the daemon is gone.
     _lock: File,
 }
 
@@ -109,6 +109,8 @@ impl Cluster {
     fn add_worker(&mut self, name: &str, options: &[String]) -> Result {
         let mut command = sibling("mmt-worker")?;
         command.args(["--name", name, "--coordinator", &self.state.address()?]).args(options);
+        // The jobs are this user's own, and only this user can read the token that submits them.
+        command.arg("--unconfined");
         command.arg("--token-file").arg(self.state.path().join(state_files::WORKER_TOKEN));
         self.workers.push(Daemon::start(command, name, &self.state)?);
         Ok(())

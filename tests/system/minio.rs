@@ -64,7 +64,7 @@ impl Minio {
         started.then_some(minio)
     }
 
-    /// One whose programs reach this server.
+    /// A desk whose programs reach this server.
     pub fn desk(&self) -> Desk {
         let mut desk = Desk::new();
         desk.environment.extend([
@@ -73,6 +73,10 @@ impl Minio {
             ("AWS_SECRET_ACCESS_KEY", SECRET_KEY.into()),
         ]);
         desk
+    }
+
+    pub fn pid(&self) -> u32 {
+        self.server.0.id()
     }
 
     pub fn put(&self, key: &str, contents: impl Into<Vec<u8>>) {

@@ -1,5 +1,7 @@
 //! Hosts made of namespaces, on two networks that reach nothing else. It needs root and iproute2.
 
+mod mounts;
+
 use std::cell::Cell;
 use std::io::Read;
 use std::path::Path;
@@ -59,7 +61,7 @@ impl Host {
         host
     }
 
-    /// That of `eth0` or `eth1`.
+    /// The address of `eth0` or `eth1`.
     pub fn address(&self, net: usize) -> String {
         format!("{}.{}", SUBNETS[net], self.number)
     }

@@ -1,11 +1,13 @@
 //! Artifacts and data on S3.
 
 use std::fs;
+use std::thread::sleep;
+use std::time::Duration;
 
-use nix::sys::signal::Signal::SIGTERM;
+use nix::sys::signal::Signal::{SIGCONT, SIGSTOP, SIGTERM};
 
 use crate::cluster::{Cluster, coordinator_command, refusal};
-use crate::faults::drill::{Drill, resumptions};
+use crate::faults::drill::{Drill, resumptions, thaw};
 use crate::harness::{assert_has, hashes, signal, until};
 use crate::minio::{Minio, SECRET_KEY};
 use crate::security::FIRST_STAGE;
@@ -28,7 +30,7 @@ fn a_job_whose_worker_is_killed_ends_as_in_a_shared_folder() {
     drill.hold_midway();
     let caches = || fs::read_dir(drill.path("cache")).unwrap().count();
     assert_eq!(caches(), 2);
-    // That of rank 0, so the checkpoint can come only from the bucket.
+    // It is rank 0's worker, so the checkpoint can come only from the bucket.
     drill.kill(drill.worker(0));
     assert_eq!(resumptions(&drill.finish()), [20]);
 
@@ -55,6 +57,49 @@ fn a_damaged_checkpoint_gives_way_to_the_one_before() {
     let log = drill.finish();
     assert_has(&log, "step-100/model/model.safetensors is damaged");
     assert_eq!(resumptions(&log).last(), Some(&50));
+}
+
+#[test]
+#[ignore = "needs minio"]
+fn an_outage_of_the_artifacts_is_waited_out() {
+    let minio = Minio::start();
+    let mut desk = minio.desk();
+    desk.environment.push(("AWS_TIMEOUT", "2s".into()));
+    let drill = Drill::with(desk, ARTIFACTS, "--cache cache --hang-timeout 5");
+    let peer = drill.hold_midway();
+    signal(minio.pid(), SIGSTOP);
+    thaw(peer);
+    drill.wait_for_log("waiting for S3");
+    drill.wait_for("the stage's last step", || drill.rank(0).is_none().then_some(()));
+    let waiting = glob::glob(&format!("{}/**/step-*", drill.path("cache").display())).unwrap();
+    assert!(waiting.count() <= 3, "checkpoints pile up on the worker's disk");
+    signal(minio.pid(), SIGCONT);
+    assert!(resumptions(&drill.finish()).is_empty(), "{}", drill.log());
+}
+
+#[test]
+#[ignore = "needs minio"]
+fn so_is_one_of_the_data_for_longer_than_the_hang_timeout() {
+    let minio = Minio::start();
+    let mut desk = minio.desk();
+    desk.environment.push(("AWS_TIMEOUT", "2s".into()));
+    let mut drill = Drill(Cluster::start_with(desk, "", "--data-root s3://mmt --hang-timeout 3"));
+    drill.add_worker(1, 1);
+    // Reading this takes long enough for the outage to begin while a rank runs.
+    minio.put("pairs.tsv", "one two three\teins zwei drei\n".repeat(1_000_000));
+    drill.ok(&format!(
+        r#"submit tiny.yaml {FIRST_STAGE} --set data.pairs=[{{"format":"tsv","columns":["en","de"],"path":"s3://mmt/pairs.tsv"}}]"#
+    ));
+    drill.wait_for_log("[vocabulary] started");
+    let rank = drill.wait_for("its rank", || drill.rank(0));
+    signal(minio.pid(), SIGSTOP);
+    drill.wait_for_log("waiting for S3");
+    // A request that is not waited out gives up after 20 seconds.
+    sleep(Duration::from_secs(25));
+    assert_eq!(drill.rank(0), Some(rank), "{}", drill.log());
+    signal(minio.pid(), SIGCONT);
+    drill.wait_for_log("[vocabulary] learnt");
+    assert_eq!(drill.log().matches("[vocabulary] started").count(), 1, "{}", drill.log());
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 mod ranks;
 mod tls;
+mod users;
 
 use std::fs;
 use std::os::unix::fs::symlink;
@@ -9,7 +10,7 @@ use std::os::unix::fs::symlink;
 use mmt_spec::MODEL_FILES;
 
 use crate::cluster::{Cluster, refusal};
-use crate::harness::{Desk, assert_has};
+use crate::harness::{Desk, assert_has, ended};
 
 /// All of `tiny.yaml` that a vocabulary from a few words can train.
 pub const FIRST_STAGE: &str = "--set stages.intermediate.skip=true --set stages.finetune.skip=true";
@@ -88,6 +89,40 @@ fn a_job_reads_nothing_outside_the_data_root() {
     }
     cluster.write("job.yaml", format!("extends: tiny.yaml\n{}\n", tsv("root/model/../alias")));
     cluster.ok(&format!("submit job.yaml --wait {FIRST_STAGE}"));
+}
+
+/// Submits a job that trains on the file at `path`.
+fn reading(path: &str) -> String {
+    format!(
+        r#"submit tiny.yaml {FIRST_STAGE} --set data.pairs=[{{"format":"tsv","columns":["en","de"],"path":"{path}"}}]"#
+    )
+}
+
+#[test]
+fn a_worker_without_a_root_reads_no_file_but_a_local_run_does() {
+    let mut cluster = Cluster::start(&[], 1);
+    let mut worker = cluster.worker_command(1, 1);
+    worker.env_remove("MMT_DATA_ROOT");
+    cluster.add_worker_by(worker);
+    cluster.write("text", "one\teins\n");
+    let error = cluster.fails(2, &format!("{} --wait", reading("text")));
+    assert_has(&error, "start it with `--data-root DIR`");
+
+    let desk = Desk::new();
+    let mut local =
+        desk.mmtctl(&format!("{} --local", reading(cluster.path("text").to_str().unwrap())));
+    ended(local.env_remove("MMT_DATA_ROOT").output().unwrap(), 0);
+}
+
+#[test]
+fn a_root_around_the_state_exposes_neither_tokens_nor_other_jobs() {
+    let mut cluster = Cluster::start_with(Desk::new(), "--artifacts shared", "--data-root .");
+    cluster.add_worker(1, 1);
+    cluster.ok(&format!("submit tiny.yaml --wait {FIRST_STAGE}"));
+    for path in ["state/worker.token", "state/jobs.sqlite", "shared/*/*/*/output/references/*"] {
+        let error = cluster.fails(2, &format!("{} --wait", reading(path)));
+        assert_has(&error, "which no job may read");
+    }
 }
 
 #[test]

@@ -6,26 +6,30 @@
 use std::collections::BTreeMap;
 use std::net::IpAddr;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use mmt_spec::{Checkpoint, Execution, Outcome, Role, StepMetrics, TaskKind, Validation};
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, de};
+use serde_json::value::RawValue;
 
 /// When standard input ends, the daemon is gone, and the rank must exit at once.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum ToRank {
-    /// Always first, and only once.
+    /// This comes first, and only once.
     Assign(Box<Assignment>),
     /// Every rank's [`FromRank::Contact`] in rank order, once all have sent one.
     Contacts(Vec<String>),
-    /// At any time. A stage under way checkpoints with its peers first.
+    /// This may come at any time. A stage under way checkpoints with its peers first.
     Stop,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Assignment {
+    #[serde(deserialize_with = "known_task")]
     pub kind: TaskKind,
-    /// Set for the kinds that use tensors, and only for them.
+    /// It is set for the kinds that use tensors, and only for them.
     pub execution: Option<Execution>,
     /// Whether steps on CUDA replay as graphs.
     pub graphs: bool,
@@ -49,6 +53,12 @@ pub struct Assignment {
     pub host: IpAddr,
     /// What this attempt's ranks show each other.
     pub secret: String,
+    /// The worker's `--hang-timeout`, which also bounds how long being busy passes for progress.
+    pub hang_timeout: Duration,
+}
+
+fn known_task<'de, D: Deserializer<'de>>(json: D) -> Result<TaskKind, D::Error> {
+    TaskKind::from_json(Box::<RawValue>::deserialize(json)?.get()).map_err(de::Error::custom)
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -90,6 +100,10 @@ pub enum Cause {
     Transient,
     /// [`Assignment::resume`] does not load.
     DamagedCheckpoint,
+    /// A disk is full or S3 is out of service, which is not the task's fault.
+    StorageDown,
+    /// The rank cannot read its assignment, as it is of another version than its daemon.
+    UnknownTask,
     /// Another attempt would fail in the same way.
     Permanent,
     /// The same, and the fault is in the user's data or settings.

@@ -10,6 +10,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, Receiver};
 use std::thread;
 
+use mmt_artifacts::s3;
 use mmt_ops::Peers;
 use mmt_spec::{DeviceKind, Execution, Outcome, TaskKind};
 use mmt_tasks::{Rank, RankId};
@@ -28,7 +29,7 @@ pub struct Args {}
 
 pub fn run(_: Args) -> ExitCode {
     stop_on_signals();
-    pulse::start();
+    s3::wait_out_outages();
     let daemon = listen();
     let result = match daemon.recv() {
         Ok(ToRank::Assign(assignment)) => perform(&assignment, &daemon),
@@ -48,6 +49,7 @@ fn ending(error: Error) -> FromRank {
         }
         Error::Engine(mmt_ops::Error::Peer(_)) => Cause::LostPeer,
         Error::DamagedCheckpoint(_) => Cause::DamagedCheckpoint,
+        _ if is_storage_down(&error) => Cause::StorageDown,
         _ if error.is_bad_input() => Cause::BadInput,
         _ if error.is_permanent() => Cause::Permanent,
         _ => Cause::Transient,
@@ -55,7 +57,17 @@ fn ending(error: Error) -> FromRank {
     FromRank::Failed { message: error.to_string(), cause }
 }
 
+fn is_storage_down(error: &Error) -> bool {
+    match error {
+        Error::Io { cause, .. } | Error::Data(mmt_dialogue::Error::Io { cause, .. }) => {
+            mmt_artifacts::is_unwritable(cause) || cause.kind() == s3::OUTAGE
+        }
+        _ => false,
+    }
+}
+
 fn perform(assignment: &Assignment, daemon: &Receiver<ToRank>) -> Result<Outcome> {
+    pulse::start(assignment.hang_timeout);
     let open = match assignment.execution {
         Some(execution) if execution.device == DeviceKind::Cuda => {
             join_gpus(assignment, execution, daemon)?
@@ -76,7 +88,12 @@ fn perform(assignment: &Assignment, daemon: &Receiver<ToRank>) -> Result<Outcome
             stop: &STOP,
         }),
         open: watched(open, assignment.gpu.is_some(), Fault::take(&assignment.kind)?),
-        report: &|event| send(&message(event)),
+        report: &|event| {
+            if !matches!(event, Event::Log(_)) {
+                pulse::advance();
+            }
+            send(&message(event));
+        },
     };
     mmt_train::with_threads(assignment.threads, || mmt_tasks::run(&assignment.kind, rank))
 }
@@ -164,8 +181,11 @@ fn listen() -> Receiver<ToRank> {
                 // Nobody receives only once the task has ended.
                 Ok(message) => drop(sender.send(message)),
                 Err(cause) => {
-                    let message = format!("the rank cannot read its worker's message: {cause}");
-                    send(&FromRank::Failed { message, cause: Cause::Permanent });
+                    let message = format!(
+                        "the rank cannot read its worker's message ({cause}); if mmt-worker was \
+                         replaced while it ran, restart it"
+                    );
+                    send(&FromRank::Failed { message, cause: Cause::UnknownTask });
                     break;
                 }
             }

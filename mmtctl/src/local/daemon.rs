@@ -34,11 +34,9 @@ pub struct Daemon {
 
 impl Daemon {
     pub fn start(mut command: Command, name: &str, state: &StateFolder) -> Result<Self> {
-        let folder = state.path().join("daemons");
-        let log = folder.join(format!("{name}.log"));
-        let log_file = fs::create_dir_all(folder)
-            .and_then(|()| File::create(&log))
-            .map_err(Failure::cannot(format!("write {}", log.display())))?;
+        let log = state.logs().join(format!("{name}.log"));
+        let log_file =
+            File::create(&log).map_err(Failure::cannot(format!("write {}", log.display())))?;
         let child = command
             .arg("--exit-with-stdin")
             .stdin(Stdio::piped())

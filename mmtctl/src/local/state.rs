@@ -8,10 +8,11 @@ use mmt_proto::{Bearer, Connection, JobsClient, state_files};
 
 use crate::failure::{Failure, Result};
 
-/// Locked by the `mmtctl` whose coordinator runs here.
+/// This file is locked by the `mmtctl` whose coordinator runs here.
 const LOCK: &str = "local.lock";
 /// The id of the latest `--local` job.
 const LAST_JOB: &str = "local.job";
+const OUTPUTS: &str = "outputs";
 
 #[derive(Clone)]
 pub struct StateFolder(PathBuf);
@@ -27,7 +28,12 @@ impl StateFolder {
 
     /// Where a job's files go without `--output`.
     pub fn output(&self, job: &str) -> PathBuf {
-        self.0.join("outputs").join(job)
+        self.0.join(OUTPUTS).join(job)
+    }
+
+    /// Where the daemons' logs go.
+    pub fn logs(&self) -> PathBuf {
+        self.0.join("daemons")
     }
 
     pub fn has_jobs(&self) -> bool {
@@ -42,11 +48,14 @@ impl StateFolder {
         fs::write(self.0.join(LAST_JOB), id).map_err(Failure::cannot(format!("write in {self}")))
     }
 
-    /// Takes the folder, unless another `mmtctl` has it.
+    /// Takes the folder, unless another `mmtctl` has it, and closes it to other users.
     pub fn try_lock(&self) -> Result<Option<File>> {
-        let file = fs::create_dir_all(&self.0)
-            .and_then(|()| File::create(self.0.join(LOCK)))
+        mmt_artifacts::make_private(&self.0, &[])
+            .and_then(|()| mmt_artifacts::make_private(&self.logs(), &[]))
+            .and_then(|()| mmt_artifacts::make_private(&self.0.join(OUTPUTS), &[]))
             .map_err(Failure::cannot(format!("write in {self}")))?;
+        let file =
+            File::create(self.0.join(LOCK)).map_err(Failure::cannot(format!("write in {self}")))?;
         match file.try_lock() {
             Ok(()) => Ok(Some(file)),
             Err(TryLockError::WouldBlock) => Ok(None),

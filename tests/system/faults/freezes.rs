@@ -56,6 +56,16 @@ fn a_hung_rank_is_killed_and_its_stage_restarted() {
     assert_eq!(resumptions(&log), [20]);
 }
 
+#[test]
+fn so_is_a_rank_that_loops_while_busy() {
+    let drill = Drill::with(Desk::new(), "", "--hang-timeout 2");
+    drill.arm(1, "finetune", "spin", "step", 31);
+    drill.submit("");
+    let log = drill.finish();
+    assert_has(&log, "no rank made progress");
+    assert_eq!(resumptions(&log), [20]);
+}
+
 fn cpu_ticks(pid: u32) -> u64 {
     stat(pid)[11..13].iter().map(|field| field.parse::<u64>().unwrap()).sum()
 }

@@ -1,52 +1,66 @@
 //! From the coordinator's `Launch` to a rank's assignment. What the rank will read is checked here.
 
 use std::collections::BTreeMap;
-use std::fmt::Display;
 use std::net::IpAddr;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
-use mmt_artifacts::{Lease, Store};
+use mmt_artifacts::{Error, Lease, Store, s3};
 use mmt_proto::{Cause, Failed, Launch, Welcome};
-use mmt_spec::{DeviceKind, Execution, Role};
-use serde::de::DeserializeOwned;
+use mmt_spec::{DeviceKind, Execution, Role, TaskKind, files};
 
 use super::Config;
+use super::failure::{in_storage, unknown_task};
 use crate::protocol::Assignment;
 
 /// Larger input files are checked by size alone, or every launch would read a whole corpus.
 const HASH_INPUTS_UP_TO_BYTES: u64 = 256 << 20;
 
-/// What a rank's launch needs to know about the node.
+/// What the worker knows while it is attached to a coordinator.
 #[derive(Clone)]
-pub struct Site {
+pub struct Session {
     pub config: Arc<Config>,
-    pub artifacts: Store,
+    pub welcome: Welcome,
+    /// The address at which other ranks reach this machine.
     pub host: IpAddr,
 }
 
-impl Site {
-    pub async fn new(config: Arc<Config>, welcome: Welcome, host: IpAddr) -> anyhow::Result<Self> {
-        tokio::task::spawn_blocking(move || {
-            let artifacts = config.storage.open(Path::new(&welcome.artifacts))?;
-            Ok(Self { config, artifacts, host })
-        })
-        .await?
+impl Session {
+    /// Gives the artifacts, if this machine can see them now. It may block.
+    pub fn store(&self) -> Result<Store, Error> {
+        self.config.storage.open(&self.welcome)
     }
 
     /// Blocks while inputs are fetched. The assignment's folders last as long as the lease.
     pub fn assign(&self, launch: Launch) -> Result<(Assignment, Lease), Failed> {
         let work = launch.work.unwrap_or_default();
-        let kind = parse(&work.kind_json)?;
-        let execution: Option<Execution> = work.execution_json.as_deref().map(parse).transpose()?;
-        (self.config.roots.check(&kind))
-            .map_err(|error| Failed::new(Cause::BadInput, format!("{error:#}")))?;
+        let kind = TaskKind::from_json(&work.kind_json).map_err(unknown_task)?;
+        let checkpoint = serde_json::from_str(&work.checkpoint_json).map_err(unknown_task)?;
+        let execution: Option<Execution> = work
+            .execution_json
+            .as_deref()
+            .map(serde_json::from_str)
+            .transpose()
+            .map_err(unknown_task)?;
+        // This comes first, since the data may be on the same missing mount as the store.
+        let store = self.store().map_err(in_storage)?;
+        self.config.roots.check(&kind).map_err(|error| {
+            let cause = match &error {
+                mmt_dialogue::Error::Io { cause, .. } if cause.kind() == s3::OUTAGE => {
+                    Cause::StorageDown
+                }
+                error if error.is_permanent() => Cause::BadInput,
+                _ => Cause::Transient,
+            };
+            Failed::new(cause, error.to_string())
+        })?;
 
-        let lease =
-            Lease::new(self.artifacts.clone(), &self.config.storage.cache).map_err(transient)?;
+        let lease = Lease::new(store, &self.config.storage.cache).map_err(in_storage)?;
         let inputs = inputs(&lease, launch.inputs)?;
+        // Only rank 0 keeps the metrics.
+        let journal = (launch.rank == 0).then_some(files::METRICS);
         let resume = (launch.resume.first())
-            .map(|folder| lease.checkpoint(folder, None).map_err(|error| unusable(folder, &error)))
+            .map(|name| lease.checkpoint(name, journal).map_err(|error| unusable(name, error)))
             .transpose()?;
         let on_cuda = execution.is_some_and(|execution| execution.device == DeviceKind::Cuda);
         let devices = &self.config.devices;
@@ -54,10 +68,10 @@ impl Site {
             kind,
             execution,
             graphs: work.graphs,
-            checkpoint: parse(&work.checkpoint_json)?,
+            checkpoint,
             inputs,
-            output: lease.create(&launch.output).map_err(transient)?,
-            checkpoints: lease.create(&launch.checkpoints).map_err(transient)?,
+            output: lease.create(&launch.output).map_err(in_storage)?,
+            checkpoints: lease.create(&launch.checkpoints).map_err(in_storage)?,
             resume,
             rank: launch.rank as usize,
             ranks: launch.ranks as usize,
@@ -65,6 +79,7 @@ impl Site {
             threads: devices.threads,
             host: self.host,
             secret: launch.secret,
+            hang_timeout: self.config.hang_timeout,
         };
         Ok((assignment, lease))
     }
@@ -78,31 +93,17 @@ fn inputs(
     let (mut inputs, mut damage) = (BTreeMap::new(), None);
     for (role, folder) in folders {
         match lease.input(&folder, HASH_INPUTS_UP_TO_BYTES) {
-            Ok(path) => _ = inputs.insert(Role::try_from(role).map_err(permanent)?, path),
+            Ok(path) => _ = inputs.insert(Role::try_from(role).map_err(unknown_task)?, path),
             Err(error) if error.is_damage() => {
-                damage.get_or_insert_with(|| transient(error)).damaged_inputs.push(folder);
+                damage.get_or_insert_with(|| in_storage(error)).suspect_inputs.push(folder);
             }
-            Err(error) => return Err(transient(error)),
+            Err(error) => return Err(in_storage(error)),
         }
     }
     damage.map_or(Ok(inputs), Err)
 }
 
-fn unusable(folder: &str, error: &mmt_artifacts::Error) -> Failed {
-    let damaged_inputs = error.is_damage().then(|| folder.into()).into_iter().collect();
-    Failed { damaged_inputs, ..transient(error) }
-}
-
-fn parse<T: DeserializeOwned>(json: &str) -> Result<T, Failed> {
-    serde_json::from_str(json).map_err(|error| {
-        permanent(format!("the worker cannot read its task ({error}); is it of the same version?"))
-    })
-}
-
-fn permanent(error: impl Display) -> Failed {
-    Failed::new(Cause::Permanent, error.to_string())
-}
-
-pub fn transient(error: impl Display) -> Failed {
-    Failed::new(Cause::Transient, error.to_string())
+fn unusable(folder: &str, error: Error) -> Failed {
+    let suspect_inputs = error.is_damage().then(|| folder.into()).into_iter().collect();
+    Failed { suspect_inputs, ..in_storage(error) }
 }

@@ -48,7 +48,7 @@ impl FromStr for Choice {
 
 pub struct Devices {
     kind: Kind,
-    /// For each rank.
+    /// How many CPU threads each rank gets.
     pub threads: usize,
 }
 

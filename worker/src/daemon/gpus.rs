@@ -9,7 +9,7 @@ pub const DEVICE_ORDER: (&str, &str) = ("CUDA_DEVICE_ORDER", "PCI_BUS_ID");
 
 pub struct Gpus {
     nvml: Nvml,
-    /// By CUDA ordinal.
+    /// They are in the order of their CUDA ordinals.
     uuids: Vec<String>,
 }
 

@@ -1,22 +1,24 @@
 //! The stream to the coordinator, opened again whenever it breaks.
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, anyhow};
+use mmt_artifacts::s3;
 use mmt_proto::worker_message::Body;
 use mmt_proto::{
     ConnectError, Connection, CoordinatorMessage, Empty, Hello, PROTOCOL_VERSION, Usage,
     WorkerMessage, coordinator_message,
 };
-use tokio::sync::mpsc::{self, UnboundedSender};
+use tokio::sync::mpsc::{self, UnboundedSender, WeakUnboundedSender};
 use tokio::time::MissedTickBehavior;
 use tokio_stream::StreamExt;
 use tokio_stream::wrappers::UnboundedReceiverStream;
 use tonic::{Code, Status, Streaming};
 
-use super::assign::Site;
+use super::assign::Session;
 use super::devices::CUDA_BUILD;
 use super::health::Health;
 use super::node::Node;
@@ -25,15 +27,16 @@ use super::{Config, Fatal};
 
 const RETRY_PAUSE: Duration = Duration::from_millis(250);
 const HEARTBEAT_INTERVAL: Duration = Duration::from_millis(500);
+const STORE_CHECK_INTERVAL: Duration = Duration::from_secs(2);
 const USAGE_INTERVAL: Duration = Duration::from_secs(2);
 
 struct Link {
-    site: Site,
+    session: Session,
     outbox: UnboundedSender<Body>,
     inbox: Streaming<CoordinatorMessage>,
 }
 
-enum Setback {
+enum LinkError {
     /// Another try may go better.
     Passing(anyhow::Error),
     /// After a broken link, the holder of the name may be this worker's own dead stream.
@@ -56,16 +59,16 @@ pub async fn serve(config: Config, leaving: Leaving) -> Result<(), Fatal> {
                 tracing::info!("attached to {} as {}", config.coordinator, config.name);
                 (was_attached, last_warning) = (true, String::new());
                 health.set_attached(true).await;
-                link.carry(&mut node).await;
+                link.carry(&mut node).await?;
                 health.set_attached(false).await;
                 if node.may_leave() {
                     return Ok(());
                 }
                 anyhow!("lost the coordinator")
             }
-            Err(Setback::Fatal(fatal)) => return Err(fatal),
-            Err(Setback::NameTaken(error)) if !was_attached => return Err(Fatal::Usage(error)),
-            Err(Setback::Passing(error) | Setback::NameTaken(error)) => error,
+            Err(LinkError::Fatal(fatal)) => return Err(fatal),
+            Err(LinkError::NameTaken(error)) if !was_attached => return Err(Fatal::Usage(error)),
+            Err(LinkError::Passing(error) | LinkError::NameTaken(error)) => error,
         };
         let warning = format!("{error:#}; trying again");
         if warning != last_warning {
@@ -77,7 +80,7 @@ pub async fn serve(config: Config, leaving: Leaving) -> Result<(), Fatal> {
 }
 
 impl Link {
-    async fn open(config: &Arc<Config>, node: &Node) -> Result<Self, Setback> {
+    async fn open(config: &Arc<Config>, node: &Node) -> Result<Self, LinkError> {
         let connection =
             Connection::open_trusting(&config.coordinator, config.token.clone(), &config.trust)
                 .await?;
@@ -85,7 +88,7 @@ impl Link {
             Some(host) => host,
             None => (own_address(connection.authority()).await)
                 .context("cannot tell this machine's address; give --host")
-                .map_err(Setback::Passing)?,
+                .map_err(LinkError::Passing)?,
         };
         let (outbox, outgoing) = mpsc::unbounded_channel();
         let hello = Hello {
@@ -101,10 +104,9 @@ impl Link {
         let mut inbox = connection.cluster().attach(outgoing).await?.into_inner();
         let first = inbox.message().await?.and_then(|message| message.body);
         let Some(coordinator_message::Body::Welcome(welcome)) = first else {
-            return Err(Setback::Passing(anyhow!("the coordinator sent no welcome")));
+            return Err(LinkError::Passing(anyhow!("the coordinator sent no welcome")));
         };
-        let site = Site::new(config.clone(), welcome, host).await;
-        Ok(Self { site: site.map_err(|error| Setback::Fatal(Fatal::Other(error)))?, outbox, inbox })
+        Ok(Self { session: Session { config: config.clone(), welcome, host }, outbox, inbox })
     }
 
     /// A broken stream shows on the receiving side, and what matters is sent again on the next.
@@ -113,9 +115,9 @@ impl Link {
     }
 
     /// Carries orders and reports until the stream breaks, or the worker has left.
-    async fn carry(mut self, node: &mut Node) {
-        if self.site.config.devices.gpu(0).is_some() {
-            report_usage(self.site.config.clone(), self.outbox.clone());
+    async fn carry(mut self, node: &mut Node) -> Result<(), Fatal> {
+        if self.session.config.devices.gpu(0).is_some() {
+            report_usage(self.session.config.clone(), self.outbox.clone());
         }
         // The notice goes before any report, so that a stage that has stopped is not sent back.
         let (mut leaving, mut announced) = (node.leaving.clone(), node.leaving.has_begun());
@@ -127,6 +129,7 @@ impl Link {
         }
         let mut heartbeats = tokio::time::interval(HEARTBEAT_INTERVAL);
         heartbeats.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        let mut watching = pin!(watch_store(self.session.clone(), self.outbox.downgrade()));
         while !(announced && node.may_leave()) {
             tokio::select! {
                 biased;
@@ -135,9 +138,10 @@ impl Link {
                     announced = true;
                 }
                 _ = heartbeats.tick() => self.send(Body::Heartbeat(Empty {})),
+                error = &mut watching => return Err(Fatal::Other(error)),
                 message = self.inbox.message() => match message {
-                    Ok(Some(CoordinatorMessage { body: Some(body) })) => node.obey(&self.site, body),
-                    _ => return,
+                    Ok(Some(CoordinatorMessage { body: Some(body) })) => node.obey(&self.session, body),
+                    _ => return Ok(()),
                 },
                 report = node.next_report() => self.send(Body::Report(report)),
             }
@@ -145,10 +149,43 @@ impl Link {
         // The coordinator ends its side when it has stored everything.
         drop(self.outbox);
         while let Ok(Some(_)) = self.inbox.message().await {}
+        Ok(())
     }
 }
 
-/// On a thread of its own, because a busy driver can keep NVML waiting.
+/// Tells the coordinator whenever the worker stops or starts seeing the artifacts. It returns only
+/// if S3 refuses the worker's settings, which no wait would mend.
+async fn watch_store(session: Session, outbox: WeakUnboundedSender<Body>) -> anyhow::Error {
+    let mut reported = String::new();
+    loop {
+        let looker = session.clone();
+        let seen = tokio::task::spawn_blocking(move || looker.store()).await;
+        let problem = match seen.expect("looking at the store does not panic") {
+            Ok(_) => String::new(),
+            Err(mmt_artifacts::Error::Io { path, cause })
+                if s3::is_url(&path) && cause.kind() != s3::OUTAGE =>
+            {
+                let url = path.display();
+                return anyhow!(
+                    "the worker cannot use the coordinator's --artifacts: {url}: {cause}"
+                );
+            }
+            Err(error) => error.to_string(),
+        };
+        if problem != reported {
+            match problem.as_str() {
+                "" => tracing::info!("the artifacts can be seen again"),
+                problem => tracing::warn!("taking no work: {problem}"),
+            }
+            reported.clone_from(&problem);
+        }
+        // It is sent every time, since a rank may have met an absence that fell between two looks.
+        outbox.upgrade().map(|outbox| outbox.send(Body::Unavailable(problem)));
+        tokio::time::sleep(STORE_CHECK_INTERVAL).await;
+    }
+}
+
+/// It runs on a thread of its own, because a busy driver can keep NVML waiting.
 fn report_usage(config: Arc<Config>, outbox: UnboundedSender<Body>) {
     let outbox = outbox.downgrade();
     std::thread::spawn(move || {
@@ -174,7 +211,7 @@ async fn own_address(peer: &str) -> anyhow::Result<IpAddr> {
     Ok(socket.local_addr()?.ip())
 }
 
-impl From<ConnectError> for Setback {
+impl From<ConnectError> for LinkError {
     fn from(error: ConnectError) -> Self {
         match error {
             ConnectError::Unreachable { .. } => {
@@ -186,7 +223,7 @@ impl From<ConnectError> for Setback {
     }
 }
 
-impl From<Status> for Setback {
+impl From<Status> for LinkError {
     fn from(status: Status) -> Self {
         let error = anyhow!("{}", status.message());
         match status.code() {

@@ -7,7 +7,7 @@ use mmt_spec::StepMetrics;
 
 use super::relay::json;
 
-/// Of more steps than this between two reports, the curves get only the first.
+/// The curves get at most this many steps from one report, and lose any further ones.
 const MAX_STEPS: usize = 256;
 /// Speed is averaged over about this long.
 const WINDOW_SECONDS: f64 = 5.0;

@@ -7,7 +7,7 @@ use mmt_proto::coordinator_message::Body;
 use mmt_proto::{HeldRank, Launch, RankReport, rank_report};
 use tokio::sync::mpsc::{self, UnboundedReceiver, UnboundedSender};
 
-use super::assign::Site;
+use super::assign::Session;
 use super::orders::{Leaving, Order, Orders};
 use super::relay::Reporter;
 use super::supervise::supervise;
@@ -34,7 +34,7 @@ struct Rank {
     orders: UnboundedSender<Order>,
     /// Its latest report of each kind but log lines, oldest first. They stay until the device is
     /// used again, which shows that the coordinator has them.
-    standing: Vec<RankReport>,
+    latest: Vec<RankReport>,
 }
 
 impl Node {
@@ -44,9 +44,9 @@ impl Node {
         Self { ranks, reporting, reports, spooled, has_news: false, leaving }
     }
 
-    pub fn obey(&mut self, site: &Site, message: Body) {
+    pub fn obey(&mut self, session: &Session, message: Body) {
         match message {
-            Body::Launch(launch) => self.launch(site.clone(), *launch),
+            Body::Launch(launch) => self.launch(session.clone(), *launch),
             Body::Contacts(all) => {
                 self.order(all.attempt, || Order::Contacts(all.contacts.clone()))
             }
@@ -81,7 +81,7 @@ impl Node {
 
     /// Whether the worker is leaving, and every rank has given its last report.
     pub fn may_leave(&self) -> bool {
-        let has_ended = |rank: &Rank| rank.standing.iter().any(RankReport::is_last);
+        let has_ended = |rank: &Rank| rank.latest.iter().any(RankReport::is_last);
         self.leaving.has_begun() && self.ranks.values().all(has_ended)
     }
 
@@ -93,7 +93,7 @@ impl Node {
     /// All that the coordinator may have missed.
     pub fn replay(&mut self) -> impl Iterator<Item = RankReport> {
         self.has_news = false;
-        self.spooled.drain(..).chain(self.ranks.values().flat_map(|rank| rank.standing.clone()))
+        self.spooled.drain(..).chain(self.ranks.values().flat_map(|rank| rank.latest.clone()))
     }
 
     fn remember(&mut self, report: &RankReport) {
@@ -103,18 +103,23 @@ impl Node {
             && let Some(rank) = self.ranks.values_mut().find(is_sender)
         {
             let kind = |report: &RankReport| report.body.as_ref().map(discriminant);
-            rank.standing.retain(|earlier| kind(earlier) != kind(report));
-            rank.standing.push(report.clone());
+            rank.latest.retain(|earlier| kind(earlier) != kind(report));
+            rank.latest.push(report.clone());
         }
     }
 
-    fn launch(&mut self, site: Site, launch: Launch) {
+    fn launch(&mut self, session: Session, launch: Launch) {
         let Launch { attempt, rank, ranks, device, .. } = launch;
         tracing::info!("attempt {attempt}: starting rank {rank} of {ranks} on device {device}");
         let (orders, ordered) = mpsc::unbounded_channel();
         let reporter = Reporter { attempt, rank, reports: self.reporting.clone() };
-        self.ranks.insert(device, Rank { attempt, rank, orders, standing: Vec::new() });
-        tokio::spawn(supervise(site, launch, Orders::new(ordered, self.leaving.clone()), reporter));
+        self.ranks.insert(device, Rank { attempt, rank, orders, latest: Vec::new() });
+        tokio::spawn(supervise(
+            session,
+            launch,
+            Orders::new(ordered, self.leaving.clone()),
+            reporter,
+        ));
     }
 
     fn order(&self, attempt: u64, order: impl Fn() -> Order) {

@@ -36,6 +36,11 @@ impl Orders {
         Self { queue, leaving, told_to_leave: false }
     }
 
+    /// Waits for an order to kill, and passes over any other.
+    pub async fn killed(&mut self) {
+        while !matches!(self.next().await, Order::Kill) {}
+    }
+
     pub async fn next(&mut self) -> Order {
         tokio::select! {
             order = self.queue.recv() => order.unwrap_or(Order::Kill),

@@ -10,7 +10,7 @@ use tokio::sync::mpsc::{self, UnboundedReceiver};
 use tokio::time::MissedTickBehavior;
 
 use super::Config;
-use super::assign::transient;
+use super::failure::transient;
 use super::gpus::DEVICE_ORDER;
 use super::orders::{Order, Orders};
 use super::relay::{Line, Relay, json, read_lines};
@@ -45,7 +45,7 @@ pub fn spawn(config: &Config) -> Result<Child, Failed> {
 pub async fn attend(
     mut child: Child,
     assignment: ToRank,
-    mut orders: Orders,
+    orders: &mut Orders,
     relay: &mut Relay,
 ) -> Exit {
     let (heard, mut lines) = mpsc::channel(64);

@@ -135,6 +135,8 @@ impl Relay {
     /// The rank's last message, if it sent one, and its last lines on standard error.
     pub fn finish(mut self) -> (Option<FromRank>, Vec<String>) {
         self.report_progress();
+        // What remains is the worker's own work, such as a slow upload, which is no stall.
+        self.pass_on(FromRank::Pulse);
         (self.ending, self.last_words.into())
     }
 

@@ -3,8 +3,9 @@
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
-use anyhow::Context;
-use mmt_artifacts::{Cache, Store, s3};
+use mmt_artifacts::{Cache, Error, Store};
+use mmt_proto::Welcome;
+use nix::sys::stat::{Mode, umask};
 
 #[derive(clap::Args, Default)]
 #[group(id = "storage")]
@@ -17,10 +18,10 @@ pub struct Options {
     cache_gib: u32,
 }
 
-/// Outlasts the streams to the coordinator.
+/// It outlasts the streams to the coordinator.
 pub struct Storage {
     pub cache: Arc<Cache>,
-    opened: Mutex<Option<Store>>,
+    opened: Mutex<Option<(Welcome, Store)>>,
 }
 
 impl Storage {
@@ -30,18 +31,23 @@ impl Storage {
         Self { cache, opened: Mutex::default() }
     }
 
-    /// Checks the store only the first time, so that a passing outage cannot end a worker whose
-    /// ranks are running.
-    pub fn open(&self, root: &Path) -> anyhow::Result<Store> {
-        let mut opened = self.opened.lock().expect("its holders do not panic");
-        if let Some(store) = opened.as_ref().filter(|store| store.root() == root) {
-            return Ok(store.clone());
+    /// Gives the store that the coordinator has named, if this machine can see it now. S3 is asked
+    /// only until it has answered once, since later requests wait out an outage by themselves.
+    pub fn open(&self, welcome: &Welcome) -> Result<Store, Error> {
+        let opened = || self.opened.lock().expect("its holders do not panic");
+        let known = opened().clone();
+        if let Some((_, store)) = known.filter(|(known, _)| known == welcome) {
+            return store.check_visible().map(|()| store);
         }
-        let store = Store::open(root).context(if s3::is_url(root) {
-            "the worker cannot use the coordinator's --artifacts"
-        } else {
-            "every worker must see the coordinator's --artifacts under the same path"
-        })?;
-        Ok(opened.insert(store).clone())
+        let mut store = Store::open(Path::new(&welcome.artifacts))?;
+        if !welcome.marker.is_empty() {
+            store = store.with_marker(&welcome.marker)?;
+        }
+        store.make_private()?;
+        // Ranks inherit this. The other daemons of a group must read and remove what they write.
+        let excluded = if store.is_shared_with_group() { 0o007 } else { 0o077 };
+        umask(Mode::from_bits_truncate(excluded));
+        *opened() = Some((welcome.clone(), store.clone()));
+        Ok(store)
     }
 }

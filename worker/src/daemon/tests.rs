@@ -14,7 +14,7 @@ use tempfile::TempDir;
 use tokio::sync::watch;
 
 use super::Config;
-use super::assign::Site;
+use super::assign::Session;
 use super::devices::{Choice, Devices};
 use super::meter::Meter;
 use super::node::Node;
@@ -23,23 +23,30 @@ use super::relay::json;
 use super::roots::Roots;
 use super::storage::Storage;
 
-fn reading(path: &Path) -> TaskKind {
+pub fn reading(path: &Path) -> TaskKind {
     let source = Source { path: Some(path.into()), ..Source::new(Format::Jsonl) };
     TaskKind::Fingerprint(FingerprintTask { sources: vec![source] })
 }
 
+fn work() -> Work {
+    let kind_json = json(&reading(Path::new("unread")));
+    Work { kind_json, checkpoint_json: "{}".into(), ..Work::default() }
+}
+
 /// A node whose rank is `script`, which runs in the artifacts folder.
-struct Bench {
+struct TestNode {
     _folder: TempDir,
-    site: Site,
+    artifacts: Store,
+    session: Session,
     node: Node,
     leave: watch::Sender<bool>,
 }
 
-impl Bench {
+impl TestNode {
     fn new(script: &str) -> Self {
         let folder = tempfile::tempdir().unwrap();
-        let artifacts = Store::open(folder.path()).unwrap();
+        let artifacts = Store::create(&folder.path().join("artifacts")).unwrap();
+        fs::write(artifacts.root().join(".marker"), "").unwrap();
         fs::write(folder.path().join("token"), "token").unwrap();
         let script = format!("cd '{}'; read -r assignment; {script}", artifacts.root().display());
         let config = Config {
@@ -47,7 +54,7 @@ impl Bench {
             token: Bearer::from_file(&folder.path().join("token")).unwrap(),
             name: "test".into(),
             devices: Devices::find(&Choice::Cpu { ranks: 1 }, None).unwrap(),
-            roots: Roots::new(&[]).unwrap(),
+            roots: Roots::Unconfined,
             trust: Default::default(),
             storage: Storage::new(Default::default()),
             host: None,
@@ -56,13 +63,18 @@ impl Bench {
             stop_timeout: Duration::from_secs(600),
             rank_command: ("sh".into(), vec!["-c".into(), script]),
         };
-        let site = Site { config: Arc::new(config), artifacts, host: Ipv4Addr::LOCALHOST.into() };
+        let welcome = mmt_proto::Welcome {
+            artifacts: artifacts.root().display().to_string(),
+            marker: ".marker".into(),
+        };
+        let session =
+            Session { config: Arc::new(config), welcome, host: Ipv4Addr::LOCALHOST.into() };
         let (leave, leaving) = watch::channel(false);
-        Self { _folder: folder, site, node: Node::new(Leaving(leaving)), leave }
+        Self { _folder: folder, artifacts, session, node: Node::new(Leaving(leaving)), leave }
     }
 
     fn path(&self, name: &str) -> PathBuf {
-        self.site.artifacts.path(name).unwrap()
+        self.artifacts.path(name).unwrap()
     }
 
     fn artifact(&self, name: &str, damaged: bool) -> String {
@@ -76,15 +88,14 @@ impl Bench {
     }
 
     fn tell(&mut self, message: coordinator_message::Body) {
-        self.node.obey(&self.site, message);
+        self.node.obey(&self.session, message);
     }
 
     fn launch(&mut self, launch: Launch) {
-        let kind_json = json(&reading(Path::new("unread")));
         self.tell(coordinator_message::Body::Launch(Box::new(Launch {
             attempt: 7,
             ranks: 1,
-            work: Some(Work { kind_json, checkpoint_json: "{}".into(), ..Work::default() }),
+            work: launch.work.clone().or_else(|| Some(work())),
             output: "output".into(),
             checkpoints: "checkpoints".into(),
             ..launch
@@ -109,25 +120,25 @@ impl Bench {
 }
 
 async fn run(script: &str) -> (Vec<Body>, Body) {
-    let mut bench = Bench::new(script);
-    bench.launch(Launch::default());
-    bench.rest().await
+    let mut test = TestNode::new(script);
+    test.launch(Launch::default());
+    test.rest().await
 }
 
 #[tokio::test]
 async fn a_ranks_messages_are_passed_on_and_its_folders_sealed() {
-    let mut bench = Bench::new(
+    let mut test = TestNode::new(
         r#"echo '{"contact": "here"}'; read -r contacts; echo "$contacts" > output/contacts
         echo "NCCL INFO $PATH"; echo '{"progress": {"done": 3, "total": 9}}'
         mkdir checkpoints/3; echo weights > checkpoints/3/file
         echo "{\"checkpoint\": {\"step\": 3, \"folder\": \"$PWD/checkpoints/3\"}}"
         echo '{"done": {"steps": 9}}'"#,
     );
-    bench.launch(Launch::default());
-    assert_eq!(bench.next().await, Body::Contact("here".into()));
+    test.launch(Launch::default());
+    assert_eq!(test.next().await, Body::Contact("here".into()));
     let contacts = Contacts { attempt: 7, contacts: vec!["here".into(), "there".into()] };
-    bench.tell(coordinator_message::Body::Contacts(contacts));
-    let (reports, Body::Finished(finished)) = bench.rest().await else { panic!("not finished") };
+    test.tell(coordinator_message::Body::Contacts(contacts));
+    let (reports, Body::Finished(finished)) = test.rest().await else { panic!("not finished") };
 
     let progress = mmt_proto::Progress { step: 3, total_steps: 9, ..Default::default() };
     let checkpoint = mmt_proto::Checkpoint { step: 3, folder: "checkpoints/3".into() };
@@ -135,9 +146,9 @@ async fn a_ranks_messages_are_passed_on_and_its_folders_sealed() {
     for expected in [Body::Progress(progress), Body::Checkpoint(checkpoint), inherited] {
         assert!(reports.contains(&expected), "{expected:?} is not in {reports:?}");
     }
-    assert_eq!(Manifest::read(&bench.path("checkpoints/3")).unwrap().files.len(), 1);
-    assert_eq!(Manifest::read(&bench.path("output")).unwrap().digest(|_| true), finished.digest);
-    let heard = fs::read_to_string(bench.path("output/contacts")).unwrap();
+    assert_eq!(Manifest::read(&test.path("checkpoints/3")).unwrap().files.len(), 1);
+    assert_eq!(Manifest::read(&test.path("output")).unwrap().digest(|_| true), finished.digest);
+    let heard = fs::read_to_string(test.path("output/contacts")).unwrap();
     assert_eq!(heard, "{\"contacts\":[\"here\",\"there\"]}\n");
 }
 
@@ -158,64 +169,64 @@ async fn a_failure_is_reported_with_its_cause() {
 
 #[tokio::test]
 async fn a_killed_rank_is_gone_when_that_is_reported() {
-    let mut bench = Bench::new("echo $$; trap '' TERM; exec sleep 600");
-    bench.launch(Launch::default());
-    let Body::Log(pid) = bench.next().await else { panic!("no process id") };
+    let mut test = TestNode::new("echo $$; trap '' TERM; exec sleep 600");
+    test.launch(Launch::default());
+    let Body::Log(pid) = test.next().await else { panic!("no process id") };
     let exists = || nix::sys::signal::kill(nix::unistd::Pid::from_raw(pid.parse().unwrap()), None);
     assert!(exists().is_ok());
-    bench.tell(coordinator_message::Body::Kill(Kill { attempt: 7 }));
-    assert!(matches!(bench.next().await, Body::Killed(_)));
+    test.tell(coordinator_message::Body::Kill(Kill { attempt: 7 }));
+    assert!(matches!(test.next().await, Body::Killed(_)));
     assert!(exists().is_err());
 }
 
 #[tokio::test]
 async fn a_rank_is_asked_to_stop_by_the_coordinator_or_by_a_worker_that_leaves() {
     for leaves in [false, true] {
-        let mut bench = Bench::new(r#"echo ready; read -r order; echo $order; echo '"stopped"'"#);
-        bench.launch(Launch::default());
-        assert_eq!(bench.next().await, Body::Log("ready".into()));
+        let mut test = TestNode::new(r#"echo ready; read -r order; echo $order; echo '"stopped"'"#);
+        test.launch(Launch::default());
+        assert_eq!(test.next().await, Body::Log("ready".into()));
         if leaves {
-            bench.leave.send_replace(true);
+            test.leave.send_replace(true);
         } else {
-            bench.tell(coordinator_message::Body::Stop(Stop { attempt: 7 }));
+            test.tell(coordinator_message::Body::Stop(Stop { attempt: 7 }));
         }
-        assert!(!bench.node.may_leave());
+        assert!(!test.node.may_leave());
         let stopped = Body::Stopped(Default::default());
-        assert_eq!(bench.rest().await, (vec![Body::Log(r#""stop""#.into())], stopped.clone()));
-        assert_eq!(bench.node.may_leave(), leaves);
+        assert_eq!(test.rest().await, (vec![Body::Log(r#""stop""#.into())], stopped.clone()));
+        assert_eq!(test.node.may_leave(), leaves);
         if leaves {
-            bench.launch(Launch::default());
-            assert_eq!(bench.next().await, stopped);
+            test.launch(Launch::default());
+            assert_eq!(test.next().await, stopped);
         }
     }
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_rank_that_only_talks_stalls_until_its_next_pulse() {
-    let mut bench = Bench::new(r#"echo chatter; read -r contacts; echo '"pulse"'; read -r end"#);
-    bench.launch(Launch::default());
-    while bench.next().await != Body::StalledSecs(600) {}
-    bench.tell(coordinator_message::Body::Contacts(Contacts { attempt: 7, contacts: vec![] }));
-    while bench.next().await != Body::StalledSecs(0) {}
+    let mut test = TestNode::new(r#"echo chatter; read -r contacts; echo '"pulse"'; read -r end"#);
+    test.launch(Launch::default());
+    while test.next().await != Body::StalledSecs(600) {}
+    test.tell(coordinator_message::Body::Contacts(Contacts { attempt: 7, contacts: vec![] }));
+    while test.next().await != Body::StalledSecs(0) {}
 }
 
 #[tokio::test]
 async fn what_an_absent_coordinator_missed_is_replayed() {
-    let mut bench = Bench::new(
+    let mut test = TestNode::new(
         r#"echo '{"contact": "old"}'; echo '{"contact": "new"}'; echo line; echo '{"done": {}}'"#,
     );
-    bench.launch(Launch { rank: 1, ..Launch::default() });
-    assert_eq!(bench.next().await, Body::Contact("old".into()));
+    test.launch(Launch { rank: 1, ..Launch::default() });
+    assert_eq!(test.next().await, Body::Contact("old".into()));
     let mut replayed = Vec::new();
     while !replayed.last().is_some_and(mmt_proto::RankReport::is_last) {
         tokio::task::yield_now().await;
-        bench.node.spool();
-        replayed.extend(bench.node.replay());
+        test.node.spool();
+        replayed.extend(test.node.replay());
     }
     assert_eq!(replayed.iter().filter(|r| r.body == Some(Body::Log("line".into()))).count(), 1);
-    let standing: Vec<_> = bench.node.replay().filter_map(|report| report.body).collect();
-    assert_eq!(standing, [Body::Contact("new".into()), Body::Finished(Default::default())]);
-    assert_eq!(bench.node.held(), [mmt_proto::HeldRank { attempt: 7, rank: 1, device: 0 }]);
+    let latest: Vec<_> = test.node.replay().filter_map(|report| report.body).collect();
+    assert_eq!(latest, [Body::Contact("new".into()), Body::Finished(Default::default())]);
+    assert_eq!(test.node.held(), [mmt_proto::HeldRank { attempt: 7, rank: 1, device: 0 }]);
 }
 
 #[tokio::test]
@@ -228,55 +239,70 @@ async fn a_flood_of_output_is_cut_short() {
 
 #[tokio::test]
 async fn damaged_checkpoints_and_inputs_are_named() {
-    let mut bench =
-        Bench::new(r#"echo '{"failed": {"message": "odd", "cause": "damaged_checkpoint"}}'"#);
-    let (bad, good) = (bench.artifact("bad", true), bench.artifact("good", false));
+    let mut test =
+        TestNode::new(r#"echo '{"failed": {"message": "odd", "cause": "damaged_checkpoint"}}'"#);
+    let (bad, good) = (test.artifact("bad", true), test.artifact("good", false));
     // The one fails its checksums, and the other does not load.
     for (resume, message) in [([&bad, &good], "bad/file is damaged"), ([&good, &bad], "odd")] {
-        bench.launch(Launch { resume: resume.map(String::clone).into(), ..Launch::default() });
-        let Body::Failed(failed) = bench.next().await else { panic!("not failed") };
+        test.launch(Launch { resume: resume.map(String::clone).into(), ..Launch::default() });
+        let Body::Failed(failed) = test.next().await else { panic!("not failed") };
         assert!(failed.message.contains(message), "{failed:?}");
-        assert_eq!(failed.damaged_inputs, [resume[0].clone()]);
+        let named = if message == "odd" { failed.damaged_inputs } else { failed.suspect_inputs };
+        assert_eq!(named, [resume[0].clone()]);
     }
 
     let inputs =
         [("model".into(), bad), ("vocabulary".into(), good), ("corpus:a".into(), "gone".into())];
-    bench.launch(Launch { inputs: inputs.into(), ..Launch::default() });
-    let Body::Failed(mut failed) = bench.next().await else { panic!("not failed") };
-    failed.damaged_inputs.sort();
-    assert_eq!(failed.damaged_inputs, ["bad", "gone"]);
+    test.launch(Launch { inputs: inputs.into(), ..Launch::default() });
+    let Body::Failed(mut failed) = test.next().await else { panic!("not failed") };
+    failed.suspect_inputs.sort();
+    assert_eq!(failed.suspect_inputs, ["bad", "gone"]);
 }
 
-#[test]
-fn data_stays_inside_the_roots() {
-    let folder = tempfile::tempdir().unwrap();
-    let at = |name: &str| folder.path().join(name);
-    for name in ["root/sub/a.jsonl", "root/linked/a.jsonl", "root-2/a.jsonl"] {
-        fs::create_dir_all(at(name).parent().unwrap()).unwrap();
-        fs::write(at(name), "").unwrap();
-    }
-    for (link, target) in
-        [("root/linked/b.jsonl", "root-2/a.jsonl"), ("root/out", "root-2"), ("alias", "root")]
-    {
-        std::os::unix::fs::symlink(at(target), at(link)).unwrap();
-    }
-    let roots = Roots::new(&[at("alias")]).unwrap();
-    for name in ["root/sub/a.jsonl", "alias/sub/*.jsonl", "root/linked/../sub/a.jsonl"] {
-        roots.check(&reading(&at(name))).unwrap();
-    }
-    for name in [
-        "root-2/a.jsonl",
-        "root-2/missing.jsonl",
-        "root/../root-2/a.jsonl",
-        "root/out/a.jsonl",
-        "root/linked/*.jsonl",
-        "root/*/a.jsonl",
-        "root/s*/../../root-2/a.jsonl",
-        "root/s*/../../root-2/missing.jsonl",
+#[tokio::test]
+async fn a_task_with_an_unknown_field_is_refused_before_it_writes_anything() {
+    let with_more = |json: &str, pointer: &str| {
+        let mut value: serde_json::Value = serde_json::from_str(json).unwrap();
+        value.pointer_mut(pointer).unwrap()["novelty"] = 1.into();
+        value.to_string()
+    };
+    let execution = r#"{"device": "cpu", "precision": "f32", "kernels": "fused"}"#;
+    let known = Work { execution_json: Some(execution.into()), ..work() };
+    let kind = |pointer| Work { kind_json: with_more(&known.kind_json, pointer), ..known.clone() };
+    let mut test = TestNode::new(r#"echo '{"done": {}}'"#);
+    for work in [
+        kind("/fingerprint"),
+        kind("/fingerprint/sources/0"),
+        Work { checkpoint_json: with_more("{}", ""), ..known.clone() },
+        Work { execution_json: Some(with_more(execution, "")), ..known.clone() },
     ] {
-        let error = roots.check(&reading(&at(name))).unwrap_err().to_string();
-        assert!(error.contains("outside the worker's --data-root"), "{name}: {error}");
+        test.launch(Launch { work: Some(work), ..Launch::default() });
+        let Body::Failed(Failed { message, cause, .. }) = test.next().await else {
+            panic!("not failed")
+        };
+        assert_eq!(cause, Cause::UnknownTask as i32);
+        assert!(message.contains("novelty") && message.contains("upgrade mmt-worker"), "{message}");
+        assert!(!test.path("output").exists());
     }
+    test.launch(Launch { work: Some(known), ..Launch::default() });
+    assert!(matches!(test.next().await, Body::Finished(_)));
+}
+
+#[tokio::test]
+async fn a_store_that_vanishes_is_the_workers_fault_and_no_damage() {
+    let mut test = TestNode::new(
+        r#"mv "$PWD" "$PWD-away"; mkdir "$PWD"
+        echo '{"failed": {"message": "no such file", "cause": "damaged_checkpoint"}}'"#,
+    );
+    let checkpoint = test.artifact("checkpoint", false);
+    // It goes while the first rank runs, and is missing when the second is to start.
+    for _ in 0..2 {
+        test.launch(Launch { resume: vec![checkpoint.clone()], ..Launch::default() });
+        let Body::Failed(failed) = test.next().await else { panic!("not failed") };
+        assert!(failed.message.starts_with("cannot see the artifacts in"), "{failed:?}");
+        assert_eq!((failed.cause(), failed.damaged_inputs), (Cause::NoAccess, vec![]));
+    }
+    assert_eq!(fs::read_dir(test.artifacts.root()).unwrap().count(), 0);
 }
 
 #[test]

@@ -37,6 +37,8 @@ pub enum Call {
 enum Effect {
     /// The process stops, as on SIGSTOP.
     Freeze,
+    /// The rank loops for ever, and keeps a core busy.
+    Spin,
     /// A weight becomes NaN.
     Nan,
     /// A weight changes a little.
@@ -64,6 +66,9 @@ impl Fault {
                 raise(Signal::SIGSTOP).expect("SIGSTOP is a signal");
                 return Ok(());
             }
+            Effect::Spin => loop {
+                std::hint::spin_loop();
+            },
             Effect::Nan => f32::NAN,
             Effect::Drift => 1.001,
         };

@@ -6,7 +6,7 @@ use mmt_ops::{Engine, Inference, Memory, Part, Reading, Readings, Report, Result
 use mmt_train::OpenEngine;
 
 use super::fault::{Call, Fault};
-use super::pulse::during_gpu_call;
+use super::pulse::during_engine_call;
 
 /// Whether the rank has begun a step of training.
 pub static HAS_STEPPED: AtomicBool = AtomicBool::new(false);
@@ -20,15 +20,14 @@ struct Watched {
 pub fn watched(open: OpenEngine, on_gpu: bool, fault: Option<Fault>) -> OpenEngine {
     Box::new(move |layout| {
         // Opening joins the other ranks, which can hang like any call.
-        let engine = if on_gpu { during_gpu_call(|| open(layout)) } else { open(layout) }?;
+        let engine = during_engine_call(on_gpu, || open(layout))?;
         Ok(Box::new(Watched { engine, on_gpu, fault }))
     })
 }
 
 impl Watched {
     fn call<T>(&mut self, call: impl FnOnce(&mut dyn Engine) -> T) -> T {
-        let engine = &mut *self.engine;
-        if self.on_gpu { during_gpu_call(|| call(engine)) } else { call(engine) }
+        during_engine_call(self.on_gpu, || call(&mut *self.engine))
     }
 
     fn before(&mut self, call: Call) -> Result<()> {
