@@ -1,9 +1,12 @@
-//! Checkpoints, each whole in itself:
+//! Writes and loads the checkpoints of a stage. One attempt's folder of checkpoints holds:
 //!
 //! ```text
-//! progress.json  metrics.jsonl  model/  optimizer.safetensors
-//! best/          model/ and optimizer.safetensors of the best validation, if that was earlier
+//! metrics.jsonl  the steps so far, for all the checkpoints
+//! step-N/        progress.json  model/  optimizer.safetensors
+//! step-N/best/   model/ and optimizer.safetensors of the best validation, if that was earlier
 //! ```
+
+mod metrics;
 
 use std::fs;
 use std::path::Path;
@@ -12,7 +15,7 @@ use std::sync::atomic::AtomicBool;
 use std::thread::{Scope, ScopedJoinHandle};
 use std::time::Instant;
 
-use mmt_spec::{Interval, StepMetrics, Validation, files};
+use mmt_spec::{Interval, StepMetrics, Validation};
 use serde::{Deserialize, Serialize};
 
 use crate::recipe::Recipe;
@@ -50,6 +53,8 @@ pub(crate) struct Progress {
     pub best: Option<Validation>,
     /// How many validations have followed the best.
     pub misses: u64,
+    /// Which part of `metrics.jsonl` belongs to the checkpoint.
+    pub metrics: Option<metrics::Prefix>,
 }
 
 /// All that a stage remembers, besides what its engine holds.
@@ -80,8 +85,13 @@ impl History {
     }
 }
 
-pub(crate) fn load(recipe: &Recipe, folder: &Path, id: RankId) -> Result<(State, History)> {
-    read(recipe, folder, id).map_err(|error| match error {
+pub(crate) fn load(
+    recipe: &Recipe,
+    folder: &Path,
+    id: RankId,
+    report: &dyn Fn(Event),
+) -> Result<(State, History)> {
+    read(recipe, folder, id, report).map_err(|error| match error {
         // Passing over it would silently throw away another version's work.
         Error::Stored { cause: mmt_versioned::Error::Unknown { .. }, .. } => error,
         _ if error.is_permanent() => Error::DamagedCheckpoint(Box::new(error)),
@@ -89,7 +99,12 @@ pub(crate) fn load(recipe: &Recipe, folder: &Path, id: RankId) -> Result<(State,
     })
 }
 
-fn read(recipe: &Recipe, folder: &Path, id: RankId) -> Result<(State, History)> {
+fn read(
+    recipe: &Recipe,
+    folder: &Path,
+    id: RankId,
+    report: &dyn Fn(Event),
+) -> Result<(State, History)> {
     let state_in = |folder: &Path| match State::load(folder)? {
         (model, state) if model.config() == recipe.model.config() => Ok(state),
         _ => Err(Error::in_file(folder, "this checkpoint is of another model")),
@@ -98,7 +113,9 @@ fn read(recipe: &Recipe, folder: &Path, id: RankId) -> Result<(State, History)> 
     let progress = disk::from_json(&disk::read(&path)?, &path)?;
     let mut history = History { progress, ..History::default() };
     if id.is_first() {
-        history.metrics = disk::read(&folder.join(files::METRICS))?;
+        let Progress { step, metrics: prefix, .. } = &history.progress;
+        let warn = |line| report(Event::Log(line));
+        history.metrics = metrics::read(folder, prefix.as_ref(), *step, warn)?;
         if history.progress.best.is_some() {
             let best = if history.best_is_earlier() { &folder.join(BEST_DIR) } else { folder };
             history.best = Some(Arc::new(state_in(best)?));
@@ -112,8 +129,9 @@ fn save(recipe: &Recipe, folder: &Path, state: &State, history: &History) -> Res
     if let Some(best) = history.best.as_ref().filter(|_| history.best_is_earlier()) {
         best.save(recipe, &folder.join(BEST_DIR))?;
     }
-    disk::write(&folder.join(files::METRICS), &history.metrics)?;
-    disk::write(&folder.join(PROGRESS_FILE), disk::to_json(&history.progress))
+    let metrics = Some(metrics::append(folder, &history.metrics)?);
+    let progress = Progress { metrics, ..history.progress.clone() };
+    disk::write(&folder.join(PROGRESS_FILE), disk::to_json(&progress))
 }
 
 /// Writes rank 0's checkpoints in the background, one at a time.

@@ -31,7 +31,7 @@ pub fn train(task: &TrainTask, rank: Rank) -> Result<Outcome> {
 
     let resume = checkpoints.and_then(|checkpoints| checkpoints.resume);
     let (state, history) = match (resume, inputs.get(&Role::Model)) {
-        (Some(folder), _) => checkpoint::load(recipe, folder, id)?,
+        (Some(folder), _) => checkpoint::load(recipe, folder, id, report)?,
         (None, Some(folder)) => (State::inherited(recipe, folder)?, History::default()),
         (None, None) => (State::fresh(recipe), History::default()),
     };

@@ -41,6 +41,31 @@ fn every_checkpoint_resumes_to_the_same_result_on_other_ranks() {
 }
 
 #[test]
+fn checkpoints_write_each_line_of_the_metrics_once() {
+    let job = Job::tiny(&["checkpoint.every=1"]);
+    let whole = job.run_on_cpus("pretrain", 1, Start::default());
+    let resume =
+        |folder| job.run_on_cpus("pretrain", 1, Start { resume: Some(folder), ..Start::default() });
+    let shared = whole.checkpoints.path().join(files::METRICS);
+    let lines = fs::read_to_string(&shared).unwrap();
+    assert_eq!(lines.lines().count(), 5);
+    assert!(whole.saved().iter().all(|(_, folder)| !folder.join(files::METRICS).exists()));
+
+    // A second interruption needs nothing of the first attempt.
+    let second = resume(whole.saved()[1].1);
+    fs::remove_file(&shared).unwrap();
+    resume(second.saved()[0].1).assert_same_as(&whole);
+
+    fs::write(&shared, lines.replacen('{', "?", 1)).unwrap();
+    let scarred = resume(whole.saved()[2].1);
+    assert_eq!(scarred.steps(), whole.steps()[1..]);
+    assert_eq!(scarred.outcome().weights_sha256, whole.outcome().weights_sha256);
+    let is_warning =
+        |event: &Event| matches!(event, Event::Log(line) if line.contains("is damaged"));
+    assert!(scarred.events.iter().any(is_warning));
+}
+
+#[test]
 fn late_reports_change_nothing() {
     let job = Job::tiny(&["checkpoint.every=7"]);
     let prompt = job.run_on_cpus("finetune", 1, Start::default());
@@ -148,7 +173,7 @@ fn a_nan_on_one_rank_fails_all_and_is_not_saved() {
     assert!(run.results.pop().unwrap().is_err());
     assert_fails_for_good(&run, "stage finetune diverged at step 4: loss nct is NaN;");
     assert_eq!(run.saved().iter().map(|(step, _)| *step).collect::<Vec<_>>(), [2]);
-    assert_eq!(fs::read_dir(run.checkpoints.path()).unwrap().count(), 1);
+    assert!(!run.checkpoints.path().join("step-4").exists());
 }
 
 #[test]
