@@ -8,8 +8,8 @@ const MAX_VALIDATIONS: usize = 500;
 const MAX_RESTARTS: usize = 100;
 
 /// News for a stage's curve.
-pub enum Mark {
-    /// An attempt begins after this step. Of the first, the reason is ignored.
+pub enum CurveUpdate {
+    /// An attempt begins after this step. The first attempt is no restart, and is not shown.
     Start(Restart),
     Step(StepMetrics),
     Validation(Validation),
@@ -17,7 +17,7 @@ pub enum Mark {
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Curve {
-    /// Of the values in each point.
+    /// Names the values in each point.
     names: Vec<String>,
     /// Each point is the mean of up to this many steps. It doubles when there are too many.
     stride: u64,
@@ -50,12 +50,12 @@ pub struct Restart {
 
 impl Curve {
     /// A worker repeats its reports after a broken link, so what is not new is passed over.
-    pub fn note(&mut self, mark: Mark) {
-        match mark {
-            Mark::Start(_) if self.stride == 0 => self.stride = 1,
-            Mark::Start(restart) => self.restart(restart),
-            Mark::Step(metrics) => self.step(&metrics),
-            Mark::Validation(validation) => self.validate(&validation),
+    pub fn note(&mut self, update: CurveUpdate) {
+        match update {
+            CurveUpdate::Start(_) if self.stride == 0 => self.stride = 1,
+            CurveUpdate::Start(restart) => self.restart(restart),
+            CurveUpdate::Step(metrics) => self.step(&metrics),
+            CurveUpdate::Validation(validation) => self.validate(&validation),
         }
     }
 
@@ -139,17 +139,22 @@ mod tests {
     use super::*;
 
     fn start(curve: &mut Curve, step: u64) {
-        curve.note(Mark::Start(Restart { step, reason: "a rank was killed".into() }));
+        curve.note(CurveUpdate::Start(Restart { step, reason: "a rank was killed".into() }));
     }
 
     /// The loss is the step's number. Every tenth step is validated, and step 70 is the best.
     fn train(curve: &mut Curve, steps: RangeInclusive<u64>) {
         for step in steps {
             let (value, metric, best) = (step as f64, Metric::Bleu, step <= 70);
-            curve.note(Mark::Step(StepMetrics { step, loss: value, ..StepMetrics::default() }));
+            curve.note(CurveUpdate::Step(StepMetrics {
+                step,
+                loss: value,
+                ..StepMetrics::default()
+            }));
             if step % 10 == 0 {
                 let accuracies = <_>::default();
-                curve.note(Mark::Validation(Validation { step, metric, value, best, accuracies }));
+                let validation = Validation { step, metric, value, best, accuracies, loss: None };
+                curve.note(CurveUpdate::Validation(validation));
             }
         }
     }
@@ -168,7 +173,7 @@ mod tests {
         assert!((MAX_VALIDATIONS / 2..=MAX_VALIDATIONS).contains(&curve.validations.len()));
         assert_eq!(curve.validations.iter().rfind(|score| score.best).unwrap().step, 70);
         assert!(curve.restarts.is_empty());
-        assert!(crate::json(&curve).len() < 50_000);
+        assert!(crate::json::json(&curve).len() < 50_000);
     }
 
     #[test]

@@ -3,8 +3,8 @@
 mod access;
 mod api;
 mod dialogue;
-mod gauges;
 mod listen;
+mod prometheus;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -20,16 +20,16 @@ use mmt_proto::JobSummary;
 use tokio::sync::Mutex;
 use tonic::{Code, Status};
 
-use self::access::Gate;
+use self::access::Sessions;
 pub use self::listen::Options;
-use crate::hub::Ledger;
+use crate::cluster_state::ClusterState;
 use crate::service::Service;
 
 /// However many people watch, the scheduler lists its jobs at most this often.
 const LIST_INTERVAL: Duration = Duration::from_secs(1);
 
 const SCRIPT: &str = "text/javascript; charset=utf-8";
-/// Each with its path and type. They hold no data, and so need no token.
+/// The static files, each with its path and type. They hold no data, and so need no token.
 const ASSETS: [(&str, &str, &str); 10] = [
     ("/", "text/html; charset=utf-8", include_str!("../web/index.html")),
     ("/icon.svg", "image/svg+xml", include_str!("../web/icon.svg")),
@@ -57,17 +57,18 @@ const HEADERS: [(HeaderName, &str); 4] = [
 struct Dashboard {
     service: Service,
     listed: Mutex<Option<(Instant, Arc<[JobSummary]>)>>,
-    /// Held while a test set is in memory.
+    /// This is held while a test set is in memory.
     reading: Arc<Mutex<()>>,
 }
 
 type Shared = axum::extract::State<Arc<Dashboard>>;
-type Reply = Result<Response, Refusal>;
+type Reply = Result<Response, HttpError>;
 
 /// Answers until the coordinator ends.
 pub async fn serve(server: Server, service: Service, token: Token) -> anyhow::Result<()> {
-    let cluster = service.hub.read(|ledger| Ok(ledger.scheduler().saved().cluster.clone())).await?;
-    let gate = Gate::new(token, &cluster, server.is_encrypted());
+    let cluster =
+        service.event_loop.read(|state| Ok(state.scheduler().saved().cluster.clone())).await?;
+    let sessions = Sessions::new(token, &cluster, server.is_encrypted());
     let dashboard = Dashboard { service, listed: <_>::default(), reading: <_>::default() };
     let mut router = Router::new()
         .route("/api/jobs", get(api::jobs))
@@ -75,11 +76,11 @@ pub async fn serve(server: Server, service: Service, token: Token) -> anyhow::Re
         .route("/api/jobs/{id}/dialogue", get(dialogue::show))
         .route("/api/curves/{key}", get(api::curve))
         .route("/api/workers", get(api::workers))
-        .route("/metrics", get(gauges::show))
+        .route("/metrics", get(prometheus::show))
         .with_state(Arc::new(dashboard))
-        .route_layer(from_fn_with_state(gate.clone(), access::guard))
+        .route_layer(from_fn_with_state(sessions.clone(), access::guard))
         .route("/session", post(access::sign_in).delete(access::sign_out))
-        .with_state(gate);
+        .with_state(sessions);
     for (path, kind, text) in ASSETS {
         router = router.route(path, get(([(header::CONTENT_TYPE, kind)], text)));
     }
@@ -93,19 +94,19 @@ async fn protect(mut response: Response) -> Response {
 }
 
 impl Dashboard {
-    /// Oldest first.
+    /// Lists every job, oldest first.
     async fn summaries(&self) -> Result<Arc<[JobSummary]>, Status> {
         let mut listed = self.listed.lock().await;
         if let Some((_, jobs)) = listed.as_ref().filter(|(at, _)| at.elapsed() < LIST_INTERVAL) {
             return Ok(jobs.clone());
         }
-        let jobs = self.service.hub.read(Ledger::summaries).await?;
+        let jobs = self.service.event_loop.read(ClusterState::summaries).await?;
         Ok(listed.insert((Instant::now(), jobs.into())).1.clone())
     }
 }
 
 fn json(value: impl serde::Serialize) -> Reply {
-    Ok(([(header::CONTENT_TYPE, "application/json")], crate::json(value)).into_response())
+    Ok(([(header::CONTENT_TYPE, "application/json")], crate::json::json(value)).into_response())
 }
 
 fn query<T: serde::de::DeserializeOwned>(text: Option<String>) -> Result<T, Status> {
@@ -114,15 +115,15 @@ fn query<T: serde::de::DeserializeOwned>(text: Option<String>) -> Result<T, Stat
 }
 
 /// What the gRPC services would answer, as plain text.
-struct Refusal(Status);
+struct HttpError(Status);
 
-impl From<Status> for Refusal {
+impl From<Status> for HttpError {
     fn from(status: Status) -> Self {
         Self(status)
     }
 }
 
-impl IntoResponse for Refusal {
+impl IntoResponse for HttpError {
     fn into_response(self) -> Response {
         let code = match self.0.code() {
             Code::InvalidArgument => StatusCode::BAD_REQUEST,

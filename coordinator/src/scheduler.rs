@@ -9,18 +9,18 @@
 
 mod advance;
 mod attempts;
-mod edge;
+mod availability;
+mod dispatch;
+mod events;
 mod failures;
 mod growth;
 mod job;
 mod launch;
-mod lifetime;
+mod lifecycle;
 mod pool;
 mod queue;
 mod ranks;
 mod report;
-mod serve;
-mod standing;
 mod status;
 mod stop;
 mod sweep;
@@ -35,23 +35,23 @@ use mmt_proto::LogLine;
 use mmt_spec::DeviceKind;
 use rand::rngs::StdRng;
 
-pub use edge::{Archive, Decisions, Ended, Event, Saved};
+use availability::{FailureStreak, SetAside};
+pub use events::{Archive, Decisions, Ended, Event, Saved};
 pub use job::{Job, JobId, Record};
 use pool::Pool;
 use queue::Queue;
-use standing::Strikes;
 pub use status::Running;
-pub use task::{AttemptId, Key, TASKS_FOLDER, Task};
+pub use task::{AttemptId, Key, Task, attempt_name, output_folder};
 use workers::Worker;
 
 pub struct Scheduler {
     saved: Saved,
     /// The jobs that may be able to move on.
-    stirred: BTreeSet<JobId>,
+    jobs_to_advance: BTreeSet<JobId>,
     /// The jobs that wait to learn their kind of device, by the kind that they require.
-    unsettled: BTreeMap<Option<DeviceKind>, BTreeSet<JobId>>,
+    awaiting_device: BTreeMap<Option<DeviceKind>, BTreeSet<JobId>>,
     /// The tasks whose place in the queue may have changed.
-    touched: BTreeSet<Key>,
+    changed_tasks: BTreeSet<Key>,
     queue: Queue,
     /// Each task's current attempt.
     running: BTreeMap<AttemptId, Key>,
@@ -60,8 +60,12 @@ pub struct Scheduler {
     /// Since when each narrow stage has had free devices to grow on.
     room_since_ms: BTreeMap<AttemptId, u64>,
     workers: BTreeMap<String, Worker>,
-    strikes: BTreeMap<String, Strikes>,
-    /// As the last pass over the queue left it, which is what explains a wait.
+    streaks: BTreeMap<String, FailureStreak>,
+    /// The workers that are or were set aside for what they cannot do.
+    unfit: BTreeMap<String, SetAside>,
+    /// Why no job can move on, while the job store cannot be written.
+    pub pause: Option<String>,
+    /// The devices as the last pass over the queue left them, which is what explains a wait.
     pool: Pool,
     /// Workers tend to start together. Until then, more are expected.
     gathering_until_ms: u64,
@@ -69,7 +73,7 @@ pub struct Scheduler {
     reattach_until_ms: Option<u64>,
     /// The times at which some wait ends.
     timers_ms: BTreeSet<u64>,
-    /// For the attempts' secrets.
+    /// Draws the attempts' secrets.
     random: StdRng,
     now_ms: u64,
     decisions: Decisions,
@@ -79,16 +83,18 @@ impl Scheduler {
     /// Attempts that were running go on, if their workers attach within `patience_ms`.
     pub fn new(saved: Saved, patience_ms: u64, random: StdRng, now_ms: u64) -> Self {
         let mut scheduler = Self {
-            stirred: saved.jobs.keys().copied().collect(),
+            jobs_to_advance: saved.jobs.keys().copied().collect(),
             saved,
-            unsettled: BTreeMap::new(),
-            touched: BTreeSet::new(),
+            awaiting_device: BTreeMap::new(),
+            changed_tasks: BTreeSet::new(),
             queue: Queue::default(),
             running: BTreeMap::new(),
             ending: BTreeSet::new(),
             room_since_ms: BTreeMap::new(),
             workers: BTreeMap::new(),
-            strikes: BTreeMap::new(),
+            streaks: BTreeMap::new(),
+            unfit: BTreeMap::new(),
+            pause: None,
             pool: Pool::default(),
             gathering_until_ms: 0,
             reattach_until_ms: Some(now_ms + patience_ms),
@@ -106,11 +112,11 @@ impl Scheduler {
         for (&id, job) in &self.saved.jobs {
             for (node, key) in job.record.wanted() {
                 let task = self.saved.tasks.entry(key.clone()).or_default();
-                task.wanted_by.insert(job.ticket(id, node));
+                task.wanted_by.insert(job.position(id, node));
             }
         }
         for (key, task) in &self.saved.tasks {
-            self.touched.insert(key.clone());
+            self.changed_tasks.insert(key.clone());
             self.timers_ms.insert(task.retry_at_ms.max(self.now_ms));
             let Some(attempt) = &task.attempt else { continue };
             self.running.insert(attempt.id, key.clone());
@@ -139,8 +145,9 @@ impl Scheduler {
             Event::Cancel(id) => self.cancel(id),
             Event::Resume { id, job, priority } => self.resume(id, *job, priority),
             Event::Attach(hello) => self.attach(hello),
-            Event::Leaving { worker } => self.dismiss(&worker),
+            Event::Leaving { worker } => self.begin_leaving(&worker),
             Event::Detach { worker } => self.detach(&worker),
+            Event::Unavailable { worker, reason } => self.set_unavailable(&worker, &reason),
             Event::Drain { worker } => self.drain(worker),
             Event::Reinstate { worker } => self.reinstate(&worker),
             Event::Usage { worker, devices } => self.record_usage(&worker, devices),
@@ -153,7 +160,7 @@ impl Scheduler {
             self.give_up_on_absent_workers();
             self.conclude_attempts(archive)?;
             self.advance_jobs(archive)?;
-            self.serve_queue();
+            self.dispatch();
         }
         Ok(std::mem::take(&mut self.decisions))
     }
@@ -183,22 +190,22 @@ impl Scheduler {
     }
 
     fn task_mut(&mut self, key: &Key) -> &mut Task {
-        self.saved.tasks.get_mut(key).expect("a task is shelved only once no job needs it")
+        self.saved.tasks.get_mut(key).expect("a task is unloaded only once no job needs it")
     }
 
     /// A task, for a change that must reach the disk.
     fn edit_task(&mut self, key: &Key) -> &mut Task {
         self.decisions.save_tasks.insert(key.clone());
-        self.touched.insert(key.clone());
+        self.changed_tasks.insert(key.clone());
         self.task_mut(key)
     }
 
-    /// Brings a task off the shelf, or makes it. It goes back unless a job comes to need it.
-    fn recall(&mut self, key: &Key, archive: &impl Archive) -> Result<&mut Task> {
+    /// Loads a task from the store, or makes it. It is unloaded unless a job comes to need it.
+    fn load_task(&mut self, key: &Key, archive: &impl Archive) -> Result<&mut Task> {
         if !self.saved.tasks.contains_key(key) {
             self.saved.tasks.insert(key.clone(), archive.task(key)?.unwrap_or_default());
         }
-        self.touched.insert(key.clone());
+        self.changed_tasks.insert(key.clone());
         Ok(self.task_mut(key))
     }
 
@@ -211,8 +218,8 @@ impl Scheduler {
 
     /// Writes to the log of every job that needs the task.
     fn log_task(&mut self, key: &Key, text: &str) {
-        for ticket in self.saved.tasks[key].wanted_by.clone() {
-            self.log(ticket.job, Some(ticket.node), text);
+        for position in self.saved.tasks[key].wanted_by.clone() {
+            self.log(position.job, Some(position.node), text);
         }
     }
 }

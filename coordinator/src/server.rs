@@ -12,17 +12,21 @@ use mmt_proto::{DESCRIPTORS, MAX_REQUEST_BYTES, state_files};
 use tonic::service::interceptor::InterceptedService;
 use tonic::transport::server::TcpIncoming;
 
-use crate::hub::{Hub, Stopped};
+use crate::artifacts::Artifacts;
+use crate::dashboard;
+use crate::event_loop::{EventLoop, Stopped};
+use crate::options::Options;
+use crate::reserve::Reserve;
 use crate::service::Service;
-use crate::store::Store;
+use crate::store::{self, Store};
 use crate::token::Token;
-use crate::{Options, dashboard};
 
 const LOCK_FILE: &str = "lock";
-const STORE_FILE: &str = "jobs.sqlite";
-const FAREWELL_PAUSE: Duration = Duration::from_secs(1);
-const FAREWELL_LIMIT: Duration = Duration::from_secs(120);
+const PRIVATE_FILES: [&str; 3] = [store::FILE_NAME, "jobs.sqlite-wal", "jobs.sqlite-shm"];
+const LEAVING_POLL: Duration = Duration::from_secs(1);
+const LEAVING_LIMIT: Duration = Duration::from_secs(120);
 
+/// A coordinator that holds its state folder and its ports.
 pub struct Server {
     url: String,
     builder: tonic::transport::Server,
@@ -50,21 +54,27 @@ impl Server {
     pub fn open(options: &Options) -> Result<Self> {
         let builder = options.tls.builder(options.listen)?;
         let state = &options.state;
-        std::fs::create_dir_all(state)
-            .with_context(|| format!("cannot make the state folder {}", state.display()))?;
+        let make_private =
+            || mmt_artifacts::make_private(state, &PRIVATE_FILES).context("cannot use --state");
+        make_private()?;
         let lock = lock(state)?;
+        let reserve = Reserve::new(state);
+        reserve.release();
         let user_token = Token::load_or_create(&state.join(state_files::USER_TOKEN))?;
         let worker_token = Token::load_or_create(&state.join(state_files::WORKER_TOKEN))?;
-        let artifacts = options.artifacts.clone().unwrap_or_else(|| state.join("artifacts"));
-        let artifacts =
-            mmt_artifacts::Store::create(&artifacts).context("cannot use --artifacts")?;
-        ensure!(artifacts.root().to_str().is_some(), "the artifacts' path must be UTF-8");
 
+        let path = state.join(store::FILE_NAME);
+        let cannot_open = || format!("cannot open the job store {}", path.display());
+        let mut store = Store::open(&path).with_context(cannot_open)?;
+        // Only now do a new store's files exist.
+        make_private()?;
+        let root = options.artifacts.clone().unwrap_or_else(|| state.join("artifacts"));
+        let artifacts =
+            Artifacts::open(&root, state, &mut store).context("cannot use --artifacts")?;
         let worker_timeout = Duration::from_secs(options.worker_timeout.into());
-        let path = state.join(STORE_FILE);
-        let (hub, stopped) = Store::open(&path)
-            .and_then(|store| Hub::start(store, artifacts.clone(), worker_timeout))
-            .with_context(|| format!("cannot open the job store {}", path.display()))?;
+        let (event_loop, stopped) =
+            EventLoop::start(store, reserve.clone(), artifacts.store.clone(), worker_timeout)
+                .with_context(cannot_open)?;
 
         let incoming = TcpIncoming::bind(options.listen)
             .with_context(|| format!("cannot listen on {} (see --listen)", options.listen))?
@@ -82,7 +92,10 @@ impl Server {
         }
         publish(&state.join(state_files::ADDRESS), &url)?;
         tracing::info!("listening on {url}, with the tokens in {}", state.display());
-        let service = Service { hub, artifacts, worker_timeout };
+        // On a full disk, the coordinator starts all the same.
+        reserve.refill().ok();
+        let state_folder = state.clone();
+        let service = Service { event_loop, artifacts, state_folder, reserve, worker_timeout };
         Ok(Self {
             url,
             builder,
@@ -102,13 +115,13 @@ impl Server {
 
     /// Waits for the workers that are leaving. One SIGTERM often reaches them and the coordinator
     /// together, and their last checkpoints count only once they are committed here.
-    pub fn farewell(&self) -> impl Future<Output = ()> + use<> {
-        let hub = self.service.hub.clone();
+    pub fn wait_for_leaving_workers(&self) -> impl Future<Output = ()> + use<> {
+        let event_loop = self.service.event_loop.clone();
         async move {
-            let deadline = Instant::now() + FAREWELL_LIMIT;
+            let deadline = Instant::now() + LEAVING_LIMIT;
             while Instant::now() < deadline {
-                tokio::time::sleep(FAREWELL_PAUSE).await;
-                let leaving = hub.read(|ledger| Ok(ledger.scheduler().has_leaving_worker()));
+                tokio::time::sleep(LEAVING_POLL).await;
+                let leaving = event_loop.read(|state| Ok(state.scheduler().has_leaving_worker()));
                 if !leaving.await.unwrap_or(false) {
                     return;
                 }
@@ -116,7 +129,9 @@ impl Server {
         }
     }
 
-    pub async fn serve(mut self) -> Result<()> {
+    /// Serves until `stop` is ready, and then closes the job store.
+    pub async fn serve(mut self, stop: impl Future<Output = ()>) -> Result<()> {
+        let event_loop = self.service.event_loop.clone();
         let (service, token) = (self.service.clone(), self.user_token.secret.clone());
         let pages = async { Some(dashboard::serve(self.dashboard?, service, token).await) };
         let jobs =
@@ -138,11 +153,14 @@ impl Server {
             .add_service(InterceptedService::new(jobs, self.user_token))
             .add_service(InterceptedService::new(cluster, self.worker_token))
             .serve_with_incoming(self.incoming);
-        tokio::select! {
-            result = serving => Ok(result?),
+        let served = tokio::select! {
+            () = stop => Ok(()),
+            result = serving => result.map_err(Into::into),
             Some(result) = pages => result.context("the dashboard stopped"),
-            result = self.stopped => result.context("the scheduler stopped")?,
-        }
+            result = &mut self.stopped => return result.context("the scheduler stopped")?,
+        };
+        event_loop.close();
+        served.and(self.stopped.await.context("the scheduler stopped")?)
     }
 }
 

@@ -1,135 +1,167 @@
 //! The jobs, the tasks, their curves and the logs, in SQLite.
+//!
+//! A commit goes to SQLite's write-ahead log, and a flush moves it from there into the store's own
+//! file. A commit that adds, ends or resumes a job is flushed at once, so that the file alone has
+//! every job that was acknowledged.
 
+mod discard;
+mod migrate;
+mod open;
 mod read;
+mod rows;
+mod wal;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, ensure};
+use mmt_proto::{JobStatus, JobSummary};
 use prost::Message;
-use rusqlite::{Connection, Params, params};
+use rusqlite::types::ValueRef::{self, Blob, Integer};
+use rusqlite::{Connection, ErrorCode, Params};
 
 use crate::curve::Curve;
-use crate::json;
-use crate::scheduler::{Decisions, Ended, Job, JobId, Key, Record, Saved};
+use crate::json::json;
+use crate::scheduler::{Decisions, Ended, Job, JobId, Key, Record, Saved, attempt_name};
 
-/// Covers the tables, the JSON and the messages in them, and which tasks a job's plan has.
-const FORMAT_VERSION: u32 = 1;
-
-const SCHEMA: &str = "
-    CREATE TABLE cluster (
-        id TEXT NOT NULL,
-        last_job INTEGER NOT NULL,
-        last_attempt INTEGER NOT NULL,
-        drained TEXT NOT NULL
-    ) STRICT;
-    INSERT INTO cluster VALUES (lower(hex(randomblob(4))), 0, 0, '[]');
-    CREATE TABLE jobs (
-        id INTEGER PRIMARY KEY,
-        idempotency_key TEXT NOT NULL UNIQUE,
-        job TEXT NOT NULL,
-        record TEXT NOT NULL
-    ) STRICT;
-    CREATE TABLE endings (job INTEGER PRIMARY KEY, summary BLOB NOT NULL, status BLOB NOT NULL) STRICT;
-    CREATE INDEX summaries ON endings (job, summary);
-    CREATE TABLE tasks (key TEXT PRIMARY KEY, task TEXT NOT NULL) STRICT;
-    CREATE TABLE curves (key TEXT PRIMARY KEY, curve TEXT NOT NULL) STRICT;
-    CREATE TABLE log (
-        id INTEGER PRIMARY KEY,
-        job INTEGER NOT NULL,
-        unix_ms INTEGER NOT NULL,
-        task TEXT NOT NULL,
-        text TEXT NOT NULL
-    ) STRICT;
-    CREATE INDEX log_by_job ON log (job);
-";
+pub const FILE_NAME: &str = "jobs.sqlite";
 
 /// What is written can be read at once, and is on disk after [`Store::commit`].
 pub struct Store {
     db: Connection,
+    path: PathBuf,
     /// Whether the open transaction's commit will wait for the disk.
     is_durable: bool,
+    /// Whether the open transaction adds, ends, resumes or discards a job.
+    jobs_have_changed: bool,
+    needs_flush: bool,
+}
+
+/// Whether a write failed for a reason that may pass, such as a full disk.
+pub fn may_pass(error: &anyhow::Error) -> bool {
+    use ErrorCode::{CannotOpen, DatabaseBusy, DiskFull, SystemIoFailure};
+    let code = error.downcast_ref().and_then(rusqlite::Error::sqlite_error_code);
+    matches!(code, Some(DiskFull | SystemIoFailure | CannotOpen | DatabaseBusy))
 }
 
 impl Store {
-    pub fn open(path: &Path) -> Result<Self> {
-        let mut db = Connection::open(path)?;
-        match db.pragma_query_value(None, "user_version", |row| row.get(0))? {
-            0 => {
-                db.pragma_update(None, "journal_mode", "WAL")?;
-                let transaction = db.transaction()?;
-                transaction.execute_batch(SCHEMA)?;
-                transaction.pragma_update(None, "user_version", FORMAT_VERSION)?;
-                transaction.commit()?;
-            }
-            FORMAT_VERSION => {}
-            found => bail!(
-                "it has format version {found}, and this build reads version {FORMAT_VERSION}; \
-                 run the build that wrote it, or choose another --state"
-            ),
-        }
-        db.set_prepared_statement_cache_capacity(32);
-        Ok(Self { db, is_durable: false })
+    fn new(db: Connection, path: &Path) -> Self {
+        let path = path.into();
+        Self { db, path, is_durable: false, jobs_have_changed: false, needs_flush: false }
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
     }
 
     /// Writes all that one event changed.
     pub fn write(&mut self, saved: &Saved, decisions: &Decisions) -> Result<()> {
-        let Decisions { save_jobs, save_tasks, save_cluster, ended, shelved, log, .. } = decisions;
+        let Decisions { save_jobs, save_tasks, save_cluster, ended, unloaded, log, .. } = decisions;
         let changes_state =
-            *save_cluster || save_jobs.len() + save_tasks.len() + ended.len() + shelved.len() > 0;
+            *save_cluster || save_jobs.len() + save_tasks.len() + ended.len() + unloaded.len() > 0;
         if !changes_state && log.is_empty() {
             return Ok(());
         }
         // Log lines alone are not worth a wait for the disk.
         self.begin(changes_state)?;
-        for &id in save_jobs {
-            self.write_job(id, &saved.jobs[&id])?;
-            self.execute("DELETE FROM endings WHERE job = ?", [id.0])?;
+        self.jobs_have_changed |= decisions.admitted.len() + ended.len() > 0;
+        for &id in &decisions.admitted {
+            self.execute("DELETE FROM summaries WHERE job = ?", [id.0])?;
+            self.execute("DELETE FROM statuses WHERE job = ?", [id.0])?;
         }
-        for Ended { id, job, summary, status } in ended {
-            self.write_job(*id, job)?;
-            let row = params![id.0, summary.encode_to_vec(), status.encode_to_vec()];
-            self.execute("INSERT OR REPLACE INTO endings VALUES (?, ?, ?)", row)?;
+        let live = save_jobs.iter().map(|id| (*id, &saved.jobs[id]));
+        for (id, Job { plan, record }) in live.chain(ended.iter().map(|end| (end.id, &end.job))) {
+            if decisions.admitted.contains(&id) {
+                let (key, job) = (record.idempotency_key.as_str(), json(plan.job()));
+                self.put("jobs", &[number(id), key.into(), job.as_str().into()])?;
+            }
+            self.write_record(id, record)?;
         }
-        let at_hand = save_tasks.iter().map(|key| (key, &saved.tasks[key]));
-        for (key, task) in at_hand.chain(shelved.iter().map(|(key, task)| (key, task))) {
-            self.execute("INSERT OR REPLACE INTO tasks VALUES (?, ?)", params![key.0, json(task)])?;
+        for Ended { id, summary, status, .. } in ended {
+            self.write_ending(*id, summary, status)?;
+        }
+        let loaded = save_tasks.iter().map(|key| (key, &saved.tasks[key]));
+        for (key, task) in loaded.chain(unloaded.iter().map(|(key, task)| (key, task))) {
+            self.put("tasks", &[key.0.as_str().into(), json(task).as_str().into()])?;
+        }
+        for folder in &decisions.launched {
+            self.own(folder)?;
         }
         for (job, line) in log {
-            let row = params![job.0, i64::try_from(line.unix_ms)?, line.task, line.text];
-            self.execute("INSERT INTO log (job, unix_ms, task, text) VALUES (?, ?, ?, ?)", row)?;
+            let next = "SELECT coalesce(max(id), 0) + 1 FROM log";
+            let place = self.db.prepare_cached(next)?.query_row([], |row| row.get(0))?;
+            let (time, task, text) = (line.unix_ms.try_into()?, &*line.task, &*line.text);
+            let row = [Integer(place), number(*job), Integer(time), task.into(), text.into()];
+            self.put("log", &row)?;
         }
         if *save_cluster {
-            let last_attempt = i64::try_from(saved.last_attempt.0)?;
-            let row = params![saved.last_job.0, last_attempt, json(&saved.drained)];
-            self.execute("UPDATE cluster SET last_job = ?, last_attempt = ?, drained = ?", row)?;
+            self.write_cluster(saved)?;
         }
         Ok(())
     }
 
-    /// Along with its task.
+    /// A curve is written in the transaction that writes its task.
     pub fn write_curve(&self, key: &Key, curve: &Curve) -> Result<()> {
-        let row = params![key.0, json(curve)];
-        self.execute("INSERT OR REPLACE INTO curves VALUES (?, ?)", row).map(drop)
+        self.put("curves", &[key.0.as_str().into(), json(curve).as_str().into()])
     }
 
-    /// For jobs and tasks that have left the scheduler.
-    pub fn prune(&mut self, records: &[(JobId, Record)], forgotten: &[Key]) -> Result<()> {
+    /// Records that the attempt which `folder` is in belongs to this state folder.
+    pub fn own(&mut self, folder: &str) -> Result<()> {
         self.begin(true)?;
-        for (id, record) in records {
-            self.write_record(*id, record)?;
+        attempt_name(folder).map_or(Ok(()), |name| self.put("attempts", &[name.into()]))
+    }
+
+    pub fn disown_attempts(&mut self) -> Result<()> {
+        self.begin(true)?;
+        self.execute("DELETE FROM attempts", [])
+    }
+
+    /// Writes nothing if the setting has this value, so that it succeeds on a full disk.
+    pub fn set_setting(&mut self, name: &str, value: &str) -> Result<()> {
+        if self.setting(name)?.as_deref() == Some(value) {
+            return Ok(());
         }
-        for key in forgotten {
-            self.execute("DELETE FROM tasks WHERE key = ?", [&key.0])?;
-            self.execute("DELETE FROM curves WHERE key = ?", [&key.0])?;
-        }
-        Ok(())
+        self.begin(true)?;
+        self.put("settings", &[name.into(), value.into()])
     }
 
     pub fn commit(&mut self) -> Result<()> {
         if !self.db.is_autocommit() {
             self.execute("COMMIT", [])?;
+            self.needs_flush = true;
+        }
+        if std::mem::take(&mut self.jobs_have_changed) {
+            self.try_flush();
         }
         Ok(())
+    }
+
+    /// Undoes what has not been committed, unless SQLite has done so on an error.
+    pub fn roll_back(&mut self) -> Result<()> {
+        self.jobs_have_changed = false;
+        if self.db.is_autocommit() { Ok(()) } else { self.execute("ROLLBACK", []) }
+    }
+
+    pub fn needs_flush(&self) -> bool {
+        self.needs_flush
+    }
+
+    /// If the disk is full or another program is reading, the commits are safe in the log, and
+    /// [`Store::needs_flush`] asks for another try.
+    pub fn try_flush(&mut self) {
+        self.needs_flush = self.flush().is_err();
+    }
+
+    fn flush(&mut self) -> Result<()> {
+        let is_busy: bool =
+            self.db.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get(0))?;
+        ensure!(!is_busy, "another program is reading the job store");
+        Ok(())
+    }
+
+    /// Writes a copy that needs no other file. `path` must be empty or missing.
+    pub fn copy_to(&self, path: &Path) -> Result<()> {
+        let path = std::path::absolute(path)?;
+        self.execute("VACUUM INTO ?", [path.to_str().context("the path must be UTF-8")?])
     }
 
     fn begin(&mut self, durable: bool) -> Result<()> {
@@ -145,21 +177,31 @@ impl Store {
         Ok(())
     }
 
-    fn write_job(&self, id: JobId, Job { plan, record }: &Job) -> Result<()> {
-        if !self.write_record(id, record)? {
-            let row = params![id.0, record.idempotency_key, json(plan.job()), json(record)];
-            self.execute("INSERT INTO jobs VALUES (?, ?, ?, ?)", row)?;
-        }
+    fn write_cluster(&self, saved: &Saved) -> Result<()> {
+        let (id, drained) = (saved.cluster.as_str(), json(&saved.drained));
+        let (job, attempt) = (number(saved.last_job), Integer(saved.last_attempt.0.try_into()?));
+        self.put("cluster", &[Integer(1), id.into(), job, attempt, drained.as_str().into()])
+    }
+
+    fn write_record(&self, id: JobId, record: &Record) -> Result<()> {
+        self.put("records", &[number(id), json(record).as_str().into()])
+    }
+
+    fn write_ending(&self, id: JobId, summary: &JobSummary, status: &JobStatus) -> Result<()> {
+        self.put("summaries", &[number(id), Blob(&summary.encode_to_vec())])?;
+        self.put("statuses", &[number(id), Blob(&status.encode_to_vec())])
+    }
+
+    fn put(&self, table: &str, values: &[ValueRef]) -> Result<()> {
+        rows::put(&self.db, table, values)
+    }
+
+    fn execute(&self, statement: &str, values: impl Params) -> Result<()> {
+        self.db.prepare_cached(statement)?.execute(values)?;
         Ok(())
     }
+}
 
-    /// Says whether the job was there.
-    fn write_record(&self, id: JobId, record: &Record) -> Result<bool> {
-        Ok(self.execute("UPDATE jobs SET record = ? WHERE id = ?", params![json(record), id.0])?
-            > 0)
-    }
-
-    fn execute(&self, statement: &str, values: impl Params) -> Result<usize> {
-        Ok(self.db.prepare_cached(statement)?.execute(values)?)
-    }
+fn number(id: JobId) -> ValueRef<'static> {
+    Integer(id.0.into())
 }

@@ -1,7 +1,11 @@
 //! A real coordinator on loopback, called over gRPC.
 
 mod access;
+mod gc;
 mod jobs;
+mod migration;
+mod store;
+mod suspects;
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -12,21 +16,26 @@ use clap::Parser;
 use mmt_artifacts::Manifest;
 use mmt_proto::state_files::{ADDRESS, USER_TOKEN, WORKER_TOKEN};
 use mmt_proto::{
-    Bearer, Connection, CoordinatorMessage, DeviceKind, DownloadRequest, Empty, Finished, Hello,
-    JobRef, JobsClient, Launch, LogsRequest, RankReport, State, SubmitRequest, WorkerMessage,
-    coordinator_message, rank_report, worker_message,
+    Bearer, Connection, CoordinatorMessage, DeviceKind, DownloadRequest, Empty, Failed, Finished,
+    Hello, JobRef, JobsClient, Launch, LogsRequest, RankReport, State, SubmitRequest,
+    WorkerMessage, coordinator_message, rank_report, worker_message,
 };
-use mmt_spec::TaskKind;
+use mmt_spec::{Outcome, Sample, Scores, TaskKind};
 use tempfile::TempDir;
 use tokio::sync::mpsc::{self, UnboundedSender};
+use tokio::sync::oneshot;
 use tokio::task::JoinHandle;
 use tokio_stream::StreamExt;
 use tokio_stream::wrappers::UnboundedReceiverStream;
 use tonic::{Code, Status, Streaming};
 
+use crate::json::json;
+use crate::options::Options;
 use crate::scheduler::tests::{hello, job};
 use crate::server::{self, Server};
-use crate::{Options, json};
+
+/// Stands for a customer's words, which ranks put in their samples and their messages.
+const CHAT: &str = "My parcel is at Example Street 9";
 
 fn options(state: &Path, listen: &str, more: &[&str]) -> Options {
     let first = ["mmt-coordinator", "--state", state.to_str().unwrap(), "--listen", listen];
@@ -34,8 +43,28 @@ fn options(state: &Path, listen: &str, more: &[&str]) -> Options {
 }
 
 fn open(state: &Path) -> anyhow::Result<Server> {
+    open_with(state, &[])
+}
+
+fn open_with(state: &Path, more: &[&str]) -> anyhow::Result<Server> {
     // The scripted workers send no heartbeats.
-    Server::open(&options(state, "127.0.0.1:0", &["--worker-timeout", "3600"]))
+    Server::open(&options(state, "127.0.0.1:0", &[&["--worker-timeout", "3600"], more].concat()))
+}
+
+/// Gives every file under `folder`.
+fn files_in(folder: &Path) -> Vec<PathBuf> {
+    let paths = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
+    paths.flat_map(|path| if path.is_dir() { files_in(&path) } else { vec![path] }).collect()
+}
+
+fn copy_of(folder: &Path) -> TempDir {
+    let copy = tempfile::tempdir().unwrap();
+    for file in files_in(folder) {
+        let to = copy.path().join(file.strip_prefix(folder).unwrap());
+        fs::create_dir_all(to.parent().unwrap()).unwrap();
+        fs::copy(file, to).unwrap();
+    }
+    copy
 }
 
 fn refusal(state: &Path) -> String {
@@ -45,13 +74,26 @@ fn refusal(state: &Path) -> String {
 struct Coordinator {
     state: TempDir,
     serving: JoinHandle<anyhow::Result<()>>,
+    /// Dropping it stops the coordinator.
+    running: oneshot::Sender<()>,
 }
 
-type Attached = (UnboundedSender<WorkerMessage>, Streaming<CoordinatorMessage>);
+/// A worker's two streams, and the artifacts that it was given.
+type Attached = (UnboundedSender<WorkerMessage>, Streaming<CoordinatorMessage>, PathBuf);
 
 impl Coordinator {
     fn start(state: TempDir) -> Self {
-        Self { serving: tokio::spawn(open(state.path()).unwrap().serve()), state }
+        Self::serve(open(state.path()).unwrap(), state)
+    }
+
+    fn with_artifacts(state: TempDir, artifacts: &TempDir) -> Self {
+        let server = open_with(state.path(), &["--artifacts", artifacts.path().to_str().unwrap()]);
+        Self::serve(server.unwrap(), state)
+    }
+
+    fn serve(server: Server, state: TempDir) -> Self {
+        let (running, stopped) = oneshot::channel();
+        Self { serving: tokio::spawn(server.serve(async { _ = stopped.await })), running, state }
     }
 
     fn new() -> Self {
@@ -59,8 +101,8 @@ impl Coordinator {
     }
 
     async fn stop(self) -> TempDir {
-        self.serving.abort();
-        assert!(self.serving.await.unwrap_err().is_cancelled());
+        drop(self.running);
+        self.serving.await.unwrap().unwrap();
         self.state
     }
 
@@ -84,24 +126,53 @@ impl Coordinator {
         self.user().await.submit(request).await.unwrap().into_inner()
     }
 
+    /// Runs a job that shares no stage with those of other seeds. A worker must be attached.
+    async fn run(&self, seed: u32) -> JobRef {
+        let job_json = json(job(&[("/seed", seed.into())]));
+        let request = SubmitRequest { job_json, ..SubmitRequest::default() };
+        let job = self.user().await.submit(request).await.unwrap().into_inner();
+        self.wait(&job).await;
+        job
+    }
+
+    async fn backup(&self) -> Vec<u8> {
+        let chunks = self.user().await.backup(Empty {}).await.unwrap().into_inner();
+        chunks.map(|chunk| chunk.unwrap().data).collect::<Vec<_>>().await.concat()
+    }
+
     async fn attach(&self, token_file: &str, hello: Hello) -> Result<Attached, Status> {
         let (outbox, outgoing) = mpsc::unbounded_channel();
         outbox.send(WorkerMessage { body: Some(worker_message::Body::Hello(hello)) }).unwrap();
         let mut cluster = self.connect(token_file).await.cluster();
         let mut inbox = cluster.attach(UnboundedReceiverStream::new(outgoing)).await?.into_inner();
-        inbox.message().await?.expect("a welcome");
-        Ok((outbox, inbox))
+        let first = inbox.message().await?.and_then(|message| message.body);
+        let Some(coordinator_message::Body::Welcome(welcome)) = first else { panic!("{first:?}") };
+        Ok((outbox, inbox, welcome.artifacts.into()))
     }
 
     /// Attaches a worker that finishes every task at once, with made-up files.
     async fn start_worker(&self) {
+        self.start_worker_that(|_| None).await;
+    }
+
+    /// As [`Coordinator::start_worker`], but a task fails if `fails` says how.
+    async fn start_worker_that(
+        &self,
+        mut fails: impl FnMut(&Launch) -> Option<Failed> + Send + 'static,
+    ) {
         let attached = self.attach(WORKER_TOKEN, hello("a", DeviceKind::Cpu, 1)).await;
-        let ((outbox, mut inbox), artifacts) = (attached.unwrap(), self.file("artifacts"));
+        let (outbox, mut inbox, artifacts) = attached.unwrap();
         tokio::spawn(async move {
             while let Ok(Some(message)) = inbox.message().await {
-                if let Some(coordinator_message::Body::Launch(launch)) = message.body {
-                    let body = worker_message::Body::Report(compute(&artifacts, &launch));
-                    outbox.send(WorkerMessage { body: Some(body) }).unwrap();
+                let Some(coordinator_message::Body::Launch(launch)) = message.body else {
+                    continue;
+                };
+                let failed = fails(&launch).map(rank_report::Body::Failed);
+                let last = failed.unwrap_or_else(|| compute(&artifacts, &launch));
+                for body in [rank_report::Body::Log(format!("skipping {CHAT:?}")), last] {
+                    let report = RankReport { attempt: launch.attempt, rank: 0, body: Some(body) };
+                    let body = Some(worker_message::Body::Report(report));
+                    outbox.send(WorkerMessage { body }).ok();
                 }
             }
         });
@@ -133,12 +204,12 @@ impl Coordinator {
     }
 }
 
-/// Several chunks long.
+/// They are longer than one chunk of a download.
 fn weights(stage: &str) -> String {
-    stage.repeat(1 << 20)
+    stage.repeat(1 << 19)
 }
 
-fn compute(artifacts: &Path, launch: &Launch) -> RankReport {
+fn compute(artifacts: &Path, launch: &Launch) -> rank_report::Body {
     let files = match serde_json::from_str(&launch.work.as_ref().unwrap().kind_json).unwrap() {
         TaskKind::Train(train) => vec![
             ("model/model.safetensors", weights(&train.stage)),
@@ -154,6 +225,8 @@ fn compute(artifacts: &Path, launch: &Launch) -> RankReport {
         fs::write(folder.join(name), text).unwrap();
     }
     let digest = Manifest::seal(&folder).unwrap().digest(|_| true);
-    let body = rank_report::Body::Finished(Finished { digest, outcome_json: "{}".into() });
-    RankReport { attempt: launch.attempt, rank: 0, body: Some(body) }
+    let samples = vec![Sample { source: CHAT.into(), ..Sample::default() }];
+    let scores = [("chat".into(), Scores { bleu: 42.0, samples, ..Scores::default() })].into();
+    let outcome_json = json(Outcome { scores, ..Outcome::default() });
+    rank_report::Body::Finished(Finished { digest, outcome_json })
 }

@@ -36,7 +36,7 @@ export async function workersPage() {
   const rows = workers.flatMap((worker) =>
     worker.devices.map((device, at) => [
       at === 0 && h("span", { class: "name" }, worker.name),
-      at === 0 && badge(worker.state),
+      at === 0 && [badge(worker.state), h("div", { class: "quiet reason" }, worker.reason)],
       ...deviceCells(device),
     ]),
   );

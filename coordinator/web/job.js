@@ -107,11 +107,14 @@ function ranking({ stage, metric, decided, ranking }, number, tasks) {
 }
 
 function scores(tests) {
-  const row = ({ label, context, bleu, chrf, ter }) => [
-    h("span", { class: "name" }, label),
-    context ?? "none",
-    ...[bleu, chrf, ter].map((score) => score.toFixed(2)),
-  ];
+  const figures = ({ bleu, chrf, ter }) => [bleu, chrf, ter].map((score) => score?.toFixed(2));
+  const rows = (test) => {
+    const { label, context, unseen } = test;
+    const whole = [h("span", { class: "name" }, label), context ?? "none", ...figures(test)];
+    if (!unseen) return [whole];
+    const turns = `${count(unseen.turns)} of ${counted(unseen.out_of, "turn")} unseen in training`;
+    return [whole, [h("span", { class: "quiet" }, turns), null, ...figures(unseen)]];
+  };
   const titles = ["Test set", "Context", "#BLEU", "#chrF", "#TER"];
-  return tests.length > 0 && section("Scores", null, table(titles, tests.map(row)));
+  return tests.length > 0 && section("Scores", null, table(titles, tests.flatMap(rows)));
 }

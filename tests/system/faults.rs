@@ -7,6 +7,7 @@ mod errors;
 mod freezes;
 mod kills;
 mod stops;
+mod storage;
 
 use std::sync::LazyLock;
 

@@ -206,3 +206,27 @@ fn following_a_log_survives_a_restart_of_the_coordinator() {
     assert_eq!(drill.read("followed"), drill.log());
     assert!(drill.log().ends_with("succeeded\n"));
 }
+
+#[test]
+fn a_backup_of_a_running_coordinator_restores_its_jobs() {
+    let mut cluster = Cluster::start(&[1], 1);
+    cluster.ok("submit tiny.yaml --output before");
+    assert_has(&cluster.ok("backup saved.sqlite"), "Saved the job store in saved.sqlite");
+    assert_has(&cluster.fails(2, "backup saved.sqlite"), "saved.sqlite exists");
+    cluster.ok(&format!("{OTHER_JOB} --wait"));
+    let files = artifact_files(&cluster).len();
+
+    cluster.kill_coordinator();
+    let mut restore = cluster.command("sh", "-ec");
+    restore.arg("mkdir old; mv state/jobs.sqlite* old/; cp saved.sqlite state/jobs.sqlite");
+    ended(restore.output().unwrap(), 0);
+    cluster.restart_coordinator();
+    assert_has(&cluster.fails(2, "status job-2"), "there is no job");
+    cluster.ok("download job-1 after");
+    assert_eq!(cluster.read("after/report.json"), cluster.read("before/report.json"));
+    assert_has(&ended(cluster.mmtctl("gc").output().unwrap(), 0).1, "add --adopt to remove them");
+    assert_eq!(artifact_files(&cluster).len(), files);
+    cluster.ok("gc --adopt");
+    assert!(artifact_files(&cluster).len() < files);
+    assert_eq!(of_stages(&cluster.json("submit tiny.yaml --wait"), "reused"), [true; 3]);
+}

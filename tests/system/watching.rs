@@ -100,6 +100,20 @@ fn only_the_user_token_or_its_cookie_opens_the_data() {
 }
 
 #[test]
+fn signing_out_revokes_that_session_and_no_other() {
+    let cluster = Cluster::start(&[], 1);
+    let web = Web::of(&cluster);
+    let cookies = [(); 2].map(|()| {
+        let welcome = web.send(Method::POST, "/session", ("authorization", &web.bearer));
+        welcome.headers()["set-cookie"].to_str().unwrap().split(';').next().unwrap().to_owned()
+    });
+    let look = |cookie: &String| web.send(Method::GET, "/api/jobs", ("cookie", cookie)).status();
+    assert_eq!(cookies.each_ref().map(look), [200, 200]);
+    web.send(Method::DELETE, "/session", ("cookie", &cookies[0]));
+    assert_eq!(cookies.each_ref().map(look), [401, 200]);
+}
+
+#[test]
 fn the_port_keeps_the_rules_of_grpc_and_can_be_closed() {
     let desk = Desk::new();
     let start = |options: &str| coordinator_command(&desk, "127.0.0.1:0", options);

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use tonic::Status;
 
 use super::{Reply, Shared, query};
-use crate::hub::now_ms;
+use crate::event_loop::now_ms;
 use crate::scheduler::Key;
 
 const PAGE_JOBS: usize = 50;
@@ -16,11 +16,11 @@ const PAGE_JOBS: usize = 50;
 #[serde(default, deny_unknown_fields)]
 struct Page {
     state: String,
-    /// From 0.
+    /// Pages count from 0.
     page: usize,
 }
 
-/// Those that run come first, and then the newest.
+/// The jobs that run come first, and then the newest.
 pub async fn jobs(State(dashboard): Shared, RawQuery(text): RawQuery) -> Reply {
     let Page { state, page } = query(text)?;
     let all = dashboard.summaries().await?;
@@ -30,14 +30,14 @@ pub async fn jobs(State(dashboard): Shared, RawQuery(text): RawQuery) -> Reply {
     let shown = chosen.chunks(PAGE_JOBS).nth(page).unwrap_or_default();
     super::json(json!({
         "now_unix_ms": now_ms(),
-        "counts": Value::from_iter(census(&all)),
+        "counts": Value::from_iter(count_by_state(&all)),
         "pages": chosen.len().div_ceil(PAGE_JOBS),
         "jobs": Value::from_iter(shown.iter().copied().map(summary)),
     }))
 }
 
 /// How many jobs are in each state.
-pub fn census(jobs: &[JobSummary]) -> [(&'static str, usize); 5] {
+pub fn count_by_state(jobs: &[JobSummary]) -> [(&'static str, usize); 5] {
     use mmt_proto::State::{Cancelled, Failed, Queued, Running, Succeeded};
     [Running, Queued, Succeeded, Failed, Cancelled]
         .map(|state| (state.word(), jobs.iter().filter(|job| job.state() == state).count()))
@@ -45,7 +45,7 @@ pub fn census(jobs: &[JobSummary]) -> [(&'static str, usize); 5] {
 
 pub async fn job(State(dashboard): Shared, Path(id): Path<String>) -> Reply {
     let id = dashboard.service.find(&id).await?;
-    let job = dashboard.service.hub.read(move |ledger| ledger.status(id)).await?;
+    let job = dashboard.service.event_loop.read(move |state| state.status(id)).await?;
     let report: Value = serde_json::from_str(&job.report_json)
         .map_err(|error| Status::internal(format!("cannot read the report of {id}: {error}")))?;
     super::json(json!({
@@ -58,12 +58,13 @@ pub async fn job(State(dashboard): Shared, Path(id): Path<String>) -> Reply {
 }
 
 pub async fn curve(State(dashboard): Shared, Path(key): Path<String>) -> Reply {
-    let curve = dashboard.service.hub.read(|ledger| Ok(ledger.curve(&Key(key))?.into_owned()));
+    let curve = dashboard.service.event_loop.read(|state| Ok(state.curve(&Key(key))?.into_owned()));
     super::json(curve.await?)
 }
 
 pub async fn workers(State(dashboard): Shared) -> Reply {
-    let workers = dashboard.service.hub.read(|ledger| Ok(ledger.scheduler().workers())).await?;
+    let workers =
+        dashboard.service.event_loop.read(|state| Ok(state.scheduler().workers())).await?;
     super::json(Value::from_iter(workers.iter().map(worker)))
 }
 
@@ -104,7 +105,7 @@ fn task(task: &TaskStatus) -> Value {
 
 fn worker(worker: &WorkerStatus) -> Value {
     let devices = Value::from_iter(worker.devices.iter().map(device));
-    json!({"name": worker.name, "state": worker.state().word(), "devices": devices})
+    json!({"name": worker.name, "state": worker.state().word(), "reason": worker.reason, "devices": devices})
 }
 
 fn device(device: &Device) -> Value {

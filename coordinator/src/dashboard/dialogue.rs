@@ -1,10 +1,12 @@
 //! One dialogue of a test set, with the model's translations beside the references.
 
+use std::collections::HashMap;
+
 use anyhow::{Context, Result, ensure};
 use axum::extract::{Path, RawQuery, State};
 use mmt_artifacts::Store;
-use mmt_dialogue::{Dialogue, Turn};
-use mmt_spec::files;
+use mmt_dialogue::Dialogue;
+use mmt_spec::{Languages, files};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tonic::Status;
@@ -21,7 +23,7 @@ struct Choice {
     #[serde(default)]
     stage: String,
     corpus: String,
-    /// From 1.
+    /// Dialogues count from 1.
     number: usize,
 }
 
@@ -29,7 +31,7 @@ pub async fn show(State(dashboard): Shared, Path(id): Path<String>, text: RawQue
     let Choice { stage, corpus, number } = query(text.0)?;
     let service = &dashboard.service;
     let id = service.find(&id).await?;
-    let job = restore(&service.hub, id).await?;
+    let job = restore(&service.event_loop, id).await?;
     let node = match stage.as_str() {
         "" => job.plan.evaluation(),
         _ => job.plan.stages().iter().find(|it| it.name == stage).and_then(|it| it.evaluation),
@@ -39,15 +41,15 @@ pub async fn show(State(dashboard): Shared, Path(id): Path<String>, text: RawQue
     });
     let lacking = || Status::not_found(format!("{id} has not translated {}", quote(&corpus)));
     let folder = output.ok_or_else(lacking)?.folder.clone();
-    let (artifacts, source) =
-        (service.artifacts.clone(), job.plan.result().languages.source.clone());
+    let (artifacts, languages) =
+        (service.artifacts.store.clone(), job.plan.result().languages.clone());
 
     let turn = dashboard.reading.clone().lock_owned().await;
     let found = blocking(move || {
         let _turn = turn;
         let read = |name: String| read(&artifacts, &folder, &name);
         let texts = [read(files::references(&corpus))?, read(files::translations(&corpus))?];
-        align(&texts[0], &texts[1], &source, number)
+        align(&texts[0], &texts[1], &languages, number)
     });
     let found = found.await?.map_err(|error| Status::internal(format!("{error:#}")))?;
     super::json(found.ok_or_else(|| Status::not_found(format!("there is no dialogue {number}")))?)
@@ -65,34 +67,57 @@ fn read(artifacts: &Store, folder: &str, name: &str) -> Result<String> {
     Ok(String::from_utf8(bytes)?)
 }
 
-/// `translations` has a line for each turn of `references` that is spoken in `source`.
+/// `translations` has a line for each turn of `references` that is spoken in the source language.
 fn align(
     references: &str,
     translations: &str,
-    source: &str,
+    languages: &Languages,
     number: usize,
 ) -> Result<Option<Value>> {
-    let count = references.lines().count();
+    let (count, source) = (references.lines().count(), languages.source.as_str());
     let mut translations = translations.lines();
     for (line, place) in references.lines().zip(1..) {
-        let dialogue: Dialogue = serde_json::from_str(line)?;
+        let mut dialogue: Dialogue = serde_json::from_str(line)?;
+        for turn in &mut dialogue.turns {
+            if let Some(code) = languages.find(&turn.language) {
+                turn.language = code.into();
+            }
+        }
+        let translated: HashMap<_, _> =
+            dialogue.spoken_turns(source).zip(&mut translations).collect();
         if place != number {
-            translations.by_ref().take(dialogue.spoken_in(source).count()).for_each(drop);
             continue;
         }
-        let turn = |turn: &Turn| {
-            let is_spoken = turn.language == source || dialogue.is_pair();
+        let turns = dialogue.turns.iter().enumerate().map(|(index, turn)| {
             let [text, reference] = turn.sides(source);
             json!({
                 "speaker": turn.speaker,
                 "language": turn.language,
                 "source": text,
-                "translation": is_spoken.then(|| translations.next()),
+                "translation": translated.get(&index),
                 "reference": reference,
             })
-        };
-        let turns = Value::from_iter(dialogue.turns.iter().map(turn));
-        return Ok(Some(json!({"dialogues": count, "turns": turns})));
+        });
+        return Ok(Some(json!({"dialogues": count, "turns": Value::from_iter(turns)})));
     }
     Ok(None)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn translations_go_to_their_turns_however_the_languages_are_spelt() {
+        let turn = |language| json!({"speaker": "A", "language": language, "text": "a"});
+        let chat = |languages: &[&'static str]| json!({"turns": Value::from_iter(languages.iter().copied().map(turn))});
+        let references =
+            format!("{}\n{}\n{}", chat(&["en-GB"]), chat(&["deu"]), chat(&["DE", "eng"]));
+        let languages = serde_json::from_value(json!({"source": "en", "target": "de"})).unwrap();
+        let shown = align(&references, "first\nsecond", &languages, 3).unwrap().unwrap();
+        assert_eq!(
+            [0, 1].map(|at| shown["turns"][at]["translation"].as_str()),
+            [None, Some("second")]
+        );
+    }
 }

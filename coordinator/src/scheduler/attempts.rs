@@ -34,7 +34,7 @@ impl Scheduler {
         let (id, ranks) = (attempt.id, attempt.ranks.clone());
         self.ending.insert(id);
         for (index, rank) in ranks.iter().enumerate() {
-            if let Some(Some(holder)) = self.holder_of(&rank.seat.worker, id, index) {
+            if let Some(Some(holder)) = self.holder_of(&rank.placement.worker, id, index) {
                 holder.ending_until_ms = deadline_ms;
             }
         }
@@ -90,7 +90,7 @@ impl Scheduler {
         self.running.remove(&attempt.id);
         self.ending.remove(&attempt.id);
         for (index, rank) in attempt.ranks.iter().enumerate() {
-            if let Some(holder) = self.holder_of(&rank.seat.worker, attempt.id, index) {
+            if let Some(holder) = self.holder_of(&rank.placement.worker, attempt.id, index) {
                 holder.take_if(|holder| holder.process_is_gone);
             }
         }
@@ -98,7 +98,7 @@ impl Scheduler {
     }
 
     fn commit_output(&mut self, key: &Key, attempt: Attempt) {
-        self.clear_strikes(&attempt.ranks);
+        self.end_failure_streaks(&attempt.ranks);
         let task = self.edit_task(key);
         let (folder, job) = (attempt.output_folder(), task.owner(&attempt));
         let mut scratch = std::mem::take(&mut task.scratch);
@@ -106,11 +106,12 @@ impl Scheduler {
         scratch.push(attempt.checkpoints_folder());
         let (digest, outcome) = attempt.result.expect("rank 0 has finished");
         let (ranks, restarts, loss) = (attempt.ranks.len(), task.restarts, task.progress.loss);
-        let output = Output { folder, digest, outcome, job, ranks, restarts, loss };
+        let worker = attempt.ranks[0].placement.worker.clone();
+        let output = Output { folder, digest, outcome, job, worker, ranks, restarts, loss };
         let wanted_by = std::mem::take(&mut task.wanted_by);
-        let jobs: Vec<_> = wanted_by.iter().map(|ticket| ticket.job).collect();
+        let jobs: Vec<_> = wanted_by.iter().map(|position| position.job).collect();
         *task = Task { output: Some(output), wanted_by, ..Task::default() };
-        self.stirred.extend(jobs);
+        self.jobs_to_advance.extend(jobs);
         self.decisions.remove.extend(scratch);
     }
 }

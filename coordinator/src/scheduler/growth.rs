@@ -54,8 +54,8 @@ impl Pace {
         let steps_done = progress.step.saturating_sub(first_step).max(1);
         let steps_left = progress.total_steps.saturating_sub(progress.step);
         let saved_ms = share * run_ms as f64 * steps_left as f64 / steps_done as f64;
-        let is_ripe = run_ms >= TURNS_PER_START * start_ms;
-        (is_ripe, !is_ripe || saved_ms > PAYBACK * start_ms as f64)
+        let has_run_enough = run_ms >= TURNS_PER_START * start_ms;
+        (has_run_enough, !has_run_enough || saved_ms > PAYBACK * start_ms as f64)
     }
 }
 
@@ -74,21 +74,21 @@ impl Scheduler {
         // A step takes as long as the rank with the most shards.
         let load = |width| train.expect("only stages grow").shards.div_ceil(width) as f64;
         let (id, width) = (attempt.id, attempt.ranks.len());
-        let wider = (width + self.pool.stock(kind).free).min(*ranks.end());
+        let wider = (width + self.pool.counts(kind).free).min(*ranks.end());
         let share = 1.0 - load(wider) / load(width);
         if share <= 0.0 || !ranks.contains(&wider) {
             return;
         }
         // Its pace changes with no event that calls for a pass.
         self.timers_ms.insert((self.now_ms + 1).next_multiple_of(LOOK_INTERVAL_MS));
-        let (is_ripe, pays) = attempt.pace.judge(self.now_ms, &task.progress, share);
+        let (has_run_enough, pays) = attempt.pace.judge(self.now_ms, &task.progress, share);
         if !pays && attempt.deadline_ms.is_none() {
             return;
         }
         self.pool.withhold(kind, wider - width);
         let since_ms = room_since_ms.get(&id).copied().unwrap_or(self.now_ms);
         self.room_since_ms.insert(id, since_ms);
-        if is_ripe && self.now_ms >= since_ms + ROOM_MS {
+        if has_run_enough && self.now_ms >= since_ms + ROOM_MS {
             self.stop(key, Interruption::Grow);
         }
     }

@@ -1,7 +1,7 @@
 //! A submitted job, and how far it has come.
 
 use std::cmp::Reverse;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::str::FromStr;
 
@@ -9,7 +9,7 @@ use anyhow::{Result, ensure};
 use mmt_spec::{Execution, Plan};
 use serde::{Deserialize, Serialize};
 
-use super::queue::Ticket;
+use super::queue::QueuePosition;
 use super::task::{Key, Output};
 
 /// Counts submissions from 1.
@@ -40,9 +40,9 @@ pub struct Job {
 pub struct Record {
     pub idempotency_key: String,
     pub(super) priority: i32,
-    pub(super) submitted_unix_ms: u64,
+    pub submitted_unix_ms: u64,
     pub(super) execution: Option<Execution>,
-    /// One for each task of the plan.
+    /// There is one node for each task of the plan, until the job is discarded.
     pub(super) nodes: Vec<Node>,
     /// The best point of each round of its sweep so far. The plan follows from them.
     pub(super) winners: Vec<usize>,
@@ -52,6 +52,9 @@ pub struct Record {
     pub(super) earlier: BTreeSet<Key>,
     /// Once it has succeeded, the stages that only the losing points of its sweep needed.
     pub(super) losers: BTreeSet<usize>,
+    /// How often each node's output has turned out to be gone or damaged.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub(super) lost_outputs: BTreeMap<usize, u32>,
     pub(super) end: Option<End>,
     /// Whether `gc` has been told to free its files.
     pub discarded: bool,
@@ -62,7 +65,7 @@ pub enum Node {
     /// Its key is not known yet.
     Blocked,
     Wanted(Key),
-    /// A copy, so that nothing that happens to the task later rewrites this job's history.
+    /// The output is a copy, so that nothing that happens to the task later rewrites this job's history.
     Done(Box<Output>),
     /// It or a parent failed for good, and the sweep goes on without the points that needed it.
     Dropped(String),
@@ -85,6 +88,13 @@ impl Node {
     /// Whether nothing more will come of it.
     pub fn is_settled(&self) -> bool {
         matches!(self, Self::Done(_) | Self::Dropped(_))
+    }
+
+    fn folder(&self) -> Option<&str> {
+        match self {
+            Self::Done(output) => Some(&output.folder),
+            _ => None,
+        }
     }
 
     pub(super) fn key(&self) -> Option<Key> {
@@ -123,10 +133,20 @@ impl Record {
     }
 
     pub fn kept_outputs(&self) -> impl Iterator<Item = &str> {
-        self.kept_nodes().filter_map(|node| match node {
-            Node::Done(output) => Some(output.folder.as_str()),
-            _ => None,
-        })
+        self.kept_nodes().filter_map(Node::folder)
+    }
+
+    pub fn outputs(&self) -> impl Iterator<Item = &str> {
+        self.nodes.iter().filter_map(Node::folder)
+    }
+
+    /// Drops the outcomes and the messages, which may quote the user's data.
+    pub fn discard(&mut self) {
+        self.discarded = true;
+        self.nodes.clear();
+        if let Some(End { verdict: Verdict::Failed { message, .. }, .. }) = &mut self.end {
+            message.clear();
+        }
     }
 
     fn kept_nodes(&self) -> impl Iterator<Item = &Node> {
@@ -152,7 +172,7 @@ impl Job {
     }
 
     pub fn restore(submitted: mmt_spec::Job, record: Record) -> Result<Self> {
-        let mut plan = Plan::new(submitted)?;
+        let mut plan = Plan::restore(submitted)?;
         for &winner in &record.winners {
             plan.decide(winner)?;
         }
@@ -176,8 +196,8 @@ impl Job {
         self.plan.tasks().iter().take_while(|task| !task.kind.uses_tensors()).count()
     }
 
-    pub(super) fn ticket(&self, id: JobId, node: usize) -> Ticket {
-        Ticket { urgency: Reverse(self.record.priority), job: id, node }
+    pub(super) fn position(&self, id: JobId, node: usize) -> QueuePosition {
+        QueuePosition { priority: Reverse(self.record.priority), job: id, node }
     }
 
     /// An unfinished node that must come before `node`. Beside its parents, a tensor task follows

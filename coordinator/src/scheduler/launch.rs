@@ -1,5 +1,6 @@
 //! Starting an attempt.
 
+use mmt_artifacts::TASKS_FOLDER;
 use mmt_proto::coordinator_message::Body;
 use mmt_proto::{Launch, Work};
 use mmt_spec::DeviceKind;
@@ -7,10 +8,10 @@ use rand::Rng;
 
 use super::growth::Pace;
 use super::pool::Demand;
-use super::task::{Attempt, Progress, Rank, Seat};
+use super::task::{Attempt, Placement, Progress, Rank};
 use super::workers::Holder;
-use super::{AttemptId, Job, Key, Scheduler, TASKS_FOLDER};
-use crate::curve::{Mark, Restart};
+use super::{AttemptId, Job, Key, Scheduler};
+use crate::curve::{CurveUpdate, Restart};
 
 /// How long a stage will wait for a device that any other kind of task holds.
 const BRIEF_TASK_MS: u64 = 60_000;
@@ -20,20 +21,20 @@ impl Scheduler {
         self.saved.last_attempt = AttemptId(self.saved.last_attempt.0 + 1);
         self.decisions.save_cluster = true;
         let id = self.saved.last_attempt;
-        let seats = self.choose_seats(kind, width);
+        let placements = self.place_ranks(kind, width);
         let (lead, checkpoints) =
             (self.saved.tasks[key].lead(), &self.saved.tasks[key].checkpoints);
         let (job, node) = (&self.saved.jobs[&lead.job], lead.node);
         let step = checkpoints.first().map_or(0, |checkpoint| checkpoint.step);
-        // The time keeps a state folder that comes back from a backup off its later attempts.
+        // A store that is restored from a backup uses numbers again, so the name has the time too.
         let name = format!("{}-{}-{}", self.saved.cluster, self.now_ms, id.0);
-        let rank = |seat| Rank { seat, contact: None, stalled: false, ended: false };
+        let rank = |placement| Rank { placement, contact: None, stalled: false, ended: false };
         let attempt = Attempt {
             id,
             folder: format!("{TASKS_FOLDER}/{}/{name}", key.0),
             job: lead.job,
             keep_checkpoints: job.plan.job().checkpoint.keep.max(1),
-            ranks: seats.into_iter().map(rank).collect(),
+            ranks: placements.into_iter().map(rank).collect(),
             result: None,
             failure: None,
             interruption: None,
@@ -55,24 +56,28 @@ impl Scheduler {
             secret: hex::encode(self.random.random::<[u8; 16]>()),
         };
         let brief_until_ms = if demand.is_stage { 0 } else { self.now_ms + BRIEF_TASK_MS };
-        for (rank, Rank { seat, .. }) in attempt.ranks.iter().enumerate() {
-            let worker = self.workers.get_mut(&seat.worker).expect("seats are of attached workers");
+        for (rank, Rank { placement, .. }) in attempt.ranks.iter().enumerate() {
+            let worker = self.workers.get_mut(&placement.worker).expect("its worker is attached");
             let holder = Holder { attempt: id, rank, brief_until_ms, ..Holder::default() };
-            worker.slots[seat.device].holder = Some(holder);
-            let launch = Launch { rank: rank as u32, device: seat.device as u32, ..launch.clone() };
-            self.decisions.send.push((seat.worker.clone(), Body::Launch(Box::new(launch))));
+            worker.slots[placement.device].holder = Some(holder);
+            let launch =
+                Launch { rank: rank as u32, device: placement.device as u32, ..launch.clone() };
+            self.decisions.send.push((placement.worker.clone(), Body::Launch(Box::new(launch))));
         }
-        let stock = self.pool.stock_mut(kind);
-        stock.free -= width;
-        stock.brief_until_ms = stock.brief_until_ms.max(brief_until_ms);
+        let counts = self.pool.counts_mut(kind);
+        counts.free -= width;
+        counts.brief_until_ms = counts.brief_until_ms.max(brief_until_ms);
 
         let start = if step == 0 { "started".into() } else { format!("resumed from step {step}") };
         self.log_task(key, &format!("{start} on {}", attempt.device_names().join(", ")));
         if demand.is_stage {
-            let reason = self.saved.tasks[key].setback();
-            self.decisions.marks.push((key.clone(), Mark::Start(Restart { step, reason })));
+            let reason = self.saved.tasks[key].restart_reason();
+            self.decisions
+                .curve_updates
+                .push((key.clone(), CurveUpdate::Start(Restart { step, reason })));
         }
         self.running.insert(id, key.clone());
+        self.decisions.launched.push(attempt.folder.clone());
         let task = self.edit_task(key);
         task.progress =
             Progress { step, total_steps: task.progress.total_steps, ..Progress::default() };
@@ -83,35 +88,37 @@ impl Scheduler {
     /// Takes free devices from as few workers as possible: the tightest fit if one worker has
     /// enough, which keeps roomy ones whole, and otherwise the roomiest first. Workers whose last
     /// attempt failed come after all others.
-    fn choose_seats(&self, kind: DeviceKind, count: usize) -> Vec<Seat> {
+    fn place_ranks(&self, kind: DeviceKind, count: usize) -> Vec<Placement> {
         let mut rooms: Vec<_> = (self.workers.iter())
             .map(|(name, worker)| (name, worker, worker.free_slots(kind).count()))
             .filter(|&(name, _, free)| free > 0 && self.serves(name))
             .collect();
-        let mut seats = Vec::new();
-        while seats.len() < count {
-            let missing = count - seats.len();
+        let mut placements = Vec::new();
+        while placements.len() < count {
+            let missing = count - placements.len();
             let best = (0..rooms.len()).min_by_key(|&index| {
                 let (name, _, free) = rooms[index];
-                (self.strikes.contains_key(name), free < missing, free.abs_diff(missing))
+                (self.streaks.contains_key(name), free < missing, free.abs_diff(missing))
             });
             let (name, worker, _) = rooms.remove(best.expect("the free devices were counted"));
-            seats.extend(worker.free_slots(kind).take(missing).map(|(device, slot)| Seat {
-                worker: name.clone(),
-                device,
-                name: format!("{name}/{}", slot.device.name),
+            placements.extend(worker.free_slots(kind).take(missing).map(|(device, slot)| {
+                Placement {
+                    worker: name.clone(),
+                    device,
+                    name: format!("{name}/{}", slot.device.name),
+                }
             }));
         }
-        seats
+        placements
     }
 }
 
 fn work(job: &Job, node: usize) -> Work {
     let (kind, settings) = (&job.plan.tasks()[node].kind, job.plan.job());
     Work {
-        kind_json: crate::json(kind),
-        execution_json: job.record.execution.filter(|_| kind.uses_tensors()).map(crate::json),
-        checkpoint_json: crate::json(settings.checkpoint),
+        kind_json: crate::json::json(kind),
+        execution_json: job.record.execution.filter(|_| kind.uses_tensors()).map(crate::json::json),
+        checkpoint_json: crate::json::json(settings.checkpoint),
         graphs: settings.graphs,
     }
 }

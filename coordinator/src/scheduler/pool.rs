@@ -5,6 +5,7 @@ use std::ops::RangeInclusive;
 use mmt_proto::WorkerState;
 use mmt_spec::DeviceKind::{self, Cpu, Cuda};
 
+use super::availability::describe_set_aside;
 use super::queue::Lane;
 use super::wait::Wait;
 use super::{JobId, Scheduler};
@@ -20,22 +21,24 @@ pub struct Demand {
 
 #[derive(Default)]
 pub struct Pool {
-    cpu: Stock,
-    cuda: Stock,
+    cpu: DeviceCounts,
+    cuda: DeviceCounts,
     cuda_build: bool,
+    /// Says why the first worker that is set aside is so.
+    set_aside: Option<String>,
     gathering_until_ms: u64,
     now_ms: u64,
 }
 
 /// The devices of one kind.
 #[derive(Default)]
-pub struct Stock {
-    /// On workers that take work.
+pub struct DeviceCounts {
+    /// How many are on workers that take work.
     total: usize,
-    /// On the other workers.
-    resting: usize,
+    /// How many are on the other workers.
+    out_of_service: usize,
     pub free: usize,
-    /// Held by ranks that have been told to end.
+    /// How many are held by ranks that have been told to end.
     pub coming: usize,
     /// Until when it is worth waiting for a device that a short task holds.
     pub brief_until_ms: u64,
@@ -45,24 +48,28 @@ pub struct Stock {
 }
 
 impl Scheduler {
-    pub(super) fn survey(&self) -> Pool {
+    pub(super) fn count_devices(&self) -> Pool {
         let (gathering_until_ms, now_ms) = (self.gathering_until_ms, self.now_ms);
         let mut pool = Pool { gathering_until_ms, now_ms, ..Pool::default() };
         for (name, worker) in &self.workers {
             pool.cuda_build |= worker.cuda_build;
-            let serves = self.standing(name, worker) == WorkerState::Serving;
+            let state = self.worker_state(name, worker);
+            if state == WorkerState::SetAside && pool.set_aside.is_none() {
+                let reason = self.why_set_aside(name, worker);
+                pool.set_aside = reason.map(|reason| describe_set_aside(name, reason));
+            }
             for slot in &worker.slots {
-                let stock = pool.stock_mut(slot.kind);
-                if !serves {
-                    stock.resting += 1;
+                let counts = pool.counts_mut(slot.kind);
+                if state != WorkerState::Serving {
+                    counts.out_of_service += 1;
                     continue;
                 }
-                stock.total += 1;
+                counts.total += 1;
                 match slot.holder {
-                    None => stock.free += 1,
-                    Some(holder) if now_ms < holder.ending_until_ms => stock.coming += 1,
+                    None => counts.free += 1,
+                    Some(holder) if now_ms < holder.ending_until_ms => counts.coming += 1,
                     Some(holder) => {
-                        stock.brief_until_ms = stock.brief_until_ms.max(holder.brief_until_ms);
+                        counts.brief_until_ms = counts.brief_until_ms.max(holder.brief_until_ms);
                     }
                 }
             }
@@ -74,9 +81,9 @@ impl Scheduler {
 impl Pool {
     /// The kind of device for a job: the one that it requires, or else GPUs if there are any.
     pub fn choose(&self, required: Option<DeviceKind>) -> Result<DeviceKind, Wait> {
-        let best = if self.cuda.total + self.cuda.resting > 0 { Cuda } else { Cpu };
+        let best = if self.cuda.total + self.cuda.out_of_service > 0 { Cuda } else { Cpu };
         let kind = required.unwrap_or(best);
-        if self.stock(kind).total == 0 {
+        if self.counts(kind).total == 0 {
             Err(self.shortage(kind, 1))
         } else if required.is_none() && kind == Cpu && self.is_gathering() {
             Err(Wait::MoreSoon { until_ms: self.gathering_until_ms })
@@ -95,13 +102,13 @@ impl Pool {
         kind: Option<DeviceKind>,
         needed: usize,
     ) -> impl Iterator<Item = DeviceKind> {
-        self.kinds(kind, needed).filter(|&kind| self.stock(kind).head.is_none())
+        self.kinds(kind, needed).filter(|&kind| self.counts(kind).head.is_none())
     }
 
     pub fn is_open(&self, lane: Lane) -> bool {
         match lane {
             Lane::Waiting { kind, needed } => self.open_kinds(kind, needed).next().is_some(),
-            Lane::Narrow(kind) => self.stock(kind).head.is_none() && self.stock(kind).free > 0,
+            Lane::Narrow(kind) => self.counts(kind).head.is_none() && self.counts(kind).free > 0,
             Lane::Wide(_) => false,
         }
     }
@@ -109,7 +116,7 @@ impl Pool {
     /// How many ranks a task starts with, if it is to start now.
     pub fn offer(&self, kind: DeviceKind, demand: &Demand) -> Result<usize, Wait> {
         let (needed, most) = (*demand.ranks.start(), *demand.ranks.end());
-        let &Stock { free, coming, brief_until_ms, .. } = self.stock(kind);
+        let &DeviceCounts { free, coming, brief_until_ms, .. } = self.counts(kind);
         let patience_ms = if demand.is_patient { brief_until_ms } else { 0 };
         let until_ms = patience_ms.max(self.gathering_until_ms);
         if free >= most {
@@ -128,49 +135,57 @@ impl Pool {
 
     /// Keeps up to `count` free devices from the rest of the pass.
     pub fn withhold(&mut self, kind: DeviceKind, count: usize) {
-        let stock = self.stock_mut(kind);
-        stock.free = stock.free.saturating_sub(count);
+        let counts = self.counts_mut(kind);
+        counts.free = counts.free.saturating_sub(count);
     }
 
     /// Why the pass did not start a task that `job` leads.
     pub fn explain(&self, job: JobId, demand: &Demand) -> Wait {
         let needed = *demand.ranks.start();
         let Some(kind) = self.kinds(demand.kind, needed).next() else {
-            let any = if self.cpu.resting > 0 { Cpu } else { Cuda };
+            let any = if self.cpu.out_of_service > 0 { Cpu } else { Cuda };
             return self.shortage(demand.kind.unwrap_or(any), needed);
         };
-        match self.stock(kind).head {
+        match self.counts(kind).head {
             Some((first, wait)) if first == job => wait,
             Some((first, _)) => Wait::Behind(first),
             None => Wait::Handover,
         }
     }
 
+    /// Puts a wait into words, with the cause if it may be a worker that is set aside.
+    pub fn describe(&self, wait: Wait) -> String {
+        match (wait, &self.set_aside) {
+            (Wait::TooFew { out_of_service: 1.., .. }, Some(cause)) => format!("{wait}; {cause}"),
+            _ => wait.to_string(),
+        }
+    }
+
     /// A task that asks for more than the cluster has waits on no kind, and holds back nobody.
     fn kinds(&self, kind: Option<DeviceKind>, needed: usize) -> impl Iterator<Item = DeviceKind> {
         let suits = move |&other: &DeviceKind| kind.is_none_or(|kind| kind == other);
-        [Cpu, Cuda].into_iter().filter(suits).filter(move |&kind| self.stock(kind).total >= needed)
+        [Cpu, Cuda].into_iter().filter(suits).filter(move |&kind| self.counts(kind).total >= needed)
     }
 
     fn shortage(&self, kind: DeviceKind, needed: usize) -> Wait {
-        let &Stock { total, resting, .. } = self.stock(kind);
-        if [&self.cpu, &self.cuda].iter().all(|stock| stock.total + stock.resting == 0) {
+        let &DeviceCounts { total, out_of_service, .. } = self.counts(kind);
+        if [&self.cpu, &self.cuda].iter().all(|counts| counts.total + counts.out_of_service == 0) {
             Wait::NoWorkers
         } else if kind == Cuda && !self.cuda_build {
             Wait::NoCudaBuild
         } else {
-            Wait::TooFew { kind, needed, total, resting }
+            Wait::TooFew { kind, needed, total, out_of_service }
         }
     }
 
-    pub fn stock(&self, kind: DeviceKind) -> &Stock {
+    pub fn counts(&self, kind: DeviceKind) -> &DeviceCounts {
         match kind {
             Cpu => &self.cpu,
             Cuda => &self.cuda,
         }
     }
 
-    pub fn stock_mut(&mut self, kind: DeviceKind) -> &mut Stock {
+    pub fn counts_mut(&mut self, kind: DeviceKind) -> &mut DeviceCounts {
         match kind {
             Cpu => &mut self.cpu,
             Cuda => &mut self.cuda,

@@ -10,8 +10,8 @@ use super::{JobId, Key};
 
 /// A node's place in line: by priority, then by the job's age, then by the plan.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Ticket {
-    pub urgency: Reverse<i32>,
+pub struct QueuePosition {
+    pub priority: Reverse<i32>,
     pub job: JobId,
     pub node: usize,
 }
@@ -30,24 +30,24 @@ pub enum Lane {
 #[derive(Default)]
 pub struct Queue {
     /// No lane is empty.
-    lanes: BTreeMap<Lane, BTreeMap<Ticket, Key>>,
-    places: BTreeMap<Key, (Lane, Ticket)>,
+    lanes: BTreeMap<Lane, BTreeMap<QueuePosition, Key>>,
+    places: BTreeMap<Key, (Lane, QueuePosition)>,
 }
 
 /// How far one pass has come in each lane.
 #[derive(Default)]
-pub struct Pass(BTreeMap<Lane, Ticket>);
+pub struct Pass(BTreeMap<Lane, QueuePosition>);
 
 impl Queue {
-    pub fn insert(&mut self, key: Key, lane: Lane, ticket: Ticket) {
-        self.lanes.entry(lane).or_default().insert(ticket, key.clone());
-        self.places.insert(key, (lane, ticket));
+    pub fn insert(&mut self, key: Key, lane: Lane, position: QueuePosition) {
+        self.lanes.entry(lane).or_default().insert(position, key.clone());
+        self.places.insert(key, (lane, position));
     }
 
     pub fn remove(&mut self, key: &Key) {
-        let Some((lane, ticket)) = self.places.remove(key) else { return };
+        let Some((lane, position)) = self.places.remove(key) else { return };
         let tasks = self.lanes.get_mut(&lane).expect("a place is in a lane");
-        tasks.remove(&ticket);
+        tasks.remove(&position);
         if tasks.is_empty() {
             self.lanes.remove(&lane);
         }
@@ -59,22 +59,27 @@ impl Queue {
         let heads =
             self.lanes.iter().filter(|&(&lane, _)| is_open(lane)).filter_map(|(lane, tasks)| {
                 let start = pass.0.get(lane).map_or(Unbounded, Excluded);
-                tasks.range((start, Unbounded)).next().map(|(&ticket, key)| (*lane, ticket, key))
+                tasks
+                    .range((start, Unbounded))
+                    .next()
+                    .map(|(&position, key)| (*lane, position, key))
             });
-        let (lane, ticket, key) = heads.min_by_key(|&(lane, ticket, _)| {
-            (ticket.urgency, matches!(lane, Lane::Narrow(_)), ticket)
+        let (lane, position, key) = heads.min_by_key(|&(lane, position, _)| {
+            (position.priority, matches!(lane, Lane::Narrow(_)), position)
         })?;
-        pass.0.insert(lane, ticket);
+        pass.0.insert(lane, position);
         Some((lane, key.clone()))
     }
 
-    /// The running stages of a lower priority than `ticket`'s, from the last in line.
-    pub fn stages_below(&self, kind: DeviceKind, ticket: Ticket) -> Vec<Key> {
+    /// The running stages of a lower priority than `position`'s, from the last in line.
+    pub fn stages_below(&self, kind: DeviceKind, position: QueuePosition) -> Vec<Key> {
         let lanes = [Lane::Narrow(kind), Lane::Wide(kind)];
         let mut stages: Vec<_> = (lanes.iter().filter_map(|lane| self.lanes.get(lane)))
-            .flat_map(|tasks| tasks.iter().rev().take_while(|(t, _)| t.urgency > ticket.urgency))
+            .flat_map(|tasks| {
+                tasks.iter().rev().take_while(|(t, _)| t.priority > position.priority)
+            })
             .collect();
-        stages.sort_by_key(|&(&ticket, _)| Reverse(ticket));
+        stages.sort_by_key(|&(&position, _)| Reverse(position));
         stages.into_iter().map(|(_, key)| key.clone()).collect()
     }
 }

@@ -8,15 +8,15 @@ use super::report::describe;
 use super::stop::Interruption;
 use super::task::{Checkpoint, Progress};
 use super::{AttemptId, Key, Scheduler};
-use crate::curve::Mark;
+use crate::curve::CurveUpdate;
 
 impl Scheduler {
     pub(super) fn receive(&mut self, worker: &str, report: RankReport) {
         let (attempt, rank) = (AttemptId(report.attempt), report.rank as usize);
         if report.is_last() {
-            self.vacate(worker, attempt, rank);
+            self.release_device(worker, attempt, rank);
         }
-        let Some(key) = self.heeded(worker, attempt, rank) else { return };
+        let Some(key) = self.task_of_rank(worker, attempt, rank) else { return };
         match report.body {
             Some(Body::Contact(contact)) => self.relay_contact(&key, rank, contact),
             Some(Body::Log(text)) if rank == 0 => self.log_task(&key, &text),
@@ -45,10 +45,10 @@ impl Scheduler {
     }
 
     /// The task of a rank that belongs to a current attempt, runs on `worker` and has not ended.
-    fn heeded(&self, worker: &str, attempt: AttemptId, rank: usize) -> Option<Key> {
+    fn task_of_rank(&self, worker: &str, attempt: AttemptId, rank: usize) -> Option<Key> {
         let key = self.running.get(&attempt)?;
         let rank = self.saved.tasks[key].attempt.as_ref()?.ranks.get(rank)?;
-        (rank.seat.worker == worker && !rank.ended).then(|| key.clone())
+        (rank.placement.worker == worker && !rank.ended).then(|| key.clone())
     }
 
     fn relay_contact(&mut self, key: &Key, rank: usize, contact: String) {
@@ -72,7 +72,9 @@ impl Scheduler {
         task.progress = Progress { step, total_steps, loss, tokens_per_second, seconds_left };
         for json in steps_json {
             match serde_json::from_str(&json) {
-                Ok(metrics) => self.decisions.marks.push((key.clone(), Mark::Step(metrics))),
+                Ok(metrics) => {
+                    self.decisions.curve_updates.push((key.clone(), CurveUpdate::Step(metrics)))
+                }
                 Err(error) => return self.log_task(key, &format!("cannot read a step: {error}")),
             }
         }
@@ -94,7 +96,9 @@ impl Scheduler {
             Ok(validation) => {
                 let best = if validation.best { ", the best so far" } else { "" };
                 self.log_task(key, &format!("validation: {}{best}", describe(&validation)));
-                self.decisions.marks.push((key.clone(), Mark::Validation(validation.clone())));
+                self.decisions
+                    .curve_updates
+                    .push((key.clone(), CurveUpdate::Validation(validation.clone())));
                 self.task_mut(key).validation = Some(validation);
             }
             Err(error) => self.log_task(key, &format!("cannot read a validation: {error}")),
@@ -109,7 +113,7 @@ impl Scheduler {
             return;
         }
         if task.checkpoints.first().is_none_or(|newest| newest.step < new.step) {
-            task.failures = 0;
+            (task.failures, task.storage_failures) = (0, 0);
         }
         task.progress.step = task.progress.step.max(new.step);
         // An attempt redoes the steps of a checkpoint only if it could not use it.
@@ -119,7 +123,7 @@ impl Scheduler {
         let keep = task.current().keep_checkpoints.min(task.checkpoints.len());
         dropped.extend(task.checkpoints.drain(keep..));
         let ranks = task.current().ranks.clone();
-        self.clear_strikes(&ranks);
+        self.end_failure_streaks(&ranks);
         self.decisions.remove.extend(dropped.into_iter().map(|checkpoint| checkpoint.folder));
         self.log_task(key, &format!("checkpoint at step {step}"));
     }

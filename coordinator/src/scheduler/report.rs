@@ -70,7 +70,7 @@ impl View<'_> {
         }
     }
 
-    /// Empty until the node is done.
+    /// The outcome is empty until the node is done.
     fn outcome(&self, node: Option<usize>) -> Outcome {
         let output = node.and_then(|node| self.job.output(node));
         output.map(|output| output.outcome.clone()).unwrap_or_default()

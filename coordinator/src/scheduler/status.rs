@@ -4,7 +4,7 @@ use mmt_proto::{JobStatus, JobSummary, State, TaskStatus};
 use mmt_spec::{Length, TaskKind, Validation};
 
 use super::job::{Node, Verdict};
-use super::queue::Ticket;
+use super::queue::QueuePosition;
 use super::report::describe;
 use super::task::Attempt;
 use super::{Job, JobId, Scheduler, Task};
@@ -24,7 +24,7 @@ pub struct Running {
 }
 
 impl Scheduler {
-    /// Of a live job.
+    /// Only a live job has a view.
     pub fn view(&self, id: JobId) -> Option<View<'_>> {
         Some(View { scheduler: self, id, job: self.saved.jobs.get(&id)? })
     }
@@ -35,7 +35,7 @@ impl Scheduler {
 
     pub fn running_tasks(&self) -> Vec<Running> {
         let describe = |key| {
-            let Ticket { job, node, .. } = self.saved.tasks[key].lead();
+            let QueuePosition { job, node, .. } = self.saved.tasks[key].lead();
             let view = self.view(job).expect("only live jobs need tasks");
             let (status, validation) = (view.task_status(node), view.validation(node).cloned());
             Running { job, job_name: view.job.plan.job().name.clone(), status, validation }
@@ -57,6 +57,10 @@ impl View<'_> {
             Some(Verdict::Cancelled) => (State::Cancelled, None, None),
             Some(Verdict::Failed { node, message, .. }) => {
                 (State::Failed, Some(self.about(*node, message)), None)
+            }
+            None if self.scheduler.pause.is_some() => {
+                let state = if running.next().is_some() { State::Running } else { State::Queued };
+                (state, self.scheduler.pause.clone(), None)
             }
             None => match running.next() {
                 Some((node, _)) => (State::Running, None, Some(self.task_status(node))),
@@ -83,7 +87,7 @@ impl View<'_> {
             .map(|(node, group)| TaskStatus { group, ..self.placed_status(node) })
             .collect();
         JobStatus {
-            report_json: crate::json(self.report(&summary, &tasks)),
+            report_json: crate::json::json(self.report(&summary, &tasks)),
             id: summary.id,
             name: summary.name,
             state: summary.state,
@@ -107,7 +111,7 @@ impl View<'_> {
         (0..tasks.len()).map(group).collect()
     }
 
-    /// With what only a view of the whole job needs.
+    /// Adds to a task's status what only a view of the whole job needs.
     fn placed_status(&self, node: usize) -> TaskStatus {
         let planned = &self.job.plan.tasks()[node];
         let key = planned.kind.train().and_then(|_| self.job.record.nodes[node].key());
@@ -148,7 +152,7 @@ impl View<'_> {
             _ if self.job.record.end.is_some() => status.set_state(State::Cancelled),
             (None, Some((task, attempt))) => {
                 status.set_state(State::Running);
-                status.reason = task.last_failure.clone();
+                status.reason = self.scheduler.pause.as_ref().unwrap_or(&task.last_failure).clone();
                 status.reused = attempt.job != self.id && task.owner(attempt) != self.id;
                 status.devices = attempt.device_names();
                 status.tokens_per_second = task.progress.tokens_per_second;
@@ -177,27 +181,30 @@ impl View<'_> {
     fn first_wait(&self) -> Option<String> {
         match self.job.record.wanted().next() {
             Some((node, _)) => Some(self.about(Some(node), &self.wait(node)?)),
-            None => self.wait_to_settle(),
+            None => self.wait_for_device_kind(),
         }
     }
 
     /// Why a node that no other blocks does not run.
     fn wait(&self, node: usize) -> Option<String> {
-        let Some(task) = self.task(node) else { return self.wait_to_settle() };
+        if let Some(reason) = &self.scheduler.pause {
+            return Some(reason.clone());
+        }
+        let Some(task) = self.task(node) else { return self.wait_for_device_kind() };
         let Scheduler { pool, now_ms, .. } = self.scheduler;
         if *now_ms < task.retry_at_ms {
             return Some(format!("pauses before another attempt: {}", task.last_failure));
         }
-        let wait = pool.explain(task.lead().job, &self.scheduler.demand(task));
+        let wait = pool.describe(pool.explain(task.lead().job, &self.scheduler.demand(task)));
         Some(match &task.interruption {
             Some(interruption) => format!("{interruption}; {wait}"),
-            None => wait.to_string(),
+            None => wait,
         })
     }
 
-    fn wait_to_settle(&self) -> Option<String> {
+    fn wait_for_device_kind(&self) -> Option<String> {
         let wait = self.scheduler.pool.choose(self.job.plan.job().required_device()).err();
-        wait.map(|wait| wait.to_string())
+        wait.map(|wait| self.scheduler.pool.describe(wait))
     }
 
     fn about(&self, node: Option<usize>, text: &str) -> String {

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use mmt_spec::{Metric, Point, Round};
+use mmt_spec::{Point, Round, Validation};
 
 use super::job::{Node, Verdict};
 use super::{Job, JobId, Key, Scheduler};
@@ -31,7 +31,7 @@ impl Scheduler {
         job.record.winners.push(winner);
         job.record.nodes.resize(job.plan.tasks().len(), Node::Blocked);
         job.drop_orphans();
-        self.stirred.insert(id);
+        self.jobs_to_advance.insert(id);
     }
 
     /// Goes on without a node that has failed for good, if that costs a round only some of its
@@ -51,7 +51,7 @@ impl Scheduler {
         let job = self.edit_job(id);
         job.record.nodes[node] = Node::Dropped(message.into());
         job.drop_orphans();
-        self.stirred.insert(id);
+        self.jobs_to_advance.insert(id);
         true
     }
 }
@@ -62,19 +62,23 @@ impl Job {
     }
 
     pub(super) fn value(&self, point: &Point) -> Option<f64> {
-        Some(self.output(point.score)?.outcome.validation.as_ref()?.value)
+        Some(self.score(point)?.value)
     }
 
-    /// The round's points from best to worst, then those with no score. Ties keep the grid's order.
+    fn score(&self, point: &Point) -> Option<&Validation> {
+        self.output(point.score)?.outcome.validation.as_ref()
+    }
+
+    /// The round's points from best to worst, then those with no score. A tie goes to the lower
+    /// loss, and then to the grid's order.
     pub(super) fn ranking(&self, round: &Round) -> Vec<usize> {
-        let cost = |point: usize| match (self.value(&round.points[point]), round.metric) {
-            _ if round.winner == Some(point) => f64::NEG_INFINITY,
-            (Some(value), Metric::Bleu) => -value,
-            (Some(value), Metric::Perplexity) => value,
-            (None, _) => f64::INFINITY,
-        };
+        let score = |point: usize| self.score(&round.points[point]);
         let mut points: Vec<_> = (0..round.points.len()).collect();
-        points.sort_by(|&a, &b| cost(a).total_cmp(&cost(b)));
+        points.sort_by(|&a, &b| match (score(a), score(b)) {
+            (Some(one), Some(other)) => one.rank_against(other),
+            (one, other) => one.is_none().cmp(&other.is_none()),
+        });
+        points.sort_by_key(|&point| round.winner != Some(point));
         points
     }
 

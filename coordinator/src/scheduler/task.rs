@@ -2,17 +2,24 @@
 
 use std::collections::BTreeSet;
 
+use mmt_artifacts::TASKS_FOLDER;
 use mmt_proto::Cause;
 use mmt_spec::{Outcome, Validation};
 use serde::{Deserialize, Serialize};
 
 use super::JobId;
 use super::growth::Pace;
-use super::queue::Ticket;
+use super::queue::QueuePosition;
 use super::stop::Interruption;
 
-/// In the artifacts, an attempt's folder is `tasks/KEY/ATTEMPT`.
-pub const TASKS_FOLDER: &str = "tasks";
+/// The name of the attempt that wrote a file or a folder under `tasks/KEY/ATTEMPT`.
+pub fn attempt_name(path: &str) -> Option<&str> {
+    path.strip_prefix(TASKS_FOLDER)?.strip_prefix('/')?.split('/').nth(1)
+}
+
+pub fn output_folder(attempt_folder: &str) -> String {
+    format!("{attempt_folder}/output")
+}
 
 /// Names a task by what it computes: see [`mmt_spec::Task::key`].
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -26,13 +33,16 @@ pub struct AttemptId(pub u64);
 pub struct Task {
     pub(super) output: Option<Output>,
     pub(super) attempt: Option<Attempt>,
-    /// Newest first.
+    /// The newest comes first.
     pub(super) checkpoints: Vec<Checkpoint>,
     /// The folders of attempts that gave no output. Checkpoints lie in them.
     pub(super) scratch: Vec<String>,
     pub(super) restarts: u32,
     /// Failed attempts since the last progress.
     pub(super) failures: u32,
+    /// Attempts since the last progress that found the storage full or out of reach.
+    #[serde(default)]
+    pub(super) storage_failures: u32,
     pub(super) last_failure: String,
     pub(super) retry_at_ms: u64,
     /// Why its last attempt was stopped, until the next one starts.
@@ -42,7 +52,7 @@ pub struct Task {
     pub(super) validation: Option<Validation>,
     /// The nodes of live jobs that wait for it.
     #[serde(skip)]
-    pub(super) wanted_by: BTreeSet<Ticket>,
+    pub(super) wanted_by: BTreeSet<QueuePosition>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -52,6 +62,9 @@ pub struct Output {
     pub outcome: Outcome,
     /// The job that it was computed for. Any other reuses it.
     pub job: JobId,
+    /// The worker that wrote it. Format 1 of the job store does not say.
+    #[serde(default)]
+    pub worker: String,
     pub ranks: usize,
     pub restarts: u32,
     pub loss: Option<f64>,
@@ -95,7 +108,8 @@ pub struct Attempt {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Rank {
-    pub seat: Seat,
+    #[serde(rename = "seat")]
+    pub placement: Placement,
     pub contact: Option<String>,
     pub stalled: bool,
     pub ended: bool,
@@ -103,17 +117,17 @@ pub struct Rank {
 
 /// One device of one worker.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Seat {
+pub struct Placement {
     pub worker: String,
     pub device: usize,
-    /// As "WORKER/cuda:0".
+    /// Users see it as "WORKER/cuda:0".
     pub name: String,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Failure {
     pub message: String,
-    /// A [`Cause`].
+    /// The number of a [`Cause`].
     pub cause: i32,
     /// The worker that may be at fault.
     pub suspect: Option<String>,
@@ -130,14 +144,32 @@ impl Key {
 }
 
 impl Failure {
+    pub fn cause(&self) -> Cause {
+        Cause::try_from(self.cause).unwrap_or_default()
+    }
+
     pub fn is_permanent(&self) -> bool {
-        self.cause >= Cause::Permanent as i32
+        matches!(self.cause(), Cause::Permanent | Cause::BadInput)
+    }
+
+    /// When ranks fail for different causes, the one with the highest precedence explains them all.
+    pub fn precedence(&self) -> u8 {
+        match self.cause() {
+            Cause::LostPeer => 0,
+            Cause::Transient => 1,
+            Cause::Crash => 2,
+            Cause::StorageDown => 3,
+            Cause::NoAccess => 4,
+            Cause::UnknownTask => 5,
+            Cause::Permanent => 6,
+            Cause::BadInput => 7,
+        }
     }
 }
 
 impl Attempt {
     pub fn output_folder(&self) -> String {
-        format!("{}/output", self.folder)
+        output_folder(&self.folder)
     }
 
     pub fn checkpoints_folder(&self) -> String {
@@ -146,11 +178,15 @@ impl Attempt {
 
     /// The workers on which its ranks still run.
     pub fn busy_workers(&self) -> BTreeSet<String> {
-        self.ranks.iter().filter(|rank| !rank.ended).map(|rank| rank.seat.worker.clone()).collect()
+        self.ranks
+            .iter()
+            .filter(|rank| !rank.ended)
+            .map(|rank| rank.placement.worker.clone())
+            .collect()
     }
 
     pub fn device_names(&self) -> Vec<String> {
-        self.ranks.iter().map(|rank| rank.seat.name.clone()).collect()
+        self.ranks.iter().map(|rank| rank.placement.name.clone()).collect()
     }
 }
 
@@ -163,19 +199,24 @@ impl Task {
         checkpoints.chain(output).chain(attempt).map(String::as_str)
     }
 
+    /// The folders of its attempts since it last had an output.
+    pub fn past_attempts(&self) -> impl Iterator<Item = &str> {
+        self.scratch.iter().map(String::as_str)
+    }
+
     /// The highest job that needs it, whose priority and resources it takes.
-    pub(super) fn lead(&self) -> Ticket {
-        *self.wanted_by.first().expect("a task that no job needs is shelved")
+    pub(super) fn lead(&self) -> QueuePosition {
+        *self.wanted_by.first().expect("a task that no job needs is unloaded")
     }
 
     /// The job that it is computed for. Any other reuses it.
     pub(super) fn owner(&self, attempt: &Attempt) -> JobId {
-        let stayed = self.wanted_by.iter().any(|ticket| ticket.job == attempt.job);
+        let stayed = self.wanted_by.iter().any(|position| position.job == attempt.job);
         if stayed { attempt.job } else { self.lead().job }
     }
 
     /// Why its last attempt did not finish.
-    pub(super) fn setback(&self) -> String {
+    pub(super) fn restart_reason(&self) -> String {
         match &self.interruption {
             Some(interruption) => interruption.to_string(),
             None if self.last_failure.is_empty() => "it was taken up again".into(),
@@ -184,8 +225,8 @@ impl Task {
     }
 
     /// Clears its failures, so that a later job does not pay for an earlier one's.
-    pub(super) fn forgive(&mut self) {
-        (self.failures, self.restarts, self.retry_at_ms) = (0, 0, 0);
+    pub(super) fn reset_failures(&mut self) {
+        (self.failures, self.storage_failures, self.restarts, self.retry_at_ms) = (0, 0, 0, 0);
         self.last_failure.clear();
         self.interruption = None;
     }

@@ -1,5 +1,6 @@
 //! The real scheduler and store, driven by scripted workers on a scripted clock.
 
+mod availability;
 mod cluster;
 mod faults;
 mod garbage;
@@ -8,8 +9,8 @@ mod placement;
 mod priorities;
 mod sharing;
 mod simulation;
-mod standing;
 mod sweep;
+mod unfit;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
@@ -19,14 +20,14 @@ use mmt_proto::{
     Cause, Checkpoint, Device, DeviceKind, Empty, Failed, Finished, HeldRank, Hello, JobStatus,
     Launch, PROTOCOL_VERSION, Progress, RankReport, TaskStatus, coordinator_message,
 };
-use mmt_spec::{Plan, TaskKind};
+use mmt_spec::{Metric, Plan, TaskKind};
 use rand::SeedableRng;
 use rand::rngs::StdRng;
 use serde_json::{Value, json};
 
 use self::cluster::Cluster;
 use super::{Event, Job, JobId, Scheduler};
-use crate::hub::{Discard, Ledger};
+use crate::cluster_state::{ClusterState, Discard};
 use crate::store::Store;
 
 const PATIENCE_MS: u64 = 10_000;
@@ -101,11 +102,11 @@ impl Process {
     /// A fingerprint's digest follows from its sources, and any other from its task's key.
     fn finished(&self) -> Body {
         let digest = match self.kind() {
-            TaskKind::Fingerprint(task) => crate::json(task),
+            TaskKind::Fingerprint(task) => crate::json::json(task),
             _ => self.launch.output.split('/').nth(1).unwrap().to_owned(),
         };
         let value = digest.bytes().map(f64::from).sum();
-        finished(digest, value)
+        finished(digest, Metric::Bleu, value)
     }
 
     fn resumed_steps(&self) -> Vec<&str> {
@@ -117,10 +118,10 @@ impl Process {
     }
 }
 
-fn finished(digest: String, bleu: f64) -> Body {
+fn finished(digest: String, metric: Metric, value: f64) -> Body {
     let outcome = json!({
         "steps": 100, "weights_sha256": digest,
-        "validation": {"step": 100, "metric": "bleu", "value": bleu, "best": true},
+        "validation": {"step": 100, "metric": metric, "value": value, "best": true},
     });
     Body::Finished(Finished { digest, outcome_json: outcome.to_string() })
 }

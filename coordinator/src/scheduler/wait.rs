@@ -15,8 +15,8 @@ pub enum Wait {
         kind: DeviceKind,
         needed: usize,
         total: usize,
-        /// On workers that take no work.
-        resting: usize,
+        /// How many more are on workers that take no work.
+        out_of_service: usize,
     },
     Busy {
         kind: DeviceKind,
@@ -40,11 +40,14 @@ impl fmt::Display for Wait {
             Self::NoCudaBuild => {
                 write!(f, "the job needs cuda, and every worker is a CPU build; {CUDA_BUILD_HINT}")
             }
-            Self::TooFew { kind, needed, total, resting } => {
+            Self::TooFew { kind, needed, total, out_of_service } => {
                 write!(f, "needs {}, and the cluster has {total}", devices(needed, kind))?;
-                match resting {
+                match out_of_service {
                     0 => Ok(()),
-                    _ => write!(f, ", with {resting} more out of service; see `mmtctl workers`"),
+                    _ => write!(
+                        f,
+                        ", with {out_of_service} more out of service; see `mmtctl workers`"
+                    ),
                 }
             }
             Self::Busy { kind, needed, free } => {

@@ -9,10 +9,14 @@ use super::{AttemptId, Scheduler};
 
 /// How long after one worker attaches another is expected.
 const GATHER_MS: u64 = 500;
+/// No cluster gets this far, and the job store can count on from here.
+const MAX_ATTEMPT: u64 = 1 << 53;
 
 pub struct Worker {
     pub cuda_build: bool,
     pub is_leaving: bool,
+    /// Why it says that it can take no work.
+    pub unavailable: Option<String>,
     pub slots: Vec<Slot>,
 }
 
@@ -58,11 +62,19 @@ impl Scheduler {
         let Hello { name, devices, cuda_build, ranks, .. } = hello;
         let mut slots: Vec<_> = devices.into_iter().map(Slot::from).collect();
         for held in &ranks {
+            // A store that is restored from a backup has not heard of the latest attempts.
+            if (self.saved.last_attempt.0 + 1..MAX_ATTEMPT).contains(&held.attempt) {
+                self.saved.last_attempt = AttemptId(held.attempt);
+                self.decisions.save_cluster = true;
+            }
             if let Some(slot) = slots.get_mut(held.device as usize) {
                 slot.holder = Some(self.readmit(&name, held));
             }
         }
-        self.workers.insert(name.clone(), Worker { cuda_build, is_leaving: false, slots });
+        let worker = Worker { cuda_build, is_leaving: false, unavailable: None, slots };
+        self.workers.insert(name.clone(), worker);
+        // It may have been restarted with a newer build, or with its folder mounted.
+        self.unfit.remove(&name);
         self.gathering_until_ms = self.after(GATHER_MS);
         self.lose_ranks(|_, worker, attempt, rank| {
             let is_it = |held: &HeldRank| held.attempt == attempt.0 && held.rank as usize == rank;
@@ -106,8 +118,8 @@ impl Scheduler {
         for (&id, key) in &self.running {
             let ranks = self.saved.tasks[key].attempt.iter().flat_map(|attempt| &attempt.ranks);
             for (index, rank) in ranks.enumerate() {
-                if !rank.ended && is_lost(self, &rank.seat.worker, id, index) {
-                    let message = format!("worker {} was lost", rank.seat.worker);
+                if !rank.ended && is_lost(self, &rank.placement.worker, id, index) {
+                    let message = format!("worker {} was lost", rank.placement.worker);
                     lost.push((key.clone(), index, message));
                 }
             }
@@ -118,7 +130,7 @@ impl Scheduler {
     }
 
     /// A rank's last report frees its device, or will when its attempt is over.
-    pub(super) fn vacate(&mut self, worker: &str, attempt: AttemptId, rank: usize) {
+    pub(super) fn release_device(&mut self, worker: &str, attempt: AttemptId, rank: usize) {
         let is_current = self.running.contains_key(&attempt);
         if let Some(holder) = self.holder_of(worker, attempt, rank) {
             let kept = holder.filter(|_| is_current);
@@ -147,18 +159,18 @@ impl Scheduler {
     }
 
     pub fn workers(&self) -> Vec<WorkerStatus> {
-        let device = |slot: &Slot| Device { task: self.occupant(slot), ..slot.device.clone() };
+        let device = |slot: &Slot| Device { task: self.task_on(slot), ..slot.device.clone() };
         (self.workers.iter())
             .map(|(name, worker)| WorkerStatus {
                 name: name.clone(),
                 devices: worker.slots.iter().map(device).collect(),
-                state: self.standing(name, worker).into(),
-                reason: String::new(),
+                state: self.worker_state(name, worker).into(),
+                reason: self.why_set_aside(name, worker).unwrap_or_default().into(),
             })
             .collect()
     }
 
-    fn occupant(&self, slot: &Slot) -> String {
+    fn task_on(&self, slot: &Slot) -> String {
         let Some(holder) = slot.holder else { return String::new() };
         match self.running.get(&holder.attempt).map(|key| self.saved.tasks[key].lead()) {
             Some(lead) => format!("{}/{}", lead.job, self.saved.jobs[&lead.job].name_of(lead.node)),

@@ -3,15 +3,18 @@
 use mmt_proto::cluster_server::Cluster;
 use mmt_proto::worker_message::Body;
 use mmt_proto::{
-    CoordinatorMessage, Hello, PROTOCOL_VERSION, Welcome, WorkerMessage, coordinator_message,
+    CoordinatorMessage, Hello, PROTOCOL_VERSION, RankReport, Welcome, WorkerMessage,
+    coordinator_message, rank_report,
 };
 use tokio::sync::mpsc;
+use tokio::task::JoinSet;
 use tokio::time::timeout;
 use tokio_stream::wrappers::UnboundedReceiverStream;
 use tonic::{Request, Response, Status, Streaming};
 
-use super::Service;
-use crate::hub::Outbox;
+use super::{Service, blocking, suspects};
+use crate::artifacts::Artifacts;
+use crate::event_loop::Outbox;
 use crate::scheduler::Event;
 
 const MAX_NAME_CHARS: usize = 128;
@@ -35,7 +38,7 @@ impl Cluster for Service {
         // A task of its own sees the connection to its end, even if this call is dropped.
         let service = self.clone();
         tokio::spawn(async move {
-            if let Err(status) = converse(service, hello, messages, outbox.clone()).await {
+            if let Err(status) = relay_messages(service, hello, messages, outbox.clone()).await {
                 outbox.send(Err(status)).ok();
             }
         });
@@ -63,46 +66,74 @@ fn check(hello: &Hello) -> Result<(), Status> {
     Ok(())
 }
 
-async fn converse(
-    Service { hub, artifacts, worker_timeout }: Service,
+async fn relay_messages(
+    service: Service,
     hello: Hello,
     mut messages: Streaming<WorkerMessage>,
     outbox: Outbox,
 ) -> Result<(), Status> {
     let name = hello.name.clone();
-    let welcome =
-        Welcome { artifacts: artifacts.root().display().to_string(), marker: String::new() };
-    let admitted = hub.call(move |core| {
-        if core.ledger.scheduler().is_attached(&hello.name) {
-            return Ok(false);
+    admit(&service, hello, outbox.clone()).await?;
+    tracing::info!("worker {name} attached");
+
+    // Reading a large artifact must not hold up the reports of the worker's other ranks.
+    let mut examinations = JoinSet::new();
+    while let Ok(Ok(Some(message))) = timeout(service.worker_timeout, messages.message()).await {
+        let worker = name.clone();
+        let event = match message.body {
+            Some(Body::Report(report)) if has_suspects(&report) => {
+                while examinations.try_join_next().is_some() {}
+                examinations.spawn(post_examined(service.clone(), worker, outbox.clone(), report));
+                continue;
+            }
+            Some(Body::Report(report)) => Event::Report { worker, report },
+            Some(Body::Usage(usage)) => Event::Usage { worker, devices: usage.devices },
+            Some(Body::Leaving(_)) => Event::Leaving { worker },
+            Some(Body::Unavailable(reason)) => Event::Unavailable { worker, reason },
+            Some(Body::Heartbeat(_)) => continue,
+            Some(Body::Hello(_)) | None => break,
+        };
+        service.event_loop.post(&name, &outbox, event).await?;
+    }
+    tracing::info!("worker {name} left, or fell silent");
+    service.event_loop.detach(name, outbox).await
+}
+
+async fn admit(service: &Service, hello: Hello, outbox: Outbox) -> Result<(), Status> {
+    let Artifacts { store, marker } = &service.artifacts;
+    let welcome = Welcome { artifacts: store.root().display().to_string(), marker: marker.clone() };
+    let admitting = service.event_loop.call(move |inner| {
+        if inner.state.scheduler().is_attached(&hello.name) {
+            return Ok(Err(Status::already_exists(format!(
+                "a worker named {} is attached already; choose another --name",
+                hello.name
+            ))));
         }
         let body = Some(coordinator_message::Body::Welcome(welcome));
         outbox.send(Ok(CoordinatorMessage { body })).ok();
-        core.outboxes.insert(hello.name.clone(), outbox);
-        core.apply(Event::Attach(hello)).map(|()| true)
+        inner.outboxes.insert(hello.name.clone(), outbox);
+        inner.apply(Event::Attach(hello)).map(Ok)
     });
-    if !admitted.await? {
-        let message = format!("a worker named {name} is attached already; choose another --name");
-        return Err(Status::already_exists(message));
-    }
-    tracing::info!("worker {name} attached");
+    // The loop is paused or ending, and the worker should try again.
+    admitting.await.map_err(|refusal| Status::unavailable(refusal.message()))?
+}
 
-    while let Ok(Ok(Some(message))) = timeout(worker_timeout, messages.message()).await {
-        let worker = name.clone();
-        match message.body {
-            Some(Body::Report(report)) => hub.post(Event::Report { worker, report }).await?,
-            Some(Body::Usage(usage)) => {
-                hub.post(Event::Usage { worker, devices: usage.devices }).await?;
-            }
-            Some(Body::Leaving(_)) => hub.post(Event::Leaving { worker }).await?,
-            Some(Body::Heartbeat(_) | Body::Unavailable(_)) => {}
-            Some(Body::Hello(_)) | None => break,
+fn has_suspects(report: &RankReport) -> bool {
+    matches!(&report.body, Some(rank_report::Body::Failed(it)) if !it.suspect_inputs.is_empty())
+}
+
+async fn post_examined(
+    Service { event_loop, artifacts, .. }: Service,
+    worker: String,
+    outbox: Outbox,
+    mut report: RankReport,
+) -> Result<(), Status> {
+    let examining = blocking(move || {
+        if let Some(rank_report::Body::Failed(failed)) = &mut report.body {
+            suspects::examine(&artifacts.store, failed);
         }
-    }
-    tracing::info!("worker {name} left, or fell silent");
-    hub.call(move |core| {
-        core.outboxes.remove(&name);
-        core.apply(Event::Detach { worker: name })
-    })
-    .await
+        report
+    });
+    let event = Event::Report { worker: worker.clone(), report: examining.await? };
+    event_loop.post(&worker, &outbox, event).await
 }

@@ -8,9 +8,8 @@ use mmt_proto::FileChunk;
 use mmt_spec::files;
 use tonic::Status;
 
-use super::jobs::Sink;
 use super::results::{self, Pick, Selection};
-use super::{Service, blocking};
+use super::{Service, Sink, blocking, internal};
 use crate::scheduler::{Event, JobId};
 
 const CHUNK_BYTES: usize = 1 << 20;
@@ -26,16 +25,16 @@ pub async fn prepare(
     stage: String,
     no_model: bool,
 ) -> Result<Download, Status> {
-    let selection = results::choose(&service.hub, id, stage, no_model).await?;
+    let selection = results::choose(&service.event_loop, id, stage, no_model).await?;
     Ok(Download { service: service.clone(), selection })
 }
 
 /// Files are checked as they pass, so the client must keep nothing of a stream that fails.
 pub async fn send(download: Download, sink: Sink<FileChunk>) -> Result<(), Status> {
-    let Download { service: Service { hub, artifacts, .. }, selection } = download;
-    let damage = blocking(move || send_all(&artifacts, selection, &sink)).await??;
+    let Download { service: Service { event_loop, artifacts, .. }, selection } = download;
+    let damage = blocking(move || send_all(&artifacts.store, selection, &sink)).await??;
     for (folder, _) in &damage {
-        hub.apply(Event::Damaged { folder: folder.clone() }).await?;
+        event_loop.apply(Event::Damaged { folder: folder.clone() }).await?;
     }
     damage.first().map_or(Ok(()), |(_, error)| {
         Err(Status::data_loss(format!("{error}; submit the job again to recompute it")))
@@ -68,7 +67,7 @@ fn send_pick(
     sink: &Sink<FileChunk>,
 ) -> Result<(), Error> {
     for entry in artifacts.manifest(&pick.folder)?.files {
-        // The stages' metrics make one file. Of two translations of a corpus, the first stands.
+        // The stages' metrics make one file. If a corpus has two translations, the first is sent.
         if entry.path.split('/').next() == Some(pick.name)
             && (entry.path == files::METRICS || sent.insert(entry.path.clone()))
         {
@@ -84,9 +83,9 @@ fn send_pick(
 }
 
 /// One file's way to the client.
-struct Chunks<'a> {
-    path: &'a str,
-    sink: &'a Sink<FileChunk>,
+pub struct Chunks<'a> {
+    pub path: &'a str,
+    pub sink: &'a Sink<FileChunk>,
 }
 
 impl Chunks<'_> {
@@ -105,8 +104,4 @@ impl Write for Chunks<'_> {
     fn flush(&mut self) -> io::Result<()> {
         Ok(())
     }
-}
-
-fn internal(error: impl ToString) -> Status {
-    Status::internal(error.to_string())
 }

@@ -6,19 +6,19 @@ use mmt_proto::{JobStatus, LogLine};
 use tokio::sync::watch;
 use tonic::Status;
 
-use super::jobs::Sink;
-use crate::hub::Hub;
+use super::Sink;
+use crate::event_loop::Handle;
 use crate::scheduler::JobId;
 
 const LOG_PAGE_LINES: u32 = 500;
 /// A follower looks again at most this often, however busy the cluster is.
 const PAUSE: Duration = Duration::from_millis(50);
 
-pub async fn watch(hub: Hub, id: JobId, sink: Sink<JobStatus>) -> Result<(), Status> {
-    let mut changes = hub.changes();
+pub async fn watch(event_loop: Handle, id: JobId, sink: Sink<JobStatus>) -> Result<(), Status> {
+    let mut changes = event_loop.changes();
     let mut sent = JobStatus::default();
     loop {
-        let now = hub.read(move |ledger| ledger.status(id)).await?;
+        let now = event_loop.read(move |state| state.status(id)).await?;
         if now != sent {
             sent = now.clone();
             emit(&sink, now).await?;
@@ -31,16 +31,16 @@ pub async fn watch(hub: Hub, id: JobId, sink: Sink<JobStatus>) -> Result<(), Sta
 }
 
 pub async fn logs(
-    hub: Hub,
+    event_loop: Handle,
     id: JobId,
     mut after: u64,
     follow: bool,
     sink: Sink<LogLine>,
 ) -> Result<(), Status> {
-    let mut changes = hub.changes();
+    let mut changes = event_loop.changes();
     loop {
-        let page = hub.read(move |ledger| {
-            Ok((ledger.store.log(id, after, LOG_PAGE_LINES)?, ledger.is_live(id)))
+        let page = event_loop.read(move |state| {
+            Ok((state.store.log(id, after, LOG_PAGE_LINES)?, state.is_live(id)))
         });
         let (lines, is_live) = page.await?;
         let caught_up = lines.len() < LOG_PAGE_LINES as usize;
@@ -62,6 +62,6 @@ async fn emit<T>(sink: &Sink<T>, item: T) -> Result<(), Status> {
 
 async fn next_change(changes: &mut watch::Receiver<()>) {
     tokio::time::sleep(PAUSE).await;
-    // If the hub has stopped, the next call to it says so.
+    // If the event loop has stopped, the next call to it says so.
     changes.changed().await.ok();
 }

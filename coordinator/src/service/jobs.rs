@@ -10,15 +10,14 @@ use tokio::sync::mpsc;
 use tokio_stream::wrappers::ReceiverStream;
 use tonic::{Request, Response, Status};
 
-use super::{Service, blocking, download, follow, gc, quote, restore};
-use crate::hub::Ledger;
+use super::{Service, Sink, backup, blocking, download, follow, gc, quote, restore};
+use crate::cluster_state::ClusterState;
 use crate::scheduler::{Event, Job, JobId};
 
 const MAX_KEY_BYTES: usize = 256;
 
 type Reply<T> = Result<Response<T>, Status>;
 type Stream<T> = ReceiverStream<Result<T, Status>>;
-pub type Sink<T> = mpsc::Sender<Result<T, Status>>;
 
 #[tonic::async_trait]
 impl Jobs for Service {
@@ -38,12 +37,12 @@ impl Jobs for Service {
                 return Err(Status::invalid_argument(message));
             }
         };
-        let id = self.hub.call(move |core| {
-            if let Some(earlier) = core.ledger.store.submission(&key)? {
+        let id = self.event_loop.call(move |inner| {
+            if let Some(earlier) = inner.state.store.submission(&key)? {
                 return Ok(earlier);
             }
-            core.apply(Event::Submit(Box::new(Job::new(plan, priority, key))))?;
-            Ok(core.ledger.scheduler().saved().last_job)
+            inner.apply(Event::Submit(Box::new(Job::new(plan, priority, key))))?;
+            Ok(inner.state.scheduler().saved().last_job)
         });
         Ok(Response::new(JobRef { id: id.await?.to_string() }))
     }
@@ -53,23 +52,28 @@ impl Jobs for Service {
     }
 
     async fn list(&self, _: Request<Empty>) -> Reply<JobList> {
-        Ok(Response::new(JobList { jobs: self.hub.read(Ledger::summaries).await? }))
+        Ok(Response::new(JobList { jobs: self.event_loop.read(ClusterState::summaries).await? }))
     }
 
     async fn watch(&self, request: Request<JobRef>) -> Reply<Self::WatchStream> {
         let id = self.find(&request.get_ref().id).await?;
-        Ok(stream(|sink| follow::watch(self.hub.clone(), id, sink)))
+        Ok(stream(|sink| follow::watch(self.event_loop.clone(), id, sink)))
     }
 
     async fn logs(&self, request: Request<LogsRequest>) -> Reply<Self::LogsStream> {
         let LogsRequest { job, follow, after } = request.into_inner();
         let id = self.find(&job).await?;
-        Ok(stream(|sink| follow::logs(self.hub.clone(), id, after, follow, sink)))
+        Ok(stream(|sink| follow::logs(self.event_loop.clone(), id, after, follow, sink)))
     }
 
     async fn cancel(&self, request: Request<JobRef>) -> Reply<JobStatus> {
         let id = self.find(&request.get_ref().id).await?;
-        self.hub.apply(Event::Cancel(id)).await?;
+        // On a full disk, a job has to be cancelled before `gc` can discard it.
+        let cancelling = self.event_loop.call_even_if_paused(move |inner| {
+            inner.resume_on_reserve()?;
+            inner.apply(Event::Cancel(id))
+        });
+        cancelling.await?;
         self.status_of(id).await
     }
 
@@ -77,15 +81,15 @@ impl Jobs for Service {
         let ResumeRequest { job, priority } = request.into_inner();
         let id = self.find(&job).await?;
         loop {
-            let job = Box::new(restore(&self.hub, id).await?);
-            let resuming = self.hub.call(move |core| {
-                if core.ledger.is_live(id) || job.record.has_succeeded() {
+            let job = Box::new(restore(&self.event_loop, id).await?);
+            let resuming = self.event_loop.call(move |inner| {
+                if inner.state.is_live(id) || job.record.has_succeeded() {
                     return Ok(true);
                 }
                 // Another call may have resumed or discarded it since it was read.
-                let is_fresh = core.ledger.store.job(id)?.1 == job.record;
+                let is_fresh = inner.state.store.record(id)? == job.record;
                 if is_fresh {
-                    core.apply(Event::Resume { id, job, priority })?;
+                    inner.apply(Event::Resume { id, job, priority })?;
                 }
                 Ok(is_fresh)
             });
@@ -102,20 +106,20 @@ impl Jobs for Service {
     }
 
     async fn workers(&self, _: Request<Empty>) -> Reply<WorkerList> {
-        let workers = self.hub.read(|ledger| Ok(ledger.scheduler().workers())).await?;
+        let workers = self.event_loop.read(|state| Ok(state.scheduler().workers())).await?;
         Ok(Response::new(WorkerList { workers }))
     }
 
     async fn drain(&self, request: Request<DrainRequest>) -> Reply<Empty> {
         let DrainRequest { worker, undo } = request.into_inner();
         let unknown = format!("there is no worker {}; `mmtctl workers` lists them", quote(&worker));
-        let draining = self.hub.call(move |core| {
-            let scheduler = core.ledger.scheduler();
+        let draining = self.event_loop.call(move |inner| {
+            let scheduler = inner.state.scheduler();
             if !scheduler.is_attached(&worker) && !scheduler.saved().drained.contains(&worker) {
                 return Ok(Err(Status::not_found(unknown)));
             }
             let event = if undo { Event::Reinstate { worker } } else { Event::Drain { worker } };
-            core.apply(event).map(|()| Ok(Response::new(Empty {})))
+            inner.apply(event).map(|()| Ok(Response::new(Empty {})))
         });
         draining.await?
     }
@@ -125,13 +129,13 @@ impl Jobs for Service {
     }
 
     async fn backup(&self, _: Request<Empty>) -> Reply<Self::BackupStream> {
-        Err(Status::unimplemented("this coordinator makes no backups"))
+        Ok(stream(|sink| backup::send(self.clone(), sink)))
     }
 }
 
 impl Service {
     async fn status_of(&self, id: JobId) -> Reply<JobStatus> {
-        self.hub.read(move |ledger| ledger.status(id)).await.map(Response::new)
+        self.event_loop.read(move |state| state.status(id)).await.map(Response::new)
     }
 }
 

@@ -4,7 +4,7 @@ use mmt_spec::{PlannedStage, Report, files};
 use tonic::Status;
 
 use super::restore;
-use crate::hub::Hub;
+use crate::event_loop::Handle;
 use crate::scheduler::{Job, JobId};
 
 pub struct Selection {
@@ -21,14 +21,14 @@ pub struct Pick {
 
 /// The results as they stood after `stage`, or the whole job's if that is empty.
 pub async fn choose(
-    hub: &Hub,
+    event_loop: &Handle,
     id: JobId,
     stage: String,
     no_model: bool,
 ) -> Result<Selection, Status> {
     // In this order, the job has every output that the report tells of.
-    let status = hub.read(move |ledger| ledger.status(id)).await?;
-    let job = restore(hub, id).await?;
+    let status = event_loop.read(move |state| state.status(id)).await?;
+    let job = restore(event_loop, id).await?;
     let mut report: Report = serde_json::from_str(&status.report_json)
         .map_err(|error| Status::internal(format!("cannot read the report of {id}: {error}")))?;
     let stages = stages_up_to(&job, &report, &stage)?;

@@ -1,29 +1,26 @@
-//! What the store is asked.
+//! Queries of the store.
+
+use std::collections::HashSet;
 
 use anyhow::{Context, Result};
 use mmt_proto::{JobStatus, JobSummary, LogLine};
 use prost::Message;
-use rusqlite::{Params, Row, params};
-use serde_json::from_str;
+use rusqlite::{Row, ToSql, params};
+use serde::de::DeserializeOwned;
 
 use super::Store;
+use super::rows::{is_intact, select, select_unchecked, text};
 use crate::curve::Curve;
-use crate::scheduler::{Archive, AttemptId, Job, JobId, Key, Record, Saved, Task};
+use crate::scheduler::{Archive, AttemptId, Job, JobId, Key, Record, Saved, Task, attempt_name};
+
+const DAMAGED_LINE: &str = "(this line is damaged in the job store)";
 
 impl Store {
     /// The live jobs, and the tasks that they wait for.
     pub fn load(&self) -> Result<Saved> {
-        let (cluster, last_job, last_attempt, drained): (String, u32, i64, String) =
-            self.db.query_row("SELECT * FROM cluster", [], |row| row.try_into())?;
-        let mut saved = Saved {
-            cluster,
-            drained: from_str(&drained)?,
-            last_job: JobId(last_job),
-            last_attempt: AttemptId(last_attempt.try_into()?),
-            ..Saved::default()
-        };
-        let live = "SELECT id FROM jobs WHERE id NOT IN (SELECT job FROM endings)";
-        for id in self.rows(live, [], |row| Ok(JobId(row.get(0)?)))? {
+        let mut saved = self.cluster()?;
+        let live = "WHERE job NOT IN (SELECT job FROM summaries)";
+        for id in select(&self.db, "records", live, [], |row| Ok(JobId(row.get(0)?)))? {
             let restored = self.job(id).and_then(|(job, record)| Job::restore(job, record));
             let job = restored.with_context(|| format!("cannot read {id}"))?;
             for (_, key) in job.record.wanted() {
@@ -34,83 +31,135 @@ impl Store {
         Ok(saved)
     }
 
+    pub fn cluster_id(&self) -> Result<String> {
+        Ok(self.cluster()?.cluster)
+    }
+
+    fn cluster(&self) -> Result<Saved> {
+        let found = self.find("cluster", "one", 1, |row| {
+            Ok(Saved {
+                cluster: row.get(1)?,
+                last_job: JobId(row.get(2)?),
+                last_attempt: AttemptId(row.get::<_, i64>(3)?.try_into()?),
+                drained: parse(row, 4)?,
+                ..Saved::default()
+            })
+        });
+        found?.context("the job store names no cluster")
+    }
+
+    pub fn setting(&self, name: &str) -> Result<Option<String>> {
+        self.find("settings", "name", name, |row| Ok(row.get(1)?))
+    }
+
     /// What [`Job::restore`] takes.
     pub fn job(&self, id: JobId) -> Result<(mmt_spec::Job, Record)> {
-        let read = |row: &Row| Ok((from_str(text(row, 0)?)?, from_str(text(row, 1)?)?));
-        let mut found = self.rows("SELECT job, record FROM jobs WHERE id = ?", [id.0], read)?;
-        found.pop().with_context(|| format!("{id} is not in the job store"))
+        let job = self.find("jobs", "id", id.0, |row| parse(row, 2))?;
+        Ok((job.with_context(|| format!("{id} is not in the job store"))?, self.record(id)?))
+    }
+
+    pub fn record(&self, id: JobId) -> Result<Record> {
+        let record = self.find("records", "job", id.0, |row| parse(row, 1))?;
+        record.with_context(|| format!("{id} is not in the job store"))
+    }
+
+    pub fn first_submission_unix_ms(&self) -> Result<Option<u64>> {
+        let record: Option<Record> = self.find("records", "job", 1, |row| parse(row, 1))?;
+        Ok(record.map(|record| record.submitted_unix_ms))
     }
 
     /// The job that was submitted under this idempotency key.
     pub fn submission(&self, key: &str) -> Result<Option<JobId>> {
-        let query = "SELECT id FROM jobs WHERE idempotency_key = ?";
-        Ok(self.rows(query, [key], |row| Ok(JobId(row.get(0)?)))?.pop())
+        self.find("jobs", "idempotency_key", key, |row| Ok(JobId(row.get(0)?)))
     }
 
     /// Goes through all jobs' records, one at a time.
     pub fn visit_records(&self, mut visit: impl FnMut(JobId, Record)) -> Result<()> {
         let read = |row: &Row| {
-            visit(JobId(row.get(0)?), from_str(text(row, 1)?)?);
+            visit(JobId(row.get(0)?), parse(row, 1)?);
             Ok(())
         };
-        self.rows("SELECT id, record FROM jobs", [], read).map(drop)
+        select(&self.db, "records", "", [], read).map(drop)
     }
 
     pub fn task_keys(&self) -> Result<Vec<Key>> {
-        self.rows("SELECT key FROM tasks", [], |row| Ok(Key(row.get(0)?)))
+        select(&self.db, "tasks", "", [], |row| Ok(Key(row.get(0)?)))
     }
 
-    /// Empty for a stage that has not started.
+    /// The names of the attempts whose files this state folder may remove.
+    pub fn own_attempts(&self) -> Result<HashSet<String>> {
+        Ok(select(&self.db, "attempts", "", [], |row| Ok(row.get(0)?))?.into_iter().collect())
+    }
+
+    /// Whether `folder` is in one of those attempts.
+    pub fn owns(&self, folder: &str) -> Result<bool> {
+        Ok(self.find("attempts", "name", attempt_name(folder), |_| Ok(()))?.is_some())
+    }
+
+    /// The curve is empty for a stage that has not started, and starts over if it is damaged.
     pub fn curve(&self, key: &Key) -> Result<Curve> {
-        let read = |row: &Row| Ok(from_str(text(row, 0)?)?);
-        let mut found = self.rows("SELECT curve FROM curves WHERE key = ?", [&key.0], read)?;
+        let read = |row: &Row| {
+            if is_intact(row) {
+                return parse(row, 1);
+            }
+            tracing::warn!("the curve of task {} is damaged in the job store", key.0);
+            Ok(Curve::default())
+        };
+        let mut found = select_unchecked(&self.db, "curves", "WHERE key = ?", [&key.0], read)?;
         Ok(found.pop().unwrap_or_default())
     }
 
-    /// Of a job that has ended.
+    /// The status with which the job ended, if it has.
     pub fn last_status(&self, id: JobId) -> Result<Option<JobStatus>> {
-        let query = "SELECT status FROM endings WHERE job = ?";
-        Ok(self.rows(query, [id.0], |row| message(row, 0))?.pop())
+        self.find("statuses", "job", id.0, message)
     }
 
-    /// Of the jobs that have ended.
+    pub(super) fn last_summary(&self, id: JobId) -> Result<Option<JobSummary>> {
+        self.find("summaries", "job", id.0, message)
+    }
+
+    /// The summaries of the jobs that have ended.
     pub fn last_summaries(&self) -> Result<Vec<(JobId, JobSummary)>> {
-        let query = "SELECT job, summary FROM endings INDEXED BY summaries";
-        self.rows(query, [], |row| Ok((JobId(row.get(0)?), message(row, 1)?)))
+        select(&self.db, "summaries", "", [], |row| Ok((JobId(row.get(0)?), message(row)?)))
     }
 
     /// Up to `limit` of a job's lines that follow the place `after`.
     pub fn log(&self, job: JobId, after: u64, limit: u32) -> Result<Vec<LogLine>> {
-        let query =
-            "SELECT id, unix_ms, task, text FROM log WHERE job = ? AND id > ? ORDER BY id LIMIT ?";
-        self.rows(query, params![job.0, after.try_into().unwrap_or(i64::MAX), limit], |row| {
-            let (place, unix_ms, task, text): (i64, i64, String, String) = row.try_into()?;
-            Ok(LogLine { unix_ms: unix_ms.try_into()?, task, text, place: place.try_into()? })
+        let clause = "WHERE job = ? AND id > ? ORDER BY id LIMIT ?";
+        let values = params![job.0, after.try_into().unwrap_or(i64::MAX), limit];
+        select_unchecked(&self.db, "log", clause, values, |row| {
+            let place = row.get::<_, i64>(0)?.try_into()?;
+            if !is_intact(row) {
+                return Ok(LogLine { text: DAMAGED_LINE.into(), place, ..LogLine::default() });
+            }
+            let unix_ms = row.get::<_, i64>(2)?.try_into()?;
+            Ok(LogLine { unix_ms, task: row.get(3)?, text: row.get(4)?, place })
         })
     }
 
-    fn rows<T>(
+    /// Reads the row whose unique `column` has this value.
+    fn find<T>(
         &self,
-        query: &str,
-        values: impl Params,
+        table: &str,
+        column: &str,
+        value: impl ToSql,
         read: impl FnMut(&Row) -> Result<T>,
-    ) -> Result<Vec<T>> {
-        self.db.prepare_cached(query)?.query_and_then(values, read)?.collect()
+    ) -> Result<Option<T>> {
+        Ok(select(&self.db, table, &format!("WHERE {column} = ?"), [value], read)?.pop())
     }
 }
 
 impl Archive for Store {
     fn task(&self, key: &Key) -> Result<Option<Task>> {
-        let read = |row: &Row| Ok(from_str(text(row, 0)?)?);
-        let found = self.rows("SELECT task FROM tasks WHERE key = ?", [&key.0], read);
-        Ok(found.with_context(|| format!("cannot read task {}", key.0))?.pop())
+        let found = self.find("tasks", "key", &key.0, |row| parse(row, 1));
+        found.with_context(|| format!("cannot read task {}", key.0))
     }
 }
 
-fn text<'r>(row: &'r Row, column: usize) -> Result<&'r str> {
-    Ok(row.get_ref(column)?.as_str()?)
+fn parse<T: DeserializeOwned>(row: &Row, column: usize) -> Result<T> {
+    Ok(serde_json::from_str(text(row, column)?)?)
 }
 
-fn message<M: Message + Default>(row: &Row, column: usize) -> Result<M> {
-    Ok(M::decode(row.get_ref(column)?.as_blob()?)?)
+fn message<M: Message + Default>(row: &Row) -> Result<M> {
+    Ok(M::decode(row.get_ref(1)?.as_blob()?)?)
 }

@@ -187,3 +187,17 @@ async fn a_bad_submission_makes_no_job() {
         Code::NotFound
     );
 }
+
+#[tokio::test]
+async fn a_state_folder_that_others_could_read_is_closed_to_them() {
+    let state = Coordinator::new().stop().await;
+    let paths = ["", "jobs.sqlite", "artifacts"].map(|name| state.path().join(name));
+    for path in &paths {
+        fs::set_permissions(path, fs::Permissions::from_mode(0o755)).unwrap();
+    }
+    let coordinator = Coordinator::start(state);
+    coordinator.submit("").await;
+    for path in paths.into_iter().chain([coordinator.file("jobs.sqlite-wal")]) {
+        assert_eq!(fs::metadata(&path).unwrap().permissions().mode() & 0o077, 0, "{path:?}");
+    }
+}

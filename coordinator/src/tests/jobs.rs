@@ -68,10 +68,10 @@ async fn acknowledged_jobs_survive_a_restart() {
 async fn a_silent_worker_is_given_up() {
     let state = tempfile::tempdir().unwrap();
     let server = Server::open(&options(state.path(), "127.0.0.1:0", &["--worker-timeout", "1"]));
-    let coordinator = Coordinator { serving: tokio::spawn(server.unwrap().serve()), state };
+    let coordinator = Coordinator::serve(server.unwrap(), state);
     let job = coordinator.submit("").await;
     let attached = coordinator.attach(WORKER_TOKEN, hello("mute", DeviceKind::Cpu, 1)).await;
-    let (_outbox, mut inbox) = attached.unwrap();
+    let (_outbox, mut inbox, _) = attached.unwrap();
     while inbox.message().await.unwrap().is_some() {}
     let log = coordinator.log(&job, false).await;
     assert_eq!(log.last().unwrap(), "rank 0 on mute/cpu:0 failed: worker mute was lost");

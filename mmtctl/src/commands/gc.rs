@@ -1,9 +1,9 @@
-//! `gc`.
+//! `gc` frees the space of artifacts that no job needs.
 
 use std::time::Duration;
 
 use indicatif::HumanBytes;
-use mmt_proto::{GcReply, GcRequest};
+use mmt_proto::{Garbage, GcReply, GcRequest};
 use serde_json::{Value, json};
 
 use crate::Global;
@@ -22,42 +22,59 @@ pub struct Args {
     /// The same for every job that ended this long ago, as in 30d
     #[arg(long, value_name = "AGE", value_parser = humantime::parse_duration)]
     older_than: Option<Duration>,
+    /// Take over what other copies of this state folder wrote; only if none of them is in use
+    #[arg(long)]
+    adopt: bool,
 }
 
-pub async fn run(Args { dry_run, discard, older_than }: Args, global: &Global) -> Result {
+pub async fn run(Args { dry_run, discard, older_than, adopt }: Args, global: &Global) -> Result {
     let keeps_every_job = discard.is_empty() && older_than.is_none();
     let older_than_secs = older_than.map(|age| age.as_secs());
-    let request = GcRequest { dry_run, discard, older_than_secs, adopt: false };
+    let request = GcRequest { dry_run, discard, older_than_secs, adopt };
     let mut client = global.target.connect().await?;
-    let GcReply { garbage, discarded, .. } = client.jobs.gc(request).await?.into_inner();
-    let size_bytes: u64 = garbage.iter().map(|one| one.size_bytes).sum();
+    let GcReply { garbage, discarded, foreign } = client.jobs.gc(request).await?.into_inner();
     if global.json {
-        let folders =
-            garbage.iter().map(|one| json!({"folder": one.folder, "size_bytes": one.size_bytes}));
         return print_json(&json!({
             "dry_run": dry_run,
             "discarded": discarded,
-            "folders": folders.collect::<Value>(),
-            "size_bytes": size_bytes,
+            "folders": folders_json(&garbage),
+            "size_bytes": size_bytes(&garbage),
+            "foreign": folders_json(&foreign),
         }));
     }
     for one in garbage.iter().filter(|_| dry_run) {
-        print(format!(
-            "{:>11}  {}",
-            HumanBytes(one.size_bytes).to_string(),
-            one_line(&one.folder)
-        ))?;
+        let size = HumanBytes(one.size_bytes).to_string();
+        print(format!("{size:>11}  {}", one_line(&one.folder)))?;
     }
     let (discard, remove) =
         if dry_run { ("Would discard", "Would remove") } else { ("Discarded", "Removed") };
     if !discarded.is_empty() {
         print(format!("{discard} {}", discarded.join(", ")))?;
     }
-    print(format!("{remove} {}, {}", counted(garbage.len(), "folder"), HumanBytes(size_bytes)))?;
+    print(format!("{remove} {}", describe(&garbage)))?;
+    if !foreign.is_empty() {
+        note(format!(
+            "Kept {}, written under the original of this state folder or after its backup. \
+             If no other copy of the state is in use, add --adopt to remove them.",
+            describe(&foreign)
+        ));
+    }
     if keeps_every_job {
         note(
             "Every job keeps its results and checkpoints. To free them, add --discard or --older-than.",
         );
     }
     Ok(())
+}
+
+fn size_bytes(folders: &[Garbage]) -> u64 {
+    folders.iter().map(|one| one.size_bytes).sum()
+}
+
+fn describe(folders: &[Garbage]) -> String {
+    format!("{}, {}", counted(folders.len(), "folder"), HumanBytes(size_bytes(folders)))
+}
+
+fn folders_json(folders: &[Garbage]) -> Value {
+    folders.iter().map(|one| json!({"folder": one.folder, "size_bytes": one.size_bytes})).collect()
 }

@@ -1,10 +1,10 @@
-//! `workers`.
+//! `workers` lists the workers, or takes one out of service.
 
 use mmt_proto::{Device, DrainRequest, Empty, WorkerStatus};
 use serde_json::{Value, json};
 
 use crate::failure::Result;
-use crate::terminal::{note, print, print_json};
+use crate::terminal::{note, one_line, print, print_json};
 use crate::{Global, view};
 
 #[derive(clap::Args)]
@@ -17,12 +17,12 @@ pub struct Args {
 enum Action {
     /// Move a worker's stages off it through a checkpoint, and give it no more work
     Drain {
-        /// As `workers` lists it
+        /// The worker's name, as `workers` lists it
         name: String,
     },
     /// Put a worker that was drained or set aside back to work
     Undrain {
-        /// As `workers` lists it
+        /// The worker's name, as `workers` lists it
         name: String,
     },
 }
@@ -51,16 +51,24 @@ fn list(workers: &[WorkerStatus], global: &Global) -> Result {
     if global.json {
         print_json(&workers.iter().map(worker_json).collect::<Value>())
     } else if workers.is_empty() {
-        note("No workers. Start one with: mmt-worker --coordinator URL --token-file worker.token");
+        note(
+            "No workers. Start one with: \
+             mmt-worker --coordinator URL --token-file worker.token --data-root DIR",
+        );
         Ok(())
     } else {
-        print(view::workers(workers))
+        print(view::workers(workers))?;
+        let mut set_aside = workers.iter().filter(|worker| !worker.reason.is_empty());
+        set_aside.try_for_each(|WorkerStatus { name, reason, .. }| {
+            print(format!("\n{name} is set aside: {}", one_line(reason)))
+        })
     }
 }
 
 fn worker_json(worker: &WorkerStatus) -> Value {
     let devices: Value = worker.devices.iter().map(device_json).collect();
-    json!({"name": worker.name, "state": worker.state().word(), "devices": devices})
+    let (state, reason) = (worker.state().word(), Some(&worker.reason).filter(|it| !it.is_empty()));
+    json!({"name": worker.name, "state": state, "reason": reason, "devices": devices})
 }
 
 fn device_json(device: &Device) -> Value {

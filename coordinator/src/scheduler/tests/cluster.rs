@@ -3,7 +3,7 @@
 use super::*;
 
 pub struct Cluster {
-    pub ledger: Ledger,
+    pub state: ClusterState,
     pub now_ms: u64,
     /// The workers that are up.
     pub workers: BTreeMap<String, Hello>,
@@ -22,7 +22,7 @@ impl Cluster {
     pub fn new(workers: &[(&str, DeviceKind, usize)]) -> Self {
         let store = Store::open(Path::new(":memory:")).unwrap();
         let mut cluster = Self {
-            ledger: Ledger::new(store, PATIENCE_MS, StdRng::seed_from_u64(0), 0).unwrap(),
+            state: ClusterState::new(store, PATIENCE_MS, StdRng::seed_from_u64(0), 0).unwrap(),
             now_ms: 0,
             workers: BTreeMap::new(),
             processes: BTreeMap::new(),
@@ -39,7 +39,7 @@ impl Cluster {
     }
 
     pub fn apply(&mut self, event: Event) {
-        let decisions = self.ledger.apply(event, self.now_ms).unwrap();
+        let decisions = self.state.apply(event, self.now_ms).unwrap();
         self.removed.extend(decisions.remove);
         for (worker, message) in decisions.send {
             if !self.scheduler().is_attached(&worker) {
@@ -70,7 +70,7 @@ impl Cluster {
         for folder in launch.resume.iter().chain(launch.inputs.values()) {
             assert!(!self.was_removed(folder), "{folder} is needed, and was removed");
         }
-        assert!(!self.scheduler().saved().drained.contains(&worker), "{worker} is drained");
+        assert!(self.scheduler().serves(&worker), "{worker} is out of service");
         let process = Process {
             worker: worker.clone(),
             launch,
@@ -123,7 +123,7 @@ impl Cluster {
         }
     }
 
-    /// Its processes live on.
+    /// Breaks a worker's stream, while its processes live on.
     pub fn cut_off(&mut self, name: &str) {
         if self.scheduler().is_attached(name) {
             self.apply(Event::Detach { worker: name.into() });
@@ -140,7 +140,15 @@ impl Cluster {
     /// The coordinator is killed, and a new one starts from the store, with no worker attached.
     pub fn restart(&mut self) {
         let random = StdRng::seed_from_u64(self.now_ms);
-        self.ledger.restart(PATIENCE_MS, random, self.now_ms);
+        self.state.store.commit().unwrap();
+        self.state.reload(random, self.now_ms).unwrap();
+    }
+
+    /// The event's write fails, as on a full disk, so none of its decisions is carried out.
+    pub fn fail_to_write(&mut self, event: Event) {
+        self.state.store.commit().unwrap();
+        self.state.apply(event, self.now_ms).unwrap();
+        self.state.reload(StdRng::seed_from_u64(self.now_ms), self.now_ms).unwrap();
     }
 
     pub fn attach_all(&mut self) {
@@ -206,7 +214,7 @@ impl Cluster {
     }
 
     pub fn resume(&mut self, id: JobId) {
-        let (job, record) = self.ledger.store.job(id).unwrap();
+        let (job, record) = self.state.store.job(id).unwrap();
         let job = Box::new(Job::restore(job, record).unwrap());
         self.apply(Event::Resume { id, job, priority: None });
     }
@@ -214,9 +222,12 @@ impl Cluster {
     /// Gives the folders that it removes.
     pub fn gc(&mut self, discard: &[JobId], dry_run: bool) -> Vec<String> {
         let discard = Discard { jobs: discard.iter().copied().collect(), ..Discard::default() };
-        let needs = self.ledger.find_needs(&discard, dry_run).unwrap();
+        let needs = self.state.find_needs(&discard).unwrap();
+        if !dry_run {
+            self.state.forget_unneeded(&needs).unwrap();
+        }
         let files: Vec<_> = self.files_left().into_iter().map(|file| (file, 1)).collect();
-        let garbage: Vec<_> = needs.garbage(&files).into_keys().collect();
+        let garbage: Vec<_> = needs.unneeded(&files).own.into_keys().collect();
         self.removed.extend(garbage.iter().filter(|_| !dry_run).cloned());
         garbage
     }
@@ -226,7 +237,7 @@ impl Cluster {
     }
 
     pub fn log(&self, job: JobId) -> String {
-        let lines = self.ledger.store.log(job, 0, u32::MAX).unwrap().into_iter();
+        let lines = self.state.store.log(job, 0, u32::MAX).unwrap().into_iter();
         lines.map(|line| format!("[{}] {}\n", line.task, line.text)).collect()
     }
 
@@ -243,11 +254,11 @@ impl Cluster {
     }
 
     pub fn status(&self, job: JobId) -> JobStatus {
-        self.ledger.status(job).unwrap()
+        self.state.status(job).unwrap()
     }
 
     pub fn scheduler(&self) -> &Scheduler {
-        self.ledger.scheduler()
+        self.state.scheduler()
     }
 
     pub fn job_report(&self, job: JobId) -> mmt_spec::Report {

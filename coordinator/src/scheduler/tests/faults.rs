@@ -4,7 +4,7 @@ use mmt_proto::DeviceKind::Cpu;
 use mmt_proto::State;
 
 use super::*;
-use crate::scheduler::failures::{ECHO_MS, MAX_FAILURES};
+use crate::scheduler::failures::{LOST_PEER_MS, MAX_FAILURES};
 
 /// A job in its first stage, with a rank on each of two workers.
 fn training() -> (Cluster, JobId, Vec<Process>) {
@@ -52,7 +52,7 @@ fn a_stuck_rank_holds_up_nothing_and_is_not_listened_to() {
 fn the_cause_outranks_its_echo() {
     let (mut cluster, job, ranks) = training();
     cluster.report(&ranks[0], failed(Cause::LostPeer, "lost a peer"));
-    cluster.pass_ms(ECHO_MS - 1);
+    cluster.pass_ms(LOST_PEER_MS - 1);
     assert!(cluster.processes.values().all(|process| !process.told_to_die));
     cluster.report(&ranks[1], failed(Cause::Permanent, "the loss is NaN"));
     let status = cluster.status(job);
@@ -72,7 +72,7 @@ fn an_echo_delays_the_kill_only_until_its_cause_is_known() {
         if has_cause {
             cluster.report(&ranks[1], failed(Cause::Crash, "signal 9"));
         } else {
-            cluster.pass_ms(ECHO_MS);
+            cluster.pass_ms(LOST_PEER_MS);
         }
         assert!(cluster.processes.values().all(|process| process.told_to_die));
         assert_eq!(cluster.reach("one").len(), 3);
@@ -121,7 +121,7 @@ fn a_failed_job_resumes_from_its_checkpoint() {
     assert_eq!(cluster.launched.len(), attempts + 1);
     cluster.finish_all();
     assert_eq!(cluster.status(job).state(), State::Succeeded);
-    assert_eq!(cluster.ledger.summaries().unwrap().len(), 1);
+    assert_eq!(cluster.state.summaries().unwrap().len(), 1);
 }
 
 #[test]
@@ -242,4 +242,14 @@ fn a_worker_that_was_cut_off_stops_its_old_rank_and_rejoins() {
     assert_eq!(cluster.task(job, "one").devices, ["b/cpu:0"]);
     assert!(cluster.processes[&("a".into(), 0)].told_to_die);
     assert_eq!(cluster.reach("two").len(), 2);
+}
+
+#[test]
+fn a_store_from_a_backup_uses_no_number_of_an_attempt_that_a_worker_still_holds() {
+    let mut cluster = Cluster::new(&[]);
+    let ranks = vec![HeldRank { attempt: 70, rank: 0, device: 0 }];
+    cluster.workers.insert("a".into(), hello("a", Cpu, 2));
+    cluster.apply(Event::Attach(Hello { ranks, ..hello("a", Cpu, 2) }));
+    cluster.submit(&[]);
+    assert_eq!(cluster.launched[0].launch.attempt, 71);
 }

@@ -55,3 +55,17 @@ fn a_job_that_starts_over_keeps_what_it_will_find_again() {
     assert_eq!(cluster.reach("two")[0].resumed_steps(), ["10"]);
     assert_eq!(cluster.attempts_at("one"), 1);
 }
+
+#[test]
+fn an_output_that_was_finished_behind_the_stores_back_stays_with_its_job() {
+    let mut cluster = Cluster::new(&[("a", Cpu, 1)]);
+    let job = cluster.submit(&[]);
+    let output = cluster.reach("one").remove(0).launch.output;
+    cluster.apply(Event::Cancel(job));
+    cluster.files.insert(format!("{output}/model"));
+    assert_eq!(cluster.gc(&[], true).len(), 1);
+    cluster.files.insert(format!("{output}/{}", mmt_artifacts::Manifest::FILE_NAME));
+    assert!(cluster.gc(&[], false).is_empty());
+    cluster.gc(&[job], false);
+    assert!(cluster.files_left().is_empty());
+}

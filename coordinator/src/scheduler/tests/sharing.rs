@@ -119,7 +119,7 @@ fn finished_tasks_and_ended_jobs_outlive_the_coordinator() {
     cluster.attach_all();
     cluster.pass_ms(1_000);
     assert_eq!(cluster.status(first), before);
-    assert_eq!(cluster.ledger.store.submission("0").unwrap(), Some(first));
+    assert_eq!(cluster.state.store.submission("0").unwrap(), Some(first));
     let second = cluster.submit(&[]);
     cluster.finish_all();
     assert_eq!(cluster.status(second).state(), State::Succeeded);

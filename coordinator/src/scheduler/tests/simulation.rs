@@ -1,7 +1,7 @@
 //! Random histories. A failure names its seed, and replays from it.
 //!
 //! [`Cluster`] checks each decision: no device is given twice, no attempt's number is reused, no
-//! drained worker gets work, and nothing that is needed has been removed. This file adds what
+//! worker out of service gets work, and nothing that is needed has been removed. This file adds what
 //! holds for a history as a whole.
 
 use mmt_proto::DeviceKind::{Cpu, Cuda};
@@ -11,13 +11,14 @@ use rand::seq::{IndexedRandom, IteratorRandom};
 
 use super::*;
 use crate::scheduler::Archive;
+use crate::scheduler::availability::MAX_WORKER_FAILURES;
 
 const HISTORIES: u64 = 2_000;
 const EVENTS: usize = 160;
 const ENDLESS_STEPS: u64 = 1_000_000;
 const NAMES: [&str; 4] = ["a", "b", "c", "d"];
-/// Each must turn up in the logs of at least one history in 1,000, or the simulation has stopped reaching it.
-const SIGHTS: [&str; 13] = [
+/// Each must turn up in the logs of one history in 200, or the simulation has stopped reaching it.
+const LOG_PHRASES: [&str; 17] = [
     "] succeeded",
     "] failed",
     "] cancelled",
@@ -28,7 +29,11 @@ const SIGHTS: [&str; 13] = [
     "which is drained",
     "which is leaving",
     "did not stop in time",
-    "is set aside",
+    "is set aside, after",
+    "is set aside: not mounted",
+    "is set aside: unknown field",
+    "failed: disk full",
+    "will be computed again",
     "round 2:",
     "the sweep goes on",
 ];
@@ -39,7 +44,7 @@ struct History<'a> {
     random: StdRng,
     jobs: Vec<JobId>,
     /// Processes of attempts that are over, whose messages may still be on their way.
-    ghosts: Vec<Process>,
+    dead_ranks: Vec<Process>,
     /// The outputs of attempts in which a rank failed, was lost or was told to die.
     spoilt: BTreeSet<String>,
 }
@@ -59,18 +64,22 @@ impl History<'_> {
             (12..15, _) => self.cluster.apply(Event::Reinstate { worker }),
             (15..16, _) => self.cluster.apply(Event::Leaving { worker }),
             (16..21, _) => self.cluster.attach_all(),
-            (21..23, _) => self.haunt(),
+            (21..23, _) => self.send_late_report(),
             (23..24, _) => self.cluster.pass_ms(130_000),
             (24..30, _) => self.cluster.finish(|process| !process.kind().uses_tensors()),
             (30..38, _) => self.train(),
-            (38..46, _) | (_, None) => self.cluster.pass_ms(self.random.random_range(0..4_000)),
+            (38..39, _) => self.fill_disk(),
+            (39..41, _) => self.toggle_mount(worker),
+            (41..42, Some(process)) => self.fail_through_no_fault_of_the_task(&process),
+            (42..43, Some(process)) => self.crash_repeatedly(&process.worker),
+            (43..50, _) | (_, None) => self.cluster.pass_ms(self.random.random_range(0..4_000)),
             (_, Some(process)) => self.act_as_rank(&process),
         }
     }
 
     fn act_as_user(&mut self) {
         let job = *self.jobs.choose(&mut self.random).unwrap();
-        let record = self.cluster.ledger.store.job(job).unwrap().1;
+        let record = self.cluster.state.store.job(job).unwrap().1;
         let is_resumable = record.end.is_some() && !record.has_succeeded() && !record.discarded;
         match self.random.random_range(0..10) {
             0 => self.cluster.apply(Event::Cancel(job)),
@@ -115,7 +124,7 @@ impl History<'_> {
         }
         for lost in self.cluster.processes.values().filter(|process| process.worker == name) {
             self.spoilt.insert(lost.launch.output.clone());
-            self.ghosts.push(lost.clone());
+            self.dead_ranks.push(lost.clone());
         }
         self.cluster.kill_worker(name);
     }
@@ -133,24 +142,78 @@ impl History<'_> {
         if failure.cause() != Cause::LostPeer {
             self.spoilt.insert(process.launch.output.clone());
         }
-        self.ghosts.push(process.clone());
+        self.dead_ranks.push(process.clone());
         self.cluster.report(process, Body::Failed(failure));
     }
 
-    /// A dead rank's late message must change nothing.
-    fn haunt(&mut self) {
-        let Some(ghost) = self.ghosts.choose(&mut self.random) else { return };
-        let late =
-            [ghost.finished(), ghost.checkpoint(100), stopped(), failed(Cause::Permanent, "late")];
+    fn crash_repeatedly(&mut self, worker: &str) {
+        for _ in 0..MAX_WORKER_FAILURES {
+            let mut processes = self.cluster.processes.values();
+            let Some(process) = processes.find(|it| it.worker == worker).cloned() else { return };
+            self.spoilt.insert(process.launch.output.clone());
+            self.cluster.report(&process, failed(Cause::Crash, "a bad device"));
+            self.cluster.pass_ms(6_000);
+        }
+    }
+
+    /// The coordinator's disk is full for one event, which must then have left no trace.
+    fn fill_disk(&mut self) {
+        let stored = |cluster: &Cluster| {
+            let saved = cluster.state.store.load().unwrap();
+            let records: Vec<_> = saved.jobs.values().map(|job| &job.record).collect();
+            crate::json::json((records, &saved.tasks, saved.last_job, saved.last_attempt))
+        };
+        let before = stored(&self.cluster);
+        let job = *self.jobs.choose(&mut self.random).unwrap();
+        self.cluster.fail_to_write(Event::Cancel(job));
+        assert_eq!(stored(&self.cluster), before);
+        self.cluster.attach_all();
+    }
+
+    fn toggle_mount(&mut self, worker: String) {
+        let reason = if self.random.random_bool(0.3) { "not mounted" } else { "" };
+        self.cluster.apply(Event::Unavailable { worker, reason: reason.into() });
+    }
+
+    /// No finished work is dropped for it, and only an unknown task can fail a job.
+    fn fail_through_no_fault_of_the_task(&mut self, process: &Process) {
+        let failures = [
+            (Cause::NoAccess, "not mounted"),
+            (Cause::StorageDown, "disk full"),
+            (Cause::UnknownTask, "unknown field"),
+        ];
+        let &(cause, message) = failures.choose(&mut self.random).unwrap();
         self.cluster.apply(Event::Tick);
-        let before = crate::json(&self.cluster.scheduler().saved().tasks);
-        self.cluster.report(ghost, late.choose(&mut self.random).unwrap().clone());
-        assert_eq!(crate::json(&self.cluster.scheduler().saved().tasks), before);
+        let is_first_failure =
+            !process.told_to_die && !self.spoilt.contains(&process.launch.output);
+        let outputs = |cluster: &Cluster| {
+            let jobs = cluster.scheduler().saved().jobs.iter();
+            let outputs = |job: &Job| job.record.outputs().map(String::from).collect::<Vec<_>>();
+            jobs.map(|(&id, job)| (id, outputs(job))).collect::<Vec<_>>()
+        };
+        let before = outputs(&self.cluster);
+        self.spoilt.insert(process.launch.output.clone());
+        self.dead_ranks.push(process.clone());
+        self.cluster.report(process, failed(cause, message));
+        if is_first_failure && cause != Cause::UnknownTask {
+            assert_eq!(outputs(&self.cluster), before);
+        }
+    }
+
+    /// A dead rank's late message must change nothing.
+    fn send_late_report(&mut self) {
+        let Some(dead) = self.dead_ranks.choose(&mut self.random) else { return };
+        let late =
+            [dead.finished(), dead.checkpoint(100), stopped(), failed(Cause::Permanent, "late")];
+        self.cluster.apply(Event::Tick);
+        let before = crate::json::json(&self.cluster.scheduler().saved().tasks);
+        self.cluster.report(dead, late.choose(&mut self.random).unwrap().clone());
+        assert_eq!(crate::json::json(&self.cluster.scheduler().saved().tasks), before);
     }
 
     /// The outputs of the jobs that keep their files, and what their unfinished tasks have written.
     fn needed_folders(&self, but: &[JobId]) -> Vec<String> {
-        let (store, mut folders) = (&self.cluster.ledger.store, Vec::new());
+        let (store, mut folders) = (&self.cluster.state.store, Vec::new());
         let visit = |id, record: crate::scheduler::Record| {
             if record.discarded || (record.end.is_some() && but.contains(&id)) {
                 return;
@@ -191,16 +254,14 @@ impl History<'_> {
             assert!(!self.spoilt.contains(&folder), "a failed attempt was accepted");
             assert!(!self.cluster.was_removed(&folder));
         }
-        self.cluster.gc(&self.jobs, false);
-        assert_eq!(self.cluster.files_left(), [""; 0]);
     }
 
     /// The store has every job as the scheduler does, and one that waits says why.
     fn check(&self) {
         for (&id, job) in &self.cluster.scheduler().saved().jobs {
-            assert_eq!(self.cluster.ledger.store.job(id).unwrap().1, job.record);
+            assert_eq!(self.cluster.state.store.job(id).unwrap().1, job.record);
         }
-        let summaries = self.cluster.ledger.summaries().unwrap();
+        let summaries = self.cluster.state.summaries().unwrap();
         assert_eq!(summaries.len(), self.jobs.len());
         for job in summaries {
             assert!(job.state() != State::Queued || !job.reason.is_empty(), "{job:?}");
@@ -230,7 +291,7 @@ fn simulate(seed: u64, plans: &[Plan]) -> String {
         plans,
         random: StdRng::seed_from_u64(seed),
         jobs: Vec::new(),
-        ghosts: Vec::new(),
+        dead_ranks: Vec::new(),
         spoilt: BTreeSet::new(),
     };
     history.submit();
@@ -238,16 +299,19 @@ fn simulate(seed: u64, plans: &[Plan]) -> String {
     history.cluster.apply(Event::Tick);
     history.check();
     history.settle();
-    history.jobs.iter().map(|&job| history.cluster.log(job)).collect()
+    let logs = history.jobs.iter().map(|&job| history.cluster.log(job)).collect();
+    history.cluster.gc(&history.jobs, false);
+    assert_eq!(history.cluster.files_left(), [""; 0]);
+    logs
 }
 
 #[test]
 fn every_history_keeps_the_invariants() {
-    let (plans, mut seen) = (plans(), SIGHTS.map(|sight| (sight, 0)));
+    let (plans, mut seen) = (plans(), LOG_PHRASES.map(|phrase| (phrase, 0)));
     for seed in 0..HISTORIES {
         let log = std::panic::catch_unwind(|| simulate(seed, &plans));
         let log = log.unwrap_or_else(|_| panic!("seed {seed}"));
-        seen.iter_mut().for_each(|(sight, count)| *count += u64::from(log.contains(*sight)));
+        seen.iter_mut().for_each(|(phrase, count)| *count += u64::from(log.contains(*phrase)));
     }
     assert!(seen.iter().all(|&(_, count)| count >= HISTORIES / 200), "{seen:?}");
 }

@@ -19,7 +19,8 @@ fn score(cluster: &mut Cluster, values: &[f64]) {
     scorers.sort_by_key(|process| process.launch.attempt);
     assert_eq!(scorers.len(), values.len());
     for (process, &value) in scorers.iter().zip(values) {
-        cluster.report(process, finished(value.to_string(), value));
+        let TaskKind::Validate(task) = process.kind() else { panic!("it is no validation") };
+        cluster.report(process, finished(value.to_string(), task.settings.metric, value));
     }
 }
 
@@ -92,4 +93,19 @@ fn a_search_of_242_points_pretrains_once() {
     cluster.finish_all();
     assert_eq!(cluster.status(job).state(), State::Succeeded);
     assert_eq!((cluster.attempts_at("one"), cluster.attempts_at("two")), (1, 242));
+}
+
+#[test]
+fn a_tie_goes_to_the_lower_loss() {
+    let (mut cluster, job) = searching(sweep());
+    cluster.finish(|process| !matches!(process.kind(), TaskKind::Validate(_)));
+    let mut scorers: Vec<_> = cluster.processes.values().cloned().collect();
+    scorers.sort_by_key(|process| process.launch.attempt);
+    for (process, loss) in scorers.iter().zip([3.0, 1.0, 2.0]) {
+        let score = json!({"step": 1, "metric": "bleu", "value": 0, "best": true, "loss": loss});
+        let outcome_json = json!({"validation": score}).to_string();
+        cluster
+            .report(process, Body::Finished(Finished { digest: loss.to_string(), outcome_json }));
+    }
+    assert_eq!(ranking(&cluster, job, 0), [2, 3, 1].map(|point| (point, Some(0.0))));
 }

@@ -6,13 +6,13 @@ use anyhow::Result;
 use mmt_proto::{Device, Hello, JobStatus, JobSummary, LogLine, RankReport, coordinator_message};
 
 use super::{AttemptId, Job, JobId, Key, Task};
-use crate::curve::Mark;
+use crate::curve::CurveUpdate;
 
 pub enum Event {
     /// A new job, under the number after [`Saved::last_job`].
     Submit(Box<Job>),
     Cancel(JobId),
-    /// A job that failed or was cancelled, out of the store.
+    /// A job that failed or was cancelled goes on, as it was read from the store.
     Resume {
         id: JobId,
         job: Box<Job>,
@@ -25,6 +25,11 @@ pub enum Event {
     },
     Detach {
         worker: String,
+    },
+    /// The worker says why it can take no work, or with an empty reason that it can again.
+    Unavailable {
+        worker: String,
+        reason: String,
     },
     Drain {
         worker: String,
@@ -41,28 +46,31 @@ pub enum Event {
         worker: String,
         report: RankReport,
     },
-    /// An output no longer matches its manifest.
+    /// The coordinator has found an output gone, or no longer matching its manifest.
     Damaged {
         folder: String,
     },
-    /// Due at [`super::Scheduler::wake_at_ms`].
+    /// The time has reached [`super::Scheduler::wake_at_ms`].
     Tick,
 }
 
 /// What an event calls for. Save first, and only then send and remove.
 #[derive(Default)]
 pub struct Decisions {
+    /// The jobs that were submitted or resumed.
+    pub admitted: BTreeSet<JobId>,
     pub save_jobs: BTreeSet<JobId>,
     pub save_tasks: BTreeSet<Key>,
     /// Whether the counters or the drained workers have changed.
     pub save_cluster: bool,
     /// These jobs and tasks have left the scheduler, and are to be saved too.
     pub ended: Vec<Ended>,
-    pub shelved: Vec<(Key, Task)>,
+    pub unloaded: Vec<(Key, Task)>,
     pub log: Vec<(JobId, LogLine)>,
-    /// For the stages' curves.
-    pub marks: Vec<(Key, Mark)>,
-    /// Each with its worker's name.
+    /// The folders of the attempts that start.
+    pub launched: Vec<String>,
+    pub curve_updates: Vec<(Key, CurveUpdate)>,
+    /// The orders to send, each with its worker's name.
     pub send: Vec<(String, coordinator_message::Body)>,
     /// Artifact folders that nothing needs any more.
     pub remove: Vec<String>,
@@ -88,7 +96,7 @@ pub struct Saved {
     pub last_attempt: AttemptId,
 }
 
-/// Where the shelved tasks are.
+/// Holds the tasks that no live job waits for.
 pub trait Archive {
     fn task(&self, key: &Key) -> Result<Option<Task>>;
 }

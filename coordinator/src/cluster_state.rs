@@ -1,5 +1,7 @@
 //! The scheduler and the store, kept in step. Between them they know every job.
 
+mod garbage;
+
 use std::borrow::Cow;
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
@@ -8,6 +10,7 @@ use anyhow::{Context, Result};
 use mmt_proto::{JobStatus, JobSummary, State};
 use rand::rngs::StdRng;
 
+pub use self::garbage::{Discard, Needs, Unneeded};
 use crate::curve::Curve;
 use crate::scheduler::{Decisions, Event, JobId, Key, Scheduler};
 use crate::store::Store;
@@ -15,24 +18,32 @@ use crate::store::Store;
 /// The length of a sparkline.
 const TREND_POINTS: usize = 12;
 
-pub struct Ledger {
+pub struct ClusterState {
     scheduler: Scheduler,
     pub store: Store,
     /// The curves that have changed since their tasks were last saved.
     unsaved: HashMap<Key, Curve>,
+    /// How long the workers of running attempts get to attach after a start.
+    patience_ms: u64,
 }
 
-impl Ledger {
+impl ClusterState {
     pub fn new(store: Store, patience_ms: u64, random: StdRng, now_ms: u64) -> Result<Self> {
         let scheduler = Scheduler::new(store.load()?, patience_ms, random, now_ms);
-        Ok(Self { scheduler, store, unsaved: HashMap::new() })
+        Ok(Self { scheduler, store, unsaved: HashMap::new(), patience_ms })
     }
 
-    /// Forgets all that is not in the store.
-    #[cfg(test)]
-    pub fn restart(&mut self, patience_ms: u64, random: StdRng, now_ms: u64) {
-        self.scheduler = Scheduler::new(self.store.load().unwrap(), patience_ms, random, now_ms);
+    /// Forgets all that is not committed, and every worker, as a restart of the coordinator would.
+    pub fn reload(&mut self, random: StdRng, now_ms: u64) -> Result<()> {
+        self.store.roll_back()?;
+        self.scheduler = Scheduler::new(self.store.load()?, self.patience_ms, random, now_ms);
         self.unsaved.clear();
+        Ok(())
+    }
+
+    /// Has every live job give this as the reason why it waits, until the next reload.
+    pub fn explain_pause(&mut self, reason: String) {
+        self.scheduler.pause = Some(reason);
     }
 
     pub fn scheduler(&self) -> &Scheduler {
@@ -42,22 +53,28 @@ impl Ledger {
     /// Nothing may be sent or removed before [`Store::commit`].
     pub fn apply(&mut self, event: Event, now_ms: u64) -> Result<Decisions> {
         let mut decisions = self.scheduler.handle(event, now_ms, &self.store)?;
-        let written = self.store.write(self.scheduler.saved(), &decisions);
-        let drawn = written.and_then(|()| self.draw_curves(&mut decisions));
-        drawn.context("cannot write the job store").map(|()| decisions)
+        self.store.write(self.scheduler.saved(), &decisions)?;
+        self.update_curves(&mut decisions)?;
+        for folder in std::mem::take(&mut decisions.remove) {
+            if self.store.owns(&folder)? {
+                decisions.remove.push(folder);
+            }
+        }
+        Ok(decisions)
     }
 
-    fn draw_curves(&mut self, decisions: &mut Decisions) -> Result<()> {
-        for (key, mark) in decisions.marks.drain(..) {
+    fn update_curves(&mut self, decisions: &mut Decisions) -> Result<()> {
+        for (key, update) in decisions.curve_updates.drain(..) {
             match self.unsaved.entry(key) {
-                Entry::Occupied(entry) => entry.into_mut().note(mark),
+                Entry::Occupied(entry) => entry.into_mut().note(update),
                 Entry::Vacant(entry) => {
                     let stored = self.store.curve(entry.key())?;
-                    entry.insert(stored).note(mark);
+                    entry.insert(stored).note(update);
                 }
             }
         }
-        for key in decisions.save_tasks.iter().chain(decisions.shelved.iter().map(|(key, _)| key)) {
+        for key in decisions.save_tasks.iter().chain(decisions.unloaded.iter().map(|(key, _)| key))
+        {
             if let Some(curve) = self.unsaved.remove(key) {
                 self.store.write_curve(key, &curve)?;
             }
@@ -90,7 +107,7 @@ impl Ledger {
         Ok(status)
     }
 
-    /// Oldest first.
+    /// Lists every job, oldest first.
     pub fn summaries(&self) -> Result<Vec<JobSummary>> {
         let mut jobs = self.store.last_summaries()?;
         jobs.extend(self.scheduler.views().map(|view| (view.id(), view.summary())));

@@ -3,15 +3,15 @@
 use mmt_spec::DeviceKind;
 
 use super::pool::Demand;
-use super::queue::{Lane, Pass, Ticket};
+use super::queue::{Lane, Pass, QueuePosition};
 use super::stop::Interruption;
 use super::wait::Wait;
 use super::{Key, Scheduler, Task};
 
 impl Scheduler {
-    pub(super) fn serve_queue(&mut self) {
-        self.file_tasks();
-        self.pool = self.survey();
+    pub(super) fn dispatch(&mut self) {
+        self.requeue_tasks();
+        self.pool = self.count_devices();
         let (mut pass, room_since_ms) = (Pass::default(), std::mem::take(&mut self.room_since_ms));
         while let Some((lane, key)) = self.queue.next(&mut pass, |lane| self.pool.is_open(lane)) {
             match lane {
@@ -19,21 +19,21 @@ impl Scheduler {
                 Lane::Narrow(kind) | Lane::Wide(kind) => self.try_grow(&key, kind, &room_since_ms),
             }
         }
-        self.file_tasks();
+        self.requeue_tasks();
     }
 
-    /// Gives each task that has changed its place in the queue, or on the shelf.
-    fn file_tasks(&mut self) {
-        let touched = std::mem::take(&mut self.touched);
-        // One task may have taken over the ticket of another.
-        touched.iter().for_each(|key| self.queue.remove(key));
-        for key in touched {
+    /// Gives each task that has changed its place in the queue, or unloads it if no job needs it.
+    fn requeue_tasks(&mut self) {
+        let changed_tasks = std::mem::take(&mut self.changed_tasks);
+        // One task may have taken over the position of another.
+        changed_tasks.iter().for_each(|key| self.queue.remove(key));
+        for key in changed_tasks {
             let task = &self.saved.tasks[&key];
             if task.wanted_by.is_empty() {
-                self.shelve(key);
+                self.unload_task(key);
                 continue;
             }
-            let (ticket, demand) = (task.lead(), self.demand(task));
+            let (position, demand) = (task.lead(), self.demand(task));
             let (width, most) = (task.attempt.as_ref().map(|a| a.ranks.len()), *demand.ranks.end());
             let lane = match (width, demand.kind.filter(|_| demand.is_stage)) {
                 (None, _) => Lane::Waiting { kind: demand.kind, needed: *demand.ranks.start() },
@@ -42,22 +42,22 @@ impl Scheduler {
                 (Some(_), None) => continue,
             };
             if width > Some(most) {
-                self.stop(&key, Interruption::Shrink(ticket.job));
+                self.stop(&key, Interruption::Shrink(position.job));
             }
-            self.queue.insert(key, lane, ticket);
+            self.queue.insert(key, lane, position);
         }
     }
 
-    fn shelve(&mut self, key: Key) {
-        let mut task = self.saved.tasks.remove(&key).expect("it is at hand");
+    fn unload_task(&mut self, key: Key) {
+        let mut task = self.saved.tasks.remove(&key).expect("it is loaded");
         if self.decisions.save_tasks.remove(&key) {
-            task.forgive();
-            self.decisions.shelved.push((key, task));
+            task.reset_failures();
+            self.decisions.unloaded.push((key, task));
         }
     }
 
     pub(super) fn demand(&self, task: &Task) -> Demand {
-        let Ticket { job, node, .. } = task.lead();
+        let QueuePosition { job, node, .. } = task.lead();
         let job = &self.saved.jobs[&job];
         let planned = &job.plan.tasks()[node];
         let execution = job.record.execution.filter(|_| planned.kind.uses_tensors());
@@ -72,7 +72,7 @@ impl Scheduler {
 
     fn try_launch(&mut self, key: &Key) {
         let task = &self.saved.tasks[key];
-        let (ticket, demand) = (task.lead(), self.demand(task));
+        let (position, demand) = (task.lead(), self.demand(task));
         let (needed, most) = (*demand.ranks.start(), *demand.ranks.end());
         if self.now_ms < task.retry_at_ms {
             demand.kind.inspect(|&kind| self.pool.withhold(kind, most));
@@ -80,8 +80,8 @@ impl Scheduler {
         }
         let kinds: Vec<_> = self.pool.open_kinds(demand.kind, needed).collect();
         let wanted = if demand.is_patient { most } else { needed };
-        if kinds.iter().all(|&kind| self.pool.stock(kind).free < wanted) {
-            kinds.iter().any(|&kind| self.preempt(kind, ticket, &demand));
+        if kinds.iter().all(|&kind| self.pool.counts(kind).free < wanted) {
+            kinds.iter().any(|&kind| self.preempt(kind, position, &demand));
         }
         let offers: Vec<_> =
             kinds.iter().map(|&kind| (kind, self.pool.offer(kind, &demand))).collect();
@@ -89,7 +89,7 @@ impl Scheduler {
             return self.launch(key, &demand, kind, width);
         }
         for (kind, offer) in offers {
-            self.pool.stock_mut(kind).head = offer.err().map(|wait| (ticket.job, wait));
+            self.pool.counts_mut(kind).head = offer.err().map(|wait| (position.job, wait));
             if let Err(Wait::MoreSoon { until_ms }) = offer {
                 self.timers_ms.insert(until_ms);
             }
@@ -98,18 +98,18 @@ impl Scheduler {
 
     /// Stops stages of a lower priority until the task will have all the devices that it can use.
     /// Says whether it will have enough.
-    fn preempt(&mut self, kind: DeviceKind, ticket: Ticket, demand: &Demand) -> bool {
+    fn preempt(&mut self, kind: DeviceKind, position: QueuePosition, demand: &Demand) -> bool {
         // Data tasks are short and many, so a job stops no more stages for them than it must.
         let is_running = |(_, key)| self.saved.tasks[key].attempt.is_some();
-        let mut wanted = self.saved.jobs[&ticket.job].record.wanted();
+        let mut wanted = self.saved.jobs[&position.job].record.wanted();
         if self.pool.is_gathering() || (demand.kind.is_none() && wanted.any(is_running)) {
             return false;
         }
         drop(wanted);
-        let stock = self.pool.stock(kind);
-        let mut expected = stock.free + stock.coming;
+        let counts = self.pool.counts(kind);
+        let mut expected = counts.free + counts.coming;
         let mut victims = Vec::new();
-        for key in self.queue.stages_below(kind, ticket) {
+        for key in self.queue.stages_below(kind, position) {
             let devices = self.devices_to_gain(&key);
             if expected < *demand.ranks.end() && devices > 0 {
                 expected += devices;
@@ -120,8 +120,8 @@ impl Scheduler {
             return false;
         }
         for (key, devices) in victims {
-            self.stop(&key, Interruption::Preempt(ticket.job));
-            self.pool.stock_mut(kind).coming += devices;
+            self.stop(&key, Interruption::Preempt(position.job));
+            self.pool.counts_mut(kind).coming += devices;
         }
         true
     }
@@ -129,6 +129,6 @@ impl Scheduler {
     /// How many devices stopping a stage would add to those that are coming.
     fn devices_to_gain(&self, key: &Key) -> usize {
         let attempt = self.saved.tasks[key].attempt.iter().filter(|a| a.deadline_ms.is_none());
-        attempt.flat_map(|a| &a.ranks).filter(|rank| self.serves(&rank.seat.worker)).count()
+        attempt.flat_map(|a| &a.ranks).filter(|rank| self.serves(&rank.placement.worker)).count()
     }
 }

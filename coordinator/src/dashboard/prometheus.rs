@@ -12,7 +12,7 @@ use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::registry::Registry;
 
-use super::api::census;
+use super::api::count_by_state;
 use super::{Reply, Shared};
 use crate::scheduler::Running;
 
@@ -22,7 +22,7 @@ type Labels = Vec<(&'static str, String)>;
 /// A gauge's name and help, and how to read it.
 type Reading<T> = (&'static str, &'static str, fn(&T) -> Option<f64>);
 
-const OF_DEVICES: [Reading<Device>; 4] = [
+const DEVICE_GAUGES: [Reading<Device>; 4] = [
     ("device_busy", "1 if a task holds the device", |it| Some((!it.task.is_empty()).into())),
     ("device_utilization_ratio", "The share of time in which the GPU computes", |it| {
         Some(f64::from(it.utilization_percent?) / 100.0)
@@ -33,7 +33,7 @@ const OF_DEVICES: [Reading<Device>; 4] = [
     ("device_memory_size_bytes", "The GPU's memory", |it| Some(it.memory_total_bytes? as f64)),
 ];
 
-const OF_TASKS: [Reading<Running>; 9] = [
+const TASK_GAUGES: [Reading<Running>; 9] = [
     ("task_step", "The last step done", |it| Some(it.status.step as f64)),
     ("task_planned_steps", "The steps planned", |it| Some(it.status.total_steps as f64)),
     ("task_remaining_seconds", "The time left", |it| Some(it.status.seconds_left? as f64)),
@@ -46,9 +46,9 @@ const OF_TASKS: [Reading<Running>; 9] = [
 ];
 
 pub async fn show(State(dashboard): Shared) -> Reply {
-    let jobs = census(&dashboard.summaries().await?);
-    let hub = &dashboard.service.hub;
-    let read = hub.read(|it| Ok((it.scheduler().workers(), it.scheduler().running_tasks())));
+    let jobs = count_by_state(&dashboard.summaries().await?);
+    let event_loop = &dashboard.service.event_loop;
+    let read = event_loop.read(|it| Ok((it.scheduler().workers(), it.scheduler().running_tasks())));
     let (workers, tasks) = read.await?;
 
     let mut registry = Registry::with_prefix("mmt");
@@ -58,13 +58,13 @@ pub async fn show(State(dashboard): Shared) -> Reply {
         (worker.devices.iter())
             .map(|it| (vec![("worker", worker.name.clone()), ("device", it.name.clone())], it))
     });
-    add_readings(&mut registry, &OF_DEVICES, devices);
+    add_readings(&mut registry, &DEVICE_GAUGES, devices);
     // Prometheus keeps the label `job` for itself.
     let labels = |it: &Running| {
         let values = [it.job.to_string(), it.job_name.clone(), it.status.name.clone()];
         ["job_id", "job_name", "task"].into_iter().zip(values).collect()
     };
-    add_readings(&mut registry, &OF_TASKS, tasks.iter().map(|task| (labels(task), task)));
+    add_readings(&mut registry, &TASK_GAUGES, tasks.iter().map(|task| (labels(task), task)));
 
     let mut text = String::new();
     encode(&mut text, &registry).expect("a string takes any text");

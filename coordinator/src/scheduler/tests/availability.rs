@@ -4,8 +4,8 @@ use mmt_proto::DeviceKind::Cpu;
 use mmt_proto::{State, WorkerState};
 
 use super::*;
+use crate::scheduler::availability::{ASIDE_MS, MAX_WORKER_FAILURES};
 use crate::scheduler::failures::MAX_FAILURES;
-use crate::scheduler::standing::{ASIDE_MS, MAX_STRIKES};
 
 fn training(workers: &[&str]) -> (Cluster, JobId) {
     let mut cluster = Cluster::new(&workers.iter().map(|&name| (name, Cpu, 1)).collect::<Vec<_>>());
@@ -69,10 +69,10 @@ fn a_departure_is_no_failure() {
 #[test]
 fn a_worker_that_keeps_failing_is_set_aside_for_a_while() {
     let (mut cluster, job) = training(&["a", "b"]);
-    fail_on_a(&mut cluster, MAX_STRIKES - 1);
+    fail_on_a(&mut cluster, MAX_WORKER_FAILURES - 1);
     let rank = cluster.reach("one").remove(0);
     cluster.report(&rank, rank.checkpoint(10));
-    fail_on_a(&mut cluster, MAX_STRIKES - 1);
+    fail_on_a(&mut cluster, MAX_WORKER_FAILURES - 1);
     assert_eq!(state_of_a(&cluster), WorkerState::Serving);
     fail_on_a(&mut cluster, 1);
     assert_eq!(state_of_a(&cluster), WorkerState::SetAside);
@@ -92,8 +92,8 @@ fn a_retry_goes_to_another_worker_if_one_is_free() {
 #[test]
 fn a_job_that_fails_everywhere_leaves_no_worker_set_aside() {
     let (mut cluster, job) = training(&["a", "b"]);
-    fail_on_a(&mut cluster, MAX_STRIKES);
-    for _ in MAX_STRIKES..MAX_FAILURES {
+    fail_on_a(&mut cluster, MAX_WORKER_FAILURES);
+    for _ in MAX_WORKER_FAILURES..MAX_FAILURES {
         let rank = cluster.reach("one").remove(0);
         cluster.report(&rank, failed(Cause::Crash, "here too"));
         cluster.pass_ms(10_000);

@@ -25,14 +25,16 @@ impl Scheduler {
             *node = Node::Blocked;
         }
         record.end = None;
+        record.lost_outputs.clear();
         record.priority = priority.unwrap_or(record.priority);
         self.admit(id, job, "resumed");
     }
 
     fn admit(&mut self, id: JobId, job: Job, text: &str) {
         self.saved.jobs.insert(id, job);
+        self.decisions.admitted.insert(id);
         self.decisions.save_jobs.insert(id);
-        self.stirred.insert(id);
+        self.jobs_to_advance.insert(id);
         self.log(id, None, text);
     }
 
@@ -58,7 +60,7 @@ impl Scheduler {
         let (summary, status) = (view.summary(), view.status());
         self.release_tasks(id);
         self.decisions.save_jobs.remove(&id);
-        self.unsettled.values_mut().for_each(|jobs| _ = jobs.remove(&id));
+        self.awaiting_device.values_mut().for_each(|jobs| _ = jobs.remove(&id));
         let job = self.saved.jobs.remove(&id).expect("it has yet to leave");
         self.decisions.ended.push(Ended { id, job, summary, status });
     }
@@ -72,9 +74,9 @@ impl Scheduler {
 
     /// Kills the task if no other node needs it. Its checkpoints stay, for a later one.
     pub(super) fn release(&mut self, id: JobId, node: usize, key: &Key) {
-        let ticket = self.saved.jobs[&id].ticket(id, node);
+        let position = self.saved.jobs[&id].position(id, node);
         let task = self.edit_task(key);
-        task.wanted_by.remove(&ticket);
+        task.wanted_by.remove(&position);
         if task.wanted_by.is_empty() {
             self.abandon_attempt(key);
         }
