@@ -24,11 +24,17 @@ fn texts(keys: Keys) -> impl Iterator<Item = Text> {
     keys.into_iter().enumerate().filter(|&(_, key)| key != NO_TEXT)
 }
 
+/// Whether all turns of `part` follow each other somewhere in `whole`.
+fn is_excerpt(part: &[Keys], whole: &[Keys]) -> bool {
+    let matches = |(&one, other): (&Keys, &Keys)| texts(one).any(|(side, key)| other[side] == key);
+    whole.windows(part.len()).any(|run| part.iter().zip(run).all(matches))
+}
+
 /// What a training dialogue gives away of the held-out ones.
 pub(crate) enum Leak {
     /// It is a copy of one.
     Whole,
-    /// It lies wholly within one, or contains one. These are the places of the shared turns, if any.
+    /// It is an excerpt of one, or has one as an excerpt. These are the places of the shared turns, if any.
     Turns(AHashSet<usize>),
 }
 
@@ -90,14 +96,16 @@ impl HeldOut {
         let telling = turns.iter().filter(|&turn| !is_stock(turn));
         candidates.extend(telling.flat_map(|turn| self.with(turn)));
 
-        let own: AHashSet<Text> = turns.iter().flat_map(|turn| texts(turn.keys)).collect();
+        let keys: Vec<_> = turns.iter().map(|turn| turn.keys).collect();
+        let own: AHashSet<Text> = keys.iter().copied().flat_map(texts).collect();
         let words = |places: &[usize]| places.iter().map(|&at| turns[at].words).sum::<usize>();
         for dialogue in candidates {
             let (mut shared, theirs) = (self.shared(turns, dialogue), &self.dialogues[dialogue]);
             let met = theirs.iter().filter(|&&keys| texts(keys).any(|text| own.contains(&text)));
             let shares = [(shared.len(), turns.len()), (met.count(), theirs.len())];
             let is_copy = shares.iter().all(|(shared, all)| 4 * shared > 3 * all);
-            let is_part = shares.iter().any(|(shared, all)| shared == all);
+            let is_part = shares.iter().any(|(shared, all)| shared == all)
+                && (is_excerpt(&keys, theirs) || is_excerpt(theirs, &keys));
             if is_copy && words(&shared) >= MIN_COPY_WORDS {
                 return Leak::Whole;
             }

@@ -67,6 +67,13 @@ fn describe(kind: &TaskKind) -> Vec<String> {
             format!("learn up to {} tokens from {}", task.size, corpora.join(", "))
         }
         TaskKind::Corpus(task) if task.held_out => format!("turn all of {} into tokens", task.name),
+        TaskKind::Corpus(task) if !task.decontaminate.is_empty() => {
+            let held_out = task.decontaminate.join(", ");
+            format!(
+                "clean {}, remove the dialogues of {held_out}, and turn it into tokens",
+                task.name
+            )
+        }
         TaskKind::Corpus(task) => format!("clean {} and turn it into tokens", task.name),
         TaskKind::Leaks(task) => {
             format!("look in {} for the turns of {}", task.corpus, task.held_out.join(", "))
