@@ -57,6 +57,11 @@ impl Draft {
         }
 
         drafter.leaks(own, job.active_stages())?;
+        // So a fault in a late round's data shows before the first is trained. See `Plan::restore`.
+        if job.decontaminate.is_some() {
+            let ranking = sweep.iter().flat_map(|round| &round.validate.data);
+            drafter.held_out(own, ranking.filter(|&name| job.data.contains_key(name)))?;
+        }
         Ok((drafter.draft, outline))
     }
 

@@ -76,6 +76,9 @@ fn all_that_is_scored_and_not_trained_on_is_kept_out_of_training() {
     let references = |set: &[&str], name| corpus(&plan(set), name).references;
     assert_eq!(references(&[], "held-out:test"), Some(References::All));
     assert_eq!(references(&[sweep], "held-out:other"), Some(References::All));
+    let first = "[{stage: pretrain, validate: {data: test}, grid: [{set: seed, values: [3]}]}, ";
+    let late = [&sweep.replacen('[', first, 1), "decontaminate=false"];
+    assert_eq!(references(&late, "held-out:other"), Some(References::All));
     assert_eq!(references(&["evaluate.data=other"], "held-out:other"), Some(References::AllOrNone));
     assert_eq!(references(&["data.news.0.exclude=other"], "held-out:other"), None);
 }
