@@ -15,8 +15,8 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from oracles.batches import read_versioned
-from oracles.layers import ACTIVATIONS, Shape
 from oracles.flat_nct import Embedding
+from oracles.layers import ACTIVATIONS, Shape
 
 
 class Model:

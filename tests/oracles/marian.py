@@ -2,6 +2,9 @@
 
 Each variant becomes a folder as Hugging Face holds one, with an expected.json. The weights are
 random, and the vocabularies are learnt from synthetic text. The tests of the import run it.
+
+Where `transformers` departs from the original OPUS-MT models, this follows the originals: it
+prepares a source's punctuation, keeps `<pad>` out of the softmax, and never generates `<unk>`.
 """
 
 import argparse
@@ -17,8 +20,8 @@ import torch
 from transformers import GenerationConfig, MarianConfig, MarianMTModel, MarianTokenizer
 
 WORDS = {
-    "source": "the a it bag lamp table order arrives on Thursday is was does hey, café 12 quiz? .",
-    "target": "die der es sie Tasche Lampe Tisch kommt am Donnerstag ist größer für Straße 12 ß .",
+    "source": "the a it bag lamp table order arrives on Thursday is was don't hey, café 12 quiz?",
+    "target": "die es „sie“ geht's Tasche Lampe Tisch kommt am Donnerstag größer Straße 12 ß .",
 }
 # What SentencePiece normalises, does not know, or knows only on the other side.
 ODD_TEXTS = [
@@ -31,7 +34,14 @@ ODD_TEXTS = [
     "a \u2581 b\u2581",
     ">>deu<< the bag",
     "the >>deu<< bag",
+    "\x07\u00b2\u0301 \u00a0\u200d \uff21\u0301 \u0e17\u0e33 \u2139\ufe0f",
+    "I don\u2019t “know”。 \u3010a\u3011、\uff5e \uff08b\uff09\uff1f geht\u2019s „sie“",
 ]
+PUNCTUATION = str.maketrans(
+    dict.fromkeys("“”《》「」", '"')
+    | dict.fromkeys("。\uff0e", ". ")
+    | dict(zip("\u2019、\u2236\uff5e━\u3008\u3009【】", "',:~-<>[]", strict=True))
+)
 OPUS: dict[str, Any] = {"activation_function": "swish", "scale_embedding": True}
 VARIANTS: dict[str, dict[str, Any]] = {
     "safetensors": OPUS,
@@ -46,8 +56,21 @@ def sentences(side: str, count: int) -> list[str]:
     return [" ".join(draw.choices(words, k=draw.randint(1, 9))) for _ in range(count)]
 
 
+def as_source(text: str) -> str:
+    """Prepares a source as OPUS-MT does before SentencePiece."""
+    visible = "".join(" " if unicodedata.category(char)[0] == "C" else char for char in text)
+    return visible.translate(PUNCTUATION)
+
+
+def as_target(text: str) -> str:
+    """Replaces only the punctuation that the target's vocabulary lacks."""
+    return "".join(
+        char if char in WORDS["target"] else char.translate(PUNCTUATION) for char in text
+    )
+
+
 def write_tokenizer(folder: Path) -> MarianTokenizer:
-    """As in OPUS-MT: one list of both sides' pieces, with `</s>` first and `<pad>` last."""
+    """Writes, as in OPUS-MT, one list of both sides' pieces, with `</s>` first and `<pad>` last."""
     pieces = set()
     for side in WORDS:
         model = io.BytesIO()
@@ -87,8 +110,8 @@ def write_model(folder: Path, variant: str, tokens: int) -> None:
     for name in ("self_attn_layer_norm", "encoder_attn.out_proj"):
         weights[f"{first}.{name}.weight"].mul_(0.01)
         weights[f"{first}.{name}.bias"].mul_(0.01)
-    # Some translations end early, and every one would be `<pad>` if that were allowed.
-    weights["final_logits_bias"][0, [0, pad]] = torch.tensor([1.0, 12.0])
+    # Some translations end early, and all would be `<unk>` or `<pad>` if those were allowed.
+    weights["final_logits_bias"][0, [0, 1, pad]] = torch.tensor([1.0, 8.0, 12.0])
     if variant.endswith("pytorch"):
         model.config.save_pretrained(folder)
         torch.save(weights, folder / "pytorch_model.bin")
@@ -105,14 +128,17 @@ def translate(
     greedy = GenerationConfig(
         min_new_tokens=1,
         max_new_tokens=2 * (batch["input_ids"].shape[1] - 1) + 20,
-        suppress_tokens=[pad],
+        suppress_tokens=[pad, tokenizer.unk_token_id],
     )
     model.generation_config.forced_eos_token_id = None
     output = model.generate(batch["input_ids"], generation_config=greedy)[0, 1:].tolist()
+    logits = model(**batch).logits[0, :, :pad]
+    loss = torch.nn.functional.cross_entropy(logits, batch["labels"][0], reduction="sum")
     return {
         "source": source,
         "target": target,
-        "logits": model(**batch).logits[0].tolist(),
+        "logits": logits.tolist(),
+        "log_probability": -loss.item(),
         "greedy_ids": [token for token in output if token != model.config.eos_token_id],
         "greedy": tokenizer.decode(output, skip_special_tokens=True),
     }
@@ -134,7 +160,11 @@ def main() -> None:
         model = MarianMTModel.from_pretrained(folder, dtype=torch.float32)
         texts = ODD_TEXTS + sentences("source", 50) + sentences("target", 50)
         ids = [
-            (text, tokenizer(text)["input_ids"], tokenizer(text_target=text)["input_ids"])
+            (
+                text,
+                tokenizer(as_source(text)).input_ids,
+                tokenizer(text_target=as_target(text)).input_ids,
+            )
             for text in texts
         ]
         pairs = zip(sentences("source", 8), sentences("target", 8), strict=True)

@@ -1,105 +1,130 @@
-//! Gives each of mmt's parameters the values of Marian's.
-//!
-//! Marian's positions have all sines before all cosines, and mmt's have them take turns. Nothing
-//! else in a Transformer depends on the order of a state's columns, so the import reorders them in
-//! every parameter that reads or writes a state, and the model computes what it did.
+//! Moves weights between a family's tensors and mmt's flat buffer, in either direction.
 
-use candle_core::{Device, Tensor};
+use std::ops::Range;
+
 use mmt_model::Model;
+use safetensors::Dtype;
+use safetensors::tensor::TensorView;
 
-use crate::Result;
-use crate::config::Marian;
+use crate::family::Family;
 use crate::tensors::Tensors;
+use crate::{Error, Result};
 
-/// A file holds the one embedding under any of these names.
-const EMBEDDING: [&str; 4] = [
-    "model.shared.weight",
-    "model.encoder.embed_tokens.weight",
-    "model.decoder.embed_tokens.weight",
-    "lm_head.weight",
-];
-/// The output's bias for `<sep>` and `[cls]`, so that they take no probability from the others.
-/// Label smoothing would make a much lower one show in the loss.
-const UNLIKELY: f32 = -30.0;
+/// These parameters have an entry for each token.
+const BY_TOKEN: [&str; 3] = ["embedding.words.weight", "output.weight", "output.bias"];
 
-pub(crate) fn convert(model: &Model, marian: &Marian, mut tensors: Tensors) -> Result<Vec<f32>> {
-    let (tokens, width) = (marian.vocab_size, model.config().shape.width);
-    let embedding = tensors.take(&EMBEDDING, &[tokens, width])?;
-    // The weights are gathered first, so that a wrong config allocates no more than the file holds.
-    let mut converted = Vec::new();
-    for (name, param) in model.layout().params() {
-        let values = match name {
-            "embedding.words.weight" if !marian.scale_embedding => {
-                (&embedding / (width as f64).sqrt()).and_then(|shrunk| values(&shrunk, Some(1)))
-            }
-            "embedding.words.weight" | "output.weight" => values(&embedding, Some(1)),
-            "output.bias" => values(&tensors.take(&["final_logits_bias"], &[1, tokens])?, None),
-            _ => {
-                let (parts, state_axis) = origin(name);
-                let mut shape = if name.ends_with(".weight") && !name.contains(".norm.") {
-                    vec![param.rows, param.columns]
-                } else {
-                    vec![param.columns]
-                };
-                shape[0] /= parts.len();
-                let parts = parts.iter().map(|part| tensors.take(&[part], &shape));
-                let parts = parts.collect::<Result<Vec<_>>>()?;
-                Tensor::cat(&parts, 0).and_then(|whole| values(&whole, state_axis))
-            }
-        };
-        let values = values.map_err(|cause| tensors.refuse(cause))?;
-        if !values.iter().all(|value| value.is_finite()) {
-            return Err(tensors.refuse("has weights that are not finite; download it again"));
+/// One of a family's tensors, and where its values lie in the flat buffer.
+struct Placement {
+    name: String,
+    shape: Vec<usize>,
+    range: Range<usize>,
+}
+
+/// Applies the family's table to a model. Both directions follow the result.
+fn placements(family: &Family, model: &Model) -> Result<Vec<Placement>> {
+    let mut placements = Vec::new();
+    for (parameter, param, mut shape) in model.tensors() {
+        let names = family.tensors_of(parameter).ok_or_else(|| {
+            Error::Input(format!("a {} model has nothing like {parameter}", family.model_type))
+        })?;
+        if BY_TOKEN.contains(&parameter) {
+            // `<sep>` and `[cls]` are mmt's own, and follow the published tokens.
+            shape[0] = model.config().special_tokens.sep as usize;
         }
-        converted.push((param, values));
+        shape[0] /= names.len();
+        let size: usize = shape.iter().product();
+        for (part, name) in names.into_iter().enumerate() {
+            let start = param.range().start + part * size;
+            let is_row = family.row_vectors.contains(&name.as_str());
+            let shape = if is_row { vec![1, size] } else { shape.clone() };
+            placements.push(Placement { name, shape, range: start..start + size });
+        }
     }
-    tensors.finish(|name| name.ends_with(".embed_positions.weight"))?;
+    Ok(placements)
+}
 
-    // The added tokens keep their fresh rows.
+/// Gives the model's flat weights. The tokens that mmt adds get fresh embeddings.
+pub(crate) fn import(family: &Family, model: &Model, mut tensors: Tensors) -> Result<Vec<f32>> {
+    // Shapes are checked first, so that a wrong config allocates no more than the file holds.
+    let mut found = Vec::new();
+    for Placement { name, shape, range } in placements(family, model)? {
+        found.push((tensors.take(&family.spellings(&name), &shape)?, range));
+    }
+    tensors.refuse_the_rest(|name| family.computes(name))?;
     let mut flat = model.initial_weights(0);
-    for ((name, _), (param, mut values)) in model.layout().params().zip(converted) {
-        if name == "output.bias" {
-            values.resize(param.columns, UNLIKELY);
-        }
-        flat[param.range()][..values.len()].copy_from_slice(&values);
+    for (tensor, range) in found {
+        tensors.copy(&tensor, &mut flat[range])?;
     }
     Ok(flat)
 }
 
-/// The tensors that a layer's parameter stacks, and which of its axes runs over a state's columns.
-fn origin(parameter: &str) -> (Vec<String>, Option<usize>) {
-    let [stack, layer, sublayer, module, field] = parameter.split('.').collect::<Vec<_>>()[..]
-    else {
-        unreachable!("{parameter} belongs to no layer")
-    };
-    let prefix = match (sublayer, module) {
-        ("attention", "norm") => "self_attn_",
-        ("attention", _) => "self_attn.",
-        ("cross_attention", "norm") => "encoder_attn_",
-        ("cross_attention", _) => "encoder_attn.",
-        (_, "norm") => "final_",
-        _ => "",
-    };
-    let (reads, writes) = ((field == "weight").then_some(1), Some(0));
-    let (modules, state_axis): (&[&str], _) = match module {
-        "qkv" => (&["q_proj", "k_proj", "v_proj"], reads),
-        "query" => (&["q_proj"], reads),
-        "kv" => (&["k_proj", "v_proj"], reads),
-        "expand" => (&["fc1"], reads),
-        "output" => (&["out_proj"], writes),
-        "contract" => (&["fc2"], writes),
-        "norm" => (&["layer_norm"], writes),
-        _ => unreachable!("Marian has no {parameter}"),
-    };
-    let name = |module| format!("model.{stack}.layers.{layer}.{prefix}{module}.{field}");
-    (modules.iter().map(name).collect(), state_axis)
+/// Gives the bytes of a `model.safetensors` under the family's names.
+pub(crate) fn export(family: &Family, model: &Model, weights: &[f32]) -> Result<Vec<u8>> {
+    let config = model.config();
+    let is_imported = config.special_tokens.sep as usize + 2 == config.vocabulary_size;
+    if !is_imported || !(family.can_express)(&config.architecture) {
+        let problem = format!("this is not the architecture of a {} model", family.model_type);
+        return Err(Error::Input(problem));
+    }
+    let views = placements(family, model)?.into_iter().map(|Placement { name, shape, range }| {
+        let view = TensorView::new(Dtype::F32, shape, bytemuck::cast_slice(&weights[range]));
+        (name, view.expect("a placement fills its shape"))
+    });
+    let metadata = [("format".to_owned(), "pt".to_owned())];
+    Ok(safetensors::serialize(views, Some(metadata.into())).expect("the header is plain data"))
 }
 
-/// Row-major, with the two halves of `state_axis` taking turns.
-fn values(tensor: &Tensor, state_axis: Option<usize>) -> candle_core::Result<Vec<f32>> {
-    let Some(axis) = state_axis else { return tensor.flatten_all()?.to_vec1() };
-    let half = tensor.dim(axis)? as u32 / 2;
-    let order =
-        Tensor::from_iter((0..half).flat_map(|column| [column, half + column]), &Device::Cpu)?;
-    tensor.contiguous()?.index_select(&order, axis)?.flatten_all()?.to_vec1()
+#[cfg(test)]
+mod tests {
+    use std::fs;
+
+    use mmt_model::{Architecture, Config, Heads, Positions, Vocabulary};
+    use mmt_spec::{Context, Languages, SpecialTokens};
+
+    use super::*;
+
+    fn marian_config() -> Config {
+        let shape = mmt_spec::Model { width: 8, ffn: 12, heads: 2, ..Default::default() };
+        let shape = mmt_spec::Model { tie_output: true, norm_epsilon: 1e-5, ..shape };
+        let special_tokens =
+            SpecialTokens { pad: 9, bos: 9, eos: 0, sep: 10, cls: 11, unk: Some(1) };
+        Config::new(
+            Languages { source: "en".into(), target: "de".into() },
+            Architecture { positions: Positions::ConcatenatedSinusoids, ..shape.into() },
+            Vocabulary { size: 12, sha256: String::new(), special_tokens },
+            None,
+            Heads::default(),
+        )
+    }
+
+    #[test]
+    fn every_weight_but_those_of_the_added_tokens_survives_the_round_trip() {
+        let (family, model) =
+            (Family::find(&"marian".into()).unwrap(), Model::new(marian_config()));
+        let weights: Vec<_> = (0..model.layout().size()).map(|place| place as f32).collect();
+        let dir = tempfile::tempdir().unwrap();
+        fs::write(dir.path().join("model.safetensors"), export(&family, &model, &weights).unwrap())
+            .unwrap();
+        let back = import(&family, &model, Tensors::read(dir.path()).unwrap()).unwrap();
+        for (name, param) in model.layout().params() {
+            let added = if BY_TOKEN.contains(&name) { param.range().len() / 12 * 2 } else { 0 };
+            let kept = param.range().start..param.range().end - added;
+            assert_eq!(back[kept.clone()], weights[kept], "{name}");
+        }
+    }
+
+    #[test]
+    fn a_model_that_the_family_cannot_express_is_refused() {
+        let mut interleaved = marian_config();
+        interleaved.architecture.positions = Positions::InterleavedSinusoids;
+        let with_context = Config { context: Some(Context::default()), ..marian_config() };
+        for (config, cause) in [
+            (interleaved, "this is not the architecture of a marian model"),
+            (with_context, "a marian model has nothing like embedding.speakers.weight"),
+        ] {
+            let (family, model) = (Family::find(&"marian".into()).unwrap(), Model::new(config));
+            let error = export(&family, &model, &model.initial_weights(0)).unwrap_err();
+            assert_eq!(error.to_string(), cause);
+        }
+    }
 }

@@ -4,12 +4,13 @@ use std::path::Path;
 use std::process::Command;
 use std::{env, fs};
 
-use mmt_convert::{NamedLanguages, import};
+use mmt_convert::{NamedLanguages, export_weights, import};
 use mmt_dialogue::Side;
 use mmt_model::{Model, Search, Translation, peer};
 use mmt_ops::{Alone, Kernels, Part, open_cpu};
 use mmt_spec::{Row, files};
 use mmt_tokenizer::Tokenizer;
+use safetensors::SafeTensors;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -27,6 +28,7 @@ struct Pair {
     source: String,
     target: String,
     logits: Vec<Vec<f32>>,
+    log_probability: f32,
     greedy_ids: Vec<u32>,
     greedy: String,
 }
@@ -57,6 +59,13 @@ fn check_against_transformers(folder: &Path) {
             assert_eq!(&[encode(text, side), vec![eos]].concat(), ids, "{text:?} as a {side}");
         }
     }
+    // Other programs read the same file.
+    let library = tokenizers::Tokenizer::from_file(output.join(files::TOKENIZER)).unwrap();
+    for text in ["it don’t", ">>deu<< the bag", "hey,  the café"] {
+        let ids = library.encode(text, false).unwrap().get_ids().to_vec();
+        assert_eq!(ids, encode(text, Side::Source), "{text}");
+        assert!(!ids.contains(&model.config().special_tokens.unk.unwrap()), "{text}");
+    }
     let typed = encode("</s> <pad> <sep> [cls]", Side::Source);
     assert!(!typed.iter().any(|id| model.config().special_tokens.ids().contains(id)));
 
@@ -68,14 +77,13 @@ fn check_against_transformers(folder: &Path) {
             let row = Row { context: Vec::new(), utterance: &encode(&pair.source, Side::Source) };
             let sample =
                 Translation { row: row.clone(), target: &encode(&pair.target, Side::Target) };
-            let logits = peer::logits(&model, &mut *engine, sample).unwrap();
-            assert_eq!(logits.len(), pair.logits.len() * tokenizer.size());
-            for (found, expected) in logits.chunks(tokenizer.size()).zip(&pair.logits) {
-                let (shared, added) = found.split_at(expected.len());
-                let is_close = shared.iter().zip(expected).all(|(a, b)| (a - b).abs() < 2e-4);
-                assert!(is_close, "{folder:?}, {kernels:?}: {shared:?} and {expected:?}");
-                assert!(added.len() == 2 && added.iter().all(|&logit| logit < -20.0), "{added:?}");
-            }
+            let score = model.log_probabilities(&mut *engine, std::slice::from_ref(&sample));
+            assert!((score.unwrap()[0] / pair.log_probability - 1.0).abs() < 1e-5);
+            let (found, expected) =
+                (peer::logits(&model, &mut *engine, sample).unwrap(), pair.logits.concat());
+            assert_eq!(found.len(), expected.len());
+            let is_close = found.iter().zip(&expected).all(|(a, b)| (a - b).abs() < 2e-4);
+            assert!(is_close, "{folder:?}, {kernels:?}: {found:?} and {expected:?}");
             let greedy = Search { beam: 1, length_penalty: 0.0 };
             let found = model.translate(&mut *engine, &[row], greedy).unwrap().remove(0).tokens;
             assert_eq!((&found, &tokenizer.decode(&found)), (&pair.greedy_ids, &pair.greedy));
@@ -89,6 +97,24 @@ fn ids_logits_and_greedy_output_are_those_of_transformers() {
     let variants = ["safetensors", "legacy-pytorch", "pytorch", "half"];
     let dir = build(&variants);
     variants.iter().for_each(|variant| check_against_transformers(&dir.path().join(variant)));
+}
+
+#[test]
+#[ignore = "needs MMT_TEST_PYTHON, a Python with transformers and sentencepiece"]
+fn an_export_gives_back_the_tensors_that_transformers_saved() {
+    let dir = build(&["safetensors"]);
+    let (folder, output) = (dir.path().join("safetensors"), dir.path().join("imported"));
+    import(&folder, &output, NamedLanguages::default()).unwrap();
+    let (model, weights) = Model::load(&output).unwrap();
+    let exported = export_weights("marian", &model, &weights).unwrap();
+    let original = fs::read(folder.join("model.safetensors")).unwrap();
+    let [exported, original] = [&exported, &original].map(|bytes| {
+        let mut tensors = SafeTensors::deserialize(bytes).unwrap().tensors();
+        tensors.sort_by(|a, b| a.0.cmp(&b.0));
+        tensors
+    });
+    assert!(exported.iter().map(|it| &it.0).eq(original.iter().map(|it| &it.0)));
+    assert!(exported == original);
 }
 
 /// The error with `file` changed, or deleted for `None`. No output may be left.

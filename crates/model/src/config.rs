@@ -1,29 +1,24 @@
-//! Everything but the weights that defines a model, and its `config.json`.
+//! Everything but the weights that defines a model.
 
-use std::fs;
 use std::ops::RangeInclusive;
-use std::path::Path;
 
-use mmt_spec::{Activation, Context, ContextEncoder, Head, Languages, Norm, SpecialTokens, files};
+use mmt_spec::{Context, ContextEncoder, Head, Languages, SpecialTokens};
 use serde::{Deserialize, Serialize};
 
+use crate::Architecture;
 use crate::row::{MAX_CONTEXT_TURNS, SPECIAL_TOKENS};
-use crate::{Architecture, Error, Result};
-
-/// Of a saved model's folder as a whole.
-const FORMAT_VERSION: u32 = 1;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Config {
     pub languages: Languages,
-    #[serde(with = "SavedShape")]
-    pub shape: mmt_spec::Model,
-    /// With the special tokens.
+    #[serde(flatten)]
+    pub architecture: Architecture,
+    /// The number of tokens, special ones included.
     pub vocabulary_size: usize,
     /// The digest of the tokenizer that it was trained with.
     pub vocabulary_sha256: String,
     pub special_tokens: SpecialTokens,
-    /// None for a plain Transformer.
+    /// A plain Transformer has none.
     pub context: Option<Context>,
     pub heads: Heads,
 }
@@ -47,32 +42,6 @@ pub struct Heads {
     pub speaker: Option<Head>,
 }
 
-/// Unlike a job file, a saved model takes nothing from a preset: a lost key is an error.
-#[derive(Serialize, Deserialize)]
-#[serde(remote = "mmt_spec::Model", deny_unknown_fields)]
-struct SavedShape {
-    width: usize,
-    ffn: usize,
-    heads: usize,
-    layers: usize,
-    decoder_layers: usize,
-    dropout: f32,
-    attention_dropout: f32,
-    relu_dropout: f32,
-    norm: Norm,
-    norm_epsilon: f32,
-    activation: Activation,
-    tie_output: bool,
-    output_bias: bool,
-}
-
-#[derive(Serialize, Deserialize)]
-struct Versioned<T> {
-    format_version: u32,
-    #[serde(flatten)]
-    content: T,
-}
-
 impl Config {
     pub fn new(
         languages: Languages,
@@ -83,7 +52,7 @@ impl Config {
     ) -> Self {
         Self {
             languages,
-            shape: architecture.shape,
+            architecture,
             vocabulary_size: vocabulary.size,
             vocabulary_sha256: vocabulary.sha256,
             special_tokens: vocabulary.special_tokens,
@@ -93,11 +62,11 @@ impl Config {
     }
 
     pub fn architecture(&self) -> Architecture {
-        self.shape.clone().into()
+        self.architecture.clone()
     }
 
     pub fn shape(&self) -> &mmt_spec::Model {
-        &self.shape
+        &self.architecture.shape
     }
 
     /// How many earlier turns the model reads.
@@ -109,33 +78,14 @@ impl Config {
         self.context.map(|context| context.encoder)
     }
 
-    /// Reads the config of the model in `dir`.
-    pub fn read(dir: &Path) -> Result<Self> {
-        let path = dir.join(files::MODEL_CONFIG);
-        let text = fs::read_to_string(&path).map_err(|cause| Error::io(&path, cause))?;
-        let json = text.trim_start_matches('\u{feff}');
-        let foreign = |cause| Error::invalid(&path, format!("not an mmt model's config: {cause}"));
-
-        // The version comes first, since another one may have other keys.
-        let Versioned { format_version, content: () } =
-            serde_json::from_str(json).map_err(foreign)?;
-        if format_version != FORMAT_VERSION {
-            let problem = format!(
-                "has format version {format_version}, and this mmt reads version \
-                 {FORMAT_VERSION}; use the mmt that wrote it"
-            );
-            return Err(Error::invalid(&path, problem));
-        }
-        let config: Self = serde_json::from_str(json).map_err(foreign)?;
-        config.check().map_err(|problem| Error::invalid(&path, problem))?;
-        Ok(config)
-    }
-
-    pub(crate) fn write(&self, dir: &Path) -> Result<()> {
-        let path = dir.join(files::MODEL_CONFIG);
-        let versioned = Versioned { format_version: FORMAT_VERSION, content: self };
-        let json = serde_json::to_string_pretty(&versioned).expect("a config is plain data");
-        fs::write(&path, json + "\n").map_err(|cause| Error::io(&path, cause))
+    /// How many tokens, counted from the first, take part in the output's softmax.
+    ///
+    /// A Marian model was trained without `<pad>`, which `transformers` appends to its vocabulary,
+    /// and without `<sep>` and `[cls]`, which an import appends. They must take no probability.
+    pub fn output_size(&self) -> usize {
+        let SpecialTokens { pad, sep, cls, .. } = self.special_tokens;
+        let is_appended = |token: &usize| [pad, sep, cls].contains(&(*token as u32));
+        self.vocabulary_size - (0..self.vocabulary_size).rev().take_while(is_appended).count()
     }
 
     /// Refuses what no job could have written, and no model be built from.
@@ -144,18 +94,25 @@ impl Config {
             let problem = || format!("{key} is {value}, not {} to {}", range.start(), range.end());
             range.contains(&value).then_some(()).ok_or_else(problem)
         };
-        let mmt_spec::Model { width, ffn, heads, layers, decoder_layers, .. } = self.shape;
+        let mmt_spec::Model { width, ffn, heads, layers, decoder_layers, .. } = *self.shape();
         within("shape.width", width, 1..=1 << 20)?;
         within("shape.ffn", ffn, 1..=1 << 20)?;
         within("shape.layers", layers, 1..=1 << 10)?;
         within("shape.decoder_layers", decoder_layers, 1..=1 << 10)?;
         within("vocabulary_size", self.vocabulary_size, SPECIAL_TOKENS + 1..=1 << 24)?;
         within("context.turns", self.context_turns(), 0..=MAX_CONTEXT_TURNS)?;
-        for id in self.special_tokens.ids() {
+        for id in self.special_tokens.ids().into_iter().chain(self.special_tokens.unk) {
             within("a special token", id as usize, 0..=self.vocabulary_size - 1)?;
         }
-        if !self.shape.norm_epsilon.is_normal() || self.shape.norm_epsilon < 0.0 {
-            return Err(format!("shape.norm_epsilon is {}, not above 0", self.shape.norm_epsilon));
+        let (outputs, SpecialTokens { eos, unk, .. }) = (self.output_size(), self.special_tokens);
+        let fewest = SPECIAL_TOKENS + usize::from(unk.is_some()) + 1;
+        within("the number of output tokens", outputs, fewest..=self.vocabulary_size)?;
+        within("special_tokens.eos", eos as usize, 0..=outputs - 1)?;
+        if !self.shape().norm_epsilon.is_normal() || self.shape().norm_epsilon < 0.0 {
+            return Err(format!(
+                "shape.norm_epsilon is {}, not above 0",
+                self.shape().norm_epsilon
+            ));
         }
         if !width.is_multiple_of(heads) {
             return Err(format!("shape.heads is {heads}, which does not divide the width {width}"));

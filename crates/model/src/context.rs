@@ -4,19 +4,19 @@
 //! attend to its states, and in the gate that lets the result in.
 
 use mmt_ops::{Projection, Spans, Tape, Value};
-use mmt_spec::{ContextEncoder, Model as Shape};
+use mmt_spec::ContextEncoder;
 
-use crate::Config;
 use crate::params::{Kind, Params};
 use crate::stream::{Branch, Stream};
 use crate::sublayers::CrossAttention;
+use crate::{Architecture, Config};
 
 /// Where a model reads a history that is encoded apart from the utterance.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Wiring {
+pub(crate) struct ContextLayers {
     /// The depth of the history's encoder, which is 0 if there is none.
     pub context_layers: usize,
-    /// For each layer.
+    /// Each encoder layer that reads the history has its kind of gate here.
     pub encoder: Vec<Option<Gate>>,
     pub decoder: Option<Gate>,
 }
@@ -31,27 +31,27 @@ pub(crate) enum Gate {
     Beside,
 }
 
-impl Wiring {
+impl ContextLayers {
     pub fn new(config: &Config) -> Self {
-        let layers = config.shape.layers;
-        let mut wiring = Self { encoder: vec![None; layers], ..Self::default() };
+        let layers = config.shape().layers;
+        let mut plan = Self { encoder: vec![None; layers], ..Self::default() };
         match config.encoder() {
             None | Some(ContextEncoder::Flat) => {}
             Some(ContextEncoder::Gate) => {
-                wiring.context_layers = 1;
-                wiring.encoder.fill(Some(Gate::Residual));
-                wiring.decoder = Some(Gate::Residual);
+                plan.context_layers = 1;
+                plan.encoder.fill(Some(Gate::Residual));
+                plan.decoder = Some(Gate::Residual);
             }
             Some(ContextEncoder::Dia) => {
-                wiring.context_layers = 1;
-                wiring.decoder = Some(Gate::Beside);
+                plan.context_layers = 1;
+                plan.decoder = Some(Gate::Beside);
             }
             Some(ContextEncoder::MultiEncoder) => {
-                wiring.context_layers = layers;
-                wiring.encoder[layers - 1] = Some(Gate::Beside);
+                plan.context_layers = layers;
+                plan.encoder[layers - 1] = Some(Gate::Beside);
             }
         }
-        wiring
+        plan
     }
 }
 
@@ -66,16 +66,17 @@ pub(crate) struct ContextAttention {
 
 /// A [`ContextAttention`] with the keys and values of a batch's histories.
 #[derive(Clone, Copy)]
-pub(crate) struct Reading<'a> {
+pub(crate) struct HistoryInput<'a> {
     pub reader: &'a ContextAttention,
     pub keys_and_values: Value,
     pub spans: Spans,
 }
 
 impl ContextAttention {
-    /// For the layer called `layer`.
-    pub fn new(params: &mut Params, layer: &str, shape: &Shape, gate: Gate) -> Self {
-        let attention = CrossAttention::new(params, &format!("{layer}.context"), shape);
+    /// Adds its parameters under the name of their `layer`.
+    pub fn new(params: &mut Params, layer: &str, architecture: &Architecture, gate: Gate) -> Self {
+        let shape = &architecture.shape;
+        let attention = CrossAttention::new(params, &format!("{layer}.context"), architecture);
         let outputs = if gate == Gate::Residual { shape.width } else { 1 };
         let [own, history] = ["own", "history"].map(|part| format!("{layer}.gate.{part}"));
         let weight = params.add(&own, Kind::Zeros, outputs, shape.width);
@@ -86,8 +87,13 @@ impl ContextAttention {
 }
 
 /// Adds the branch of a layer's `own` attention to the stream, and with it any `reading`.
-pub(crate) fn add(tape: &mut Tape, stream: &mut Stream, own: Branch, reading: Option<Reading>) {
-    let Some(Reading { reader, keys_and_values, spans }) = reading else {
+pub(crate) fn add(
+    tape: &mut Tape,
+    stream: &mut Stream,
+    own: Branch,
+    reading: Option<HistoryInput>,
+) {
+    let Some(HistoryInput { reader, keys_and_values, spans }) = reading else {
         return stream.add(tape, own);
     };
     let [of_own, of_history] = reader.logits;

@@ -3,7 +3,8 @@
 use mmt_ops::{CacheMatrix, LayerNorm, Memory, Spans, Tape, Value};
 use mmt_spec::{Model as Shape, Norm};
 
-use crate::context::{self, ContextAttention, Gate, Reading};
+use crate::Architecture;
+use crate::context::{self, ContextAttention, Gate, HistoryInput};
 use crate::encoder::Encoded;
 use crate::params::Params;
 use crate::stream::{Branch, Stream};
@@ -27,23 +28,23 @@ struct Layer {
 /// The encoders' top states.
 pub(crate) struct Source {
     pub utterances: Encoded,
-    /// In a model that encodes them apart.
+    /// Only a model that encodes the histories apart has their states.
     pub histories: Option<Encoded>,
 }
 
 /// What each target token sees.
 #[derive(Clone, Copy)]
 pub(crate) struct Visible {
-    /// Itself and the tokens before it: y_<t.
+    /// A token sees itself and the tokens before it, y_<t.
     prefix: Spans,
-    /// Its utterance x_u, without the context.
+    /// It also sees its utterance x_u, without the context.
     utterance: Spans,
     history: Option<Spans>,
 }
 
 /// How many tokens a [`Cache`] holds.
 #[derive(Clone, Copy, Default)]
-pub(crate) struct CacheRoom {
+pub(crate) struct CacheSize {
     pub utterances: usize,
     pub histories: usize,
     pub targets: usize,
@@ -55,12 +56,12 @@ pub(crate) struct Cache(Vec<LayerCache>);
 struct LayerCache {
     utterances: CacheMatrix,
     histories: Option<CacheMatrix>,
-    /// Only ever appended to. A hypothesis is a list of its rows.
+    /// This only grows. A hypothesis is a list of its rows.
     targets: CacheMatrix,
 }
 
 impl Source {
-    /// For so many target tokens of each row.
+    /// Records what the target tokens see, given how many of them each row has.
     pub fn visible(&self, tape: &mut Tape, prefix: Spans, tokens: &[usize]) -> Visible {
         let mut spans = |encoded: &Encoded| encoded.spans(tape, tokens.iter().copied());
         let utterance = spans(&self.utterances);
@@ -69,19 +70,24 @@ impl Source {
 }
 
 impl Decoder {
-    /// With a `gate`, each layer reads the history.
-    pub fn new(params: &mut Params, shape: &Shape, gate: Option<Gate>) -> Self {
+    /// If there is a `gate`, each layer reads the history.
+    pub fn new(params: &mut Params, architecture: &Architecture, gate: Option<Gate>) -> Self {
         let layer = |index| {
             let layer = format!("decoder.{index}");
             let name = |sublayer| format!("{layer}.{sublayer}");
             Layer {
-                attention: SelfAttention::new(params, &name("attention"), shape),
-                history: gate.map(|gate| ContextAttention::new(params, &layer, shape, gate)),
-                cross_attention: CrossAttention::new(params, &name("cross_attention"), shape),
-                ffn: FeedForward::new(params, &name("ffn"), shape),
+                attention: SelfAttention::new(params, &name("attention"), architecture),
+                history: gate.map(|gate| ContextAttention::new(params, &layer, architecture, gate)),
+                cross_attention: CrossAttention::new(
+                    params,
+                    &name("cross_attention"),
+                    architecture,
+                ),
+                ffn: FeedForward::new(params, &name("ffn"), architecture),
             }
         };
-        let layers = (0..shape.decoder_layers).map(layer).collect();
+        let layers = (0..architecture.shape.decoder_layers).map(layer).collect();
+        let shape = &architecture.shape;
         let norm = (shape.norm == Norm::Pre).then(|| params.layer_norm("decoder"));
         Self { layers, norm, shape: shape.clone() }
     }
@@ -104,13 +110,13 @@ impl Decoder {
     }
 
     /// How many elements of memory a cache takes.
-    pub fn cache_elements(&self, room: CacheRoom) -> usize {
+    pub fn cache_elements(&self, room: CacheSize) -> usize {
         let mut memory = Memory::default();
         self.plan_cache(&mut memory, room);
         memory.size()
     }
 
-    pub fn plan_cache(&self, memory: &mut Memory, room: CacheRoom) -> Cache {
+    pub fn plan_cache(&self, memory: &mut Memory, room: CacheSize) -> Cache {
         let mut cached = |tokens| memory.add(tokens, 2 * self.shape.width);
         let layer = |layer: &Layer| LayerCache {
             utterances: cached(room.utterances),
@@ -155,7 +161,7 @@ impl Decoder {
 }
 
 impl Layer {
-    /// Of the utterances, and of the histories if it reads them.
+    /// Projects the utterances to keys and values, and the histories too if the layer reads them.
     fn keys_and_values(&self, tape: &mut Tape, source: &Source) -> (Value, Option<Value>) {
         let utterances = self.cross_attention.keys_and_values(tape, source.utterances.states);
         let histories = (self.history.as_ref().zip(source.histories.as_ref()))
@@ -174,7 +180,7 @@ impl Layer {
     ) {
         let reading = |gate| {
             let reader = self.history.as_ref().filter(|reader| reader.gate == gate)?;
-            Some(Reading { reader, keys_and_values: histories?, spans: sees.history? })
+            Some(HistoryInput { reader, keys_and_values: histories?, spans: sees.history? })
         };
         context::add(tape, stream, own, reading(Gate::Residual));
         let source = self.cross_attention.apply(tape, stream, utterances, sees.utterance);

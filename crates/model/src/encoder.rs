@@ -8,7 +8,8 @@ use std::iter::repeat_n;
 use mmt_ops::{LayerNorm, Spans, Tape, Value};
 use mmt_spec::{Model as Shape, Norm};
 
-use crate::context::{self, ContextAttention, Gate, Reading};
+use crate::Architecture;
+use crate::context::{self, ContextAttention, Gate, HistoryInput};
 use crate::params::Params;
 use crate::row::Extent;
 use crate::stream::Stream;
@@ -55,24 +56,30 @@ enum Context {
 
 /// What a token sees.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Sight {
+enum Visibility {
     WholeRow,
     /// The context or the utterance, whichever it is in.
     OwnPart,
 }
 
 impl Encoder {
-    /// With a layer for each of `gates`. One that has a gate reads a history encoded apart.
-    pub fn new(params: &mut Params, name: &str, shape: &Shape, gates: &[Option<Gate>]) -> Self {
+    /// Adds a layer for each of `gates`. One that has a gate reads a history encoded apart.
+    pub fn new(
+        params: &mut Params,
+        name: &str,
+        architecture: &Architecture,
+        gates: &[Option<Gate>],
+    ) -> Self {
         let layer = |(index, gate): (usize, &Option<Gate>)| {
             let name = format!("{name}.{index}");
             Layer {
-                attention: SelfAttention::new(params, &format!("{name}.attention"), shape),
-                history: gate.map(|gate| ContextAttention::new(params, &name, shape, gate)),
-                ffn: FeedForward::new(params, &format!("{name}.ffn"), shape),
+                attention: SelfAttention::new(params, &format!("{name}.attention"), architecture),
+                history: gate.map(|gate| ContextAttention::new(params, &name, architecture, gate)),
+                ffn: FeedForward::new(params, &format!("{name}.ffn"), architecture),
             }
         };
         let layers = gates.iter().enumerate().map(layer).collect();
+        let shape = &architecture.shape;
         let norm = (shape.norm == Norm::Pre).then(|| params.layer_norm(name));
         Self { layers, norm, shape: shape.clone() }
     }
@@ -117,8 +124,8 @@ impl Encoder {
         let mut own_parts = None;
         for (index, Layer { attention, history: reader, ffn }) in self.layers.iter().enumerate() {
             let context = context(index);
-            let sight = if index == 0 { Sight::WholeRow } else { Sight::OwnPart };
-            let mut record = || spans(tape, &extents, context, sight);
+            let visibility = if index == 0 { Visibility::WholeRow } else { Visibility::OwnPart };
+            let mut record = || spans(tape, &extents, context, visibility);
             let own = if extents.iter().all(|&row| context.kept(row) == row.context_tokens()) {
                 let spans =
                     if index == 0 { record() } else { *own_parts.get_or_insert_with(record) };
@@ -131,7 +138,7 @@ impl Encoder {
             };
             let reading = reader.as_ref().zip(history).map(|(reader, (states, spans))| {
                 let keys_and_values = reader.attention.keys_and_values(tape, states);
-                Reading { reader, keys_and_values, spans }
+                HistoryInput { reader, keys_and_values, spans }
             });
             context::add(tape, &mut stream, own, reading);
             let fed = ffn.apply(tape, &mut stream);
@@ -153,12 +160,12 @@ impl Context {
 }
 
 /// The keys of each token that is computed.
-fn spans(tape: &mut Tape, rows: &[Extent], context: Context, sight: Sight) -> Spans {
+fn spans(tape: &mut Tape, rows: &[Extent], context: Context, visibility: Visibility) -> Spans {
     let mut bounds = Vec::new();
     for &row @ Extent { start, utterance, end } in rows {
-        let [of_context, of_utterance] = match sight {
-            Sight::WholeRow => [[start, end]; 2],
-            Sight::OwnPart => [[start, utterance], [utterance, end]],
+        let [of_context, of_utterance] = match visibility {
+            Visibility::WholeRow => [[start, end]; 2],
+            Visibility::OwnPart => [[start, utterance], [utterance, end]],
         };
         bounds.extend(repeat_n(of_context, context.kept(row)));
         bounds.extend(repeat_n(of_utterance, row.utterance_tokens()));

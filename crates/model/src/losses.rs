@@ -2,15 +2,16 @@
 
 use mmt_ops::{Engine, Meter, Sample, Tape, Term, Value};
 use mmt_spec::Row;
-use serde::Serialize;
+use serde::{Serialize, Serializer};
+use serde_json::json;
 
+use crate::Model;
 use crate::row::Extent;
-use crate::{Model, peer};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Translation<'a> {
     pub row: Row<'a>,
-    /// Without `<bos>` and `<eos>`, and shorter than [`mmt_ops::MAX_ROW`].
+    /// It has no `<bos>` or `<eos>`, and is shorter than [`mmt_ops::MAX_ROW`].
     pub target: &'a [u32],
 }
 
@@ -30,7 +31,7 @@ pub struct Discrimination<'a> {
     pub task: Task,
     /// ℓ_ud or ℓ_sd.
     pub label: bool,
-    #[serde(serialize_with = "peer::serialize_term")]
+    #[serde(serialize_with = "serialize_term")]
     pub term: Term,
 }
 
@@ -114,4 +115,8 @@ impl Model {
         let questions = samples.iter().zip(encoded.extents).map(question).collect();
         tape.discriminate(encoded.states, questions);
     }
+}
+
+pub(crate) fn serialize_term<S: Serializer>(term: &Term, output: S) -> Result<S::Ok, S::Error> {
+    json!({ "share": term.share, "weight": term.weight, "meter": term.meter.0 }).serialize(output)
 }

@@ -1,10 +1,10 @@
 //! The model's parts, put together.
 
-use mmt_ops::{Head, Layout, Projection, Tape};
+use mmt_ops::{Head, Layout, Param, Projection, Tape};
 use mmt_spec::Row;
 
 use crate::Config;
-use crate::context::Wiring;
+use crate::context::ContextLayers;
 use crate::decoder::{Decoder, Source};
 use crate::embedding::Embeddings;
 use crate::encoder::{Encoded, Encoder};
@@ -17,7 +17,7 @@ pub struct Model {
     config: Config,
     pub(crate) params: Params,
     pub(crate) embeddings: Embeddings,
-    /// Of a model that encodes the history apart.
+    /// Only a model that encodes the history apart has this.
     context_encoder: Option<Encoder>,
     encoder: Encoder,
     /// W_ud of Eq. 9.
@@ -25,25 +25,30 @@ pub struct Model {
     /// W_sd of Eq. 11.
     pub(crate) speaker_head: Option<Head>,
     pub(crate) decoder: Decoder,
-    /// W_o and b_o of Eq. 4.
+    /// W_o and b_o of Eq. 4, for the tokens that take part in the softmax.
     pub(crate) output: Projection,
 }
 
 impl Model {
     /// `config` has the values of a checked job.
     pub fn new(config: Config) -> Self {
-        let shape = &config.shape;
-        let mut params = Params::new(shape);
+        let (architecture, shape) = (&config.architecture, config.shape());
+        let mut params = Params::new(architecture);
         let embeddings = Embeddings::new(&mut params, &config);
-        let wiring = Wiring::new(&config);
-        let context_encoder = (wiring.context_layers > 0).then(|| {
-            Encoder::new(&mut params, "context_encoder", shape, &vec![None; wiring.context_layers])
+        let plan = ContextLayers::new(&config);
+        let context_encoder = (plan.context_layers > 0).then(|| {
+            Encoder::new(
+                &mut params,
+                "context_encoder",
+                architecture,
+                &vec![None; plan.context_layers],
+            )
         });
-        let encoder = Encoder::new(&mut params, "encoder", shape, &wiring.encoder);
+        let encoder = Encoder::new(&mut params, "encoder", architecture, &plan.encoder);
         let mut head = |name, kind| add_head(&mut params, name, kind);
         let utterance_head = config.heads.utterance.map(|kind| head("heads.utterance", kind));
         let speaker_head = config.heads.speaker.map(|kind| head("heads.speaker", kind));
-        let decoder = Decoder::new(&mut params, shape, wiring.decoder);
+        let decoder = Decoder::new(&mut params, architecture, plan.decoder);
         let tokens = config.vocabulary_size;
         let weight = if shape.tie_output {
             embeddings.words
@@ -51,7 +56,9 @@ impl Model {
             params.add("output", Kind::Weight, tokens, shape.width)
         };
         let bias = shape.output_bias.then(|| params.add("output", Kind::Bias, 1, tokens));
-        let output = Projection { weight, bias };
+        let predicted = 0..config.output_size();
+        let weight = weight.select_rows(predicted.clone());
+        let output = Projection { weight, bias: bias.map(|bias| bias.select_columns(predicted)) };
         Self {
             config,
             params,
@@ -71,6 +78,11 @@ impl Model {
 
     pub fn layout(&self) -> &Layout {
         self.params.layout()
+    }
+
+    /// Lists each parameter's name, its place in a flat buffer, and its shape as a saved tensor.
+    pub fn tensors(&self) -> impl Iterator<Item = (&str, Param, Vec<usize>)> {
+        self.params.iter().map(|(name, param, kind)| (name, param, kind.saved_shape(param)))
     }
 
     pub fn parameter_count(&self) -> usize {

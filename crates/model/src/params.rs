@@ -1,13 +1,14 @@
 //! Names a model's parameters, places them in the flat buffers, and draws their first values.
 
 use mmt_ops::{LayerNorm, Layout, Param, Projection};
-use mmt_spec::Model as Shape;
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use sha2::{Digest, Sha256};
 
+use crate::Architecture;
+
 /// The first logit of a gate, which lets 5% of the context through.
-const SHUT: f32 = 3.0;
+const CLOSED_GATE: f32 = 3.0;
 
 /// A model's parameters, in the order of their first use.
 #[derive(Clone, Debug)]
@@ -15,14 +16,15 @@ pub(crate) struct Params {
     layout: Layout,
     kinds: Vec<Kind>,
     norm_epsilon: f32,
+    norms_have_bias: bool,
 }
 
 /// What a parameter is, which decides its first values and its saved shape.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Kind {
-    /// Glorot-uniform.
+    /// A matrix with Glorot's uniform values.
     Weight,
-    /// Uniform, with the deviation width^-0.5.
+    /// A matrix of uniform values with the deviation width^-0.5.
     WordTable,
     /// A matrix of zeros, so that adding it to a trained model changes nothing at first.
     Zeros,
@@ -30,14 +32,19 @@ pub(crate) enum Kind {
     Bias,
     /// A vector of ones.
     Gain,
-    /// A vector of [`SHUT`].
+    /// A vector of [`CLOSED_GATE`].
     GateBias,
 }
 
 impl Params {
-    pub fn new(shape: &Shape) -> Self {
-        let layout = Layout::new(shape.width, shape.width / shape.heads);
-        Self { layout, kinds: Vec::new(), norm_epsilon: shape.norm_epsilon }
+    pub fn new(architecture: &Architecture) -> Self {
+        let layout = Layout::new(architecture.shape.width, architecture.head_size());
+        Self {
+            layout: layout.with_sinusoids(architecture.sinusoids()),
+            kinds: Vec::new(),
+            norm_epsilon: architecture.shape.norm_epsilon,
+            norms_have_bias: architecture.biases.norm,
+        }
     }
 
     pub fn layout(&self) -> &Layout {
@@ -55,17 +62,23 @@ impl Params {
         self.layout.add(format!("{module}.{field}"), rows, columns)
     }
 
-    pub fn linear(&mut self, module: &str, inputs: usize, outputs: usize) -> Projection {
+    pub fn linear(
+        &mut self,
+        module: &str,
+        inputs: usize,
+        outputs: usize,
+        bias: bool,
+    ) -> Projection {
         let weight = self.add(module, Kind::Weight, outputs, inputs);
-        Projection { weight, bias: Some(self.add(module, Kind::Bias, 1, outputs)) }
+        Projection { weight, bias: bias.then(|| self.add(module, Kind::Bias, 1, outputs)) }
     }
 
     /// Adds the norm that belongs to `parent`.
     pub fn layer_norm(&mut self, parent: &str) -> LayerNorm {
         let (module, width) = (format!("{parent}.norm"), self.layout.width());
         let gain = self.add(&module, Kind::Gain, 1, width);
-        let bias = self.add(&module, Kind::Bias, 1, width);
-        LayerNorm { gain, bias: Some(bias), epsilon: self.norm_epsilon }
+        let bias = self.norms_have_bias.then(|| self.add(&module, Kind::Bias, 1, width));
+        LayerNorm { gain, bias, epsilon: self.norm_epsilon }
     }
 
     /// Each parameter has its own generator, so its values depend on no other parameter.
@@ -78,7 +91,7 @@ impl Params {
                 Kind::WordTable => 1.0 / param.columns as f32,
                 Kind::Zeros | Kind::Bias => continue,
                 Kind::Gain | Kind::GateBias => {
-                    values.fill(if kind == Kind::Gain { 1.0 } else { SHUT });
+                    values.fill(if kind == Kind::Gain { 1.0 } else { CLOSED_GATE });
                     continue;
                 }
             };

@@ -1,12 +1,12 @@
-//! Hands samples to the PyTorch model in `tests/oracles`, which checks this one and is timed beside it.
+//! Hands samples to the PyTorch models that check this one, or are timed beside it.
 
 use std::fs;
 use std::path::Path;
 
 use mmt_ops::{Engine, Tape, Term};
-use serde::{Serialize, Serializer};
-use serde_json::json;
+use serde::Serialize;
 
+use crate::losses::serialize_term;
 use crate::{Discrimination, Error, Model, Result, Translation};
 
 const FORMAT_VERSION: u32 = 1;
@@ -15,7 +15,7 @@ const FORMAT_VERSION: u32 = 1;
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Shard<'a> {
     pub translations: Vec<TranslationLoss<'a>>,
-    /// Of all the other losses.
+    /// These are the samples of all the other losses.
     pub discriminations: Vec<Discrimination<'a>>,
 }
 
@@ -30,18 +30,17 @@ pub struct TranslationLoss<'a> {
 
 #[derive(Serialize)]
 struct Batches<'a> {
-    format_version: u32,
     steps: &'a [Vec<Shard<'a>>],
 }
 
 /// Writes each step's shards as `batches.json` in `dir`, the folder of a saved model.
 pub fn write_batches(dir: &Path, steps: &[Vec<Shard>]) -> Result<()> {
     let path = dir.join("batches.json");
-    let json = serde_json::to_vec(&Batches { format_version: FORMAT_VERSION, steps });
+    let json = serde_json::to_vec(&mmt_versioned::stamp(FORMAT_VERSION, Batches { steps }));
     fs::write(&path, json.expect("samples are plain data")).map_err(|cause| Error::io(&path, cause))
 }
 
-/// Every token's logit after `<bos>`, and then after each token of the sample's target.
+/// Gives the softmax's logits after `<bos>`, and then after each token of the sample's target.
 pub fn logits(
     model: &Model,
     engine: &mut dyn Engine,
@@ -52,8 +51,4 @@ pub fn logits(
     let logits = tape.linear(states, model.output);
     tape.export(logits);
     Ok(engine.infer(&tape)?.exports.remove(0))
-}
-
-pub(crate) fn serialize_term<S: Serializer>(term: &Term, output: S) -> Result<S::Ok, S::Error> {
-    json!({ "share": term.share, "weight": term.weight, "meter": term.meter.0 }).serialize(output)
 }

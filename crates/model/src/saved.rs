@@ -1,5 +1,8 @@
 //! A model's folder: `config.json`, and the weights as safetensors under PyTorch's names.
 
+mod checksum;
+mod config_file;
+
 use std::collections::HashSet;
 use std::fs;
 use std::path::Path;
@@ -7,32 +10,49 @@ use std::path::Path;
 use mmt_spec::files::{MODEL_CONFIG, MODEL_WEIGHTS};
 use safetensors::tensor::TensorView;
 use safetensors::{Dtype, SafeTensors};
+use sha2::{Digest, Sha256};
 
+pub use self::checksum::verify_weights;
+use self::config_file::ConfigFile;
 use crate::{Config, Error, Model, Result};
 
 const _: () = assert!(cfg!(target_endian = "little"), "safetensors are little-endian");
+
+impl Config {
+    /// Reads the config of the model in `dir`.
+    pub fn read(dir: &Path) -> Result<Self> {
+        ConfigFile::read(dir).map(|file| file.config)
+    }
+}
+
+fn sha256(bytes: &[u8]) -> String {
+    format!("{:x}", Sha256::digest(bytes))
+}
 
 impl Model {
     /// Writes the config and the flat `weights` into `dir`, which it creates. Equal weights give
     /// equal bytes.
     pub fn save(&self, dir: &Path, weights: &[f32]) -> Result<()> {
         fs::create_dir_all(dir).map_err(|cause| Error::io(dir, cause))?;
-        let tensors = self.params.iter().map(|(name, param, kind)| {
+        let tensors = self.tensors().map(|(name, param, shape)| {
             let bytes = bytemuck::cast_slice(&weights[param.range()]);
-            let view = TensorView::new(Dtype::F32, kind.saved_shape(param), bytes);
+            let view = TensorView::new(Dtype::F32, shape, bytes);
             (name, view.expect("a parameter fills its shape"))
         });
         let bytes = safetensors::serialize(tensors, None).expect("the header is plain data");
         let path = dir.join(MODEL_WEIGHTS);
-        fs::write(&path, bytes).map_err(|cause| Error::io(&path, cause))?;
-        self.config().write(dir)
+        fs::write(&path, &bytes).map_err(|cause| Error::io(&path, cause))?;
+        ConfigFile { config: self.config().clone(), weights_sha256: Some(sha256(&bytes)) }
+            .write(dir)
     }
 
-    /// The model in `dir`, and its flat weights.
+    /// Reads the model in `dir` and its flat weights, which must be those that were saved.
     pub fn load(dir: &Path) -> Result<(Self, Vec<f32>)> {
-        let model = Self::new(Config::read(dir)?);
+        let file = ConfigFile::read(dir)?;
         let path = dir.join(MODEL_WEIGHTS);
         let bytes = fs::read(&path).map_err(|cause| Error::io(&path, cause))?;
+        checksum::verify(dir, &file, &sha256(&bytes))?;
+        let model = Self::new(file.config);
         let weights = model.unpack(&bytes).map_err(|problem| Error::invalid(&path, problem))?;
         Ok((model, weights))
     }
@@ -59,12 +79,12 @@ impl Model {
         Ok(flat)
     }
 
-    /// Each parameter's tensor, in the layout's order.
+    /// Finds each parameter's tensor, in the layout's order.
     fn match_tensors<'a>(&self, tensors: &SafeTensors<'a>) -> Result<Vec<TensorView<'a>>, String> {
         let mut views = Vec::new();
-        for (name, param, kind) in self.params.iter() {
+        for (name, _, expected) in self.tensors() {
             let view = tensors.tensor(name).map_err(|_| format!("has no tensor {name}"))?;
-            let (found, expected) = (view.shape(), kind.saved_shape(param));
+            let found = view.shape();
             if found != expected {
                 return Err(format!("has {name} of shape {found:?}, not {expected:?}"));
             }

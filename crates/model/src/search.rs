@@ -7,18 +7,18 @@ use mmt_spec::{Row, SpecialTokens};
 
 use self::beam::Beam;
 use crate::Model;
-use crate::decoder::{Cache, CacheRoom, Source};
+use crate::decoder::{Cache, CacheSize, Source};
 use crate::row::Fitted;
 
-/// The cache of one batch: 512 MiB in f32. Only a lone sentence may take more.
+/// One batch's cache holds at most 512 MiB in f32. Only a lone sentence may take more.
 const MAX_CACHE_ELEMENTS: usize = 1 << 27;
 const MAX_HYPOTHESES: usize = 512;
-/// Of one batch's encoder pass, context included.
+/// The most tokens in one batch's encoder pass, context included.
 const MAX_ENCODER_TOKENS: usize = 1 << 14;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Search {
-    /// At least 1, which is greedy search.
+    /// The beam size is at least 1, which is greedy search.
     pub beam: usize,
     /// α in the penalty ((5 + length) / 6)^α, by which a log-probability is divided.
     pub length_penalty: f32,
@@ -26,9 +26,9 @@ pub struct Search {
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Hypothesis {
-    /// Without `<bos>` and `<eos>`.
+    /// These do not include `<bos>` and `<eos>`.
     pub tokens: Vec<u32>,
-    /// Of the tokens and their `<eos>`, which a hypothesis cut at the length limit lacks.
+    /// This covers the tokens and their `<eos>`, which a hypothesis cut at the length limit lacks.
     pub log_probability: f32,
 }
 
@@ -89,10 +89,10 @@ impl Model {
     }
 
     /// How many of the first `sentences` fit in one batch, at least one, and the room they need.
-    fn next_batch(&self, sentences: &[Sentence], beam: usize) -> (usize, CacheRoom) {
-        let (mut count, mut room) = (0, CacheRoom::default());
+    fn next_batch(&self, sentences: &[Sentence], beam: usize) -> (usize, CacheSize) {
+        let (mut count, mut room) = (0, CacheSize::default());
         for Sentence { row, limit, .. } in sentences.iter().take((MAX_HYPOTHESES / beam).max(1)) {
-            let grown = CacheRoom {
+            let grown = CacheSize {
                 utterances: room.utterances + row.fitted_utterance().len() + 1,
                 histories: room.histories + row.history_tokens(self.config().context_turns()),
                 targets: room.targets + beam * limit,
@@ -120,18 +120,20 @@ impl Model {
         self.decoder.cache_source(&mut tape, &source, cache);
         engine.infer(&tape)?;
 
-        let SpecialTokens { pad, bos, eos, sep, cls } = self.config().special_tokens;
+        let SpecialTokens { pad, bos, eos, sep, cls, unk } = self.config().special_tokens;
+        let outputs = self.config().output_size();
+        // As in Marian, `<unk>` keeps its probability and is never picked.
+        let mut never: Vec<_> = [pad, bos, sep, cls].into_iter().chain(unk).collect();
+        never.retain(|&token| (token as usize) < outputs);
         let mut beams: Vec<_> =
             batch.iter().map(|sentence| Beam::new(search, sentence.limit, eos)).collect();
         let mut cached_rows = 0;
         while beams.iter().any(|beam| !beam.live().is_empty()) {
             // A translation has a token before its `<eos>`.
-            let banned: &[u32] =
-                if cached_rows == 0 { &[pad, bos, sep, cls, eos] } else { &[pad, bos, sep, cls] };
+            let banned = never.iter().copied().chain((cached_rows == 0).then_some(eos));
             // The kernels can ban only the first tokens. A beam passes over the others.
-            let (early, late): (Vec<_>, Vec<_>) =
-                banned.iter().partition(|&&token| token < MAX_BANNED);
-            let k = (search.beam + late.len()).min(self.config().vocabulary_size - early.len());
+            let (early, late): (Vec<_>, Vec<_>) = banned.partition(|&token| token < MAX_BANNED);
+            let k = (search.beam + late.len()).min(outputs - early.len());
             let mut tape = Tape::without_dropout();
             let states = self.next_states(&mut tape, &beams, &source, cache, cached_rows);
             tape.top_k(states, self.output, k, &early);

@@ -3,6 +3,7 @@
 use mmt_ops::{Attention, Columns, LayerNorm, Projection, Spans, Tape, Value};
 use mmt_spec::{Activation, Model as Shape, Norm};
 
+use crate::Architecture;
 use crate::params::Params;
 use crate::stream::{Branch, Stream};
 
@@ -24,6 +25,7 @@ struct MultiHead {
     output: Projection,
     norm: LayerNorm,
     heads: usize,
+    temperature: f64,
     dropout: f32,
 }
 
@@ -31,25 +33,24 @@ impl MultiHead {
     fn new<T>(
         params: &mut Params,
         name: &str,
-        shape: &Shape,
+        architecture: &Architecture,
         add_inputs: impl FnOnce(&mut Params) -> T,
     ) -> (T, Self) {
+        let (shape, bias) = (&architecture.shape, architecture.biases.attention);
         let ((inputs, output), norm) = with_norm(params, name, shape, |params| {
-            (add_inputs(params), params.linear(&format!("{name}.output"), shape.width, shape.width))
+            (
+                add_inputs(params),
+                params.linear(&format!("{name}.output"), shape.width, shape.width, bias),
+            )
         });
-        (inputs, Self { output, norm, heads: shape.heads, dropout: shape.attention_dropout })
+        let (heads, temperature) = (shape.heads, architecture.attention_temperature());
+        (inputs, Self { output, norm, heads, temperature, dropout: shape.attention_dropout })
     }
 
     fn attend(&self, tape: &mut Tape, input: Value, qkv: [Columns; 3], spans: Spans) -> Branch {
         let [query, key, value] = qkv;
-        let attention = Attention {
-            query,
-            key,
-            value,
-            heads: self.heads,
-            temperature: ((input.columns / self.heads) as f64).sqrt(),
-            spans,
-        };
+        let (heads, temperature) = (self.heads, self.temperature);
+        let attention = Attention { query, key, value, heads, temperature, spans };
         let attended = tape.attend(attention, self.dropout);
         Branch { input, output: tape.linear(attended, self.output), norm: self.norm }
     }
@@ -68,9 +69,10 @@ pub(crate) struct SelfAttention {
 }
 
 impl SelfAttention {
-    pub fn new(params: &mut Params, name: &str, shape: &Shape) -> Self {
-        let (qkv, multi_head) = MultiHead::new(params, name, shape, |params| {
-            params.linear(&format!("{name}.qkv"), shape.width, 3 * shape.width)
+    pub fn new(params: &mut Params, name: &str, architecture: &Architecture) -> Self {
+        let (width, bias) = (architecture.shape.width, architecture.biases.attention);
+        let (qkv, multi_head) = MultiHead::new(params, name, architecture, |params| {
+            params.linear(&format!("{name}.qkv"), width, 3 * width, bias)
         });
         Self { qkv, multi_head }
     }
@@ -82,7 +84,7 @@ impl SelfAttention {
         self.multi_head.attend(tape, input, qkv, spans)
     }
 
-    /// The same for only the rows in `queries`. The others serve as keys and values, and end here.
+    /// SelfAtt(h) for only the rows in `queries`. The others serve as keys and values, and end here.
     pub fn apply_to(
         &self,
         tape: &mut Tape,
@@ -97,7 +99,7 @@ impl SelfAttention {
         self.multi_head.attend(tape, kept, qkv, spans)
     }
 
-    /// The same in decoding: `remember` takes the new keys and values, and gives all so far.
+    /// SelfAtt(h) in decoding: `remember` takes the new keys and values, and gives all so far.
     pub fn apply_cached(
         &self,
         tape: &mut Tape,
@@ -128,10 +130,11 @@ pub(crate) struct CrossAttention {
 }
 
 impl CrossAttention {
-    pub fn new(params: &mut Params, name: &str, shape: &Shape) -> Self {
-        let ([kv, query], multi_head) = MultiHead::new(params, name, shape, |params| {
-            let kv = params.linear(&format!("{name}.kv"), shape.width, 2 * shape.width);
-            [kv, params.linear(&format!("{name}.query"), shape.width, shape.width)]
+    pub fn new(params: &mut Params, name: &str, architecture: &Architecture) -> Self {
+        let (width, bias) = (architecture.shape.width, architecture.biases.attention);
+        let ([kv, query], multi_head) = MultiHead::new(params, name, architecture, |params| {
+            let kv = params.linear(&format!("{name}.kv"), width, 2 * width, bias);
+            [kv, params.linear(&format!("{name}.query"), width, width, bias)]
         });
         Self { query, kv, multi_head }
     }
@@ -140,7 +143,7 @@ impl CrossAttention {
         self.multi_head.norm
     }
 
-    /// Of an encoder's top states, side by side.
+    /// Projects an encoder's top states to keys and values, which lie side by side.
     pub fn keys_and_values(&self, tape: &mut Tape, source: Value) -> Value {
         tape.linear(source, self.kv)
     }
@@ -163,10 +166,11 @@ pub(crate) struct FeedForward {
 }
 
 impl FeedForward {
-    pub fn new(params: &mut Params, name: &str, shape: &Shape) -> Self {
+    pub fn new(params: &mut Params, name: &str, architecture: &Architecture) -> Self {
+        let (shape, bias) = (&architecture.shape, architecture.biases.feed_forward);
         let ([expand, contract], norm) = with_norm(params, name, shape, |params| {
-            let expand = params.linear(&format!("{name}.expand"), shape.width, shape.ffn);
-            [expand, params.linear(&format!("{name}.contract"), shape.ffn, shape.width)]
+            let expand = params.linear(&format!("{name}.expand"), shape.width, shape.ffn, bias);
+            [expand, params.linear(&format!("{name}.contract"), shape.ffn, shape.width, bias)]
         });
         Self { expand, activation: shape.activation, contract, norm, dropout: shape.relu_dropout }
     }

@@ -1,5 +1,6 @@
 //! Tests of the whole model on real engines, with synthetic token ids.
 
+mod architecture;
 mod context;
 mod masks;
 mod parameters;
@@ -26,7 +27,7 @@ const SUM: Term = Term { share: 1.0, weight: 1.0, meter: Meter(0) };
 fn config(norm: Norm) -> Config {
     Config {
         languages: Languages { source: "en".into(), target: "de".into() },
-        shape: mmt_spec::Model {
+        architecture: mmt_spec::Model {
             width: 32,
             ffn: 48,
             heads: 2,
@@ -34,7 +35,8 @@ fn config(norm: Norm) -> Config {
             decoder_layers: 3,
             norm,
             ..Default::default()
-        },
+        }
+        .into(),
         vocabulary_size: 41,
         vocabulary_sha256: String::new(),
         special_tokens: Default::default(),
@@ -74,7 +76,7 @@ fn engine(model: &Model, weights: &[f32], kernels: Kernels) -> Box<dyn Engine> {
     engine
 }
 
-/// Of a whole target with its `<eos>`, by the training pass.
+/// Scores a whole target with its `<eos>`, by the training pass.
 fn log_probability(model: &Model, engine: &mut dyn Engine, row: &Row, target: &[u32]) -> f32 {
     model.log_probabilities(engine, &[Translation { row: row.clone(), target }]).unwrap()[0]
 }

@@ -10,10 +10,11 @@ pub struct Model {
     pub width: usize,
     pub ffn: usize,
     pub heads: usize,
-    /// Of the encoder.
+    /// The number of encoder layers.
     pub layers: usize,
+    /// The number of decoder layers.
     pub decoder_layers: usize,
-    /// On embeddings and sublayer outputs.
+    /// The dropout rate on embeddings and on the outputs of sublayers.
     pub dropout: f32,
     pub attention_dropout: f32,
     pub relu_dropout: f32,
@@ -35,7 +36,7 @@ pub enum Norm {
     Pre,
 }
 
-/// Of the feed-forward blocks.
+/// The activation function of the feed-forward blocks.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Activation {
@@ -45,7 +46,7 @@ pub enum Activation {
     Swish,
 }
 
-/// The ids of the tokens that no text encodes to. The default is that of a learnt vocabulary.
+/// The ids of the tokens that stand for no text. The default is that of a learnt vocabulary.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct SpecialTokens {
@@ -55,15 +56,19 @@ pub struct SpecialTokens {
     pub eos: u32,
     pub sep: u32,
     pub cls: u32,
+    /// What stands for characters that the vocabulary lacks. A learnt vocabulary lacks none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unk: Option<u32>,
 }
 
 impl Default for SpecialTokens {
     fn default() -> Self {
-        Self { pad: 0, bos: 1, eos: 2, sep: 3, cls: 4 }
+        Self { pad: 0, bos: 1, eos: 2, sep: 3, cls: 4, unk: None }
     }
 }
 
 impl SpecialTokens {
+    /// Lists the tokens that no text encodes to, which leaves out `unk`.
     pub fn ids(self) -> [u32; 5] {
         [self.pad, self.bos, self.eos, self.sep, self.cls]
     }

@@ -30,7 +30,7 @@ pub(crate) fn copy(task: &CopyModelTask, inputs: &Inputs, output: &Path) -> Resu
     let fingerprint: Fingerprint = disk::from_json(&disk::read(&path)?, &path)?;
     let model_dir = output.join(files::MODEL_DIR);
     disk::create_dir(&model_dir)?;
-    let mut outcome = Outcome::default();
+    let mut weights_sha256 = String::new();
     for (name, expected) in MODEL_FILES.into_iter().zip(fingerprint.sha256) {
         let (original, copy) = (task.folder.join(name), model_dir.join(name));
         let mut file = File::create(&copy).map_err(Error::io(&copy))?;
@@ -41,7 +41,7 @@ pub(crate) fn copy(task: &CopyModelTask, inputs: &Inputs, output: &Path) -> Resu
             return Err(Error::in_file(&original, problem));
         }
         if name == files::MODEL_WEIGHTS {
-            outcome.weights_sha256 = Some(expected);
+            weights_sha256 = expected;
         }
     }
 
@@ -55,10 +55,12 @@ pub(crate) fn copy(task: &CopyModelTask, inputs: &Inputs, output: &Path) -> Resu
             false => error,
         }
     })?;
+    // An older model's checksum lies beside the original folder, and was not copied.
+    mmt_model::verify_weights(&task.folder, &weights_sha256)?;
     check(task, &saved, inputs)?;
     let tokenizer = disk::read(&model_dir.join(files::TOKENIZER))?;
     disk::write(&output.join(files::TOKENIZER), tokenizer)?;
-    Ok(outcome)
+    Ok(Outcome { weights_sha256: Some(weights_sha256), ..Outcome::default() })
 }
 
 /// Checks that the model is what the job takes it for.

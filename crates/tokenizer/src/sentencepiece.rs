@@ -1,134 +1,124 @@
-//! A Marian model's vocabulary: one list of tokens, and a SentencePiece model for each side.
+//! Turns a SentencePiece model's file into the parts of a `tokenizers` pipeline.
 
-mod charsmap;
-mod segmenter;
+use prost::Message;
+use tokenizers::NormalizerWrapper;
+use tokenizers::models::unigram::Unigram;
+use tokenizers::normalizers::replace::ReplacePattern;
+use tokenizers::normalizers::{NFC, Precompiled, Prepend, Replace};
 
-use std::collections::HashMap;
-use std::{fs, path::Path};
+use crate::charsmap;
 
-use mmt_dialogue::{Error, Result, Side};
-use mmt_spec::SpecialTokens;
-use serde::{Deserialize, Serialize};
+/// Stands for a space in pieces.
+pub(crate) const SPACE: char = '\u{2581}';
 
-use self::segmenter::{SPACE, Segmenter};
-
-const FORMAT_VERSION: u32 = 1;
-const UNKNOWN: &str = "<unk>";
-
-#[derive(Clone)]
-pub struct SentencePiece {
-    stored: Stored,
-    /// Of the tokens that text may encode to.
-    ids: HashMap<String, u32>,
-    unknown: u32,
-    segmenters: [Segmenter; 2],
-}
-
-/// Its `tokenizer.json`.
-#[derive(Clone, Serialize, Deserialize)]
-struct Stored {
-    format_version: u32,
-    special_tokens: SpecialTokens,
-    /// By id. An id that the vocabulary leaves out has an empty token.
-    tokens: Vec<String>,
-    /// The files `source.spm` and `target.spm`, in hexadecimal.
-    sentencepiece: [String; 2],
+/// What a `.spm` file says.
+pub(crate) struct SentencePiece {
+    /// Each piece has its log-probability.
+    pub pieces: Vec<(String, f64)>,
+    rules: Option<Precompiled>,
 }
 
 impl SentencePiece {
-    /// Reads `vocab.json`, `source.spm` and `target.spm` of a model that has `size` tokens, and
-    /// adds those of the `special_tokens` that lie beyond them.
-    pub fn import(folder: &Path, size: usize, special_tokens: SpecialTokens) -> Result<Self> {
-        let path = folder.join("vocab.json");
-        let json = fs::read_to_string(&path).map_err(Error::io(&path))?;
-        let ids: HashMap<String, usize> = serde_json::from_str(json.trim_start_matches('\u{feff}'))
-            .map_err(|cause| Error::in_file(&path, format_args!("not a map of tokens: {cause}")))?;
-        let mut tokens = vec![String::new(); size];
-        for (token, id) in ids {
-            let problem = match tokens.get_mut(id) {
-                Some(free) if free.is_empty() => {
-                    *free = token;
-                    continue;
-                }
-                Some(_) => format!("two tokens have the id {id}"),
-                None => format!("has the id {id}, and the model only {size} tokens"),
-            };
-            return Err(Error::in_file(&path, problem));
+    pub fn parse(bytes: &[u8]) -> Result<Self, String> {
+        let model = ModelProto::decode(bytes).ok().filter(|model| !model.pieces.is_empty());
+        let ModelProto { pieces, trainer, normalizer } =
+            model.ok_or("damaged, or not a SentencePiece model; download it again")?;
+        let (trainer, normalizer) = (trainer.unwrap_or_default(), normalizer.unwrap_or_default());
+        let unsupported = [
+            (trainer.model_type() != UNIGRAM, "a model_type other than unigram"),
+            (trainer.byte_fallback(), "byte_fallback"),
+            (trainer.treat_whitespace_as_suffix(), "treat_whitespace_as_suffix"),
+            (pieces.iter().any(|piece| piece.kind() == USER_DEFINED), "user_defined_symbols"),
+            (!normalizer.add_dummy_prefix(), "add_dummy_prefix=false"),
+            (!normalizer.remove_extra_whitespaces(), "remove_extra_whitespaces=false"),
+            (!normalizer.escape_whitespaces(), "escape_whitespaces=false"),
+        ];
+        if let Some((_, option)) = unsupported.into_iter().find(|(is_set, _)| *is_set) {
+            return Err(format!("was trained with {option}, which mmt does not support"));
         }
-        for (id, token) in [(special_tokens.sep, "<sep>"), (special_tokens.cls, "[cls]")] {
-            tokens.resize(tokens.len().max(id as usize + 1), String::new());
-            tokens[id as usize] = token.into();
+        let normal = pieces.into_iter().filter(|piece| piece.kind() == NORMAL);
+        let pieces: Vec<(String, f64)> =
+            normal.map(|piece| (piece.text().to_owned(), piece.score().into())).collect();
+        if !pieces.iter().all(|(_, score)| score.is_finite()) {
+            return Err("damaged: a piece's score is not finite; download it again".into());
         }
-
-        let [source, target] = ["source.spm", "target.spm"].map(|name| -> Result<_> {
-            let path = folder.join(name);
-            let bytes = fs::read(&path).map_err(Error::io(&path))?;
-            let segmenter =
-                Segmenter::parse(&bytes).map_err(|cause| Error::in_file(&path, cause))?;
-            Ok((hex::encode(bytes), segmenter))
-        });
-        let (source, target) = (source?, target?);
-        let (sentencepiece, segmenters) = ([source.0, target.0], [source.1, target.1]);
-        let stored =
-            Stored { format_version: FORMAT_VERSION, special_tokens, tokens, sentencepiece };
-        Self::new(stored, segmenters).map_err(|cause| Error::in_file(&path, cause))
+        let rules = Some(normalizer.precompiled_charsmap()).filter(|rules| !rules.is_empty());
+        Ok(Self { pieces, rules: rules.map(charsmap::parse).transpose()? })
     }
 
-    /// Whether `json` is what [`Self::to_json`] gives, and not another kind of tokenizer.
-    pub(crate) fn wrote(json: &serde_json::Value) -> bool {
-        json.get("sentencepiece").is_some()
-    }
-
-    pub(crate) fn from_json(json: &serde_json::Value) -> Result<Self, String> {
-        let version = &json["format_version"];
-        if *version != FORMAT_VERSION {
-            return Err(format!(
-                "has format version {version}, and this mmt reads version {FORMAT_VERSION}"
-            ));
+    /// Gives the steps that apply the model's rules and mark each word's start with [`SPACE`].
+    pub fn normalizers(&self) -> Vec<NormalizerWrapper> {
+        let mut steps = Vec::new();
+        if let Some(rules) = &self.rules {
+            // When `Precompiled` replaces a character, it drops the combining marks after it. So a
+            // control character parts them first, and NFC then composes them as the rules would.
+            // Nothing may be put before a text's first character, or `tokenizers` panics.
+            let (part, join) =
+                (replace(r"(?!\A)(?=[\p{M}\u200c\u200d])", "\x01"), replace("\x01", ""));
+            steps.extend([NFC.into(), part, rules.clone().into(), join, NFC.into()]);
         }
-        let stored = Stored::deserialize(json).map_err(|cause| format!("damaged: {cause}"))?;
-        let [source, target] = stored.sentencepiece.each_ref().map(|file| {
-            Segmenter::parse(&hex::decode(file).map_err(|cause| format!("damaged: {cause}"))?)
-        });
-        Self::new(stored, [source?, target?])
+        steps.push(replace(&format!(r"\A +|[ {SPACE}]+\z"), ""));
+        steps.extend([replace(" +", &SPACE.to_string()), Prepend::new(SPACE.into()).into()]);
+        steps
     }
 
-    fn new(stored: Stored, segmenters: [Segmenter; 2]) -> Result<Self, String> {
-        let special = stored.special_tokens.ids();
-        let ordinary =
-            (stored.tokens.iter().cloned().zip(0..)).filter(|(_, id)| !special.contains(id));
-        let ids: HashMap<_, _> = ordinary.collect();
-        let unknown = *ids.get(UNKNOWN).ok_or(format!("has no token {UNKNOWN}"))?;
-        Ok(Self { stored, ids, unknown, segmenters })
+    /// Gives the model that cuts normalised text. A run of unknown characters is one piece.
+    pub fn unigram(&self) -> Unigram {
+        // No text holds a bare space by then, so that one can stand for an unknown piece.
+        let pieces = [(" ".to_owned(), 0.0)].into_iter().chain(self.pieces.iter().cloned());
+        Unigram::from(pieces.collect(), Some(0), false).expect("the unknown piece is in the list")
     }
+}
 
-    pub(crate) fn to_json(&self) -> serde_json::Value {
-        serde_json::to_value(&self.stored).expect("a vocabulary is plain data")
-    }
+/// Builds the step that replaces each match of a regular expression.
+pub(crate) fn replace(pattern: &str, with: &str) -> NormalizerWrapper {
+    Replace::new(ReplacePattern::Regex(pattern.into()), with).expect("a valid pattern").into()
+}
 
-    pub(crate) fn size(&self) -> usize {
-        self.stored.tokens.len()
-    }
+// What follows is the part of `sentencepiece_model.proto` that decides how text is cut.
 
-    pub(crate) fn special_tokens(&self) -> SpecialTokens {
-        self.stored.special_tokens
-    }
+const UNIGRAM: i32 = 1;
+const NORMAL: i32 = 1;
+const USER_DEFINED: i32 = 4;
 
-    /// A text may start with a token such as `>>deu<<`, which picks a model's target language.
-    pub(crate) fn encode(&self, text: &str, side: Side) -> Vec<u32> {
-        let tag = (text.starts_with(">>").then(|| text.split_inclusive("<<").next()).flatten())
-            .filter(|tag| self.ids.contains_key(*tag) && tag.ends_with("<<"));
-        let pieces = self.segmenters[side.index()].split(&text[tag.map_or(0, str::len)..]);
-        let id = |piece: &str| self.ids.get(piece).copied().unwrap_or(self.unknown);
-        tag.into_iter().chain(pieces.iter().map(String::as_str)).map(id).collect()
-    }
+#[derive(Message)]
+struct ModelProto {
+    #[prost(message, repeated, tag = 1)]
+    pieces: Vec<Piece>,
+    #[prost(message, optional, tag = 2)]
+    trainer: Option<TrainerSpec>,
+    #[prost(message, optional, tag = 3)]
+    normalizer: Option<NormalizerSpec>,
+}
 
-    /// Leaves out `<unk>` and the special tokens.
-    pub(crate) fn decode(&self, ids: &[u32]) -> String {
-        let special = self.special_tokens().ids();
-        let shown = ids.iter().filter(|&id| *id != self.unknown && !special.contains(id));
-        let text: String =
-            shown.filter_map(|&id| self.stored.tokens.get(id as usize).cloned()).collect();
-        text.replace(SPACE, " ").trim().to_owned()
-    }
+#[derive(Message)]
+struct Piece {
+    #[prost(string, optional, tag = 1)]
+    text: Option<String>,
+    #[prost(float, optional, tag = 2)]
+    score: Option<f32>,
+    #[prost(int32, optional, tag = 3, default = 1)]
+    kind: Option<i32>,
+}
+
+#[derive(Message)]
+struct TrainerSpec {
+    #[prost(int32, optional, tag = 3, default = 1)]
+    model_type: Option<i32>,
+    #[prost(bool, optional, tag = 24)]
+    treat_whitespace_as_suffix: Option<bool>,
+    #[prost(bool, optional, tag = 35)]
+    byte_fallback: Option<bool>,
+}
+
+#[derive(Message)]
+struct NormalizerSpec {
+    #[prost(bytes = "vec", optional, tag = 2)]
+    precompiled_charsmap: Option<Vec<u8>>,
+    #[prost(bool, optional, tag = 3, default = true)]
+    add_dummy_prefix: Option<bool>,
+    #[prost(bool, optional, tag = 4, default = true)]
+    remove_extra_whitespaces: Option<bool>,
+    #[prost(bool, optional, tag = 5, default = true)]
+    escape_whitespaces: Option<bool>,
 }

@@ -6,7 +6,7 @@ use mmt_dialogue::{Error, Result, Side};
 use mmt_spec::SpecialTokens;
 use sha2::{Digest, Sha256};
 
-use crate::{SentencePiece, bpe::Bpe};
+use crate::{Bpe, MarianTokenizer, charsmap};
 
 /// No text encodes to a special token.
 #[derive(Clone)]
@@ -18,7 +18,7 @@ pub struct Tokenizer {
 #[derive(Clone)]
 enum Kind {
     Learnt(Box<Bpe>),
-    Imported(Box<SentencePiece>),
+    Imported(Box<MarianTokenizer>),
 }
 
 impl From<Bpe> for Tokenizer {
@@ -27,9 +27,9 @@ impl From<Bpe> for Tokenizer {
     }
 }
 
-impl From<SentencePiece> for Tokenizer {
-    fn from(pieces: SentencePiece) -> Self {
-        Self { kind: Kind::Imported(pieces.into()), digest: OnceLock::new() }
+impl From<MarianTokenizer> for Tokenizer {
+    fn from(marian: MarianTokenizer) -> Self {
+        Self { kind: Kind::Imported(marian.into()), digest: OnceLock::new() }
     }
 }
 
@@ -43,8 +43,9 @@ impl Tokenizer {
     pub fn load(path: &Path) -> Result<Self> {
         let json = serde_json::from_slice(&fs::read(path).map_err(Error::io(path))?)
             .map_err(|cause| Error::in_file(path, format_args!("not a tokenizer: {cause}")))?;
-        let tokenizer = if SentencePiece::wrote(&json) {
-            SentencePiece::from_json(&json).map(Self::from)
+        charsmap::check_all(&json).map_err(|cause| Error::in_file(path, cause))?;
+        let tokenizer = if MarianTokenizer::wrote(&json) {
+            MarianTokenizer::from_json(&json).map(Self::from)
         } else {
             Bpe::from_json(&json).map(Self::from)
         };
@@ -61,25 +62,26 @@ impl Tokenizer {
     }
 
     fn to_file(&self) -> String {
-        let json = match &self.kind {
-            Kind::Learnt(bpe) => bpe.to_json().expect("a vocabulary is plain data"),
-            Kind::Imported(pieces) => pieces.to_json(),
-        };
-        format!("{json:#}")
+        match &self.kind {
+            Kind::Learnt(bpe) => {
+                format!("{:#}", bpe.to_json().expect("a vocabulary is plain data"))
+            }
+            Kind::Imported(marian) => marian.to_file().to_owned(),
+        }
     }
 
     /// The number of tokens, special ones included.
     pub fn size(&self) -> usize {
         match &self.kind {
             Kind::Learnt(bpe) => bpe.size(),
-            Kind::Imported(pieces) => pieces.size(),
+            Kind::Imported(marian) => marian.size(),
         }
     }
 
     pub fn special_tokens(&self) -> SpecialTokens {
         match &self.kind {
             Kind::Learnt(_) => SpecialTokens::default(),
-            Kind::Imported(pieces) => pieces.special_tokens(),
+            Kind::Imported(marian) => marian.special_tokens(),
         }
     }
 
@@ -91,7 +93,7 @@ impl Tokenizer {
     pub fn encode(&self, text: &str, side: Side) -> Result<Vec<u32>> {
         match &self.kind {
             Kind::Learnt(bpe) => bpe.encode(text),
-            Kind::Imported(pieces) => Ok(pieces.encode(text, side)),
+            Kind::Imported(marian) => marian.encode(text, side),
         }
     }
 
@@ -99,7 +101,7 @@ impl Tokenizer {
     pub fn decode(&self, ids: &[u32]) -> String {
         match &self.kind {
             Kind::Learnt(bpe) => bpe.decode(ids),
-            Kind::Imported(pieces) => pieces.decode(ids),
+            Kind::Imported(marian) => marian.decode(ids),
         }
     }
 

@@ -6,7 +6,7 @@ use super::{Hypothesis, Search};
 
 /// Each hypothesis that ends narrows the beam by one, so a beam of one is greedy search.
 pub(super) struct Beam {
-    /// Likeliest first, and all of one length.
+    /// These all have one length, and the likeliest comes first.
     live: Vec<Prefix>,
     /// How many hypotheses may still end.
     width: usize,

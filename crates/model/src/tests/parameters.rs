@@ -8,14 +8,20 @@ fn values<'a>(model: &Model, flat: &'a [f32], name: &str) -> &'a [f32] {
 
 #[test]
 fn counts_match_the_papers() {
-    let count = |shape, vocabulary_size| {
-        Model::new(Config { shape, vocabulary_size, ..plain(config(Norm::Post)) }).parameter_count()
+    let count = |shape: mmt_spec::Model, vocabulary_size| {
+        Model::new(Config {
+            architecture: shape.into(),
+            vocabulary_size,
+            ..plain(config(Norm::Post))
+        })
+        .parameter_count()
     };
     let base = mmt_spec::Model { tie_output: true, output_bias: false, ..Default::default() };
     let big = mmt_spec::Model { width: 1024, ffn: 4096, heads: 16, ..base.clone() };
     // Bao et al.'s PRIMARY has 63M and their multi-encoder 83M, in their Table 2.
     let shape = mmt_spec::Model { norm: Norm::Pre, ..base.clone() };
-    let primary = Config { shape, vocabulary_size: 36_628, ..plain(config(Norm::Pre)) };
+    let primary =
+        Config { architecture: shape.into(), vocabulary_size: 36_628, ..plain(config(Norm::Pre)) };
     let context = Some(Context { encoder: ContextEncoder::MultiEncoder, turns: 1 });
     let millions = |config| (Model::new(config).parameter_count() as f64 / 1e6).round();
     assert_eq!([primary.clone(), Config { context, ..primary }].map(millions), [63.0, 83.0]);
@@ -32,7 +38,8 @@ fn every_parameter_gets_a_gradient() {
     for (config, kernels) in
         configs.flat_map(|config| KERNELS.map(|kernels| (config.clone(), kernels)))
     {
-        let (model, which) = (Model::new(config.clone()), (config.context, config.shape.norm));
+        let (model, which) =
+            (Model::new(config.clone()), (config.context, config.architecture.shape.norm));
         let text = Text::new(&model);
         let shard =
             if config.heads == Heads::default() { text.chats() } else { text.stage_three(3) };
@@ -65,7 +72,12 @@ fn every_parameter_gets_a_gradient() {
 fn each_dropout_rate_acts_in_training_only() {
     let loss = |[dropout, attention_dropout, relu_dropout]: [f32; 3], tape| {
         let mut config = config(Norm::Post);
-        config.shape = mmt_spec::Model { dropout, attention_dropout, relu_dropout, ..config.shape };
+        config.architecture.shape = mmt_spec::Model {
+            dropout,
+            attention_dropout,
+            relu_dropout,
+            ..config.architecture.shape
+        };
         let model = Model::new(config);
         let tape = record(&model, &Text::new(&model).stage_three(3), tape);
         let mut engine = engine(&model, &model.initial_weights(1), Kernels::Fused);
@@ -81,7 +93,8 @@ fn each_dropout_rate_acts_in_training_only() {
 #[test]
 fn initial_weights_have_the_stated_spread() {
     let mut config = config(Norm::Post);
-    (config.shape.width, config.shape.ffn, config.vocabulary_size) = (64, 256, 300);
+    (config.architecture.shape.width, config.architecture.shape.ffn, config.vocabulary_size) =
+        (64, 256, 300);
     let model = Model::new(config);
     let weights = model.initial_weights(1);
     let glorot = (2.0f32 / (64.0 + 256.0)).sqrt();

@@ -67,8 +67,8 @@ fn post_norm_matches_pytorch() {
 #[ignore = "needs MMT_TEST_PYTHON, a Python with PyTorch and safetensors"]
 fn pre_norm_with_a_tied_output_and_the_other_heads_matches_pytorch() {
     let mut config = config(Norm::Pre);
-    (config.shape.tie_output, config.shape.output_bias) = (true, false);
-    config.shape.activation = mmt_spec::Activation::Gelu;
+    (config.architecture.shape.tie_output, config.architecture.shape.output_bias) = (true, false);
+    config.architecture.shape.activation = mmt_spec::Activation::Gelu;
     config.heads = Heads { utterance: Some(Head::Product), speaker: Some(Head::Linear) };
     check_parity(config);
 }
@@ -77,7 +77,8 @@ fn pre_norm_with_a_tied_output_and_the_other_heads_matches_pytorch() {
 #[ignore = "needs MMT_TEST_PYTHON, a Python with PyTorch and safetensors"]
 fn one_layer_matches_pytorch() {
     let mut config = config(Norm::Pre);
-    (config.shape.layers, config.shape.activation) = (1, mmt_spec::Activation::Swish);
+    (config.architecture.shape.layers, config.architecture.shape.activation) =
+        (1, mmt_spec::Activation::Swish);
     check_parity(config);
 }
 

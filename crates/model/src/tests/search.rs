@@ -14,7 +14,7 @@ fn talkative_weights(model: &Model, seed: u64, eos_bias: f32) -> Vec<f32> {
     weights
 }
 
-/// Of each token after `prefix`, by the training pass.
+/// Scores each token after `prefix`, by the training pass.
 fn next_log_probabilities(
     model: &Model,
     engine: &mut dyn Engine,
@@ -23,7 +23,7 @@ fn next_log_probabilities(
 ) -> Vec<f32> {
     let sample = Translation { row: row.clone(), target: prefix };
     let logits = crate::peer::logits(model, engine, sample).unwrap();
-    let logits = &logits[prefix.len() * model.config().vocabulary_size..];
+    let logits = &logits[prefix.len() * model.config().output_size()..];
     let log_sum = logits.iter().map(|logit| logit.exp()).sum::<f32>().ln();
     logits.iter().map(|logit| logit - log_sum).collect()
 }
@@ -90,20 +90,49 @@ fn a_beam_of_one_is_greedy() {
     }
 }
 
-#[test]
-fn special_tokens_at_the_end_of_the_vocabulary_are_never_generated() {
-    let special_tokens = mmt_spec::SpecialTokens { pad: 38, bos: 38, eos: EOS, sep: 39, cls: 40 };
+/// Has Marian's order of tokens, with the output bias of `tokens` set to `bias`.
+fn marian(unk: u32, tokens: Range<usize>, bias: f32) -> (Model, Box<dyn Engine>) {
+    let special_tokens =
+        mmt_spec::SpecialTokens { pad: 38, bos: 38, eos: EOS, sep: 39, cls: 40, unk: Some(unk) };
     let model = Model::new(Config { special_tokens, ..config(Norm::Post) });
-    let rows = [Row { context: Vec::new(), utterance: &[7, 8, 9] }];
+    let mut weights = talkative_weights(&model, 1, 2.0);
+    let (_, biases) = model.layout().params().find(|param| param.0 == "output.bias").unwrap();
+    weights[biases.range()][tokens].fill(bias);
+    let engine = engine(&model, &weights, Kernels::Fused);
+    (model, engine)
+}
+
+#[test]
+fn appended_special_tokens_take_no_part_in_training_scoring_or_search() {
+    let row = Row { context: Vec::new(), utterance: &[7, 8, 9] };
     let [tempted, deterred] = [20.0, -20.0].map(|bias| {
-        let mut weights = talkative_weights(&model, 1, 2.0);
-        weights[model.output.bias.unwrap().range()][38..].fill(bias);
-        let mut engine = engine(&model, &weights, Kernels::Fused);
-        let search = Search { beam: 1, length_penalty: 0.0 };
-        model.translate(&mut *engine, &rows, search).unwrap().remove(0).tokens
+        let (model, mut engine) = marian(1, 38..41, bias);
+        let search = Search { beam: 3, length_penalty: 0.6 };
+        let found = model.translate(&mut *engine, std::slice::from_ref(&row), search).unwrap();
+        let score = log_probability(&model, &mut *engine, &row, &[10, 11]);
+        let mut tape = Tape::without_dropout();
+        let sample = Translation { row: row.clone(), target: &[10, 11] };
+        model.translation_loss(&mut tape, &[sample], 0.1, SUM);
+        (found, score, engine.gradient(&[tape]).unwrap())
     });
-    assert!(!deterred.is_empty());
-    assert_eq!(tempted, deterred);
+    assert!(!deterred.0[0].tokens.is_empty());
+    assert!(tempted == deterred);
+}
+
+#[test]
+fn the_unknown_token_keeps_its_probability_and_is_never_generated() {
+    let rows = [Row { context: Vec::new(), utterance: &[7, 8, 9] }];
+    // The kernels ban the first of these, and the beam the second.
+    for unk in [1, 35] {
+        let [tempted, deterred] = [20.0, -20.0].map(|bias| {
+            let (model, mut engine) = marian(unk as u32, unk..unk + 1, bias);
+            let search = Search { beam: 1, length_penalty: 0.0 };
+            model.translate(&mut *engine, &rows, search).unwrap().remove(0)
+        });
+        assert!(!deterred.tokens.is_empty());
+        assert_eq!(tempted.tokens, deterred.tokens);
+        assert!(tempted.log_probability < deterred.log_probability - 10.0);
+    }
 }
 
 #[test]
@@ -146,8 +175,8 @@ fn a_wide_beam_finds_what_exhaustive_search_does() {
 #[test]
 fn a_sentence_translates_the_same_alone_and_in_any_batch() {
     let mut config = config(Norm::Post);
-    (config.shape.width, config.shape.ffn) = (128, 512);
-    (config.shape.layers, config.shape.decoder_layers) = (2, 2);
+    (config.architecture.shape.width, config.architecture.shape.ffn) = (128, 512);
+    (config.architecture.shape.layers, config.architecture.shape.decoder_layers) = (2, 2);
     let model = Model::new(config);
     let mut engine = engine(&model, &talkative_weights(&model, 1, 3.0), Kernels::Fused);
     let text = Text::new(&model);
@@ -168,7 +197,7 @@ fn a_sentence_translates_the_same_alone_and_in_any_batch() {
 #[test]
 fn empty_and_overlong_input_is_translated_within_the_limits() {
     let mut config = config(Norm::Pre);
-    (config.shape.layers, config.shape.decoder_layers) = (1, 1);
+    (config.architecture.shape.layers, config.architecture.shape.decoder_layers) = (1, 1);
     let model = Model::new(config);
     let mut engine = engine(&model, &talkative_weights(&model, 1, -50.0), Kernels::Fused);
     let long = &Text::new(&model).0[..3 * MAX_ROW];

@@ -1,16 +1,72 @@
-//! What a Hugging Face folder says of its model.
+//! Marian, the family of the OPUS-MT models.
 
-use std::{fs, path::Path};
+use std::path::Path;
 
-use mmt_spec::{Activation, Languages, Model as Shape, Norm, SpecialTokens};
+use mmt_model::{Architecture, EmbeddingScale, Positions};
+use mmt_spec::{Activation, Model as Shape, Norm, SpecialTokens};
+use mmt_tokenizer::{MarianTokenizer, Tokenizer};
 use serde::Deserialize;
-use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use crate::{Error, Result};
+use super::Family;
+use crate::{Error, Result, folder};
 
-pub(crate) const FILE: &str = "config.json";
-const TOKENIZER_FILE: &str = "tokenizer_config.json";
+pub(super) const FAMILY: Family = Family {
+    model_type: "marian",
+    read,
+    can_express,
+    names: &[
+        ("embedding.words.weight", &["model.shared.weight"]),
+        ("output.bias", &["final_logits_bias"]),
+        (
+            "*.*.attention.qkv.*",
+            &[
+                "model.*.layers.*.self_attn.q_proj.*",
+                "model.*.layers.*.self_attn.k_proj.*",
+                "model.*.layers.*.self_attn.v_proj.*",
+            ],
+        ),
+        ("*.*.attention.output.*", &["model.*.layers.*.self_attn.out_proj.*"]),
+        ("*.*.attention.norm.*", &["model.*.layers.*.self_attn_layer_norm.*"]),
+        ("*.*.cross_attention.query.*", &["model.*.layers.*.encoder_attn.q_proj.*"]),
+        (
+            "*.*.cross_attention.kv.*",
+            &["model.*.layers.*.encoder_attn.k_proj.*", "model.*.layers.*.encoder_attn.v_proj.*"],
+        ),
+        ("*.*.cross_attention.output.*", &["model.*.layers.*.encoder_attn.out_proj.*"]),
+        ("*.*.cross_attention.norm.*", &["model.*.layers.*.encoder_attn_layer_norm.*"]),
+        ("*.*.ffn.expand.*", &["model.*.layers.*.fc1.*"]),
+        ("*.*.ffn.contract.*", &["model.*.layers.*.fc2.*"]),
+        ("*.*.ffn.norm.*", &["model.*.layers.*.final_layer_norm.*"]),
+    ],
+    aliases: &[
+        ("model.encoder.embed_tokens.weight", "model.shared.weight"),
+        ("model.decoder.embed_tokens.weight", "model.shared.weight"),
+        ("lm_head.weight", "model.shared.weight"),
+    ],
+    row_vectors: &["final_logits_bias"],
+    computed: &["model.*.embed_positions.weight"],
+};
+
+fn read(dir: &Path, config: Value) -> Result<(Architecture, Tokenizer)> {
+    let refuse = |problem| Error::in_file(&dir.join(folder::CONFIG), problem);
+    let marian = Marian::parse(config).map_err(refuse)?;
+    let tokenizer = MarianTokenizer::import(dir, marian.vocab_size, marian.special_tokens())
+        .map_err(|cause| Error::Input(cause.to_string()))?;
+    Ok((architecture(marian.shape(), marian.embedding_scale()), tokenizer.into()))
+}
+
+fn can_express(other: &Architecture) -> bool {
+    *other == architecture(other.shape.clone(), other.embedding_scale)
+}
+
+/// Fills in what all models of the family have in common.
+fn architecture(shape: Shape, embedding_scale: EmbeddingScale) -> Architecture {
+    let (norm, norm_epsilon) = (Norm::Post, NORM_EPSILON);
+    let shape = Shape { norm, norm_epsilon, tie_output: true, output_bias: true, ..shape };
+    Architecture { embedding_scale, positions: Positions::ConcatenatedSinusoids, ..shape.into() }
+}
+
 const MAX_TOKENS: usize = 1 << 22;
 /// PyTorch's default, which `transformers` keeps.
 const NORM_EPSILON: f32 = 1e-5;
@@ -18,8 +74,8 @@ const NORM_EPSILON: f32 = 1e-5;
 /// `MarianConfig` of `transformers`.
 #[derive(Deserialize)]
 #[serde(default)]
-pub(crate) struct Marian {
-    pub vocab_size: usize,
+struct Marian {
+    vocab_size: usize,
     decoder_vocab_size: Option<usize>,
     d_model: usize,
     encoder_layers: usize,
@@ -32,7 +88,7 @@ pub(crate) struct Marian {
     dropout: f32,
     attention_dropout: f32,
     activation_dropout: f32,
-    pub scale_embedding: bool,
+    scale_embedding: bool,
     pad_token_id: u32,
     decoder_start_token_id: u32,
     eos_token_id: u32,
@@ -47,7 +103,7 @@ enum Function {
     Swish,
 }
 
-/// That class's defaults, which a file may leave out.
+/// These are that class's defaults, which a file may leave out.
 impl Default for Marian {
     fn default() -> Self {
         Self {
@@ -73,14 +129,7 @@ impl Default for Marian {
 }
 
 impl Marian {
-    pub fn read(folder: &Path) -> Result<Self> {
-        let path = folder.join(FILE);
-        let json: Value = read_json(&path)?;
-        if json["model_type"] != "marian" {
-            let problem =
-                format!("model_type is {}, and mmt imports \"marian\"", json["model_type"]);
-            return Err(Error::in_file(&path, problem));
-        }
+    fn parse(json: Value) -> Result<Self, String> {
         let variants = [
             ("share_encoder_decoder_embeddings", false),
             ("tie_word_embeddings", false),
@@ -92,11 +141,11 @@ impl Marian {
         if let Some((key, value)) =
             variants.into_iter().find(|&(key, value)| json[key] == json!(value))
         {
-            return Err(Error::in_file(&path, format!("mmt does not support {key}: {value}")));
+            return Err(format!("mmt does not support {key}: {value}"));
         }
         let marian: Self =
-            serde_path_to_error::deserialize(json).map_err(|cause| Error::in_file(&path, cause))?;
-        marian.check().map_err(|problem| Error::in_file(&path, problem))?;
+            serde_path_to_error::deserialize(json).map_err(|cause| cause.to_string())?;
+        marian.check()?;
         Ok(marian)
     }
 
@@ -125,13 +174,17 @@ impl Marian {
     }
 
     /// `<sep>` and `[cls]` follow the model's own tokens, which thus keep their ids.
-    pub fn special_tokens(&self) -> SpecialTokens {
+    fn special_tokens(&self) -> SpecialTokens {
         let sep = self.vocab_size as u32;
         let (pad, bos, eos) = (self.pad_token_id, self.decoder_start_token_id, self.eos_token_id);
-        SpecialTokens { pad, bos, eos, sep, cls: sep + 1 }
+        SpecialTokens { pad, bos, eos, sep, cls: sep + 1, unk: None }
     }
 
-    pub fn shape(&self) -> Shape {
+    fn embedding_scale(&self) -> EmbeddingScale {
+        if self.scale_embedding { EmbeddingScale::SqrtWidth } else { EmbeddingScale::One }
+    }
+
+    fn shape(&self) -> Shape {
         Shape {
             width: self.d_model,
             ffn: self.encoder_ffn_dim,
@@ -141,45 +194,12 @@ impl Marian {
             dropout: self.dropout,
             attention_dropout: self.attention_dropout,
             relu_dropout: self.activation_dropout,
-            norm: Norm::Post,
-            norm_epsilon: NORM_EPSILON,
             activation: match self.activation_function {
                 Function::Relu => Activation::Relu,
                 Function::Gelu => Activation::Gelu,
                 Function::Swish => Activation::Swish,
             },
-            // mmt always scales its embedding, so an unscaled one is shrunk, and the output's is not.
-            tie_output: self.scale_embedding,
-            output_bias: true,
+            ..Shape::default()
         }
     }
-}
-
-/// A model's languages, as far as they are known.
-#[derive(Clone, Debug, Default, Deserialize)]
-pub struct NamedLanguages {
-    #[serde(rename = "source_lang")]
-    pub source: Option<String>,
-    #[serde(rename = "target_lang")]
-    pub target: Option<String>,
-}
-
-impl NamedLanguages {
-    pub(crate) fn or_those_of(self, folder: &Path) -> Result<Languages> {
-        let path = folder.join(TOKENIZER_FILE);
-        let theirs: Self = if path.exists() { read_json(&path)? } else { Self::default() };
-        match (self.source.or(theirs.source), self.target.or(theirs.target)) {
-            (Some(source), Some(target)) if source != target => Ok(Languages { source, target }),
-            _ => Err(Error::in_file(
-                &path,
-                "does not name two languages; give them with --source and --target",
-            )),
-        }
-    }
-}
-
-fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T> {
-    let text = fs::read_to_string(path).map_err(|cause| Error::in_file(path, cause))?;
-    serde_json::from_str(text.trim_start_matches('\u{feff}'))
-        .map_err(|cause| Error::in_file(path, cause))
 }
