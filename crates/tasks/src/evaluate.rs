@@ -1,9 +1,11 @@
 //! The task that translates and scores test data.
 
-use mmt_corpus::{Corpus, SpokenTurn};
+use mmt_corpus::{Corpus, Seen, SpokenTurn};
 use mmt_dialogue::Dialogue;
 use mmt_metrics::Settings;
-use mmt_spec::{ContextOrigin, EvaluateTask, Outcome, Role, Sample, Scores, Unscored, files};
+use mmt_spec::{
+    ContextOrigin, EvaluateTask, Outcome, Role, Sample, Scores, Unscored, UnseenScores, files,
+};
 use mmt_train::inputs::{model_dir, open_corpora};
 use mmt_train::{Error, Event, Inputs, Rank, Result, disk};
 use mmt_translate::{Search, Translator, Warnings, awaits_translation};
@@ -55,13 +57,39 @@ pub(crate) fn evaluate(task: &EvaluateTask, rank: Rank) -> Result<Outcome> {
         }
         let how = Settings::for_evaluation(settings, &task.languages.target);
         let scores = mmt_metrics::score(&translations, &[references], &how)?;
+        let unseen = (Seen::of_turns(&test.gold, inputs)?)
+            .map(|is_seen| unseen_scores(turns, &translations, &is_seen, &how))
+            .transpose()?;
         let samples = samples(turns, &translations);
-        outcome.scores.insert(name.clone(), Scores { context, samples, ..scores });
+        outcome.scores.insert(name.clone(), Scores { context, unseen, samples, ..scores });
     }
     report(Event::Progress { done, total });
     let json = serde_json::to_string_pretty(&outcome.scores).expect("scores are plain data");
     disk::write(&output.join(files::SCORES), json + "\n")?;
     Ok(outcome)
+}
+
+/// `is_seen` has an entry for each turn of the corpus, in either language.
+fn unseen_scores(
+    turns: &[SpokenTurn],
+    translations: &[String],
+    is_seen: &[bool],
+    how: &Settings,
+) -> Result<UnseenScores> {
+    let (translations, references): (Vec<_>, Vec<_>) = (turns.iter().zip(translations))
+        .filter(|(turn, _)| !is_seen[turn.index])
+        .filter_map(|(turn, translation)| Some((translation, turn.reference?)))
+        .unzip();
+    let scores = (!translations.is_empty())
+        .then(|| mmt_metrics::score(&translations, &[references], how))
+        .transpose()?;
+    Ok(UnseenScores {
+        turns: translations.len() as u64,
+        out_of: turns.len() as u64,
+        bleu: scores.as_ref().map(|scores| scores.bleu),
+        chrf: scores.as_ref().map(|scores| scores.chrf),
+        ter: scores.as_ref().map(|scores| scores.ter),
+    })
 }
 
 /// A corpus to translate.

@@ -1,6 +1,6 @@
 //! Adam's counts of steps. The engine holds its moments.
 
-use mmt_ops::{Aged, Update};
+use mmt_ops::{ParamGroup, Update};
 use mmt_spec::Schedule;
 use serde::{Deserialize, Serialize};
 
@@ -33,7 +33,7 @@ impl AdamSteps {
     /// Counts a step, and gives its update and that update's exact rate.
     pub fn next_update(&mut self, recipe: &Recipe) -> (Update, f64) {
         self.steps += 1;
-        let mut ranges: Vec<Aged> = Vec::new();
+        let mut ranges: Vec<ParamGroup> = Vec::new();
         let mut is_neighbour = false;
         for ((name, param), steps) in recipe.model.layout().params().zip(&mut self.param_steps) {
             let is_trained = recipe.trains(name);
@@ -41,7 +41,7 @@ impl AdamSteps {
                 *steps += 1;
                 match ranges.last_mut().filter(|last| is_neighbour && last.steps == *steps) {
                     Some(last) => last.range.end = param.range().end,
-                    None => ranges.push(Aged { range: param.range(), steps: *steps }),
+                    None => ranges.push(ParamGroup { range: param.range(), steps: *steps }),
                 }
             }
             is_neighbour = is_trained;

@@ -4,7 +4,7 @@ use std::env;
 
 use mmt_corpus::{Batch, Corpus, Sampler, Sampling, held_out};
 use mmt_model::{Discrimination, Model, Task};
-use mmt_ops::{Aged, Meter, Part, Tape, Term, Update};
+use mmt_ops::{Meter, ParamGroup, Part, Tape, Term, Update};
 use mmt_spec::{ContextTurn, Role, Row, TaskKind, files};
 
 use crate::fixture::{Job, Run, Start};
@@ -48,7 +48,8 @@ fn control_accuracies(job: &Job, run: &Run) -> [f32; 2] {
         let mut tape = Tape::with_dropout(metrics.step);
         model.discrimination_loss(&mut tape, &samples.concat());
         let (_, first) = model.layout().params().next().unwrap();
-        let all = Aged { range: first.range().start..model.layout().size(), steps: metrics.step };
+        let all =
+            ParamGroup { range: first.range().start..model.layout().size(), steps: metrics.step };
         let update = Update {
             rate: metrics.learning_rate as f32,
             betas: task.optimizer.betas.map(|beta| beta as f32),

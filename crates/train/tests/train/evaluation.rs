@@ -3,6 +3,7 @@
 use std::fs;
 
 use mmt_dialogue::Dialogue;
+use mmt_metrics::Settings;
 use mmt_spec::files;
 use tempfile::TempDir;
 
@@ -44,4 +45,25 @@ fn every_sentence_of_a_long_turn_is_translated() {
     let (lines, _) = evaluate(&[Dialogue::pair("en", "Yes.", "Ja.")], &[test]);
     assert_ne!(lines[0], lines[2]);
     assert_eq!(lines[1], format!("{} ", lines[0]).repeat(200) + &lines[2]);
+}
+
+#[test]
+fn unseen_turns_are_scored_beside_the_whole() {
+    let stock = ("Thanks a lot for writing to us.", "Vielen Dank für Ihre Nachricht an uns.");
+    let fresh = [
+        ("Well, does the bag arrive on Friday or not?", "Nun, kommt die Tasche am Freitag?"),
+        ("It surely arrives on Monday, I think.", "Gewiss, sie kommt am Montag."),
+    ];
+    let mut test = chat(&[fresh[0], stock, fresh[1]]);
+    // A turn of the other party is not scored, but has an index in the corpus.
+    test.turns.insert(0, Dialogue::pair("de", "Guten Tag.", "Good day.").turns.remove(0));
+    let (lines, scores) = evaluate(&[Dialogue::pair("en", stock.0, stock.1)], &[test]);
+
+    let references = fresh.map(|(_, reference)| reference).to_vec();
+    let how = Settings::for_language("de");
+    let expected = mmt_metrics::score(&[&lines[0], &lines[2]], &[references], &how).unwrap();
+    let unseen = scores.unseen.unwrap();
+    assert_eq!((unseen.turns, unseen.out_of), (2, 3));
+    assert_eq!((unseen.bleu, unseen.chrf), (Some(expected.bleu), Some(expected.chrf)));
+    assert_ne!(expected.chrf, scores.chrf);
 }

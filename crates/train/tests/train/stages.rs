@@ -108,8 +108,8 @@ fn first_update<const N: usize>(set: &[&str], names: [&str; N]) -> (Update, [Opt
     let ages = names.map(|prefix| {
         let (_, param) =
             model.layout().params().find(|(name, _)| name.starts_with(prefix)).unwrap();
-        let aged = update.ranges.iter().find(|aged| aged.range.contains(&param.range().start));
-        aged.map(|aged| aged.steps)
+        let group = update.ranges.iter().find(|group| group.range.contains(&param.range().start));
+        group.map(|group| group.steps)
     });
     (update, ages)
 }
