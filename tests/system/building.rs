@@ -95,8 +95,8 @@ fn new_test_data_is_reported_as_a_leak_and_retrains_nothing_before_it_is_used() 
     cluster.json("submit job.yaml --wait");
     // The first two of the training chats.
     let leaking = "submit job.yaml --wait --set data.test.0.seed=3";
-    let [kept, excluded] = ["", "--set data.chat.0.exclude=test"]
-        .map(|more| cluster.json(&format!("{leaking} {more}")));
+    let [kept, excluded] =
+        ["--set decontaminate=false", ""].map(|more| cluster.json(&format!("{leaking} {more}")));
 
     let overlap = kept["overlap"].as_array().unwrap();
     let with_chat = overlap.iter().find(|found| found["training"] == "chat").unwrap();

@@ -48,7 +48,7 @@ fn stage_three_on_two_gpus_has_the_losses_of_the_cpu() {
 #[ignore = "needs a C++ compiler"]
 fn graphs_change_nothing() {
     // A graph is replayed only when a batch's shape comes again, as it does with few examples.
-    let job = Job::tiny(&["data.chat.0.dialogues=1", "data.extra.0.dialogues=3"]);
+    let job = Job::tiny(&["data.chat.0.dialogues=3", "data.extra.0.dialogues=3"]);
     let run = |graphs| {
         let replays = Arc::new(AtomicUsize::new(0));
         let open = |member: Member| -> OpenEngine {
@@ -68,6 +68,6 @@ fn graphs_change_nothing() {
         (run, replays.load(Relaxed))
     };
     let ((with_graphs, replays), (without, no_replays)) = (run(true), run(false));
-    assert!(replays >= 10 && no_replays == 0, "{replays} and {no_replays} graphs were replayed");
     with_graphs.assert_same_as(&without);
+    assert!(replays >= 10 && no_replays == 0, "{replays} and {no_replays} graphs were replayed");
 }

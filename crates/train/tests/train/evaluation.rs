@@ -51,8 +51,11 @@ fn every_sentence_of_a_long_turn_is_translated() {
 fn unseen_turns_are_scored_beside_the_whole() {
     let stock = ("Thanks a lot for writing to us.", "Vielen Dank für Ihre Nachricht an uns.");
     let fresh = [
-        ("Well, does the bag arrive on Friday or not?", "Nun, kommt die Tasche am Freitag?"),
-        ("It surely arrives on Monday, I think.", "Gewiss, sie kommt am Montag."),
+        (
+            "Well, does the bag arrive on Friday or not?",
+            "Nun, kommt die Tasche am Freitag oder nicht?",
+        ),
+        ("It surely arrives on Monday, I think.", "Sie kommt gewiss am Montag, denke ich."),
     ];
     let mut test = chat(&[fresh[0], stock, fresh[1]]);
     // A turn of the other party is not scored, but has an index in the corpus.
