@@ -1,5 +1,7 @@
 //! Finding the coordinator, and following a job on it.
 
+mod monitor;
+
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
@@ -8,8 +10,9 @@ use mmt_spec::Report;
 
 use crate::failure::{Failure, Result};
 use crate::local::{Coordinator, StateFolder};
-use crate::terminal::{own_name, shell_word};
+use crate::terminal::{note, own_name, shell_word};
 use crate::view::Progress;
+use monitor::{Monitor, connect_in_time};
 
 const DEFAULT_ADDRESS: &str = "127.0.0.1:7070";
 const DEFAULT_STATE: &str = ".mmt";
@@ -49,13 +52,8 @@ impl Target {
         if !state.has_jobs() {
             return Err(Failure::Input(format!("no `--local` job has run in {state}")));
         }
-        match state.try_lock()? {
-            Some(lock) => {
-                let reader = Coordinator::start(&state, lock)?;
-                Ok(Client { jobs: state.connect().await?, reader: Some(reader) })
-            }
-            None => Ok(state.connect().await?.into()),
-        }
+        let reader = state.try_lock()?.map(|lock| Coordinator::start(&state, lock)).transpose()?;
+        Ok(Client { jobs: connect_in_time(&format!("of {state}"), state.connect()).await?, reader })
     }
 
     pub async fn connect_to_cluster(&self) -> Result<Client> {
@@ -68,7 +66,9 @@ impl Target {
         };
         let address = self.coordinator.as_deref().unwrap_or(DEFAULT_ADDRESS);
         let token = Bearer::from_file(token_file)?;
-        Ok(Connection::open_trusting(address, token, &self.trust).await?.jobs().into())
+        let open =
+            async { Ok(Connection::open_trusting(address, token, &self.trust).await?.jobs()) };
+        Ok(connect_in_time(&format!("at {address}"), open).await?.into())
     }
 
     /// A command for the user to type, which reaches the same jobs as this one.
@@ -109,14 +109,29 @@ impl Client {
         self.reader.is_some()
     }
 
+    pub fn monitor(&self) -> Monitor {
+        Monitor::new(self.jobs.clone())
+    }
+
     pub async fn status(&mut self, job: &str) -> Result<JobStatus> {
-        Ok(self.jobs.status(JobRef { id: job.into() }).await?.into_inner())
+        let monitor = self.monitor();
+        Ok(monitor.during(self.jobs.status(JobRef { id: job.into() }), note).await?.into_inner())
     }
 
     /// Shows the job's progress until it ends, and gives its last status.
     pub async fn follow(&mut self, job: &str) -> Result<JobStatus> {
+        self.follow_until(job, |_| false).await
+    }
+
+    /// As [`Client::follow`], but it also stops at the first status for which `is_enough` holds.
+    pub async fn follow_until(
+        &mut self,
+        job: &str,
+        mut is_enough: impl FnMut(&JobStatus) -> bool,
+    ) -> Result<JobStatus> {
+        let mut is_last = |status: &JobStatus| is_enough(status) || status.state().has_ended();
         let status = self.status(job).await?;
-        if status.state().has_ended() {
+        if is_last(&status) {
             return Ok(status);
         }
         if self.is_dormant() {
@@ -126,7 +141,9 @@ impl Client {
         let mut progress = Progress::new();
         let mut lost_at = None;
         loop {
-            match self.watch(job, &mut progress, &mut lost_at).await {
+            let (monitor, notes) = (self.monitor(), progress.notes());
+            let watch = self.watch(job, &mut progress, &mut lost_at, &mut is_last);
+            match monitor.during(watch, notes).await {
                 Err(Failure::Unreachable(_)) if lost_at.is_none() => {
                     progress.note("Lost the coordinator; trying again");
                     lost_at = Some(Instant::now());
@@ -146,22 +163,27 @@ impl Client {
         job: &str,
         progress: &mut Progress,
         lost_at: &mut Option<Instant>,
+        is_last: &mut impl FnMut(&JobStatus) -> bool,
     ) -> Result<JobStatus> {
         let mut updates = self.jobs.watch(JobRef { id: job.into() }).await?.into_inner();
-        let mut reason = String::new();
+        let (mut reason, mut since) = (String::new(), Instant::now());
         loop {
-            let Ok(update) = tokio::time::timeout(NOTABLE_WAIT, updates.message()).await else {
+            if since.elapsed() >= NOTABLE_WAIT {
                 progress.explain_wait(&reason);
+            }
+            let Ok(update) = tokio::time::timeout(NOTABLE_WAIT, updates.message()).await else {
                 continue;
             };
             let status =
                 update?.ok_or(Failure::Unreachable("the coordinator has stopped".into()))?;
             *lost_at = None;
             progress.show(&status);
-            if status.state().has_ended() {
+            if is_last(&status) {
                 return Ok(status);
             }
-            reason = status.reason;
+            if status.reason != reason {
+                (reason, since) = (status.reason, Instant::now());
+            }
         }
     }
 }

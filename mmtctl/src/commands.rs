@@ -1,5 +1,6 @@
 //! Each command's options, and what it does.
 
+pub mod backup;
 pub mod certs;
 pub mod chat;
 pub mod coherence;
@@ -15,6 +16,7 @@ pub mod jobs;
 pub mod logs;
 pub mod models;
 pub mod ratings;
+mod references;
 mod runs;
 pub mod score;
 pub mod serve;

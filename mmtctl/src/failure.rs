@@ -31,7 +31,7 @@ impl Failure {
         Self::Input(message.to_string())
     }
 
-    /// For `map_err`: "cannot ACTION: CAUSE".
+    /// Gives a function for `map_err` that words an error as "cannot ACTION: CAUSE".
     pub fn cannot<E: Display>(action: impl Display) -> impl FnOnce(E) -> Self {
         move |cause| Self::Operation(format!("cannot {action}: {cause}"))
     }
@@ -97,6 +97,23 @@ impl From<Status> for Failure {
             Code::InvalidArgument | Code::NotFound | Code::OutOfRange => Self::Input(message),
             _ => Self::Operation(message),
         }
+    }
+}
+
+impl From<mmt_evaluation::Error> for Failure {
+    fn from(error: mmt_evaluation::Error) -> Self {
+        use mmt_evaluation::Error::*;
+        let remedy = match error {
+            Read(cause) => return cause.into(),
+            Invalid(_) | Metric(_) => return Self::input(error),
+            NoReferences(_) => "give --ref",
+            SeveralSources(_) => "give --language, the one to score translations into",
+            NoLanguage => "give --language",
+            NoContext { .. } => "give --ref dialogues, with --format",
+            Tokenized { .. } => "give --tokenized",
+            NotAKey { .. } => "give key.json first, then the sheets",
+        };
+        Self::Input(format!("{error}; {remedy}"))
     }
 }
 

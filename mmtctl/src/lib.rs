@@ -1,23 +1,42 @@
-//! The command line.
+//! `mmtctl`, the command line: it submits and follows jobs, downloads their results, and translates
+//! and scores with them.
+//!
+//! Each command has a module under `commands`, which holds its options, calls the crate that does
+//! the work, and prints the result. Whatever needs tensors runs in `mmt-worker`, as a child process.
+//! The program itself only calls [`main`]. Another program can run a command through [`run`]:
+//!
+//! ```
+//! use std::process::ExitCode;
+//!
+//! let folder = tempfile::tempdir()?;
+//! let init = ["mmtctl".as_ref(), "init".as_ref(), folder.path().as_os_str()];
+//! assert_eq!(mmtctl::run(init), ExitCode::SUCCESS);
+//! assert!(folder.path().join("job.yaml").exists());
+//! // It replaces no file, so a second time is bad usage.
+//! assert_eq!(mmtctl::run(init), ExitCode::from(2));
+//! # Ok::<(), std::io::Error>(())
+//! ```
 
 mod client;
 mod commands;
-mod comparison;
 mod failure;
 mod local;
+mod new_files;
+mod output_folder;
 mod table;
 mod tensorboard;
 mod terminal;
 mod view;
 
+use std::ffi::OsString;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use console::style;
 
 use commands::{
-    certs, chat, coherence, compare, contrast, data, download, gc, import, init, jobs, logs,
-    models, ratings, score, serve, submit, translate, workers,
+    backup, certs, chat, coherence, compare, contrast, data, download, gc, import, init, jobs,
+    logs, models, ratings, score, serve, submit, translate, workers,
 };
 use failure::{Failure, Result};
 
@@ -73,6 +92,8 @@ enum Command {
     Workers(workers::Args),
     /// Remove the artifacts that no job needs
     Gc(gc::Args),
+    /// Save a copy of the job store
+    Backup(backup::Args),
     /// Inspect, convert or fetch a corpus
     #[command(subcommand)]
     Data(data::Command),
@@ -102,9 +123,15 @@ enum Command {
     Completions { shell: clap_complete::Shell },
 }
 
-/// The whole program.
+/// Runs the command that this process was started with.
 pub fn main() -> ExitCode {
-    let Cli { command, global } = Cli::parse();
+    run(std::env::args_os())
+}
+
+/// Runs a command line, whose first word is the program's name. Help and errors of syntax end the
+/// process.
+pub fn run(words: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> ExitCode {
+    let Cli { command, global } = Cli::parse_from(words);
     let outcome = match command {
         Command::Init(args) => init::run(args, &global),
         Command::Submit(args) => block_on(submit::run(args, &global)),
@@ -116,6 +143,7 @@ pub fn main() -> ExitCode {
         Command::Download(args) => block_on(download::run(args, &global)),
         Command::Workers(args) => block_on(workers::run(args, &global)),
         Command::Gc(args) => block_on(gc::run(args, &global)),
+        Command::Backup(args) => block_on(backup::run(args, &global)),
         Command::Data(command) => data::run(command, &global),
         Command::Translate(args) => translate::run(args, &global),
         Command::Chat(models) => chat::run(models, &global),
@@ -128,7 +156,7 @@ pub fn main() -> ExitCode {
         Command::Import(args) => import::run(args, &global),
         Command::Certs(args) => certs::run(args, &global),
         Command::Schema => init::schema(),
-        Command::Completions { shell } => init::completions(shell),
+        Command::Completions { shell } => init::completions(shell, Cli::command()),
     };
     let Err(failure) = outcome else { return ExitCode::SUCCESS };
     if let Some(message) = failure.message() {

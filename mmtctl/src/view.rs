@@ -1,6 +1,7 @@
 //! What users read. All but the live views are functions from records to text.
 
 mod cluster;
+mod comparison;
 mod job;
 mod plan;
 mod progress;
@@ -14,13 +15,14 @@ use std::time::Duration;
 use console::measure_text_width;
 
 pub use cluster::{jobs, workers};
+pub use comparison::comparison;
 pub use job::{status, summary, try_model};
 pub use plan::plan;
 pub use progress::{Progress, Screen};
 
 use crate::terminal::one_line;
 
-/// Between two columns.
+/// The number of spaces between two columns.
 const GAP: usize = 2;
 
 /// Lines up cells in columns.
@@ -61,7 +63,7 @@ pub fn titled<const N: usize>(
     table(std::iter::once(titles).chain(rows))
 }
 
-/// "1 worker", "2 workers".
+/// A count and its noun, as in "1 worker" and "2 workers".
 pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

@@ -1,8 +1,11 @@
 //! What scripts rely on: output, and exit codes.
 
-use nix::sys::signal::Signal::SIGKILL;
+mod closed_pipes;
+mod files;
 
-use crate::cluster::Cluster;
+use nix::sys::signal::Signal::{SIGCONT, SIGKILL, SIGSTOP};
+
+use crate::cluster::{Cluster, daemon};
 use crate::harness::{Desk, assert_has, signal, until};
 
 #[test]
@@ -92,6 +95,26 @@ fn a_wrong_token_or_a_lost_coordinator_exits_with_3() {
     cluster.coordinator.0.wait().unwrap();
     assert_has(&cluster.fails(3, "status"), "cannot reach the coordinator");
     assert_has(&Desk::new().fails(3, "submit tiny.yaml"), "--local");
+}
+
+#[test]
+fn a_frozen_coordinator_is_reported_long_before_the_connection_gives_up() {
+    let cluster = Cluster::start(&[], 1);
+    cluster.ok("submit tiny.yaml");
+    let mut waiting = daemon(cluster.mmtctl("wait job-1"), &cluster.path("wait.log"));
+    let wait_for = |line| until(line, || cluster.read("wait.log").contains(line).then_some(()));
+    wait_for("Waiting:");
+
+    signal(cluster.coordinator.0.id(), SIGSTOP);
+    let error = cluster.fails(3, "status");
+    wait_for("does not answer");
+    signal(cluster.coordinator.0.id(), SIGCONT);
+    assert_has(&error, "does not answer; still trying");
+    assert_has(&error, "no answer in 10 s");
+
+    cluster.ok("cancel job-1");
+    assert_eq!(waiting.exit_code(), Some(1));
+    assert_has(&cluster.read("wait.log"), "was cancelled");
 }
 
 #[test]

@@ -122,6 +122,12 @@ fn jobs_compare_by_id_or_folder_without_their_data() {
     assert_has(&desk.fails(2, "compare one other-test"), "the test sets differ");
     assert_has(&desk.fails(2, "compare one --test valid"), "has not translated valid, only test");
 
+    // These translations lie beside a report that tells of none, so they are another job's.
+    let mut report: Value = desk.read("from-file/report.json").parse().unwrap();
+    report["scores"] = serde_json::json!({});
+    desk.write("from-file/report.json", report.to_string());
+    assert_has(&desk.fails(2, "compare from-file"), "from-file has no translations");
+
     // Without references, a test set is known by its sources.
     for folder in ["one", "other-test"] {
         let name = format!("{folder}/references/test.jsonl");
@@ -153,7 +159,7 @@ fn translations_that_keep_to_the_topic_are_more_coherent() {
     desk.write("off.txt", "Auto Motor\nPizza Teig\n".repeat(20));
     desk.write("on.txt", "Pizza Teig\nAuto Motor\n".repeat(20));
     let comparison = desk.json(
-        "coherence off.txt on.txt --ref test.jsonl --format jsonl --language de \
+        "coherence off.txt on.txt --ref test.jsonl --format jsonl --language deu \
          --train train.jsonl --train-format jsonl",
     );
     assert_eq!(names(&comparison), ["off.txt", "on.txt", "References"]);
@@ -196,6 +202,11 @@ fn a_model_prefers_the_references_that_it_learnt() {
     let row = &results["systems"][0];
     assert_eq!([&results["turns"], &results["pairs"], &row["prefers_correct"]], [4, 3, 3]);
     assert!(row["bleu_correct"].as_f64() > row["bleu_incorrect"].as_f64(), "{row}");
+    desk.write("spelt.jsonl", desk.read("right.jsonl").replace(r#""en""#, r#""en-GB""#));
+    assert_eq!(
+        contrast("--ref spelt.jsonl --incorrect wrong.bpe --tokenized --language DE"),
+        results
+    );
     let swapped = contrast("--ref wrong.jsonl --incorrect right.jsonl");
     assert_eq!(swapped["systems"][0]["prefers_correct"], 0);
 

@@ -105,6 +105,22 @@ fn sheets_read_alike_however_they_were_saved() {
 }
 
 #[test]
+fn a_key_is_read_in_either_version_and_a_newer_one_is_refused() {
+    let desk = desk_with_sheets();
+    desk.write("1.csv", save(&rate(&desk, 1, ["0", "1"]), b','));
+    let key = desk.read("sheets/key.json");
+    assert_has(&key, r#""format_version": 2"#);
+    desk.write("old.json", key.replace(r#""format_version": 2"#, r#""version": 1"#));
+    desk.write("new.json", key.replace(r#""format_version": 2"#, r#""format_version": 3"#));
+    assert_eq!(
+        desk.json("ratings read old.json 1.csv"),
+        desk.json("ratings read sheets/key.json 1.csv")
+    );
+    assert_has(&desk.fails(2, "ratings read new.json 1.csv"), "new.json has format version 3");
+    assert_has(&desk.fails(2, "ratings read 1.csv old.json"), "give key.json first");
+}
+
+#[test]
 fn sheets_with_a_slip_are_refused() {
     let desk = desk_with_sheets();
     let slips: [(fn(&mut Sheet), _); 6] = [

@@ -72,12 +72,33 @@ fn lines_and_dialogues_score_alike() {
 }
 
 #[test]
+fn a_language_is_the_same_in_any_spelling() {
+    let desk = Desk::new();
+    let chats = |text, [en, de]: [&str; 2]| {
+        let spelt = chat("d2", [text, "Here."]).replace(r#""en""#, en).replace(r#""de""#, de);
+        chat("d1", [text, "Here."]) + &spelt
+    };
+    desk.write("ref.jsonl", chats("Wo ist sie denn jetzt", [r#""en-US""#, r#""DE""#]));
+    desk.write("hyp.jsonl", chats("Wo ist sie denn nun", [r#""eng""#, r#""de_DE""#]));
+    let scores = desk.json("score --hyp hyp.jsonl --ref ref.jsonl --format jsonl --language deu");
+    assert_eq!(rounded(&scores, &["bleu", "ter"]), "66.8740 20.0000");
+
+    // One character in seven is wrong, whether the language is named or left to be seen.
+    desk.write("hyp.txt", "我们今天去学校");
+    desk.write("ref.txt", "我们明天去学校");
+    for option in ["--language zho", "--language yue", "--language ZH", ""] {
+        let scores = desk.json(&format!("score --hyp hyp.txt --ref ref.txt {option}"));
+        assert_eq!(rounded(&scores, &["bleu", "ter"]), "48.8923 14.2857", "{option}");
+    }
+}
+
+#[test]
 fn files_that_do_not_line_up_are_refused() {
     let desk = Desk::new();
     desk.write("one.txt", "a\n");
     desk.write("two.txt", "a\nb\n");
     desk.write("d1.jsonl", chat("d1", ["a", "b"]));
-    desk.write("d2.jsonl", chat("d2", ["a", "b"]));
+    desk.write("d2.jsonl", chat("d2", ["a", "b"]).replace("Where", "What"));
     for (options, message) in [
         ("--hyp one.txt --ref two.txt", "one.txt has 1 translation, and two.txt has 2 references"),
         ("--hyp one.txt --ref d1.jsonl --format jsonl", "give --language"),

@@ -1,20 +1,18 @@
-//! `certs`.
+//! `certs`: makes a certificate authority, and a certificate for a coordinator.
 
-use std::fs::{self, File};
-use std::io::Write;
-use std::os::unix::fs::OpenOptionsExt;
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use rcgen::{
-    BasicConstraints, CertificateParams, DnType, ExtendedKeyUsagePurpose, IsCa, Issuer, KeyPair,
-    KeyUsagePurpose,
+    BasicConstraints, Certificate, CertificateParams, DnType, ExtendedKeyUsagePurpose, IsCa,
+    Issuer, KeyPair, KeyUsagePurpose,
 };
 use serde_json::json;
 
-use super::download::create_folder;
 use crate::Global;
 use crate::failure::{Failure, Result};
+use crate::new_files::{self, NewFile};
 use crate::terminal::{print, print_json, printable, shell_word};
 
 const CA: [&str; 2] = ["ca.pem", "ca.key"];
@@ -39,23 +37,16 @@ pub fn run(args: Args, global: &Global) -> Result {
     let paths = |names: [&str; 2]| names.map(|name| args.folder.join(name));
     let (ca, own) = (paths(CA), paths(COORDINATOR));
     let has_ca = ca.iter().all(|path| path.exists());
-    let mut wanted = own.iter().chain(ca.iter().filter(|_| !has_ca));
-    if let Some(taken) = wanted.find(|path| path.symlink_metadata().is_ok()) {
-        return Err(Failure::Input(format!(
-            "{} exists already; move it away, or choose another folder",
-            taken.display()
-        )));
-    }
-
     let failed = || Failure::cannot("make a certificate");
     let ca_key = if has_ca { read_key(&ca[1])? } else { KeyPair::generate().map_err(failed())? };
-    create_folder(&args.folder)?;
+    let mut files = Vec::new();
     if !has_ca {
-        save(&ca, &authority().self_signed(&ca_key).map_err(failed())?.pem(), &ca_key)?;
+        files.extend(pem_files(&ca, &authority().self_signed(&ca_key).map_err(failed())?, &ca_key));
     }
     let (key, issuer) = (KeyPair::generate().map_err(failed())?, Issuer::new(authority(), ca_key));
     let certificate = server(&args).and_then(|server| server.signed_by(&key, &issuer));
-    save(&own, &certificate.map_err(failed())?.pem(), &key)?;
+    files.extend(pem_files(&own, &certificate.map_err(failed())?, &key));
+    new_files::write_all(&files)?;
 
     let [ca, certificate, key] = [&ca[0], &own[0], &own[1]].map(|path| path.display().to_string());
     if global.json {
@@ -78,7 +69,7 @@ fn host(text: &str) -> std::result::Result<String, &'static str> {
     Err("give a host name or an IP address, with no scheme and no port")
 }
 
-/// The same every time, so that the key alone is enough to sign again.
+/// The CA has the same parameters every time, so that the key alone is enough to sign again.
 fn authority() -> CertificateParams {
     let mut params = CertificateParams::default();
     params.distinguished_name.push(DnType::CommonName, "mmt CA");
@@ -107,12 +98,9 @@ fn read_key(path: &Path) -> Result<KeyPair> {
     KeyPair::from_pem(&pem).map_err(Failure::cannot(cannot()))
 }
 
-fn save([certificate_file, key_file]: &[PathBuf; 2], certificate: &str, key: &KeyPair) -> Result {
-    let write = |path: &Path, text: &str, mode| {
-        let file = File::options().write(true).create_new(true).mode(mode).open(path);
-        file.and_then(|mut file| file.write_all(text.as_bytes()))
-            .map_err(Failure::cannot(format!("write {}", path.display())))
-    };
-    write(key_file, &key.serialize_pem(), 0o600)?;
-    write(certificate_file, certificate, 0o644)
+fn pem_files(paths: &[PathBuf; 2], certificate: &Certificate, key: &KeyPair) -> [NewFile; 2] {
+    [
+        NewFile::new(paths[0].clone(), certificate.pem()).with_mode(0o644),
+        NewFile::new(paths[1].clone(), key.serialize_pem()).with_mode(0o600),
+    ]
 }

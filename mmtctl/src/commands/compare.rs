@@ -1,16 +1,16 @@
-//! `compare`.
+//! `compare`: BLEU, chrF and TER of several runs, with significance.
 
-use mmt_metrics::{Score, Settings};
+use clap::builder::RangedU64ValueParser;
+use mmt_evaluation::{Against, Significance};
+use mmt_spec::Signatures;
 use serde_json::json;
 
-use super::runs::{RunArgs, System};
+use super::runs::RunArgs;
 use super::score::MetricArgs;
-use super::score::test_set::TestSet;
-use crate::Global;
-use crate::comparison::{Comparison, Entry, Measure, SignificanceArgs};
-use crate::failure::{Failure, Result};
+use crate::failure::Result;
 use crate::table::TableArgs;
 use crate::terminal::{print, print_json};
+use crate::{Global, view};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -24,45 +24,51 @@ pub struct Args {
     style: TableArgs,
 }
 
-pub async fn run(args: Args, global: &Global) -> Result {
-    let field = args.runs.load(global).await?;
-    let settings = args.metrics.or(field.metrics).settings(&field.test);
-    let scores = field.systems.iter().map(|system| score(system, &field.test, settings));
-    let scores: Vec<_> = scores.collect::<Result<_>>()?;
-    let [bleu, chrf, ter] = scores[0][0].each_ref().map(|score| score.signature.clone());
-
-    let entries = field.systems.iter().zip(scores).map(|(system, runs)| Entry {
-        name: system.name.clone(),
-        origins: system.origins(),
-        statistics: runs.into_iter().map(|run| run.map(|score| score.statistics).into()).collect(),
-        is_system: true,
-    });
-    let measures = [("bleu", "BLEU↑", false), ("chrf", "chrF↑", false), ("ter", "TER↓", true)].map(
-        |(key, title, lower_is_better)| Measure {
-            key: key.into(),
-            title,
-            lower_is_better,
-            decimals: 2,
-        },
-    );
-    let columns = 0..measures.len();
-    let comparison = Comparison::new(measures.into(), entries.collect(), &args.significance);
-    if global.json {
-        return print_json(&comparison.json(json!({
-            "test": field.title,
-            "segments": field.test.lines().len(),
-            "signatures": {"bleu": bleu, "chrf": chrf, "ter": ter},
-        })));
-    }
-    let mut table = comparison.table(columns, vec![field.description()]);
-    table.notes.extend([format!("BLEU {bleu}"), format!("chrF {chrf}"), format!("TER {ter}")]);
-    print(table.render(args.style.table))
+#[derive(clap::Args)]
+pub struct SignificanceArgs {
+    /// What each system is tested against
+    #[arg(long, value_enum, default_value_t = Baseline::First)]
+    against: Baseline,
+    /// How many test sets the bootstrap draws
+    #[arg(long, value_name = "N", default_value_t = 1000)]
+    #[arg(value_parser = RangedU64ValueParser::<usize>::new().range(100..=1_000_000))]
+    resamples: usize,
+    /// The seed of everything that is drawn at random
+    #[arg(long, value_name = "N", default_value_t = 1)]
+    seed: u64,
 }
 
-/// BLEU, chrF and TER of each run.
-fn score(system: &System, test: &TestSet, settings: Settings) -> Result<Vec<[Score; 3]>> {
-    let references = test.sets();
-    let runs = system.runs.iter();
-    let scores = runs.map(|run| mmt_metrics::each_score(&run.translations, &references, &settings));
-    scores.map(|scores| scores.map_err(Failure::input)).collect()
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Baseline {
+    /// The first system
+    First,
+    /// The best of the others, by each measure
+    Best,
+}
+
+impl SignificanceArgs {
+    pub fn options(&self) -> Significance {
+        let against = match self.against {
+            Baseline::First => Against::First,
+            Baseline::Best => Against::Best,
+        };
+        Significance { against, resamples: self.resamples, seed: self.seed }
+    }
+}
+
+pub async fn run(args: Args, global: &Global) -> Result {
+    let runs = args.runs.load(global).await?;
+    let metrics = args.metrics.options().or(runs.metrics);
+    let (comparison, signatures) =
+        mmt_evaluation::compare(&runs.systems, metrics, args.significance.options())?;
+    if global.json {
+        let segments = runs.systems.test.lines().len();
+        let about = json!({"test": runs.title, "segments": segments, "signatures": signatures});
+        return print_json(&comparison.json(about));
+    }
+    let columns = 0..comparison.measures.len();
+    let mut table = view::comparison(&comparison, columns, vec![runs.description()]);
+    let Signatures { bleu, chrf, ter } = signatures;
+    table.notes.extend([format!("BLEU {bleu}"), format!("chrF {chrf}"), format!("TER {ter}")]);
+    print(table.render(args.style.table))
 }

@@ -1,22 +1,21 @@
-//! `contrast`: the contrastive test of Bao et al., section 5.2.
+//! `contrast`: whether models prefer the translation that the context calls for.
 
-mod spacing;
-
-use std::io::{BufWriter, Seek, Write};
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::process::Stdio;
 
-use mmt_dialogue::Dialogue;
-use mmt_spec::{BleuTokenizer, files};
-use serde::{Deserialize, Serialize};
+use mmt_dialogue::{Dialogue, TurnId};
+use mmt_evaluation::contrast::{Answers, ContrastiveTest, Outcome};
+use mmt_spec::files;
+use mmt_translate_protocol::{Device, Load, ReferenceScore, Score, Translate, Translation};
 use serde_json::json;
 
+use super::input::one_of;
 use super::models::languages;
+use super::models::worker::Worker;
+use super::references::ReferenceArgs;
 use super::runs::labelled;
-use super::score::test_set::{Chats, ReferenceArgs, TestSet};
 use crate::Global;
-use crate::failure::{Failure, Result};
-use crate::local::sibling;
+use crate::failure::Result;
 use crate::table::{Table, TableArgs};
 use crate::terminal::{print, print_json};
 
@@ -34,81 +33,30 @@ pub struct Args {
     #[arg(long)]
     tokenized: bool,
     /// Where to compute
-    #[arg(long, default_value = "auto", value_parser = ["auto", "cpu", "cuda"])]
-    device: String,
+    #[arg(long, default_value = "auto", value_parser = one_of::<Device>(&["auto", "cpu", "cuda"]))]
+    device: Device,
     #[command(flatten)]
     style: TableArgs,
 }
 
-#[derive(Serialize)]
-struct Row {
-    name: String,
-    bleu_correct: f64,
-    bleu_incorrect: f64,
-    /// The pairs in which the correct reference has the higher probability.
-    prefers_correct: usize,
-}
-
-/// What the worker says of a turn.
-#[derive(Deserialize)]
-struct Answer {
-    translation: String,
-    /// Of the reference.
-    log_probability: f64,
-}
-
 pub fn run(mut args: Args, global: &Global) -> Result {
     let models: Vec<_> = args.models.iter().map(|argument| model(argument)).collect();
-    let target = args.correct.language.get_or_insert(languages(&models[0].1)?.target).clone();
-    let test = args.correct.require(None)?;
-    let chats = test.chats("the contrastive test")?;
-    let (correct, incorrect) = (test.lines(), read_incorrect(&args, &test)?);
-    let pairs: Vec<_> =
-        (0..correct.len()).filter(|&turn| correct[turn] != incorrect[turn]).collect();
-    if pairs.is_empty() {
-        let path = args.incorrect.display();
-        return Err(Failure::Input(format!(
-            "no line of {path} differs from the correct reference"
-        )));
-    }
-    let dialogues = [chats.dialogues.clone(), with_references(chats, &incorrect)].concat();
+    args.correct.language.get_or_insert(languages(&models[0].1)?.target);
+    let correct = args.correct.require(None)?;
+    let incorrect = args.correct.translations(&args.incorrect, &correct)?;
+    let file = args.incorrect.display().to_string();
+    let test = ContrastiveTest::new(&correct, incorrect, &file, args.tokenized)?;
 
     let mut rows = Vec::new();
     for (name, folder) in models {
-        let own = languages(&folder)?;
-        if (&own.source, &own.target) != (&chats.source, &target) {
-            return Err(Failure::Input(format!(
-                "{name} translates {} to {}, and the test is of {} to {target}",
-                own.source, own.target, chats.source
-            )));
-        }
-        let answers = ask(&folder, &args.device, &dialogues)?;
-        if answers.len() != 2 * correct.len() {
-            return Err(Failure::Operation("mmt-worker did not answer for every turn".into()));
-        }
-        let (right, wrong) = answers.split_at(correct.len());
-        let translations: Vec<_> = right.iter().map(|answer| &answer.translation).collect();
-        let bleu = |references: &[String]| {
-            let score = mmt_metrics::bleu(
-                &translations,
-                &[references.to_vec()],
-                BleuTokenizer::of(&target),
-            );
-            score.map(|score| score.value).map_err(Failure::input)
-        };
-        let is_preferred =
-            |&&turn: &&usize| right[turn].log_probability > wrong[turn].log_probability;
-        rows.push(Row {
-            name,
-            bleu_correct: bleu(correct)?,
-            bleu_incorrect: bleu(&incorrect)?,
-            prefers_correct: pairs.iter().filter(is_preferred).count(),
-        });
+        let dialogues = test.dialogues(&name, &languages(&folder)?)?;
+        rows.push(test.judge(name, &ask(folder, args.device, dialogues)?)?);
     }
+    let (turns, pairs) = (test.turns(), test.pairs());
     if global.json {
-        return print_json(&json!({"turns": correct.len(), "pairs": pairs.len(), "systems": rows}));
+        return print_json(&json!({"turns": turns, "pairs": pairs, "systems": rows}));
     }
-    print(table(&rows, correct.len(), pairs.len()).render(args.style.table))
+    print(table(&rows, turns, pairs).render(args.style.table))
 }
 
 /// A row's name, and its saved model.
@@ -118,56 +66,37 @@ fn model(argument: &str) -> (String, PathBuf) {
     (label.unwrap_or(path).into(), if inner.is_dir() { inner } else { path.into() })
 }
 
-fn read_incorrect(args: &Args, test: &TestSet) -> Result<Vec<String>> {
-    let lines = args.correct.translations(&args.incorrect, test)?;
-    let lines = (1..).zip(lines.iter().zip(test.lines())).map(|(number, (line, correct))| {
-        let refuse =
-            |cause| Failure::Input(format!("{}:{number}: {cause}", args.incorrect.display()));
-        match line.trim() {
-            "" => Err(refuse("the reference is empty")),
-            line if args.tokenized => Ok(spacing::restore(line, correct)),
-            line if line.contains(spacing::BPE_MARK) => {
-                Err(refuse("this is BPE; give --tokenized"))
-            }
-            line => Ok(line.to_owned()),
-        }
-    });
-    lines.collect()
-}
-
-/// No encoder reads the references of earlier scored turns, so all can change at once.
-fn with_references(chats: &Chats, references: &[String]) -> Vec<Dialogue> {
-    let mut dialogues = chats.dialogues.clone();
-    for ((dialogue, turn), reference) in chats.scored().zip(references) {
-        let turn = &mut dialogues[dialogue].turns[turn];
-        turn.text = turn.sides(&chats.source)[0].to_owned();
-        (turn.language, turn.translation) = (chats.source.clone(), Some(reference.clone()));
-    }
-    dialogues
-}
-
-/// Has the worker decode greedily, and weigh the references.
-fn ask(model: &Path, device: &str, dialogues: &[Dialogue]) -> Result<Vec<Answer>> {
-    let mut worker = sibling("mmt-worker")?;
-    worker.args(["contrast", "--device", device, "--model"]);
-    worker.arg(model).stderr(Stdio::inherit());
-    let mut run = || {
-        let mut input = BufWriter::new(tempfile::tempfile()?);
-        for dialogue in dialogues {
-            writeln!(input, "{}", json!(dialogue))?;
-        }
-        input.rewind()?;
-        worker.stdin(input.into_inner()?).output()
+/// Has a worker decode greedily, and score both sets of references.
+fn ask(
+    model: PathBuf,
+    device: Device,
+    [correct, incorrect]: [Vec<Dialogue>; 2],
+) -> Result<Answers> {
+    let mut worker = Worker::start()?;
+    let model = model.into();
+    worker.load(Load { model, reverse_model: None, beam: 1, length_penalty: 0.0, device })?;
+    let translations = worker.call_all(correct.iter().cloned().map(Translate::file))?;
+    let mut score = |dialogues: Vec<Dialogue>| {
+        let scores = worker.call_all(dialogues.into_iter().map(|dialogue| Score { dialogue }))?;
+        Result::Ok(by_turn(scores, |score: ReferenceScore| (score.turn, score.log_probability)))
     };
-    let output = run().map_err(Failure::cannot("run mmt-worker"))?;
-    super::translate::verdict(output.status)?;
-    let answers = serde_json::Deserializer::from_slice(&output.stdout).into_iter();
-    answers.map(|answer| answer.map_err(Failure::cannot("read mmt-worker's answer"))).collect()
+    Ok(Answers {
+        translations: by_turn(translations, |found: Translation| (found.turn, found.text)),
+        log_probabilities: [score(correct)?, score(incorrect)?],
+    })
 }
 
-fn table(rows: &[Row], turns: usize, pairs: usize) -> Table {
+/// `answers` has a list for each dialogue, and `split` takes an answer's turn from its value.
+fn by_turn<A, T>(answers: Vec<Vec<A>>, split: fn(A) -> (usize, T)) -> HashMap<TurnId, T> {
+    let each = answers.into_iter().enumerate().flat_map(|(dialogue, answers)| {
+        answers.into_iter().map(split).map(move |(turn, value)| (TurnId { dialogue, turn }, value))
+    });
+    each.collect()
+}
+
+fn table(rows: &[Outcome], turns: usize, pairs: usize) -> Table {
     let titles = ["System", "BLEU, correct", "BLEU, incorrect", "Difference", "Prefers correct"];
-    let cells = |row: &Row| {
+    let cells = |row: &Outcome| {
         let cells = [
             row.name.clone(),
             format!("{:.2}", row.bleu_correct),

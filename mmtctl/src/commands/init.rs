@@ -1,17 +1,14 @@
 //! `init`, `schema` and `completions`: what a new user sets up once.
 
-use std::fs::File;
-use std::io::Write;
 use std::path::PathBuf;
 
-use clap::CommandFactory;
 use clap_complete::Shell;
 use mmt_spec::{Job, Source};
 
-use super::download::create_folder;
-use crate::failure::{Failure, Result};
-use crate::terminal::{note, own_name, print, print_json, printable, shell_word};
-use crate::{Cli, Global};
+use crate::Global;
+use crate::failure::Result;
+use crate::new_files::{self, NewFile};
+use crate::terminal::{json, note, own_name, print, print_json, printable, shell_word};
 
 const QUICK_START: &str = include_str!("../../../configs/quickstart.yaml");
 const JOB: &str = "job.yaml";
@@ -34,19 +31,11 @@ pub struct Args {
 }
 
 pub fn run(Args { folder }: Args, global: &Global) -> Result {
-    let files: Vec<_> =
-        files()?.into_iter().map(|(name, text)| (folder.join(name), text)).collect();
-    if let Some((taken, _)) = files.iter().find(|(path, _)| path.symlink_metadata().is_ok()) {
-        let remedy = "move it away, or choose another folder";
-        return Err(Failure::Input(format!("{} exists already; {remedy}", taken.display())));
-    }
-    create_folder(&folder.join("data"))?;
-    for (path, text) in &files {
-        let written = File::create_new(path).and_then(|mut file| file.write_all(text.as_bytes()));
-        written.map_err(Failure::cannot(format!("write {}", path.display())))?;
-    }
+    let files = files()?.into_iter().map(|(name, text)| NewFile::new(folder.join(name), text));
+    let files: Vec<_> = files.collect();
+    new_files::write_all(&files)?;
 
-    let names: Vec<_> = files.iter().map(|(path, _)| path.display().to_string()).collect();
+    let names = new_files::paths(&files);
     if global.json { print_json(&names) } else { print(printable(&names.join("\n"))) }?;
     let job = shell_word(&folder.join(JOB).to_string_lossy());
     note(format!("Train it with: {} submit {job} --local --output out", own_name()));
@@ -78,7 +67,7 @@ fn jsonl(sources: &[Source]) -> Result<String> {
     let mut text = String::new();
     for source in sources {
         for dialogue in mmt_dialogue::read(source)? {
-            text += &serde_json::to_string(&dialogue).map_err(Failure::cannot("write JSON"))?;
+            text += &json(&dialogue)?;
             text.push('\n');
         }
     }
@@ -89,9 +78,9 @@ pub fn schema() -> Result {
     print(format_args!("{:#}", mmt_spec::schema()))
 }
 
-pub fn completions(shell: Shell) -> Result {
+pub fn completions(shell: Shell, mut command: clap::Command) -> Result {
     // The generator panics if it cannot write, as into a closed pipe.
     let mut script = Vec::new();
-    clap_complete::generate(shell, &mut Cli::command(), "mmtctl", &mut script);
+    clap_complete::generate(shell, &mut command, "mmtctl", &mut script);
     print(String::from_utf8_lossy(&script).trim_end())
 }

@@ -68,8 +68,9 @@ pub async fn status(args: StatusArgs, global: &Global) -> Result {
 
 async fn list(client: &mut Client, watch: bool, global: &Global) -> Result {
     let mut screen = view::Screen::new();
+    let monitor = client.monitor();
     let jobs = loop {
-        let jobs = client.jobs.list(Empty {}).await?.into_inner().jobs;
+        let jobs = monitor.during(client.jobs.list(Empty {}), note).await?.into_inner().jobs;
         if !watch || client.is_dormant() || jobs.iter().all(|job| job.state().has_ended()) {
             break jobs;
         }
@@ -102,7 +103,9 @@ pub async fn wait(args: JobArgs, global: &Global) -> Result {
 
 pub async fn cancel(args: JobArgs, global: &Global) -> Result {
     let mut client = global.target.connect().await?;
-    let status = client.jobs.cancel(JobRef { id: args.job }).await?.into_inner();
+    let monitor = client.monitor();
+    let status =
+        monitor.during(client.jobs.cancel(JobRef { id: args.job }), note).await?.into_inner();
     match status.state() {
         _ if global.json => print_json(&report(&status)?),
         State::Cancelled => print(format!("Job {} is cancelled", status.id)),
@@ -120,7 +123,9 @@ pub async fn resume(
         let remedy = "run its `submit --local` again to carry on";
         return Err(Failure::Operation(format!("no worker runs for job {}; {remedy}", before.id)));
     }
-    let status = client.jobs.resume(ResumeRequest { job, priority }).await?.into_inner();
+    let monitor = client.monitor();
+    let resume = client.jobs.resume(ResumeRequest { job, priority });
+    let status = monitor.during(resume, note).await?.into_inner();
     match status.state() {
         _ if waits => wait(JobArgs { job: status.id }, global).await,
         _ if global.json => print_json(&report(&status)?),

@@ -1,4 +1,4 @@
-//! `logs`.
+//! `logs`: prints a job's log, and can follow it.
 
 use std::time::{Duration, Instant, UNIX_EPOCH};
 
@@ -24,7 +24,8 @@ pub async fn run(args: Args, global: &Global) -> Result {
     let follow = args.follow && !client.is_dormant();
     let (mut request, mut lost_at) = (LogsRequest { job: args.job, follow, after: 0 }, None);
     loop {
-        match relay(&mut client, &mut request, &mut lost_at, global).await {
+        let monitor = client.monitor();
+        match monitor.during(relay(&mut client, &mut request, &mut lost_at, global), note).await {
             Err(Failure::Unreachable(_)) if follow && lost_at.is_none() => {
                 note("Lost the coordinator; trying again");
                 lost_at = Some(Instant::now());

@@ -1,13 +1,13 @@
-//! `submit`.
+//! `submit`: checks a job file, and runs it on a cluster or on this machine.
 
 mod holdings;
 mod preflight;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Instant;
 
 use clap::builder::RangedU64ValueParser;
-use mmt_proto::{Empty, State, SubmitRequest};
+use mmt_proto::{DownloadRequest, Empty, JobRef, JobStatus, State, SubmitRequest};
 use mmt_spec::{Overrides, Plan};
 use serde_json::json;
 
@@ -16,6 +16,7 @@ use super::{download, jobs};
 use crate::client::{Client, PATIENCE, RETRY_PAUSE, report};
 use crate::failure::{Failure, Result};
 use crate::local::{Cluster, Interrupts};
+use crate::output_folder::OutputFolder;
 use crate::terminal::{note, print, print_json};
 use crate::{Global, view};
 
@@ -42,6 +43,9 @@ pub struct Args {
     /// Wait, then save the model, translations and report here
     #[arg(long, value_name = "DIR")]
     output: Option<PathBuf>,
+    /// Remove the files of another job that the --output folder holds
+    #[arg(long)]
+    replace: bool,
     /// Jobs with a higher priority go first, and take devices from lower ones
     #[arg(long, value_name = "N", default_value_t = 0, allow_negative_numbers = true)]
     priority: i32,
@@ -73,15 +77,20 @@ pub async fn run(args: Args, global: &Global) -> Result {
     } else if args.dry_run {
         return print(view::plan(&plan));
     }
-    // Better to learn now than after the training that the folder cannot be written.
-    if let Some(folder) = &args.output {
-        download::create_folder(folder)?;
-    }
     if args.local { run_here(&args, &plan, global).await } else { send(&args, &plan, global).await }
+}
+
+impl Args {
+    /// Takes `--output` before the job is sent, so that no training is spent on a folder that will
+    /// refuse its results.
+    fn reserve_output(&self, plan: &Plan) -> Result<Option<OutputFolder>> {
+        self.output.as_ref().map(|path| OutputFolder::reserve(path, self.replace, plan)).transpose()
+    }
 }
 
 async fn send(args: &Args, plan: &Plan, global: &Global) -> Result {
     let mut client = global.target.connect_to_cluster().await?;
+    let output = args.reserve_output(plan)?;
     let id = submit(&mut client, plan, args.priority).await?;
     announce(&id, global)?;
     let wait_command = global.target.suggest(&format!("wait {id}"));
@@ -89,7 +98,7 @@ async fn send(args: &Args, plan: &Plan, global: &Global) -> Result {
         note(format!("Submitted. Follow it with: {wait_command}"));
         return if global.json { print_json(&json!({"job": id})) } else { Ok(()) };
     }
-    let wait = finish(&mut client, &id, args.output.as_deref(), global);
+    let wait = finish(&mut client, &id, output, global);
     Interrupts::listen()?.until_either(wait).await.unwrap_or_else(|| {
         note(format!("\nThe job goes on. Follow it with: {wait_command}"));
         Err(Failure::INTERRUPTED)
@@ -100,6 +109,7 @@ async fn run_here(args: &Args, plan: &Plan, global: &Global) -> Result {
     let mut interrupts = Interrupts::listen()?;
     let state = global.target.state_folder();
     let mut cluster = Cluster::start(state.clone()).await?;
+    let output = args.reserve_output(plan)?;
     let run = async {
         let shares = cluster.add_workers(args.workers, plan).await?;
         note(format!("Running {} on {shares}", plan.job().name));
@@ -108,9 +118,12 @@ async fn run_here(args: &Args, plan: &Plan, global: &Global) -> Result {
         let id = submit(&mut client, plan, args.priority).await?;
         state.set_last_job(&id)?;
         announce(&id, global)?;
-        let output = args.output.clone().unwrap_or_else(|| state.output(&id));
+        let output = match output {
+            Some(output) => output,
+            None => OutputFolder::reserve(&state.output(&id), args.replace, plan)?,
+        };
         tokio::select! {
-            outcome = finish(&mut client, &id, Some(&output), global) => outcome,
+            outcome = finish(&mut client, &id, Some(output), global) => outcome,
             failure = cluster.collapse() => Err(failure),
         }
     };
@@ -131,10 +144,12 @@ async fn submit(client: &mut Client, plan: &Plan, priority: i32) -> Result<Strin
         priority,
     };
     // A wrong address fails here, and is not waited for.
-    client.jobs.workers(Empty {}).await?;
+    let monitor = client.monitor();
+    monitor.during(client.jobs.workers(Empty {}), note).await?;
     let mut lost_at = None;
     loop {
-        match client.jobs.submit(request.clone()).await.map_err(Failure::from) {
+        let answer = monitor.during(client.jobs.submit(request.clone()), note).await;
+        match answer.map_err(Failure::from) {
             Err(Failure::Unreachable(_)) if lost_at.is_none() => {
                 note("Lost the coordinator; trying again");
                 lost_at = Some(Instant::now());
@@ -153,14 +168,37 @@ fn announce(id: &str, global: &Global) -> Result {
 }
 
 /// The summary goes to standard error, which leaves the id alone on standard output.
-async fn finish(client: &mut Client, id: &str, output: Option<&Path>, global: &Global) -> Result {
-    let status = client.follow(id).await?;
+async fn finish(
+    client: &mut Client,
+    id: &str,
+    output: Option<OutputFolder>,
+    global: &Global,
+) -> Result {
+    let mut refusal = None;
+    let is_refused = |status: &JobStatus| {
+        let check = |folder: &OutputFolder| folder.check_progress(&report(status).ok()?).err();
+        refusal = output.as_ref().and_then(check);
+        refusal.is_some()
+    };
+    let status = client.follow_until(id, is_refused).await?;
+    if let Some(refusal) = refusal {
+        // Its finished tasks stay, and serve the next submission.
+        client.jobs.cancel(JobRef { id: id.into() }).await?;
+        return Err(refusal);
+    }
     let report = report(&status)?;
     if status.state() == State::Succeeded {
         let next = match output {
             Some(folder) => {
-                download::save(client, id, None, folder).await?;
-                view::try_model(folder, &report)
+                let next = view::try_model(folder.path(), &report);
+                let request = DownloadRequest { job: id.into(), ..DownloadRequest::default() };
+                download::save(client, request, || Ok(folder)).await.inspect_err(|_| {
+                    note(format!(
+                        "\nThe job has succeeded. {}",
+                        jobs::suggest_download(id, global)
+                    ));
+                })?;
+                next
             }
             None => jobs::suggest_download(id, global),
         };

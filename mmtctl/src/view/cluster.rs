@@ -5,7 +5,7 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use indicatif::HumanBytes;
 use mmt_proto::{Device, JobSummary, WorkerState, WorkerStatus};
 
-use super::rows::fraction;
+use super::rows::{fraction, join};
 use super::{duration, titled};
 
 pub fn jobs(jobs: &[JobSummary], now: SystemTime) -> String {
@@ -15,7 +15,10 @@ pub fn jobs(jobs: &[JobSummary], now: SystemTime) -> String {
         let age = duration(now.duration_since(submitted).unwrap_or_default()) + " ago";
         let doing = match job.task.as_str() {
             "" => job.reason.clone(),
-            task => format!("{task} {}", fraction(job.step, job.total_steps)),
+            task => {
+                let task = format!("{task} {}", fraction(job.step, job.total_steps));
+                join([task.trim_end().into(), job.reason.clone()])
+            }
         };
         let priority = if has_priorities { job.priority.to_string() } else { String::new() };
         [job.id.clone(), job.name.clone(), job.state().word().into(), priority, age, doing]

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use mmt_proto::JobStatus;
-use mmt_spec::{Report, Sample, Scores, Unscored, files};
+use mmt_spec::{Report, Sample, Scores, Unscored, UnseenScores, files};
 
 use super::rows::{Row, join, rows};
 use super::sweep::ranking;
@@ -109,16 +109,24 @@ fn scores(report: &Report) -> String {
     for (when, with, without) in
         of_stages.chain([(String::new(), &report.scores, &report.unscored)])
     {
-        scored.extend(with.iter().map(|(corpus, Scores { bleu, chrf, ter, .. })| {
-            let label = format!("{corpus}{when}");
-            [label, format!("BLEU {bleu:.2}"), format!("chrF {chrf:.2}"), format!("TER {ter:.2}")]
-        }));
+        for (corpus, Scores { bleu, chrf, ter, unseen, .. }) in with {
+            scored.push(score_row(format!("{corpus}{when}"), [bleu, chrf, ter].map(|x| Some(*x))));
+            scored.extend(unseen.iter().map(|UnseenScores { turns, out_of, bleu, chrf, ter }| {
+                let label = format!("  {turns} of {out_of} turns unseen in training");
+                score_row(label, [*bleu, *chrf, *ter])
+            }));
+        }
         unscored.extend(without.iter().map(|(corpus, Unscored { turns, .. })| {
             let turns = counted(*turns as usize, "turn");
             [format!("{corpus}{when}"), format!("{turns} translated, with no references to score")]
         }));
     }
     paragraphs([table(scored), table(unscored)])
+}
+
+fn score_row(label: String, [bleu, chrf, ter]: [Option<f64>; 3]) -> [String; 4] {
+    let cell = |name, value: Option<f64>| join(value.map(|value| format!("{name} {value:.2}")));
+    [label, cell("BLEU", bleu), cell("chrF", chrf), cell("TER", ter)]
 }
 
 fn paragraphs(blocks: impl IntoIterator<Item = String>) -> String {

@@ -17,7 +17,7 @@ const LINE_INTERVAL: Duration = Duration::from_secs(10);
 /// Shows a job as its status changes.
 pub struct Progress {
     bars: MultiProgress,
-    /// By name, as a sweep adds rows on its way.
+    /// Rows are kept by name, since a sweep adds some on its way.
     shown: HashMap<String, Shown>,
     reason: String,
 }
@@ -34,7 +34,13 @@ impl Progress {
     }
 
     pub fn note(&self, text: &str) {
-        self.bars.suspend(|| note(text));
+        self.notes()(text);
+    }
+
+    /// A function that does what [`Progress::note`] does, while this is in use elsewhere.
+    pub fn notes(&self) -> impl Fn(&str) + use<> {
+        let bars = self.bars.clone();
+        move |text| bars.suspend(|| note(text))
     }
 
     /// Says why the job waits, unless that is what it said last.

@@ -19,10 +19,10 @@ pub struct Row {
     pub state: State,
     pub reused: bool,
     pub done: u64,
-    /// 0 is unknown.
+    /// It is 0 if the total is unknown.
     pub total: u64,
     pub left: String,
-    /// With its sparkline.
+    /// The latest loss, followed by its sparkline.
     pub loss: String,
     pub speed: String,
     pub validation: String,
@@ -113,7 +113,7 @@ fn some_of(mut names: Vec<String>) -> String {
     join(names)
 }
 
-/// Nothing, if `text` is empty.
+/// Puts `text` between the two, and gives nothing if it is empty.
 pub fn framed(before: &str, text: &str, after: &str) -> String {
     if text.is_empty() { String::new() } else { format!("{before}{text}{after}") }
 }

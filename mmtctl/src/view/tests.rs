@@ -5,7 +5,7 @@ use insta::assert_snapshot;
 use mmt_proto::{Device, JobStatus, JobSummary, State, TaskStatus, WorkerState, WorkerStatus};
 use mmt_spec::{
     DataReport, Dropped, Metric, Overlap, Overrides, PointReport, Report, RoundReport, Sample,
-    Scores,
+    Scores, UnseenScores,
 };
 
 use super::*;
@@ -107,8 +107,16 @@ fn a_finished_job() {
         translation: "Sie ist hier.".into(),
         reference: "Sie ist da.".into(),
     };
-    let scores =
-        Scores { bleu: 41.256, chrf: 60.0, ter: 45.5, samples: vec![sample], ..Scores::default() };
+    let unseen =
+        UnseenScores { turns: 7, out_of: 9, bleu: Some(30.5), chrf: Some(51.0), ter: Some(58.25) };
+    let scores = Scores {
+        bleu: 41.256,
+        chrf: 60.0,
+        ter: 45.5,
+        unseen: Some(unseen),
+        samples: vec![sample],
+        ..Scores::default()
+    };
     let report = Report { scores: [("test".into(), scores)].into(), ..Report::default() };
     let next = try_model(Path::new("my run"), &report).replace(&own_name(), "mmtctl");
     assert_snapshot!(format!("{}\n\n{next}", summary(&job, &report)));
@@ -152,6 +160,7 @@ fn a_cluster() {
         name: name.into(),
         devices: vec![device],
         state: state.into(),
+        reason: String::new(),
     });
     let now = UNIX_EPOCH + Duration::from_secs(185);
     assert_snapshot!(format!("{}\n\n{}", jobs(&[training, waiting], now), workers(&nodes)));
