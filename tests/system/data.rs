@@ -56,6 +56,55 @@ fn inspect_counts_and_convert_keeps_everything() {
     }
 }
 
+#[test]
+fn convert_joins_a_jobs_exports_and_keeps_their_codes() {
+    let desk = Desk::new();
+    desk.write("jan.csv", "Chat,Lang,Text\n7,en-US,Hi\n7,DE,Hallo\n");
+    desk.write("feb.csv", "Chat,Lang,Text\n7,en-US,Hi\n7,DE,Hallo\n7,deu,Danke\n");
+    let columns = "columns: {dialogue: Chat, language: Lang, text: Text}";
+    let [jan, feb] =
+        ["jan", "feb"].map(|name| format!("{{format: csv, path: {name}.csv, {columns}}}"));
+    desk.write("job.yaml", format!("extends: tiny.yaml\ndata: {{mine: [{jan}, {feb}]}}"));
+
+    let turns = [("en-US", "Hi"), ("DE", "Hallo"), ("deu", "Danke")];
+    let turns = turns.map(|(language, text)| json!({"language": language, "text": text}));
+    let chat = json!({"id": "7", "turns": turns});
+    assert_eq!(desk.ok("data convert --job job.yaml --data mine"), format!("{chat}\n"));
+    let summary = desk.json("data inspect --job job.yaml --data mine");
+    assert_eq!(summary["languages"]["de"]["turns"], 2);
+}
+
+#[test]
+fn control_codes_in_a_file_do_not_reach_the_terminal() {
+    let desk = Desk::new();
+    let text = "a\u{9b}2J\u{7f}\u{85}b";
+    let turn = json!({"speaker": text, "language": text, "text": text, "translation": text});
+    desk.write("a.jsonl", json!({"id": text, "turns": [turn]}).to_string());
+    for command in ["convert", "inspect", "inspect --json"] {
+        let shown = desk.ok(&format!("data {command} a.jsonl --format jsonl"));
+        assert!(!shown.contains(|c: char| c.is_control() && c != '\n'), "{shown:?}");
+    }
+    assert_eq!(desk.json("data convert a.jsonl --format jsonl")["turns"][0], turn);
+}
+
+#[test]
+fn a_refusal_of_columns_gives_options_that_work() {
+    let desk = Desk::new();
+    desk.write("a.tsv", include_str!("../cases/pairs-after-urls.tsv"));
+    let error = desk.fails(2, "data convert a.tsv --format tsv --columns en,de");
+    assert_has(&error, "--columns _,_,en,de");
+    let pairs = desk.ok("data convert a.tsv --format tsv --columns _,_,en,de");
+    assert_has(&pairs, r#""text":"The shop opens at nine.","translation":"Der Laden"#);
+
+    assert_has(&error, "columns: [_, _, en, de]");
+    let data = "data: {pairs: [{format: tsv, path: a.tsv, columns: [_, _, en, de]}]}";
+    desk.write("job.yaml", format!("extends: tiny.yaml\n{data}"));
+    assert_eq!(desk.ok("data convert --job job.yaml --data pairs"), pairs);
+
+    desk.write("ref.sgm", include_str!("../cases/ref.de.sgm"));
+    assert_has(&desk.fails(2, "score --hyp ref.sgm --ref ref.sgm"), "ref.sgm:1: this is the SGML");
+}
+
 /// A turn of `jsonl`, from `speaker:language:translation`.
 fn turn(written: &str) -> serde_json::Value {
     let [speaker, language, translation] = written.split(':').collect::<Vec<_>>()[..] else {
@@ -88,7 +137,8 @@ fn a_dry_run_finds_data_that_cannot_serve() {
         ("chat", &[chat], "losses.ud: `chat` has no two dialogues"),
         ("chat", &[":en:x :de:x :en:x"; 2], "stages.finetune.losses.sd: `chat` has no speakers"),
         ("chat", &["A:en:x B:de:x"; 2], "losses.sd: `chat` has no turn that follows"),
-        ("test", &["A:en: B:de:x"], "validate: `test` has no turn spoken in en with a translation"),
+        ("test", &["B:de:x"], "`test` has no turn spoken in en"),
+        ("test", &[chat, "A:en: B:de:x"], "my.jsonl:2: no reference for \"text\""),
     ] {
         job_with(&desk, name, dialogues);
         assert_has(&desk.fails(2, "submit job.yaml --dry-run"), message);

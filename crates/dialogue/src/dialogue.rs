@@ -12,7 +12,7 @@ const MAX_TURNS: usize = 10_000;
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
 #[serde(try_from = "Line")]
 pub struct Dialogue {
-    /// Where a file gives none, this is the dialogue's number in its source, from 1.
+    /// Where a file gives none, a reader makes one from a hash of the dialogue's text.
     pub id: String,
     pub kind: Kind,
     pub turns: Vec<Turn>,
@@ -83,7 +83,7 @@ pub struct Turn {
     /// The language of `text`.
     pub language: String,
     pub text: String,
-    /// The same in the job's other language.
+    /// What `text` says in the job's other language.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub translation: Option<String>,
 }
@@ -161,6 +161,11 @@ impl Dialogue {
     }
 }
 
+/// As [`Dialogue::match_languages`], but it changes nothing.
+pub fn check_dialogue(dialogue: &Dialogue, languages: Option<&Languages>) -> Result<(), String> {
+    languages.map_or(dialogue.check_length(), |them| dialogue.clone().match_languages(them))
+}
+
 /// Names one turn in a slice of dialogues, so that its translation finds the way back to it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct TurnId {
@@ -184,7 +189,7 @@ impl Turn {
         Ok(())
     }
 
-    /// Its text by [`Side`], empty where it has none.
+    /// Its text in the source and in the target language. A side that it lacks is empty.
     pub fn sides(&self, source_language: &str) -> [&str; 2] {
         let translation = self.translation.as_deref().unwrap_or_default();
         if self.language == source_language {

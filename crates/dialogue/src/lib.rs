@@ -1,15 +1,55 @@
-//! Dialogues, and the readers that make them from every file format.
+//! Dialogues, and the readers that make them from files.
+//!
+//! All of mmt's text is a list of [`Dialogue`]s, whether it came from a chat export, a public
+//! corpus or a file of sentence pairs. A [`Reader`] streams the dialogues of one source of a job,
+//! and [`fill`] writes a file back with a model's translations. Bad input is an [`Error`] that
+//! names the file, the line and the cause.
+//!
+//! ```
+//! use mmt_dialogue::Reader;
+//! use mmt_spec::{Columns, Format, Languages, Source};
+//!
+//! let columns = Columns::Languages(vec!["en".into(), "de".into()]);
+//! let source = Source { columns: Some(columns), ..Source::new(Format::Tsv) };
+//! let job = Languages { source: "en-US".into(), target: "de-DE".into() };
+//! let file = "German\tEnglish\nGuten Morgen.\tGood morning.\n";
+//!
+//! let mut pairs = Vec::new();
+//! Reader::new(&source, Some(&job)).scan_stream("pairs.tsv", file.as_bytes(), |pair| {
+//!     pairs.push(pair);
+//!     Ok(())
+//! })?;
+//! assert_eq!(pairs.len(), 1);
+//! assert!(pairs[0].spoken_in("en-US").eq([("Good morning.", Some("Guten Morgen."))]));
+//! # Ok::<(), mmt_dialogue::Error>(())
+//! ```
+//!
+//! Bytes become numbered lines in `lines`, and a module of `formats` makes dialogues of those.
+//! `sink` then checks, names and slices them in the same way for every format.
 
 mod dialogue;
 mod error;
+mod files;
+mod fill;
+mod formats;
+mod lines;
 pub mod normalize;
+mod order;
+mod overlap;
 mod progress;
 pub mod random;
-mod read;
+mod reader;
+mod sink;
+mod slice;
 pub mod synthetic;
+mod table;
+mod tidy;
 pub mod words;
 
-pub use dialogue::*;
+pub use dialogue::{Dialogue, Kind, Side, Turn, TurnId, check_dialogue};
 pub use error::{Error, Result};
+pub use files::{Metered, expand, open_stored, stored_bytes};
+pub use fill::fill;
+pub use lines::Lines;
 pub use progress::{Meter, Progress};
-pub use read::*;
+pub use reader::{Overlaps, Reader, Skipped, read, read_stream};

@@ -1,4 +1,4 @@
-//! How long work says that it is moving.
+//! Progress reports for work that takes long.
 
 use std::sync::atomic::{AtomicU64, Ordering};
 

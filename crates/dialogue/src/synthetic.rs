@@ -13,8 +13,8 @@ mod phrases;
 use mmt_spec::{Source, SyntheticKind};
 
 use self::phrases::{ADJECTIVES, DAYS, NOUNS, PRONOUNS, Phrase, SPEAKERS};
+use crate::dialogue::{Dialogue, Turn};
 use crate::random::{below, mix};
-use crate::{Dialogue, Turn};
 
 /// The share of the references' pronouns that the translations have right. `None` if the
 /// references have no pronoun, or the two differ in number.

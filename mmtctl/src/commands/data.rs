@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use super::input::{CorpusArgs, Input};
 use crate::Global;
 use crate::failure::{Failure, Result};
-use crate::terminal::{note, output_failure};
+use crate::terminal::{json, note, output_failure};
 use crate::view::counted;
 
 #[derive(clap::Subcommand)]
@@ -77,10 +77,9 @@ pub fn run(command: Command, global: &Global) -> Result {
 
 fn convert(input: &Input, output: impl Write) -> Result<usize> {
     let (mut output, mut dialogues) = (BufWriter::new(output), 0);
-    input.scan(|dialogue| {
+    input.scan_as_written(|dialogue| {
         dialogues += 1;
-        let written = serde_json::to_writer(&mut output, &dialogue).map_err(Into::into);
-        written.and_then(|()| writeln!(output)).map_err(output_failure)
+        writeln!(output, "{}", json(&dialogue)?).map_err(output_failure)
     })?;
     output.flush().map_err(output_failure)?;
     Ok(dialogues)

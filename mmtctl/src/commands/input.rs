@@ -4,7 +4,7 @@ use std::io::stdin;
 use std::path::{Path, PathBuf};
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use mmt_dialogue::{Dialogue, Lines, Reader};
+use mmt_dialogue::{Dialogue, Lines, Overlaps, Reader};
 use mmt_spec::{Columns, Format, Languages, Overrides, Source};
 use serde::de::{DeserializeOwned, IntoDeserializer, value};
 use serde_json::{Map, Value};
@@ -32,19 +32,19 @@ pub struct CorpusArgs {
     /// The format of the file
     #[arg(long, value_parser = one_of::<Format>(FORMATS))]
     pub format: Option<Format>,
-    /// Of csv and tsv: two languages, or headers as in dialogue=Chat,text=Message
+    /// For csv and tsv: languages as in en,de or _,_,en,de, or headers as in dialogue=Chat,text=Message
     #[arg(long, value_name = "LIST", value_parser = columns, requires = "format")]
     columns: Option<Columns>,
-    /// Of parallel and msctd: the two sides, as in en=train.en,de=train.de
+    /// For parallel and msctd: the two sides, as in en=train.en,de=train.de
     #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = pair, requires = "format")]
     files: Vec<(String, String)>,
-    /// Rename the file's languages, as in en-US=en,de-DE=de
+    /// Rename languages that the file names in its own way, as in 1033=en,1031=de
     #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = pair, requires = "format")]
     language_map: Vec<(String, String)>,
     /// Keep this range of the dialogues, as in 0.9,1
     #[arg(long, value_name = "FROM,TO", value_parser = slice, requires = "format")]
     slice: Option<[f64; 2]>,
-    /// Such as latin1 or gb18030 [default: utf-8, or gb18030 for bmeld]
+    /// The file's encoding, such as latin1 or gb18030 [default: utf-8, or gb18030 for bmeld]
     #[arg(long, value_name = "NAME", conflicts_with = "job")]
     encoding: Option<String>,
     /// Read a corpus of this job file, with all of its options
@@ -161,7 +161,7 @@ impl CorpusArgs {
 /// A corpus, as it is in its files: nothing is cleaned or dropped.
 pub struct Input {
     pub sources: Vec<Source>,
-    /// If given, text in any other language is an error.
+    /// If given, turns' languages are spelt as here, and any other language is an error.
     pub languages: Option<Languages>,
 }
 
@@ -171,19 +171,32 @@ impl Input {
         Ok(Self { sources: vec![source], languages })
     }
 
-    pub fn scan(&self, mut visit: impl FnMut(Dialogue) -> Result) -> Result {
+    pub fn scan(&self, visit: impl FnMut(Dialogue) -> Result) -> Result {
+        self.run(false, visit)
+    }
+
+    /// As [`Input::scan`], but turns keep the codes that their files have for the languages.
+    pub fn scan_as_written(&self, visit: impl FnMut(Dialogue) -> Result) -> Result {
+        self.run(true, visit)
+    }
+
+    fn run(&self, keep_spelling: bool, mut visit: impl FnMut(Dialogue) -> Result) -> Result {
+        let languages = self.languages.as_ref();
+        let reads_stdin = |source: &Source| source.path.as_deref().is_some_and(is_stdin);
+        let files = Vec::from_iter(self.sources.iter().filter(|it| !reads_stdin(it)).cloned());
+        let mut overlaps = Overlaps::find(&files, languages)?;
         self.sources.iter().try_for_each(|source| {
-            let mut reader = Reader::new(source, self.languages.as_ref());
-            reader.keep_incomplete = true;
+            let reader =
+                Reader { keep_spelling, keep_incomplete: true, ..Reader::new(source, languages) };
             // A reader's errors have no room for a `Failure`, so it waits here.
             let mut failed = Ok(());
             let visit = |dialogue| {
                 failed = visit(dialogue);
                 failed.as_ref().copied().map_err(|_| mmt_dialogue::Error::Invalid(String::new()))
             };
-            let scanned = match &source.path {
-                Some(path) if is_stdin(path) => reader.scan_stream(STDIN, stdin(), visit),
-                _ => reader.scan(visit),
+            let scanned = match reads_stdin(source) {
+                true => reader.scan_stream(STDIN, stdin(), visit),
+                false => reader.scan_among(&mut overlaps, visit),
             };
             failed.and(scanned.map(drop).map_err(Failure::from))
         })

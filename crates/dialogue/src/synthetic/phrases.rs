@@ -1,12 +1,12 @@
 //! The grammar's words. Nouns and pronouns are always subjects, so they never change case.
 
-/// English, and German.
+/// The same words in English and in German.
 pub(super) type Phrase = [&'static str; 2];
 
-/// By gender: masculine, feminine, neuter.
+/// The masculine, the feminine and the neuter pronoun.
 pub(super) const PRONOUNS: [&str; 3] = ["er", "sie", "es"];
 
-/// By gender.
+/// The nouns of each gender, in the order of [`PRONOUNS`].
 pub(super) const NOUNS: [[Phrase; 4]; 3] = [
     [
         ["the table", "der Tisch"],

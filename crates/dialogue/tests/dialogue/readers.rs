@@ -1,5 +1,8 @@
 mod fill;
+mod overlaps;
+mod pairs;
 mod properties;
+mod slices;
 mod tables;
 
 use std::{fs, io::Write};
@@ -17,6 +20,11 @@ fn read_files(written: &Value, files: &[(&str, impl AsRef<[u8]>)]) -> Result<Vec
         fs::write(folder.path().join(name), bytes).unwrap();
     }
     read(&source(folder.path(), written.clone()))
+}
+
+/// One of the repository's inputs that a reader once got wrong.
+fn case(name: &str) -> String {
+    fs::read_to_string(format!("{}/../../tests/cases/{name}", env!("CARGO_MANIFEST_DIR"))).unwrap()
 }
 
 fn gzip(text: &str) -> Vec<u8> {
@@ -82,7 +90,60 @@ fn jsonl() {
     assert_reads(format("jsonl"), &[("a", text)], &expected);
     let dialogues =
         read_stream("input", text.as_bytes(), &source(".".as_ref(), format("jsonl"))).unwrap();
-    assert_eq!([&dialogues[0].id, &dialogues[1].id, &dialogues[2].id], ["d", "2", "17"]);
+    assert_eq!([&dialogues[0].id, &dialogues[2].id], ["d", "17"]);
+}
+
+#[test]
+fn large_numbers_keep_every_digit_as_ids_and_speakers() {
+    let line =
+        |id| format!(r#"{{"id":{id},"turns":[{{"speaker":{id},"language":"en","text":"a"}}]}}"#);
+    for id in ["123456789012345678901", "123456789012345678902", "\"1e5\""] {
+        let chat = &read_files(&format("jsonl"), &[("a", line(id))]).unwrap()[0];
+        assert_eq!([&chat.id, chat.turns[0].speaker.as_ref().unwrap()], [id.trim_matches('"'); 2]);
+    }
+}
+
+#[test]
+fn jsonl_tells_pairs_from_chats_and_keeps_the_kind_when_written() {
+    for (key, turn, is_pair) in [
+        ("", r#""translation": "a""#, true),
+        ("", r#""translation": "a", "speaker": """#, true),
+        ("", r#""translation": """#, false),
+        ("", r#""translation": "a", "speaker": "A""#, false),
+        (r#""is_pair": false,"#, r#""translation": "a""#, false),
+        (r#""is_pair": true,"#, r#""translation": "a", "speaker": "A""#, true),
+    ] {
+        let line = format!(r#"{{{key} "turns": [{{"language": "de", "text": "x", {turn}}}]}}"#);
+        let read = |line: &str| read_files(&format("jsonl"), &[("a", line)]).unwrap().remove(0);
+        assert_eq!(read(&line).is_pair(), is_pair, "{line}");
+        assert_eq!(read(&serde_json::to_string(&read(&line)).unwrap()), read(&line));
+    }
+}
+
+#[test]
+fn markup_is_refused_by_its_name() {
+    let files = [("a.en", case("src.en.sgm")), ("a.de", case("ref.de.sgm"))];
+    assert_refused(read_files(&format("parallel"), &files), "a.en:1: this is the SGML");
+    let lines = |text: &str| Lines::new("a", text.as_bytes(), "utf-8")?.collect::<Result<Vec<_>>>();
+    assert_refused(lines(&case("ref.de.sgm")), "a:1: this is the SGML");
+    assert_refused(lines("\n<?xml version=\"1.0\"?>\n<dataset>"), "a:2: this is XML");
+    assert_eq!(lines("<b>Hi</b>\n<doc is a tag").unwrap().len(), 2);
+}
+
+#[test]
+fn a_missing_reference_is_refused_at_its_line() {
+    let jsonl = r#"{"turns": [{"language": "de", "text": "x"}]}
+        {"turns": [{"language": "en", "text": "c"}]}"#;
+    for (written, text, expected) in [
+        (format("jsonl"), jsonl, "a:2: no reference for \"c\""),
+        (format("tsv"), "x\ta\ny\tb\n\tc\n", "a:3: no reference for \"c\""),
+        (tables::export("csv"), tables::EXPORT, "a:4: no reference for \"a"),
+    ] {
+        let (source, languages) = (source(".".as_ref(), written), en_de());
+        let mut reader = Reader::new(&source, Some(&languages));
+        (reader.keep_incomplete, reader.require_references) = (true, true);
+        assert_refused(reader.scan_stream("a", text.as_bytes(), |_| Ok(())), expected);
+    }
 }
 
 #[test]
@@ -99,7 +160,7 @@ fn parallel() {
 
 #[test]
 fn tsv() {
-    let text = "\"x\ta\n\t\nlost\t\ny\"\tb\tcredit\n";
+    let text = "\"x\ta\n\t\nlost\t\ny\"\tb\n";
     assert_reads(format("tsv"), &[("a", text)], &[&[":de:\"x:a"], &[":de:y\":b"]]);
 }
 
@@ -181,38 +242,38 @@ fn other_encodings_are_read_only_when_they_are_named() {
     assert_refused(read_files(&written, &[("a", b"x\ta\ny\tb\n\xba\n")]), "a:3: not gb18030");
 }
 
-/// The ids that a reader of a `tsv` file gives, and what it skips.
+/// The texts that a reader of a `tsv` file gives, and what it skips.
 fn scan(text: &str, slice: [f64; 2], adjust: fn(&mut Reader)) -> (Vec<String>, Skipped) {
     let mut written = format("tsv");
     written["slice"] = json!(slice);
-    let (source, mut ids) = (source(".".as_ref(), written), Vec::new());
+    let (source, mut texts) = (source(".".as_ref(), written), Vec::new());
     let mut reader = Reader::new(&source, None);
     adjust(&mut reader);
     let skipped = reader.scan_stream("input", text.as_bytes(), |dialogue| {
         assert!(dialogue.is_pair());
-        ids.push(dialogue.id);
+        texts.push(dialogue.turns[0].text.clone());
         Ok(())
     });
-    (ids, skipped.unwrap())
+    (texts, skipped.unwrap())
 }
 
 #[test]
 fn a_pair_with_an_empty_side_is_counted_or_kept_and_moves_no_other() {
     let text = "x\ta\n\tb\ny\t \nz\td\n";
-    let (ids, skipped) = scan(text, [0.0, 1.0], |_| {});
-    assert_eq!((ids.join(" "), skipped.empty_side), ("1 4".into(), 2));
-    let (ids, skipped) = scan(text, [0.0, 1.0], |reader| reader.keep_incomplete = true);
-    assert_eq!((ids.join(" "), skipped.empty_side), ("1 2 3 4".into(), 0));
+    let (texts, skipped) = scan(text, [0.0, 1.0], |_| {});
+    assert_eq!((texts.join(" "), skipped.empty_side), ("x z".into(), 2));
+    let (texts, skipped) = scan(text, [0.0, 1.0], |reader| reader.keep_incomplete = true);
+    assert_eq!((texts.join(" "), skipped.empty_side), ("x  y z".into(), 0));
 }
 
 #[test]
 fn a_reader_can_stop_early_even_in_a_narrow_slice() {
     let text = "x\ta\n".repeat(10) + "never read";
     let stop: fn(&mut Reader) = |reader| reader.max_turns = 5;
-    let (ids, skipped) = scan(&text, [0.0, 1.0], stop);
-    assert_eq!((ids.len(), skipped.is_cut_short), (5, true));
-    let (ids, skipped) = scan(&text, [0.0, 1e-9], stop);
-    assert_eq!((ids.len(), skipped.is_cut_short), (0, true));
+    let (texts, skipped) = scan(&text, [0.0, 1.0], stop);
+    assert_eq!((texts.len(), skipped.is_cut_short), (5, true));
+    let (texts, skipped) = scan(&text, [0.0, 1e-9], stop);
+    assert_eq!((texts.len(), skipped.is_cut_short), (0, true));
     assert!(!scan(&"x\ta\n".repeat(5), [0.0, 1.0], stop).1.is_cut_short);
 }
 
@@ -261,36 +322,33 @@ fn unequal_sides_are_refused_with_both_counts() {
 }
 
 #[test]
-fn a_source_must_be_in_the_languages_of_the_job() {
-    let text = "\n{\"turns\": [{\"language\": \"en-US\", \"text\": \"a\"}]}";
-    let languages = |written| {
-        let (source, mut found) = (source(".".as_ref(), written), String::new());
-        let scanned =
-            Reader::new(&source, Some(&en_de())).scan_stream("a", text.as_bytes(), |chat| {
-                found += &chat.turns[0].language;
-                Ok(())
-            });
+fn any_spelling_of_the_jobs_languages_is_read_and_no_other_language() {
+    let language = |written, text: &str, keep_spelling| {
+        let (source, languages, mut found) =
+            (source(".".as_ref(), written), en_de(), String::new());
+        let reader = Reader { keep_spelling, ..Reader::new(&source, Some(&languages)) };
+        let scanned = reader.scan_stream("a", text.as_bytes(), |chat| {
+            found += &chat.turns[0].language;
+            Ok(())
+        });
         scanned.map(|_| found)
     };
-    let refusal = "a:2: text in \"en-US\", but the languages are en and de; `language_map:`";
-    assert_refused(languages(format("jsonl")), refusal);
-    assert_refused(languages(format("bmeld")), "bmeld holds en and zh, not en and de");
-    let renamed = json!({"format": "jsonl", "language_map": {"en-US": "en"}});
-    assert_eq!(languages(renamed).unwrap(), "en");
-}
-
-#[test]
-fn slices_divide_a_source_wherever_it_lies() {
-    let text: String = (0..2000).map(|line| format!("{line}\tx\n")).collect();
-    let lines = |slice: [f64; 2]| -> Vec<usize> {
-        let mut written = format("tsv");
-        written["slice"] = json!(slice);
-        let dialogues = read_files(&written, &[("a", &text)]).unwrap();
-        dialogues.iter().map(|dialogue| dialogue.turns[0].text.parse().unwrap()).collect()
-    };
-    let (most, rest) = (lines([0.0, 0.9]), lines([0.9, 1.0]));
-    assert!((160..240).contains(&rest.len()), "{}", rest.len());
-    let mut all = [most, rest].concat();
-    all.sort_unstable();
-    assert!(all.into_iter().eq(0..2000));
+    let line = |label: &str| format!("\n{}", json!({"turns": [{"language": label, "text": "a"}]}));
+    for label in ["de-DE", "DE", "deu", "German"] {
+        for (written, text) in [
+            (format("jsonl"), line(label)),
+            (json!({"format": "tsv", "columns": [label, "en_US"]}), "x\ta".into()),
+            (json!({"format": "dailydialog", "language": label}), "x __eou__".into()),
+        ] {
+            assert_eq!(language(written.clone(), &text, false).unwrap(), "de");
+            assert_eq!(language(written, &text, true).unwrap(), label);
+        }
+    }
+    let refusal = "a:2: text in \"1031\", but the languages are en and de; `language_map:`";
+    assert_refused(language(format("jsonl"), &line("1031"), false), refusal);
+    let renamed = json!({"format": "jsonl", "language_map": {"1031": "deu"}});
+    assert_eq!(language(renamed, &line("1031"), false).unwrap(), "de");
+    assert_refused(language(format("bmeld"), "", false), "bmeld holds en and zh, not en and de");
+    let twice = json!({"format": "tsv", "columns": ["de", "deu"]});
+    assert_refused(language(twice, "", false), "must name the job's two languages");
 }

@@ -19,7 +19,7 @@ pub(super) fn check(source: &Source, languages: &Languages) -> Checked {
 }
 
 impl Source {
-    /// It sets the options that its kind needs, none that it would ignore, and each within range.
+    /// Checks that it sets the options that its kind needs, none that it would ignore, and each within range.
     pub fn check_options(&self) -> Result<(), Problem> {
         keys(self)?;
         if let Some([start, end]) = self.slice {
@@ -44,7 +44,7 @@ impl Source {
         }
         match &self.columns {
             Some(Columns::Languages(list)) => {
-                two(list.len()).under("columns")?;
+                two(Columns::languages(list).count()).under("columns")?;
                 require(self.language.is_none(), "`columns` names the languages").under("language")
             }
             Some(Columns::Named(headers)) => require(
@@ -55,7 +55,7 @@ impl Source {
         }
     }
 
-    /// The languages that are known without reading its files are the job's.
+    /// Checks that the languages that are known without reading its files are the job's.
     pub fn check_languages(&self, languages: &Languages) -> Result<(), Problem> {
         let Languages { source: from, target: to } = languages;
         let is_one = |name: &str| languages.find(name).is_some();
@@ -90,7 +90,9 @@ impl Source {
         let named: Vec<_> = match (self.format, &self.columns) {
             (Format::Bcontrast | Format::Synthetic, _) => vec!["en", "de"],
             (Format::Bmeld, _) => vec!["en", "zh"],
-            (_, Some(Columns::Languages(list))) => list.iter().map(String::as_str).collect(),
+            (_, Some(Columns::Languages(list))) => {
+                Columns::languages(list).map(|(_, name)| name).collect()
+            }
             _ => self.files.keys().map(String::as_str).collect(),
         };
         named.try_into().ok()
@@ -110,7 +112,7 @@ fn keys(source: &Source) -> Checked {
         Format::Derived if source.retrieve.is_some() => (&["retrieve", "like"], &["top", "limit"]),
         Format::Derived => return Err(Problem::new("`format` is missing")),
     };
-    let (kind, of_files): (_, &[&str]) = match source.format {
+    let (kind, file_options): (_, &[&str]) = match source.format {
         Format::Derived => (needed[0].to_owned(), &[]),
         format @ Format::Synthetic => (format.to_string(), &[]),
         format => (format.to_string(), &["encoding", "language_map"]),
@@ -132,7 +134,7 @@ fn keys(source: &Source) -> Checked {
         ("top", source.top.is_some()),
         ("limit", source.limit.is_some()),
     ];
-    let taken = [needed, optional, of_files, &["slice", "clean", "exclude"]].concat();
+    let taken = [needed, optional, file_options, &["slice", "clean", "exclude"]].concat();
     for (key, is_set) in options {
         let message = format!("not an option of {kind}, which takes {}", taken.join(", "));
         require(!is_set || taken.contains(&key), message).under(key)?;

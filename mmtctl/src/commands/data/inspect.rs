@@ -26,9 +26,9 @@ struct Summary {
     turns: usize,
     empty_turns: usize,
     turns_per_dialogue: Lengths,
-    /// By the language in which turns are spoken.
+    /// The counts for each language in which turns are spoken.
     languages: BTreeMap<String, Spoken>,
-    /// How many turns each one has.
+    /// How many turns each speaker has.
     speakers: BTreeMap<String, usize>,
     samples: Vec<Dialogue>,
 }

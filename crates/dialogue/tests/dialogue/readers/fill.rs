@@ -1,11 +1,11 @@
 //! Files written back with translations.
 
-use mmt_dialogue::{Dialogue, Filler, Lines, Result};
+use mmt_dialogue::{Dialogue, Lines, Result, TurnId};
 use mmt_spec::Languages;
 use serde_json::{Value, json};
 
-use super::format;
 use super::tables::{BMELD, EXPORT, export};
+use super::{case, format};
 use crate::{assert_refused, source};
 
 /// With a model that puts a text in angle brackets, unless it starts with `=`.
@@ -14,8 +14,13 @@ pub fn fill(written: Value, bytes: &[u8], [from, to]: [&str; 2]) -> Result<Strin
     let languages = Languages { source: from.into(), target: to.into() };
     let model = |text: &str| if text.starts_with('=') { text.into() } else { format!("<{text}>") };
     let translate = |dialogues: &[Dialogue]| -> Result<_> {
-        let spoken = dialogues.iter().flat_map(|dialogue| dialogue.spoken_in(from));
-        Ok(spoken.map(|(text, _)| model(text)).collect())
+        let spoken = dialogues.iter().enumerate().flat_map(|(dialogue, chat)| {
+            let answer =
+                move |turn: usize| (TurnId { dialogue, turn }, model(&chat.turns[turn].text));
+            chat.spoken_turns(from).map(answer)
+        });
+        // The order of the answers must not matter.
+        Ok(Vec::from_iter(spoken).into_iter().rev().collect())
     };
     let mut filled = String::new();
     let write = |text: &str| {
@@ -23,7 +28,7 @@ pub fn fill(written: Value, bytes: &[u8], [from, to]: [&str; 2]) -> Result<Strin
         Ok(())
     };
     let lines = Lines::new("a", bytes, source.encoding())?;
-    Filler { source: &source, languages: &languages, translate, write }.fill(lines)?;
+    mmt_dialogue::fill(&source, &languages, lines, translate, write)?;
     Ok(filled)
 }
 
@@ -39,6 +44,42 @@ fn jsonl_keeps_its_own_keys_and_the_other_party() {
     let filled = chat.replace(r#""en"}"#, r#""en","translation":"<a>"}"#);
     let many = |chat| format!("{pair}\n{chat}\n").repeat(700);
     assert_eq!(en_de(format("jsonl"), &many(chat)), many(&filled));
+}
+
+#[test]
+fn every_other_value_stays_as_it_was_written() {
+    let big = case("fill-big-id.jsonl");
+    assert_eq!(
+        en_de(format("jsonl"), &big),
+        big.replace("\"Hey\"", r#""Hey","translation":"<Hey>""#)
+    );
+
+    let jsonl = "\r\n{ \"n\": 1E400, \"turns\": [ {\"translation\": null, \"language\": \"EN-us\", \
+        \"text\": \"\\u0061\"} ] }\r\n";
+    assert_eq!(en_de(format("jsonl"), jsonl), jsonl.replace("null", "\"<a>\""));
+
+    let json = "{\"z\": [\n\t{\"n\": 123456789012345678901, \"speaker\": \"agent\",\n\
+        \"source\": \"a\", \"target\": null, \"p\": 19.90}]}\n";
+    assert_eq!(en_de(format("bcontrast"), json), json.replace("null", "\"<a>\""));
+
+    let header = "\"Chat ID\",Who,Lang,Message,Human,At\r\n";
+    let csv = format!(
+        "\n{header}\"007\", al,eng,a,old,1,,\r\n,,,,,\n\n{header}007,bo,DE,\"x\r\ny\",\"\",2\r\n"
+    );
+    assert_eq!(en_de(export("csv"), &csv), csv.replace("old", "<a>"));
+}
+
+#[test]
+fn a_translation_that_is_missing_or_misplaced_is_an_error() {
+    let (source, languages) = (source(".".as_ref(), format("jsonl")), crate::en_de());
+    for answered in [&[(1, 0)][..], &[(0, 0), (1, 0)], &[(1, 0), (1, 0)]] {
+        let text = case("lone-turn.jsonl");
+        let lines = Lines::new("a", text.as_bytes(), "utf-8").unwrap();
+        let answer = |&(dialogue, turn)| (TurnId { dialogue, turn }, "x".to_owned());
+        let translate = |_: &[Dialogue]| Ok(answered.iter().map(answer).collect());
+        let filled = mmt_dialogue::fill(&source, &languages, lines, translate, |_| Ok(()));
+        assert_refused(filled, "not of this file's turns");
+    }
 }
 
 #[test]

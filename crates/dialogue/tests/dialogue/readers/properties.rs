@@ -105,7 +105,10 @@ fn any_dialogues_survive_csv_and_jsonl_however_they_are_saved() {
             let found = read(written.clone(), Trickle(&bytes, dice));
             assert_eq!(found.unwrap(), dialogues, "seed {seed}");
             let again = fill(written.clone(), &bytes, ["en", "de"]).unwrap();
-            assert_eq!(read(written, again.as_bytes()).unwrap(), filled, "seed {seed}");
+            // In `jsonl` a lone turn that gains a translation reads as a pair, so kinds may differ.
+            let again = read(written, again.as_bytes()).unwrap().into_iter();
+            let again = Vec::from_iter(again.map(|it| Dialogue::chat(it.id, it.turns)));
+            assert_eq!(again, filled, "seed {seed}");
         }
     }
 }
@@ -140,6 +143,7 @@ fn a_damaged_file_is_read_or_refused_by_name_and_never_panics() {
         (export("csv"), EXPORT),
         (format("bmeld"), &bmeld),
         (format("csv"), "x,\"a\"\ny,b\n"),
+        (format("tsv"), "Title\t\nGerman\tEnglish\n\"x\ny\"\t\"a \"\"b\"\"\"\n"),
         (format("dailydialog"), "a __eou__ b __eou__\t1\n"),
         (format("jsonl"), r#"{"turns": [{"language": "en", "text": "a"}]}"#),
         (format("bcontrast"), r#"{"d": [{"speaker": "agent", "source": "a", "target": ""}]}"#),

@@ -1,8 +1,9 @@
 //! `csv`, `tsv`, `bmeld` and `wmt-chat`.
 
+use mmt_dialogue::Reader;
 use serde_json::{Value, json};
 
-use super::{assert_reads, format, read_files};
+use super::{assert_reads, case, format, read_files};
 use crate::assert_refused;
 
 pub const EXPORT: &str = "\
@@ -89,6 +90,8 @@ fn a_broken_export_is_refused_with_the_line_and_cause() {
         ("en,c,", "en,\"c\" d,", "a:3: a cell that starts with a quote has text after its end"),
         ("b\",,9", "b,,9", "a:4: a cell that starts with a quote is never closed"),
         ("8,al", ",al", "a:3: the row names no dialogue"),
+        ("8,al", "1.23457E+18,al", "a:3: a spreadsheet has rounded the dialogue's id"),
+        ("z,1", "z,2024-01-31", "a:3: `order` has both numbers and times"),
         ("en,c,", ",c,", "a:3: the row names no language"),
         ("z,1", "z,01/02/2024", "a:3: `order` takes numbers, or times such as"),
         ("z,1", "z,01-02-24", "a:3: `order` takes numbers"),
@@ -98,19 +101,65 @@ fn a_broken_export_is_refused_with_the_line_and_cause() {
     }
 }
 
+fn by_order(order: &str) -> Value {
+    let columns =
+        json!({"dialogue": "Chat", "language": "Locale", "text": "Message", "order": order});
+    json!({"format": "csv", "path": "a*", "columns": columns})
+}
+
 #[test]
-fn pairs_in_csv() {
-    for text in
-        ["\"x, y\",a\n,\nz,\"b\nc\"\n", "sep=;\nDE;EN\nx, y;a\nz;\"b\nc\"\n", "x, y;a\nz;\"b\nc\""]
-    {
-        assert_reads(format("csv"), &[("a", text)], &[&[":de:x, y:a"], &[":de:z:b\nc"]]);
+fn turns_with_equal_times_follow_the_direction_of_the_file() {
+    let tied = "2,agent,en,b,31.01.2024 09:00\n2,agent,en,a,31.01.2024 09:00\n";
+    let newest_first = case("export-newest-first.csv") + tied;
+    let (long, short): (&[_], &[_]) =
+        (&[":en:first:", ":en:second:", ":en:third:"], &[":en:a:", ":en:b:"]);
+    assert_reads(by_order("Sent at"), &[("a", &newest_first)], &[long, short]);
+    let mut lines: Vec<_> = newest_first.lines().collect();
+    lines[1..].reverse();
+    assert_reads(by_order("Sent at"), &[("a", &lines.join("\n"))], &[short, long]);
+}
+
+#[test]
+fn a_mark_in_a_number_is_read_as_the_column_uses_it_or_refused() {
+    let text = case("export-order-thousands.csv");
+    for text in [text.clone(), text.replace('.', ",")] {
+        assert_refused(read_files(&by_order("Nr"), &[("a", text)]), "a:3: `order` is ambiguous");
     }
-    for (text, expected) in [
-        ("x,a\ny, z,b\n", "a:2: the row has 3 cells, and the row before 2"),
-        ("Phrases\nx,a\n", "a:1: no ','"),
-        ("en,de\na,x\n", "a:1: this header and `columns` have the languages in other orders"),
-    ] {
-        assert_refused(read_files(&format("csv"), &[("a", text)]), expected);
+    for (other, expected) in [("1.000.000", ["first", "second"]), ("0.5", ["second", "first"])] {
+        let read = read_files(&by_order("Nr"), &[("a", format!("{text}2;en;x;{other}"))]).unwrap();
+        assert!(read[0].turns.iter().map(|turn| &turn.text).eq(expected), "{other}");
+    }
+    for [early, late] in [["1.000", "2.000"], ["999", "1 000"], ["1,5", "10"]] {
+        let text = format!("Chat;Locale;Message;Nr\n1;en;b;{late}\n1;en;a;{early}");
+        assert_reads(by_order("Nr"), &[("a", &text)], &[&[":en:a:", ":en:b:"]]);
+    }
+}
+
+#[test]
+fn a_chat_of_one_turn_is_no_sentence_pair() {
+    let columns = json!({
+        "dialogue": "Chat", "language": "Locale", "text": "Message", "translation": "Translation",
+    });
+    let written = json!({"format": "csv", "path": "a*", "columns": columns});
+    let chats = read_files(&written, &[("a", case("export-one-turn-chat.csv"))]).unwrap();
+    assert_eq!(chats.iter().flat_map(|chat| chat.spoken_in("en")).count(), 1);
+}
+
+#[test]
+fn a_tsv_export_from_a_spreadsheet_loses_its_quoting() {
+    let text = EXPORT.replace(',', "\t").replace("x\t", "x,").replace("a\n\tb", "a\nb");
+    let expected: &[&[&str]] = &[&["al:en:a\nb:", "bo:de:x, \"y\":b"], DIALOGUES[1]];
+    assert_reads(export("tsv"), &[("a", &text)], expected);
+}
+
+#[test]
+fn a_wmt_row_is_translated_into_the_other_language_and_no_third() {
+    let text = "source_language,target_language,source,reference,doc_id,sender\n\
+        en,DE,a,x,d,agent\nde-DE,en,y,b,d,customer\nen,fr,c,z,e,agent\n";
+    let (source, job) = (crate::source(".".as_ref(), format("wmt-chat")), crate::en_de());
+    for languages in [Some(&job), None] {
+        let read = Reader::new(&source, languages).scan_stream("a", text.as_bytes(), |_| Ok(()));
+        assert_refused(read, "a:4: the row translates en into fr");
     }
 }
 

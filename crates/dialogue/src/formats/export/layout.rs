@@ -1,20 +1,27 @@
 //! Which cell of a row holds which part of a turn.
 
+use std::borrow::Cow;
+
 use mmt_spec::{Format, Headers, Source};
 
-use crate::Turn;
+use crate::dialogue::Turn;
+use crate::table::Row;
 
 /// BMELD's authors have these three speak Chinese, and everyone else English.
 const CHINESE_SPEAKERS: [&str; 3] = ["Ross", "Joey", "Rachel"];
 
 /// The places of the columns that [`Headers`] names.
-pub(in crate::read) struct Layout {
+pub(crate) struct Layout {
     pub dialogue: Option<usize>,
     speaker: Option<usize>,
     language: Option<usize>,
     text: usize,
     pub translation: Option<usize>,
     pub order: Option<usize>,
+    /// The WMT files name the language of each translation.
+    pub target_language: Option<usize>,
+    /// What the column of translations is called, or would be if the file had one.
+    pub translation_header: String,
 }
 
 /// The sets of headers that a public format has had.
@@ -48,8 +55,10 @@ pub(super) fn published(format: Format) -> Vec<Headers> {
 pub(super) type Faults = Vec<String>;
 
 impl Layout {
-    /// With `is_blind`, the column of translations may be absent.
-    pub(super) fn find(headers: &Headers, row: &[String], is_blind: bool) -> Result<Self, Faults> {
+    pub(super) fn find(headers: &Headers, row: &[String], format: Format) -> Result<Self, Faults> {
+        // WMT's blind test sets have no column of translations.
+        let is_wmt = format == Format::WmtChat;
+        let target_language = is_wmt.then(|| "target_language".to_owned());
         let mut faults = Faults::new();
         let mut find = |name: Option<&String>, is_needed: bool| match (name, places(row, name?)) {
             (_, places) if places.len() == 1 => Some(places[0]),
@@ -66,35 +75,45 @@ impl Layout {
             speaker: find(headers.speaker.as_ref(), true),
             language: find(headers.language.as_ref(), true),
             text: find(Some(&headers.text), true).unwrap_or_default(),
-            translation: find(headers.translation.as_ref(), !is_blind),
+            translation: find(headers.translation.as_ref(), !is_wmt),
             order: find(headers.order.as_ref(), true),
+            target_language: find(target_language.as_ref(), false),
+            translation_header: headers.translation.clone().unwrap_or("translation".into()),
         };
         if faults.is_empty() { Ok(layout) } else { Err(faults) }
     }
 
-    pub fn turn(&self, row: &[String], source: &Source) -> Turn {
+    /// Rows with translations, but with no dialogues and no speakers, are sentence pairs.
+    pub fn holds_pairs(&self) -> bool {
+        self.dialogue.is_none() && self.speaker.is_none() && self.translation.is_some()
+    }
+
+    pub fn turn(&self, row: &Row, source: &Source) -> Turn {
         let (language, text, translation) = self.sides(row, source);
         Turn {
-            speaker: self.speaker.map(|place| row[place].clone()),
+            speaker: self.speaker.map(|place| row.cell(place).into()),
             language: language.trim().into(),
-            text: row[text].clone(),
-            translation: translation.map(|place| row[place].clone()),
+            text: row.cell(text).into(),
+            translation: translation.map(|place| row.cell(place).into()),
         }
     }
 
     /// The language that a row is spoken in, and the places of its text and its translation.
     pub fn sides<'a>(
         &self,
-        row: &'a [String],
+        row: &'a Row,
         source: &'a Source,
-    ) -> (&'a str, usize, Option<usize>) {
-        let is_chinese = |speaker: usize| CHINESE_SPEAKERS.contains(&row[speaker].trim());
+    ) -> (Cow<'a, str>, usize, Option<usize>) {
+        let is_chinese = |speaker: usize| CHINESE_SPEAKERS.contains(&row.cell(speaker).trim());
         let language = match (source.format, self.translation) {
             (Format::Bmeld, Some(chinese)) if self.speaker.is_some_and(is_chinese) => {
-                return ("zh", chinese, Some(self.text));
+                return ("zh".into(), chinese, Some(self.text));
             }
-            (Format::Bmeld, _) => Some("en"),
-            _ => self.language.map(|place| &*row[place]).or(source.language.as_deref()),
+            (Format::Bmeld, _) => Some("en".into()),
+            _ => self
+                .language
+                .map(|place| row.cell(place))
+                .or(source.language.as_deref().map(Cow::from)),
         };
         (language.unwrap_or_default(), self.text, self.translation)
     }

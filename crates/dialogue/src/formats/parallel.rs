@@ -2,28 +2,45 @@
 
 use std::path::{Path, PathBuf};
 
-use mmt_spec::Source;
+use super::needs;
+use crate::error::{Error, Result};
+use crate::files::expand;
+use crate::lines::Lines;
+use crate::sink::{Flow, Origin, Sink};
 
-use super::{Lines, expand, needs, sink::Sink};
-use crate::{Error, Result};
-
-pub(super) fn pairs(sink: &mut Sink) -> Result<()> {
-    let reader = sink.reader;
-    let [(language, first), (_, second)] = sides(reader.source)?;
+pub(super) fn read(sink: &mut Sink) -> Flow {
+    let [(language, first), (_, second)] = sides(sink)?;
     for [first, second] in in_step([first, second])? {
-        align(reader.open(&first)?, reader.open(&second)?, |lines, translation| {
-            sink.pair(language, lines.line(), translation)
+        align(sink.open(&first)?, sink.open(&second)?, |texts, translations| {
+            // All that can be wrong with such a pair is a blank side.
+            let blank = if texts.line().trim().is_empty() { texts } else { translations };
+            sink.pair(language, [texts.line(), translations.line()], Origin::line(blank))
         })?;
     }
     Ok(())
 }
 
 /// The language and pattern of each side, led by the one that is spoken.
-pub(super) fn sides(source: &Source) -> Result<[(&str, &Path); 2]> {
+///
+/// Jobs of both directions must slice these files alike, so it also tells the sink which side names
+/// a dialogue: the English one, or else the one whose code comes first in the alphabet.
+pub(super) fn sides<'a>(sink: &mut Sink<'a>) -> Result<[(&'a str, &'a Path); 2]> {
+    let source = sink.source;
     let sides: Vec<_> = source.files.iter().map(|(name, path)| (&**name, &**path)).collect();
-    let [first, second] = sides[..] else { return Err(needs(source, "two languages in `files`")) };
+    let Ok(mut sides) = <[_; 2]>::try_from(sides) else {
+        return Err(needs(source, "two languages in `files`"));
+    };
+    let names = sides.map(|(name, _)| source.rename(name));
     let spoken = source.language.as_deref().map(|language| source.rename(language));
-    Ok(if spoken == Some(source.rename(second.0)) { [second, first] } else { [first, second] })
+    if spoken.and_then(|spoken| mmt_language::find(spoken, &names)) == Some(1) {
+        sides.reverse();
+    }
+    let [text, translation] = sides.map(|(name, _)| {
+        let name = source.rename(name);
+        (!mmt_language::same(name, "en"), mmt_language::code(name), name)
+    });
+    sink.names_by_translation = translation < text;
+    Ok(sides)
 }
 
 /// The files that several patterns match, paired in sorted order.
@@ -42,11 +59,11 @@ pub(super) fn in_step<const N: usize>(patterns: [&Path; N]) -> Result<Vec<[PathB
 pub(super) fn align(
     mut texts: Lines,
     mut translations: Lines,
-    mut visit: impl FnMut(&Lines, &str) -> Result<()>,
-) -> Result<()> {
+    mut visit: impl FnMut(&Lines, &Lines) -> Flow,
+) -> Flow {
     loop {
         match (texts.advance()?, translations.advance()?) {
-            (true, true) => visit(&texts, translations.line())?,
+            (true, true) => visit(&texts, &translations)?,
             (false, false) => return Ok(()),
             // Blank lines after the end of the other file put nothing out of step.
             _ if texts.line().trim().is_empty() && translations.line().trim().is_empty() => {}
@@ -54,7 +71,7 @@ pub(super) fn align(
         }
     }
     while texts.advance()? || translations.advance()? {}
-    Err(unequal("lines", (texts.file, texts.number), (translations.file, translations.number)))
+    Err(unequal("lines", (texts.file, texts.number), (translations.file, translations.number)))?
 }
 
 fn unequal(unit: &str, first: (String, usize), second: (String, usize)) -> Error {

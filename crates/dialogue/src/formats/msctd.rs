@@ -2,30 +2,34 @@
 
 use std::path::Path;
 
+use super::json;
 use super::parallel::{align, in_step, sides};
-use super::{Lines, formats::json_line, sink::Sink};
-use crate::{Dialogue, Error, Result, Turn};
+use crate::dialogue::{Dialogue, Turn};
+use crate::error::{Error, Result};
+use crate::lines::Lines;
+use crate::sink::{Flow, Origin, Sink};
 
-pub(super) fn read(index: &Path, sink: &mut Sink) -> Result<()> {
-    let reader = sink.reader;
-    if let [(language, only)] = Vec::from_iter(&reader.source.files)[..] {
+pub(super) fn read(index: &Path, sink: &mut Sink) -> Flow {
+    if let [(language, only)] = Vec::from_iter(&sink.source.files)[..] {
         return in_step([index, only])?.iter().try_for_each(|[index, only]| {
-            let (mut lines, mut turns) = (reader.open(only)?, Turns::new(only, language));
+            let (mut lines, mut turns) = (sink.open(only)?, Turns::new(only, language));
             while lines.advance()? {
                 turns.add(&lines, "")?;
             }
-            turns.gather(reader.open(index)?, sink)
+            turns.gather(sink.open(index)?, sink)
         });
     }
-    let [(language, first), (_, second)] = sides(reader.source)?;
+    let [(language, first), (_, second)] = sides(sink)?;
     in_step([index, first, second])?.iter().try_for_each(|[index, first, second]| {
         let mut turns = Turns::new(first, language);
-        align(reader.open(first)?, reader.open(second)?, |lines, other| turns.add(lines, other))?;
-        turns.gather(reader.open(index)?, sink)
+        align(sink.open(first)?, sink.open(second)?, |lines, other| {
+            Ok(turns.add(lines, other.line())?)
+        })?;
+        turns.gather(sink.open(index)?, sink)
     })
 }
 
-/// Those of one file, by line. Each leaves when a dialogue takes it.
+/// The turns of one file, by line. Each leaves when a dialogue takes it.
 struct Turns<'a> {
     file: String,
     language: &'a str,
@@ -44,18 +48,18 @@ impl<'a> Turns<'a> {
         lines.check_held(self.bytes)
     }
 
-    fn gather(mut self, mut index: Lines, sink: &mut Sink) -> Result<()> {
+    fn gather(mut self, mut index: Lines, sink: &mut Sink) -> Flow {
         while index.advance_to_text()? {
-            let numbers: Vec<usize> = json_line(&index)?;
+            let numbers: Vec<usize> = json::line(&index)?;
             let turns = numbers.into_iter().map(|number| self.take(number));
             let turns = turns.collect::<Result<_, _>>().map_err(|cause| index.error(cause))?;
-            sink.dialogue(Dialogue::chat(String::new(), turns), |cause| index.error(cause))?;
+            sink.dialogue(Dialogue::chat(String::new(), turns), Origin::line(&index))?;
         }
         let has_text = |turn: &Turn| !turn.text.trim().is_empty();
         let left = self.waiting.iter().position(|turn| turn.as_ref().is_some_and(has_text));
         left.map_or(Ok(()), |left| {
             let cause = format!("no dialogue of {} has this line; is that its index?", index.file);
-            Err(Error::at_line(&self.file, left + 1, cause))
+            Err(Error::at_line(&self.file, left + 1, cause).into())
         })
     }
 

@@ -6,15 +6,18 @@ use indexmap::IndexMap;
 use serde::Deserialize;
 use serde::de::{self, Deserializer, MapAccess, Visitor};
 
-use super::{Lines, formats::json_error, in_dialogue, sink::Sink};
-use crate::{Dialogue, Result, Turn};
+use super::json;
+use crate::dialogue::{Dialogue, Turn};
+use crate::error::Result;
+use crate::lines::Lines;
+use crate::sink::{Flow, Origin, Sink};
 
 #[derive(Deserialize)]
 #[serde(expecting = "a turn with `speaker`, `source` and `target`")]
 struct Utterance {
     speaker: Speaker,
     source: String,
-    /// Must be present, though it may be empty or null.
+    /// The key must be present, though it may be empty or null.
     #[serde(deserialize_with = "Option::deserialize")]
     target: Option<String>,
 }
@@ -69,17 +72,15 @@ impl<'de> Visitor<'de> for Dialogues {
     }
 }
 
-pub(super) fn parse(file: &str, json: &str) -> Result<impl Iterator<Item = Dialogue> + use<>> {
-    let Dialogues(dialogues) = serde_json::from_str(json).map_err(json_error(file))?;
+pub(crate) fn parse(file: &str, text: &str) -> Result<impl Iterator<Item = Dialogue> + use<>> {
+    let Dialogues(dialogues) = serde_json::from_str(text).map_err(json::error(file))?;
     Ok(dialogues.into_iter().map(|(id, utterances)| {
         Dialogue::chat(id, utterances.into_iter().map(Turn::from).collect())
     }))
 }
 
-pub(super) fn read(mut lines: Lines, sink: &mut Sink) -> Result<()> {
-    let json = lines.whole()?;
-    parse(&lines.file, &json)?.try_for_each(|dialogue| {
-        let id = dialogue.id.clone();
-        sink.dialogue(dialogue, in_dialogue(&lines.file, &id))
-    })
+pub(super) fn read(mut lines: Lines, sink: &mut Sink) -> Flow {
+    let text = lines.whole()?;
+    let origin = Origin::file(&lines.file);
+    parse(&lines.file, &text)?.try_for_each(|dialogue| sink.dialogue(dialogue, origin))
 }

@@ -2,8 +2,10 @@
 
 use serde::Deserialize;
 
-use super::{Lines, formats::json_error, in_dialogue, sink::Sink};
-use crate::{Dialogue, Result, Turn};
+use super::json;
+use crate::dialogue::{Dialogue, Turn};
+use crate::lines::Lines;
+use crate::sink::{Flow, Origin, Sink};
 
 #[derive(Deserialize)]
 #[serde(expecting = "a conversation with `conversation_id` and `utterances`")]
@@ -19,15 +21,15 @@ struct Utterance {
     text: String,
 }
 
-pub(super) fn read(mut lines: Lines, language: &str, sink: &mut Sink) -> Result<()> {
-    let json = lines.whole()?;
-    let conversations: serde_json::Result<Vec<Conversation>> = if json.trim_start().starts_with('[')
+pub(super) fn read(mut lines: Lines, language: &str, sink: &mut Sink) -> Flow {
+    let text = lines.whole()?;
+    let conversations: serde_json::Result<Vec<Conversation>> = if text.trim_start().starts_with('[')
     {
-        serde_json::from_str(&json)
+        serde_json::from_str(&text)
     } else {
-        serde_json::Deserializer::from_str(&json).into_iter().collect()
+        serde_json::Deserializer::from_str(&text).into_iter().collect()
     };
-    for conversation in conversations.map_err(json_error(&lines.file))? {
+    for conversation in conversations.map_err(json::error(&lines.file))? {
         let turns = conversation.utterances.into_iter().map(|Utterance { speaker, text }| Turn {
             // The releases differ in case.
             speaker: Some(speaker.to_lowercase()),
@@ -35,9 +37,8 @@ pub(super) fn read(mut lines: Lines, language: &str, sink: &mut Sink) -> Result<
             text,
             translation: None,
         });
-        let id = conversation.conversation_id;
-        let dialogue = Dialogue::chat(id.clone(), turns.collect());
-        sink.dialogue(dialogue, in_dialogue(&lines.file, &id))?;
+        let dialogue = Dialogue::chat(conversation.conversation_id, turns.collect());
+        sink.dialogue(dialogue, Origin::file(&lines.file))?;
     }
     Ok(())
 }

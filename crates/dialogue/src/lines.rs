@@ -7,21 +7,33 @@ use std::path::Path;
 
 use encoding_rs::{Decoder, DecoderResult, Encoding};
 
-use super::files;
-use crate::{Error, Result, progress::Meter};
+use crate::error::{Error, Result};
+use crate::files;
+use crate::progress::Meter;
 
-pub(super) const MAX_LINE_BYTES: usize = 16 << 20;
-/// Of a file that has to be held in memory.
-pub(super) const MAX_FILE_BYTES: usize = 1 << 30;
+pub(crate) const MAX_LINE_BYTES: usize = 16 << 20;
+/// The limit for a file that has to be held in memory.
+const MAX_FILE_BYTES: usize = 1 << 30;
 const BUFFER_BYTES: usize = 64 << 10;
+/// [`Lines::peek`] decodes no further than this.
+const MAX_PEEK_BYTES: usize = 1 << 20;
 
+/// How files of markup start, and what to call them. Their tags would pass for sentences.
+const MARKUP: [(&str, &[&str]); 3] = [
+    ("the SGML of WMT's test sets", &["<srcset", "<refset", "<tstset", "<doc ", "<seg id"]),
+    ("TMX", &["<tmx"]),
+    ("XML", &["<?xml", "<!doctype", "<mteval", "<dataset", "<xliff"]),
+];
+
+/// The lines of a file, decoded and numbered.
+///
 /// Only LF and CRLF end a line. A lone CR, U+0085 or U+2028 would put parallel files out of step.
 pub struct Lines<'a> {
-    pub(super) file: String,
-    /// Of the line last read, from 1.
-    pub(super) number: usize,
+    pub(crate) file: String,
+    /// The number of the line last read, from 1.
+    pub(crate) number: usize,
     /// Whether it is UTF-8 with no BOM.
-    pub(super) is_plain_utf8: bool,
+    pub(crate) is_plain_utf8: bool,
     max_bytes: usize,
     stream: BufReader<Box<dyn Read + 'a>>,
     /// It follows a BOM, whatever encoding it was made for.
@@ -31,6 +43,12 @@ pub struct Lines<'a> {
     text: String,
     line: Range<usize>,
     unread: usize,
+    /// Whether the last line end was CRLF.
+    is_crlf: bool,
+    /// Whether a line that is not blank has been read.
+    has_text: bool,
+    /// The lines read since [`Lines::keep_copy`], with their ends.
+    copy: Option<String>,
 }
 
 #[derive(PartialEq)]
@@ -58,7 +76,20 @@ impl<'a> Lines<'a> {
             text: String::new(),
             line: 0..0,
             unread: 0,
+            is_crlf: false,
+            has_text: false,
+            copy: None,
         })
+    }
+
+    /// The lines of a piece of a file that has been decoded already.
+    pub(crate) fn of_text(text: &'a str) -> Self {
+        Self { has_text: true, ..Self::new("", text.as_bytes(), "utf-8").expect("it is a label") }
+    }
+
+    /// Itself after reading one line, if there is one.
+    pub(crate) fn at_first_line(mut self) -> Option<Self> {
+        self.advance().ok()?.then_some(self)
     }
 
     /// Opens a file or an `s3://` object, which may be compressed.
@@ -66,7 +97,7 @@ impl<'a> Lines<'a> {
         Self::metered(path, encoding, None)
     }
 
-    pub(super) fn metered(
+    pub(crate) fn metered(
         path: &Path,
         encoding: &str,
         meter: Option<&'a Meter<'a>>,
@@ -75,24 +106,54 @@ impl<'a> Lines<'a> {
     }
 
     /// The line last read, without its end.
-    pub(super) fn line(&self) -> &str {
+    pub(crate) fn line(&self) -> &str {
         // Files joined with `cat` have a BOM at the start of each part.
         self.text[self.line.clone()].trim_start_matches('\u{feff}').trim_end_matches('\r')
     }
 
-    /// Whether the line last read ended in CRLF.
-    pub(super) fn is_crlf(&self) -> bool {
-        self.text[self.line.clone()].ends_with('\r')
+    /// The end of the line last read. A last line that has none gets that of the line before.
+    pub(crate) fn line_end(&self) -> &'static str {
+        if self.is_crlf { "\r\n" } else { "\n" }
+    }
+
+    /// Up to `count` whole lines after the line last read, without moving on.
+    pub(crate) fn peek(&mut self, count: usize) -> Result<&str> {
+        let (mut length, mut found) = (0, 0);
+        while found < count {
+            let rest = &self.text[self.unread..];
+            match rest[length..].find('\n') {
+                Some(place) => (length, found) = (length + place + 1, found + 1),
+                None if self.state == State::Ended => (length, found) = (rest.len(), count),
+                None if self.state == State::Malformed || rest.len() > MAX_PEEK_BYTES => break,
+                None => self.decode()?,
+            }
+        }
+        Ok(&self.text[self.unread..self.unread + length])
+    }
+
+    /// Starts to keep a copy of each line that is read.
+    pub(crate) fn keep_copy(&mut self) {
+        self.copy.get_or_insert_default();
+    }
+
+    /// Where `last`, which is the last line or lines read, starts in the copy.
+    pub(crate) fn start_in_copy(&self, last: &str) -> usize {
+        self.copy.as_ref().map_or(0, |copy| copy.len() - self.line_end().len() - last.len())
+    }
+
+    /// Takes the copy so far, and starts a new one.
+    pub(crate) fn take_copy(&mut self) -> String {
+        self.copy.replace(String::new()).unwrap_or_default()
     }
 
     /// An error about the line last read.
-    pub(super) fn error(&self, message: impl Display) -> Error {
+    pub(crate) fn error(&self, message: impl Display) -> Error {
         Error::at_line(&self.file, self.number, message)
     }
 
     /// Moves to the next line, if there is one. It waits for no more input than that line.
-    pub(super) fn advance(&mut self) -> Result<bool> {
-        self.line = 0..0;
+    pub(crate) fn advance(&mut self) -> Result<bool> {
+        self.line = self.unread..self.unread;
         let mut searched = 0;
         let (length, is_last) = loop {
             let rest = &self.text[self.unread..];
@@ -111,11 +172,24 @@ impl<'a> Lines<'a> {
         self.number += 1;
         self.line = self.unread..self.unread + length;
         self.unread = self.line.end + usize::from(!is_last);
-        self.check(is_last).map(|()| true)
+        if !is_last {
+            self.is_crlf = self.text[self.line.clone()].ends_with('\r');
+        }
+        self.check(is_last)?;
+        if !self.has_text && !self.line().trim().is_empty() {
+            self.has_text = true;
+            self.refuse_markup()?;
+        }
+        if let Some(mut copy) = self.copy.take() {
+            copy.extend([self.line(), self.line_end()]);
+            self.check_held(copy.len())?;
+            self.copy = Some(copy);
+        }
+        Ok(true)
     }
 
     /// Moves to the next line that is not blank.
-    pub(super) fn advance_to_text(&mut self) -> Result<bool> {
+    pub(crate) fn advance_to_text(&mut self) -> Result<bool> {
         while self.advance()? {
             if !self.line().trim().is_empty() {
                 return Ok(true);
@@ -125,17 +199,14 @@ impl<'a> Lines<'a> {
     }
 
     /// All of the file, whose lines may be of any length.
-    pub(super) fn whole(&mut self) -> Result<String> {
+    pub(crate) fn whole(&mut self) -> Result<String> {
         self.max_bytes = MAX_FILE_BYTES;
-        let mut whole = String::new();
-        while self.advance()? {
-            whole.extend([self.line(), "\n"]);
-            self.check_held(whole.len())?;
-        }
-        Ok(whole)
+        self.keep_copy();
+        while self.advance()? {}
+        Ok(self.take_copy())
     }
 
-    pub(super) fn check_held(&self, bytes: usize) -> Result<()> {
+    pub(crate) fn check_held(&self, bytes: usize) -> Result<()> {
         if bytes > MAX_FILE_BYTES {
             return Err(self.error("this format is read whole, up to 1 GiB a file; split the file"));
         }
@@ -165,9 +236,24 @@ impl<'a> Lines<'a> {
         Ok(())
     }
 
-    /// Drops the text that has been read, and decodes one more buffer.
+    fn refuse_markup(&self) -> Result<()> {
+        let line = self.line().trim_start().as_bytes();
+        let opens = |tag: &&str| {
+            line.get(..tag.len()).is_some_and(|start| start.eq_ignore_ascii_case(tag.as_bytes()))
+        };
+        let Some((format, _)) = MARKUP.iter().find(|(_, tags)| tags.iter().any(opens)) else {
+            return Ok(());
+        };
+        Err(self.error(format_args!(
+            "this is {format}, which mmt does not read; save its segments as plain text, one a line"
+        )))
+    }
+
+    /// Drops the text before the line last read, and decodes one more buffer.
     fn decode(&mut self) -> Result<()> {
-        self.text.drain(..std::mem::take(&mut self.unread));
+        let dropped = self.line.start;
+        self.text.drain(..dropped);
+        (self.line, self.unread) = (0..self.line.len(), self.unread - dropped);
         let bytes = match self.stream.fill_buf() {
             Ok(bytes) => bytes,
             Err(cause) if cause.kind() == ErrorKind::Interrupted => return Ok(()),

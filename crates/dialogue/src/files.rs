@@ -7,7 +7,8 @@ use std::path::{Path, PathBuf};
 use flate2::read::MultiGzDecoder;
 use mmt_artifacts::s3;
 
-use crate::{Error, Result, progress::Meter};
+use crate::error::{Error, Result};
+use crate::progress::Meter;
 
 /// The files or objects that a path or pattern names, in sorted order. There is at least one.
 pub fn expand(pattern: &Path) -> Result<Vec<PathBuf>> {
@@ -60,7 +61,7 @@ pub fn stored_bytes(path: &Path) -> Result<u64> {
 }
 
 /// The bytes of a file or object, unpacked if its name ends in `.gz` or `.zst`.
-pub(super) fn open<'a>(path: &Path, meter: Option<&'a Meter<'a>>) -> Result<Box<dyn Read + 'a>> {
+pub(crate) fn open<'a>(path: &Path, meter: Option<&'a Meter<'a>>) -> Result<Box<dyn Read + 'a>> {
     let stored = Metered { stream: open_stored(path)?, meter };
     let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
     Ok(match extension.to_str() {

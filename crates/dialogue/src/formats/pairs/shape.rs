@@ -1,0 +1,257 @@
+//! What the first rows of a table of sentence pairs show about the whole.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, HashSet};
+
+use mmt_spec::{Columns, Format};
+
+use super::Wanted;
+use super::header::{self, Header};
+use crate::table::{Dialect, MAX_TITLE_ROWS, Row};
+
+pub(super) struct Shape {
+    pub dialect: Dialect,
+    /// The lines before this one are the title and the header.
+    pub first_line: usize,
+    /// The columns of the two languages.
+    pub places: [usize; 2],
+    /// The number of cells that a row usually has.
+    pub width: usize,
+    /// The same, without the blank cells that spreadsheets leave at the ends of rows.
+    filled_width: usize,
+    /// A row with fewer cells has lost one.
+    least_width: usize,
+    header: Vec<String>,
+}
+
+/// A line, and what is wrong with it.
+type Refusal = (usize, String);
+
+impl Shape {
+    pub fn of(sample: &str, wanted: &Wanted) -> Result<Self, Refusal> {
+        let dialects = match wanted.source.format {
+            // A header in quotes shows that the file quotes its cells.
+            Format::Tsv => vec![Dialect::tsv(sample), Dialect::QUOTED_TSV],
+            _ => vec![csv_dialect(sample)],
+        };
+        let rows_in = |dialect: Dialect| {
+            let width = usual(dialect.sample(sample, 0).iter().flatten().map(Row::width)).0;
+            // Nothing below a broken row matters, since reading will stop there.
+            Vec::from_iter(dialect.sample(sample, width).into_iter().map_while(|row| row))
+        };
+        for &dialect in &dialects {
+            if let Some(shape) = Self::with_header(dialect, &rows_in(dialect), wanted)? {
+                return Ok(shape);
+            }
+        }
+        Self::without_header(dialects[0], &rows_in(dialects[0]), wanted)
+    }
+
+    fn with_header(
+        dialect: Dialect,
+        rows: &[Row],
+        wanted: &Wanted,
+    ) -> Result<Option<Self>, Refusal> {
+        let first = rows.iter().position(|row| filled_cells(row) > 1).unwrap_or(0);
+        for (index, row) in rows.iter().enumerate().take(MAX_TITLE_ROWS + 1).skip(first) {
+            let header: Vec<String> = row.cells().map(|cell| cell.trim().into()).collect();
+            let around = &rows[index.saturating_sub(1)..rows.len().min(index + 2)];
+            let places = match header::read(&header, around, wanted) {
+                Some(Header::Languages(places)) => places,
+                // Below the first row, only the two languages are proof of a header.
+                Some(Header::Other(places)) if index == first => places,
+                Some(Header::Contradicts) if index == first => {
+                    let [one, other] = wanted.languages;
+                    let found: String = format!("{header:?}").chars().take(400).collect();
+                    let cause = format!(
+                        "the header reads {found}, and `columns` wants {one} and {other}; name \
+                         the headers to take, as in `columns: {{text: A, translation: B}}`"
+                    );
+                    return Err((row.line, cause));
+                }
+                _ => continue,
+            };
+            let is_pair = |row: &Row| row.cells().filter(|cell| is_sentence(cell)).count() > 1;
+            if rows[..index].iter().any(is_pair) {
+                let cause = "this header stands below sentence pairs; move it to the top";
+                return Err((row.line, cause.into()));
+            }
+            let is_csv = wanted.source.format == Format::Csv;
+            let needed = places[0].max(places[1]) + 1;
+            return Ok(Some(Self {
+                dialect,
+                first_line: line_after(row),
+                places,
+                width: row.width(),
+                filled_width: row.filled_width(),
+                least_width: if is_csv { row.filled_width() } else { needed },
+                header,
+            }));
+        }
+        Ok(None)
+    }
+
+    fn without_header(dialect: Dialect, rows: &[Row], wanted: &Wanted) -> Result<Self, Refusal> {
+        let (title, rows) = rows.split_at(title_rows(rows));
+        let filled_width = usual(rows.iter().map(Row::filled_width)).0;
+        let is_listed = wanted.width > 2;
+        if let Some(first) = rows.first().filter(|_| !is_listed && filled_width > 2) {
+            check_columns(rows, filled_width, wanted).map_err(|cause| (first.line, cause))?;
+        }
+        let width = usual(rows.iter().map(Row::width)).0;
+        Ok(Self {
+            dialect,
+            first_line: title.last().map_or(0, line_after),
+            places: wanted.places,
+            width: width.max(wanted.width),
+            filled_width: filled_width.max(wanted.width),
+            least_width: if filled_width > wanted.width {
+                filled_width
+            } else {
+                wanted.places[1] + 1
+            },
+            header: Vec::new(),
+        })
+    }
+
+    /// Whether the row is the header again, as where files were joined. The rows after it are read
+    /// by the order that its cells now have.
+    pub fn follow_header(&mut self, row: &Row) -> bool {
+        if self.header.is_empty()
+            || !row.cells().all(|cell| self.header.iter().any(|it| it == cell.trim()))
+        {
+            return false;
+        }
+        let find = |old: usize| row.cells().position(|cell| cell.trim() == self.header[old]);
+        let [Some(first), Some(second)] = self.places.map(find) else { return false };
+        self.places = [first, second];
+        self.header = row.cells().map(|cell| cell.trim().into()).collect();
+        true
+    }
+
+    /// A delimiter inside a sentence would pass for its end, so a row must be as wide as the rest.
+    pub fn check(&self, row: &Row) -> Result<(), String> {
+        let width = row.width();
+        if width == 1 {
+            let mark = self.dialect.mark();
+            let mark = mark.trim_start_matches("a ");
+            return Err(format!("no {mark}; each row has a sentence and its translation"));
+        }
+        let is_wider = width > self.width && row.filled_width() > self.filled_width;
+        if !is_wider && width >= self.least_width {
+            return Ok(());
+        }
+        if !self.header.is_empty() {
+            return Err(self.dialect.misfit(width, self.width, "the header"));
+        }
+        let skip = Columns::SKIP;
+        Err(format!(
+            "{}, and a column that only some rows have needs a `{skip}` in `columns`",
+            self.dialect.misfit(width, self.width, "the others")
+        ))
+    }
+}
+
+/// The most common width of two cells or more, and how often it occurs. Of two that are as common
+/// it takes the smaller.
+fn usual(widths: impl Iterator<Item = usize>) -> (usize, usize) {
+    let mut counts = BTreeMap::new();
+    widths.filter(|&width| width > 1).for_each(|width| *counts.entry(width).or_default() += 1);
+    counts.into_iter().max_by_key(|&(width, count)| (count, Reverse(width))).unwrap_or((2, 0))
+}
+
+/// The dialect in which the most rows have one width. Sentences often hold a comma, so in a tie
+/// that comes last.
+fn csv_dialect(sample: &str) -> Dialect {
+    let fit = |dialect: Dialect| {
+        let (width, rows) = usual(dialect.sample(sample, 0).iter().flatten().map(Row::width));
+        (rows, width == 2, dialect)
+    };
+    let fits = Dialect::CSV.map(fit).into_iter().filter(|&(rows, ..)| rows > 0);
+    fits.max_by_key(|&(rows, is_two, _)| (rows, is_two)).map_or(Dialect::CSV[0], |best| best.2)
+}
+
+/// How many rows at the top are a title: each has one cell that is no sentence, where most of the
+/// rows below have both sides. In a file that awaits translation, no row is a title.
+fn title_rows(rows: &[Row]) -> usize {
+    let is_title = |row: &&Row| filled_cells(row) == 1 && !row.cells().any(|it| is_sentence(&it));
+    let count = rows.iter().take(MAX_TITLE_ROWS).take_while(is_title).count();
+    let complete = rows[count..].iter().filter(|row| filled_cells(row) > 1).count();
+    if complete > 0 && 2 * complete > rows.len() - count {
+        count
+    } else {
+        // Excel's note of the delimiter.
+        usize::from(rows.first().is_some_and(|row| row.text.starts_with("sep=")))
+    }
+}
+
+/// Refuses a file whose first two columns are not the text, and says how to pick the others.
+fn check_columns(rows: &[Row], width: usize, wanted: &Wanted) -> Result<(), String> {
+    let contents: Vec<_> = (0..width).map(|place| other_than_text(rows, place)).collect();
+    let mut texts = (0..width).filter(|&place| contents[place].is_none());
+    let Some((place, what)) = (0..2).find_map(|place| Some((place, contents[place]?))) else {
+        return Ok(());
+    };
+    let Some((first, second)) = texts.next().zip(texts.next()) else { return Ok(()) };
+    let mut columns = vec![Columns::SKIP; second + 1];
+    [columns[first], columns[second]] = wanted.languages;
+    Err(format!(
+        "column {} holds {what}, and no sentences; to read columns {} and {}, write \
+         `columns: [{}]` (or --columns {})",
+        place + 1,
+        first + 1,
+        second + 1,
+        columns.join(", "),
+        columns.join(","),
+    ))
+}
+
+/// What a column holds, if most of its cells are not text.
+fn other_than_text(rows: &[Row], place: usize) -> Option<&'static str> {
+    let cells: Vec<_> = rows.iter().map(|row| row.cell(place).trim().to_owned()).collect();
+    let cells: Vec<_> = cells.iter().filter(|cell| !cell.is_empty()).collect();
+    let are_most =
+        |test: fn(&str) -> bool| 2 * cells.iter().filter(|cell| test(cell)).count() > cells.len();
+    let different = cells.iter().collect::<HashSet<_>>().len();
+    if cells.is_empty() {
+        Some("nothing")
+    } else if are_most(|cell| {
+        is_one_word(cell) && (cell.contains("://") || cell.starts_with("www."))
+    }) {
+        Some("addresses")
+    } else if are_most(|cell| has_digit(cell) && !cell.contains(char::is_alphabetic)) {
+        Some("numbers")
+    } else if are_most(|cell| is_one_word(cell) && has_digit(cell)) {
+        Some("ids")
+    } else if are_most(is_label) && 2 * different <= cells.len() {
+        Some("labels")
+    } else {
+        None
+    }
+}
+
+fn is_one_word(cell: &str) -> bool {
+    cell.bytes().all(|byte| byte.is_ascii_graphic())
+}
+
+fn has_digit(cell: &str) -> bool {
+    cell.contains(|c: char| c.is_ascii_digit())
+}
+
+/// Whether it could name a language, a domain or a file.
+fn is_label(cell: &str) -> bool {
+    is_one_word(cell) && !is_sentence(cell)
+}
+
+fn is_sentence(cell: &str) -> bool {
+    let bare = cell.trim_end_matches([' ', '"', '\'', '“', '”', '«', '»', '」']);
+    bare.ends_with(['.', '?', '!', '…', '。', '？', '！', '؟', '।'])
+}
+
+fn filled_cells(row: &Row) -> usize {
+    row.cells().filter(|cell| !cell.trim().is_empty()).count()
+}
+
+fn line_after(row: &Row) -> usize {
+    row.line + row.text.matches('\n').count() + 1
+}

@@ -1,0 +1,268 @@
+//! From lines to rows of cells.
+//!
+//! The `csv` crate is of no use here: it lets a stray quote swallow the rows after it, in silence.
+
+use std::{borrow::Cow, ops::Range};
+
+use crate::error::{Error, Result};
+use crate::lines::{Lines, MAX_LINE_BYTES};
+
+/// How far down the header or the first row of data may be, under a title.
+pub(crate) const MAX_TITLE_ROWS: usize = 20;
+/// How many lines at the start of a file are looked at to tell how it is written.
+pub(crate) const SAMPLE_LINES: usize = 200;
+/// How many lines a quoted cell of `tsv` may run on for.
+const MAX_TSV_CELL_LINES: usize = 100;
+/// This many rows in which all text is in quotes are a program's work, and no quotations.
+const MIN_QUOTED_ROWS: usize = 5;
+/// So are this many quoted cells with commas, where no comma stands outside of quotes.
+const MIN_QUOTED_COMMAS: usize = 3;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) struct Dialect {
+    pub delimiter: char,
+    quotes: Quotes,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Quotes {
+    /// A cell that starts with a quote is a quoted cell, as in RFC 4180.
+    Always,
+    /// Quotes are text, except around a cell that a spreadsheet had to quote: one that holds a
+    /// quote, a tab or a line break. Excel also quotes the cells that hold a comma.
+    WhereNeeded { around_commas: bool },
+}
+
+/// A row as the file has it, and where its cells are.
+#[derive(Default)]
+pub(crate) struct Row {
+    /// The line on which it starts.
+    pub line: usize,
+    /// All of it but the last line end.
+    pub text: String,
+    cells: Vec<Cell>,
+}
+
+struct Cell {
+    span: Range<usize>,
+    is_quoted: bool,
+}
+
+impl Row {
+    pub fn width(&self) -> usize {
+        self.cells.len()
+    }
+
+    /// The width without the blank cells at the end. It is 0 for a blank row.
+    pub fn filled_width(&self) -> usize {
+        (1..=self.width()).rfind(|width| !self.cell(width - 1).trim().is_empty()).unwrap_or(0)
+    }
+
+    /// What a cell says. Beyond the end of the row, all cells are empty.
+    pub fn cell(&self, place: usize) -> Cow<'_, str> {
+        let Some(Cell { span, is_quoted }) = self.cells.get(place) else { return "".into() };
+        let written = &self.text[span.clone()];
+        if !is_quoted {
+            return written.into();
+        }
+        let quoted = written.trim_matches(' ');
+        quoted[1..quoted.len() - 1].replace("\"\"", "\"").replace("\r\n", "\n").into()
+    }
+
+    pub fn cells(&self) -> impl Iterator<Item = Cow<'_, str>> {
+        (0..self.width()).map(|place| self.cell(place))
+    }
+
+    /// Where a cell stands in `text`, with its quotes.
+    pub fn span(&self, place: usize) -> Option<Range<usize>> {
+        self.cells.get(place).map(|cell| cell.span.clone())
+    }
+
+    fn start(&mut self, number: usize, line: &str) {
+        self.line = number;
+        line.clone_into(&mut self.text);
+        self.cells.clear();
+    }
+}
+
+struct StrayQuote;
+
+impl Dialect {
+    /// A spreadsheet's choice of delimiter follows its locale.
+    pub const CSV: [Self; 4] = [Self::csv(','), Self::csv(';'), Self::QUOTED_TSV, Self::csv('|')];
+    pub const QUOTED_TSV: Self = Self::csv('\t');
+
+    const fn csv(delimiter: char) -> Self {
+        Self { delimiter, quotes: Quotes::Always }
+    }
+
+    /// The dialect of a tab-separated file that starts with `sample`.
+    pub fn tsv(sample: &str) -> Self {
+        let rows: Option<Vec<Row>> = Self::QUOTED_TSV.sample(sample, 0).into_iter().collect();
+        let rows = rows.unwrap_or_default();
+        let (mut quoted, mut bare) = (Vec::new(), Vec::new());
+        for row in &rows {
+            for (cell, text) in row.cells.iter().zip(row.cells()) {
+                if cell.is_quoted { quoted.push(text) } else { bare.push(text) }
+            }
+        }
+        let tab = |cell: &Cow<str>| cell.contains('\t');
+        if rows.len() >= MIN_QUOTED_ROWS
+            && !(quoted.is_empty() || quoted.iter().any(tab))
+            && !bare.iter().any(|cell| cell.contains(char::is_alphabetic))
+        {
+            return Self::QUOTED_TSV;
+        }
+        let around_commas = quoted.iter().all(|cell| cell.contains([',', '"', '\n', '\t']))
+            && !bare.iter().any(|cell| cell.contains([',', '"']))
+            && (quoted.len() >= MIN_QUOTED_COMMAS || quoted.iter().any(|cell| cell.contains('"')));
+        Self { delimiter: '\t', quotes: Quotes::WhereNeeded { around_commas } }
+    }
+
+    /// The rows of `sample` that are not blank, with `None` for a broken one.
+    pub fn sample(self, sample: &str, width: usize) -> Vec<Option<Row>> {
+        let (mut lines, mut rows) = (Lines::of_text(sample), Vec::new());
+        while let Ok(true) = lines.advance_to_text() {
+            let mut row = Row::default();
+            match self.read(&mut lines, width, &mut row) {
+                Ok(()) if row.filled_width() == 0 => {}
+                Ok(()) => rows.push(Some(row)),
+                // The end of the sample may have cut a quoted cell short.
+                Err(_) if lines.number >= SAMPLE_LINES => {}
+                Err(_) => rows.push(None),
+            }
+        }
+        rows
+    }
+
+    /// The line last read, if that is a whole row.
+    pub fn split(self, lines: &Lines) -> Option<Row> {
+        let mut row = Row::default();
+        self.read(&mut Lines::of_text(lines.line()).at_first_line()?, 0, &mut row).ok()?;
+        Some(Row { line: lines.number, ..row })
+    }
+
+    /// Reads the row that starts on the line last read, and may run on over more. `width` is the
+    /// number of cells that is expected, by which `tsv` tells quoting from quotations.
+    pub fn read(self, lines: &mut Lines, width: usize, row: &mut Row) -> Result<()> {
+        row.start(lines.number, lines.line());
+        let Quotes::WhereNeeded { around_commas } = self.quotes else {
+            return self.read_quoted(lines, row);
+        };
+        let (mut start, mut has_open_quote) = (0, false);
+        for cell in row.text.split(self.delimiter) {
+            let is_quoted = is_needfully_quoted(cell, around_commas);
+            has_open_quote |= cell.strip_prefix('"').is_some_and(|it| after_quote(it).is_none());
+            row.cells.push(Cell { span: start..start + cell.len(), is_quoted });
+            start += cell.len() + 1;
+        }
+        if has_open_quote && is_quoted_row(row, lines, width)? {
+            return Self::QUOTED_TSV.read(lines, width, row);
+        }
+        Ok(())
+    }
+
+    fn read_quoted(self, lines: &mut Lines, row: &mut Row) -> Result<()> {
+        let (mut from, mut open) = (0, None);
+        let cause = loop {
+            match self.scan(row, from, open) {
+                Ok(None) => return Ok(()),
+                Ok(start) => (from, open) = (row.text.len(), start),
+                Err(StrayQuote) => {
+                    break format!("has text after its end on line {}", lines.number);
+                }
+            }
+            row.text.push_str(lines.line_end());
+            if row.text.len() > MAX_LINE_BYTES || !lines.advance()? {
+                break "is never closed".to_owned();
+            }
+            row.text.push_str(lines.line());
+        };
+        let remedy = "put the whole cell in quotes, and double each quote inside it";
+        let message = format_args!("a cell that starts with a quote {cause}; {remedy}");
+        Err(Error::at_line(&lines.file, row.line, message))
+    }
+
+    /// Adds the cells of the row's text from the byte `from` on. It takes and returns the start of
+    /// the last cell, if that cell's quote is still open.
+    fn scan(
+        self,
+        Row { text, cells, .. }: &mut Row,
+        mut from: usize,
+        mut open: Option<usize>,
+    ) -> Result<Option<usize>, StrayQuote> {
+        loop {
+            let mut rest = &text[from..];
+            let (start, inside) = match open.take() {
+                Some(start) => (start, Some(rest)),
+                None => (from, rest.trim_start_matches(' ').strip_prefix('"')),
+            };
+            if let Some(inside) = inside {
+                let Some(after) = after_quote(inside) else { return Ok(Some(start)) };
+                rest = after.trim_start_matches(' ');
+                if !(rest.is_empty() || rest.starts_with(self.delimiter)) {
+                    return Err(StrayQuote);
+                }
+            }
+            let end = text.len() - rest.len() + rest.find(self.delimiter).unwrap_or(rest.len());
+            cells.push(Cell { span: start..end, is_quoted: inside.is_some() });
+            if end == text.len() {
+                return Ok(None);
+            }
+            from = end + 1;
+        }
+    }
+
+    /// What to say of a row that is not as wide as its `model`.
+    pub fn misfit(self, cells: usize, expected: usize, model: &str) -> String {
+        let plural = if cells == 1 { "" } else { "s" };
+        let rule = format!("a cell that holds {} or a line break needs quotes", self.mark());
+        format!("the row has {cells} cell{plural}, and {model} {expected}; {rule}")
+    }
+
+    /// The delimiter, as a message names it.
+    pub fn mark(self) -> String {
+        if self.delimiter == '\t' { "a tab".into() } else { format!("{:?}", self.delimiter) }
+    }
+
+    /// Writes `text` as a cell that reads as `text` again. Most programs take every tab and line
+    /// break of a `tsv` file for the end of a cell, so there they become spaces.
+    pub fn write(self, text: &str) -> String {
+        let (text, needs_quotes) = match self.quotes {
+            Quotes::Always => (text.into(), text.contains([self.delimiter, '"', '\n', '\r'])),
+            Quotes::WhereNeeded { around_commas } => (
+                text.replace(['\t', '\n'], " "),
+                is_needfully_quoted(text, true) || (around_commas && text.contains([',', '"'])),
+            ),
+        };
+        if needs_quotes { format!("\"{}\"", text.replace('"', "\"\"")) } else { text }
+    }
+}
+
+/// What follows the closing quote, if there is one. A doubled quote closes nothing.
+fn after_quote(mut rest: &str) -> Option<&str> {
+    loop {
+        let after = rest.split_once('"')?.1;
+        let Some(more) = after.strip_prefix('"') else { return Some(after) };
+        rest = more;
+    }
+}
+
+/// Whether a cell of `tsv` is in quotes because of what it holds, as `"Say ""hi""."` is.
+fn is_needfully_quoted(cell: &str, around_commas: bool) -> bool {
+    cell.strip_prefix('"').is_some_and(|inside| {
+        after_quote(inside) == Some("")
+            && (inside.contains("\"\"") || (around_commas && inside.contains(',')))
+    })
+}
+
+/// Whether a line of `tsv` with an open quote starts a row of `width` cells, of which one holds a
+/// tab or line breaks. A quotation that spans rows would swallow both, and so does not pass.
+fn is_quoted_row(row: &Row, lines: &mut Lines, width: usize) -> Result<bool> {
+    let text = format!("{}\n{}", row.text, lines.peek(MAX_TSV_CELL_LINES)?);
+    let Some(mut ahead) = Lines::of_text(&text).at_first_line() else { return Ok(false) };
+    let mut quoted = Row::default();
+    Ok(Dialect::QUOTED_TSV.read(&mut ahead, width, &mut quoted).is_ok()
+        && quoted.width() == width
+        && (ahead.number == 1 || !quoted.cells().any(|cell| cell.contains('\t'))))
+}
