@@ -57,7 +57,7 @@ pub struct Scheduler {
     running: BTreeMap<AttemptId, Key>,
     /// The current attempts that have begun to end.
     ending: BTreeSet<AttemptId>,
-    /// Since when each narrow stage has had free devices to grow on.
+    /// The time since which each stage that could grow has had free devices to grow on.
     room_since_ms: BTreeMap<AttemptId, u64>,
     workers: BTreeMap<String, Worker>,
     streaks: BTreeMap<String, FailureStreak>,
@@ -69,7 +69,7 @@ pub struct Scheduler {
     pool: Pool,
     /// Workers tend to start together. Until then, more are expected.
     gathering_until_ms: u64,
-    /// After a restart, until when the workers of running attempts may come back.
+    /// After a restart, the workers of running attempts have until this time to come back.
     reattach_until_ms: Option<u64>,
     /// The times at which some wait ends.
     timers_ms: BTreeSet<u64>,

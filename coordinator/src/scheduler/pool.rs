@@ -40,7 +40,7 @@ pub struct DeviceCounts {
     pub free: usize,
     /// How many are held by ranks that have been told to end.
     pub coming: usize,
-    /// Until when it is worth waiting for a device that a short task holds.
+    /// A device that a short task holds is worth waiting for until this time.
     pub brief_until_ms: u64,
     /// The first job that has to wait, and why. Later ones queue behind it, or small tasks would
     /// starve it.

@@ -32,9 +32,9 @@ pub struct Holder {
     pub attempt: AttemptId,
     pub rank: usize,
     pub process_is_gone: bool,
-    /// Until when it is worth waiting for a short task to finish.
+    /// A short task that holds the device is worth waiting for until this time.
     pub brief_until_ms: u64,
-    /// Until when it is worth waiting for a rank that has been told to end.
+    /// A rank that has been told to end is worth waiting for until this time.
     pub ending_until_ms: u64,
 }
 

@@ -78,6 +78,7 @@ async fn relay_messages(
 
     // Reading a large artifact must not hold up the reports of the worker's other ranks.
     let mut examinations = JoinSet::new();
+    let mut last_reason = String::new();
     while let Ok(Ok(Some(message))) = timeout(service.worker_timeout, messages.message()).await {
         let worker = name.clone();
         let event = match message.body {
@@ -89,7 +90,12 @@ async fn relay_messages(
             Some(Body::Report(report)) => Event::Report { worker, report },
             Some(Body::Usage(usage)) => Event::Usage { worker, devices: usage.devices },
             Some(Body::Leaving(_)) => Event::Leaving { worker },
-            Some(Body::Unavailable(reason)) => Event::Unavailable { worker, reason },
+            // A worker repeats this, and each event costs a pass over the queue.
+            Some(Body::Unavailable(reason)) if reason == last_reason => continue,
+            Some(Body::Unavailable(reason)) => {
+                last_reason.clone_from(&reason);
+                Event::Unavailable { worker, reason }
+            }
             Some(Body::Heartbeat(_)) => continue,
             Some(Body::Hello(_)) | None => break,
         };

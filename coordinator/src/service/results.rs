@@ -26,7 +26,7 @@ pub async fn choose(
     stage: String,
     no_model: bool,
 ) -> Result<Selection, Status> {
-    // In this order, the job has every output that the report tells of.
+    // The status is read first, so that the job has every output that the report tells of.
     let status = event_loop.read(move |state| state.status(id)).await?;
     let job = restore(event_loop, id).await?;
     let mut report: Report = serde_json::from_str(&status.report_json)

@@ -11,7 +11,7 @@ use tonic_reflection::pb::v1::server_reflection_response::MessageResponse;
 
 use super::*;
 
-/// As a general gRPC tool connects.
+/// Connects without a token or a version, as a general gRPC tool does.
 async fn bare_channel(coordinator: &Coordinator) -> Channel {
     let address = fs::read_to_string(coordinator.file(ADDRESS)).unwrap().trim().to_owned();
     Channel::from_shared(address).unwrap().connect().await.unwrap()

@@ -52,7 +52,7 @@ fn a_leaving_worker_waits_for_a_coordinator_that_is_away() {
     assert_handed_over(&drill.finish());
 }
 
-/// As when a Slurm job that holds the whole cluster ends.
+/// This happens when a Slurm job that holds the whole cluster ends.
 #[test]
 fn a_coordinator_that_is_told_to_end_with_its_workers_commits_their_checkpoint() {
     let mut drill = Drill::new();
@@ -133,7 +133,7 @@ fn ctrl_c_checkpoints_and_the_same_command_carries_on() {
     assert_handed_over(&local.carry_on(Some(130)));
 }
 
-/// As systemd and Slurm send it.
+/// systemd and Slurm send SIGTERM to every process at once.
 #[test]
 fn so_does_sigterm_to_every_process() {
     let local = Local::start(NO_CHECKPOINTS);

@@ -55,7 +55,7 @@ impl Browser {
         self.post("/execute/sync", json!({"script": format!("return {expression}"), "args": []}))
     }
 
-    /// Of all visible elements that match.
+    /// Gives the text of every visible element that matches.
     pub fn texts(&self, selector: &str) -> Vec<String> {
         let all = format!("[...document.querySelectorAll({selector:?})]");
         let texts = format!("{all}.filter(it => it.checkVisibility()).map(it => it.textContent)");

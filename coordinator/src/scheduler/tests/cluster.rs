@@ -7,7 +7,7 @@ pub struct Cluster {
     pub now_ms: u64,
     /// The workers that are up.
     pub workers: BTreeMap<String, Hello>,
-    /// By worker and device.
+    /// The running ranks, by their worker and device.
     pub processes: BTreeMap<(String, u32), Process>,
     /// The last report from each device whose process has ended.
     pub ended: BTreeMap<(String, u32), RankReport>,
