@@ -58,6 +58,12 @@ pub(crate) fn copy(task: &CopyModelTask, inputs: &Inputs, output: &Path) -> Resu
     // An older model's checksum lies beside the original folder, and was not copied.
     mmt_model::verify_weights(&task.folder, &weights_sha256)?;
     check(task, &saved, inputs)?;
+    if saved.model.config().special_tokens.unk.is_some() {
+        // An import of format version 1 no longer computes what it did then. Saving it anew changes
+        // this output's digest, so that no stage that was trained from it then is reused.
+        saved.model.save(&model_dir, &saved.weights)?;
+        weights_sha256 = sha256(&model_dir.join(files::MODEL_WEIGHTS))?;
+    }
     let tokenizer = disk::read(&model_dir.join(files::TOKENIZER))?;
     disk::write(&output.join(files::TOKENIZER), tokenizer)?;
     Ok(Outcome { weights_sha256: Some(weights_sha256), ..Outcome::default() })
