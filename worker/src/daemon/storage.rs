@@ -39,10 +39,7 @@ impl Storage {
         if let Some((_, store)) = known.filter(|(known, _)| known == welcome) {
             return store.check_visible().map(|()| store);
         }
-        let mut store = Store::open(Path::new(&welcome.artifacts))?;
-        if !welcome.marker.is_empty() {
-            store = store.with_marker(&welcome.marker)?;
-        }
+        let store = Store::open(Path::new(&welcome.artifacts))?.with_marker(&welcome.marker)?;
         store.make_private()?;
         // Ranks inherit this. The other daemons of a group must read and remove what they write.
         let excluded = if store.is_shared_with_group() { 0o007 } else { 0o077 };
