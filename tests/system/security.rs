@@ -155,6 +155,8 @@ fn a_download_writes_through_no_link() {
 
     // The folder itself is the user's choice, so it may be a link.
     symlink("out", desk.path("latest")).unwrap();
+    assert_has(&desk.fails(2, "download job-1 latest --no-model"), "latest/report.json");
+    fs::remove_file(desk.path("out/report.json")).unwrap();
     desk.ok("download job-1 latest --no-model");
     assert_has(&desk.read("out/report.json"), "succeeded");
     assert_eq!(desk.read("beside/precious"), "mine");
