@@ -2,9 +2,9 @@
 
 mod turn;
 
-use std::{borrow::Cow, path::Path, sync::Arc};
+use std::{path::Path, sync::Arc};
 
-use mmt_dialogue::{Dialogue, Error, Kind, Result, Side, check_dialogue};
+use mmt_dialogue::{Dialogue, Error, Kind, Result, Side};
 use mmt_spec::Languages;
 use mmt_tokenizer::Tokenizer;
 
@@ -31,13 +31,15 @@ impl Corpus {
         tokenizer: &Tokenizer,
         languages: &Languages,
     ) -> Result<Self> {
-        let dialogues = &respelled(dialogues, languages);
-        let encoded = Encoder::new(tokenizer, languages).encode(dialogues, true)?;
-        let mut builder = Builder::new(name, languages, tokenizer);
-        for (dialogue, turns) in by_dialogue(dialogues, &encoded) {
-            check_dialogue(dialogue, Some(languages)).map_err(|cause| {
+        let mut dialogues = dialogues.to_vec();
+        for dialogue in &mut dialogues {
+            dialogue.match_languages(languages).map_err(|cause| {
                 Error::invalid(format_args!("{name}: dialogue {:?}: {cause}", dialogue.id))
             })?;
+        }
+        let encoded = Encoder::new(tokenizer, languages).encode(&dialogues, true)?;
+        let mut builder = Builder::new(name, languages, tokenizer);
+        for (dialogue, turns) in by_dialogue(&dialogues, &encoded) {
             builder.push(dialogue, turns, false, &[])?;
         }
         Ok(Self(Arc::new(builder.finish())))
@@ -115,19 +117,4 @@ impl Corpus {
     pub(crate) fn member(&self, class: &Class, rank: usize) -> StoredTurn<'_> {
         self.turn(self.0.members[class.start as usize + rank] as usize)
     }
-}
-
-/// The dialogues with their languages spelt as in `languages`. Any other language stays.
-fn respelled<'a>(dialogues: &'a [Dialogue], languages: &Languages) -> Cow<'a, [Dialogue]> {
-    let mut turns = dialogues.iter().flat_map(|dialogue| &dialogue.turns);
-    if turns.all(|turn| [&languages.source, &languages.target].contains(&&turn.language)) {
-        return dialogues.into();
-    }
-    let mut dialogues = dialogues.to_vec();
-    for turn in dialogues.iter_mut().flat_map(|dialogue| &mut dialogue.turns) {
-        if let Some(own) = languages.find(&turn.language) {
-            turn.language = own.into();
-        }
-    }
-    dialogues.into()
 }

@@ -8,7 +8,7 @@ use std::{fs, mem, panic, thread};
 
 use mmt_corpus::encode::{Encoded, Encoder, by_dialogue};
 use mmt_corpus::{Corpus, Size, Writer};
-use mmt_dialogue::{Dialogue, Error, Meter, Progress, Reader, Result};
+use mmt_dialogue::{Dialogue, Error, Meter, Overlaps, Progress, Reader, Result};
 use mmt_spec::{
     CorpusTask, DataReport, Format, Languages, Outcome, References, Role, Source, files,
 };
@@ -45,11 +45,14 @@ pub fn corpus(
         cleaner: Cleaner::default(),
     };
     let held_out = &HeldOut::new(&open_held_out(inputs, &task.decontaminate)?);
+    let mut overlaps = Overlaps::find(&own, Some(&task.languages))?;
     for (index, source) in task.sources.iter().enumerate() {
         let excluded = HeldOut::new(&open_held_out(inputs, &source.exclude)?);
         let rules = (!task.held_out).then_some(Rules { clean: source.clean, excluded, held_out });
         let parts = parts(index, source, inputs)?;
-        let read = |batches| read(&parts, task, &meter, batches);
+        let mut none = Overlaps::default();
+        let overlaps = if source.format.is_derived() { &mut none } else { &mut overlaps };
+        let read = |batches| read(&parts, overlaps, task, &meter, batches);
         let empty_side = pipeline(source, rules.as_ref(), read, &encoder, &mut store)?;
         store.cleaner.dropped.empty_side += empty_side;
     }
@@ -79,9 +82,11 @@ fn check_references(
         return Ok(());
     }
     // Only a reader knows the file and line.
+    let mut overlaps = Overlaps::find(sources, Some(languages))?;
     for source in sources {
         let reader = Reader::new(source, Some(languages));
-        Reader { keep_incomplete: true, require_references: true, ..reader }.scan(|_| Ok(()))?;
+        Reader { keep_incomplete: true, require_references: true, ..reader }
+            .scan_among(&mut overlaps, |_| Ok(()))?;
     }
     corpus.scored(0).map(drop)
 }
@@ -111,7 +116,13 @@ fn derived_bytes(inputs: &Inputs) -> Result<u64> {
 type Batches = SyncSender<Vec<Dialogue>>;
 
 /// Gives the number of pairs that it dropped for an empty side.
-fn read(parts: &[Source], task: &CorpusTask, meter: &Meter, batches: Batches) -> Result<u64> {
+fn read(
+    parts: &[Source],
+    overlaps: &mut Overlaps,
+    task: &CorpusTask,
+    meter: &Meter,
+    batches: Batches,
+) -> Result<u64> {
     // If nobody listens, the listener's own error is the one that is reported.
     let send = |batch| batches.send(batch).map_err(Error::invalid);
     let (mut batch, mut batch_bytes, mut empty_side) = (Vec::new(), 0, 0);
@@ -121,7 +132,7 @@ fn read(parts: &[Source], task: &CorpusTask, meter: &Meter, batches: Batches) ->
             meter: Some(meter),
             ..Reader::new(part, Some(&task.languages))
         };
-        let skipped = reader.scan(|dialogue| {
+        let skipped = reader.scan_among(overlaps, |dialogue| {
             for turn in &dialogue.turns {
                 let translation = turn.translation.as_ref().map_or(0, String::len);
                 batch_bytes += TURN_BYTES + turn.text.len() + translation;

@@ -244,3 +244,18 @@ fn the_vocabulary_has_both_spellings_and_is_the_same_in_both_directions() {
     job.languages = job.languages.reversed();
     assert_eq!(job.vocabulary(1000).unwrap().digest(), tokenizer.digest());
 }
+
+#[test]
+fn a_chat_in_two_exports_is_one_dialogue_in_the_jobs_spelling_of_its_languages() {
+    let data = TempDir::new().unwrap();
+    let columns = json!({"dialogue": "Chat", "language": "Locale", "text": "Message"});
+    let exports = [("may", "7,en-US,a\n7,deu,b\n"), ("june", "7,deu,b\n7,EN,c\n")];
+    let mut job = Job::start(&exports.map(|(name, rows)| {
+        fs::write(data.path().join(name), format!("Chat,Locale,Message\n{rows}")).unwrap();
+        source(data.path(), json!({"format": "csv", "path": name, "columns": columns}))
+    }));
+    job.languages.target = "de-DE".into();
+    let chats: Vec<_> = job.prepare().0.dialogues().collect();
+    let turns = chats[0].turns.iter().map(|turn| format!("{}:{}", turn.language, turn.text));
+    assert_eq!((chats.len(), Vec::from_iter(turns).join(" ")), (1, "en:a de-DE:b en:c".into()));
+}

@@ -1,6 +1,6 @@
 //! Finds missing references in validation and test data, which is read whole for this.
 
-use mmt_dialogue::{Dialogue, Reader};
+use mmt_dialogue::{Dialogue, Overlaps, Reader};
 use mmt_spec::CorpusTask;
 
 use crate::failure::{Failure, Result};
@@ -32,12 +32,16 @@ fn scan(
     require_references: bool,
     mut visit: impl FnMut(&Dialogue),
 ) -> mmt_dialogue::Result<()> {
+    let mut overlaps = Overlaps::find(&task.sources, Some(&task.languages))?;
     for source in task.sources.iter().filter(|source| !source.format.is_derived()) {
         let reader = Reader::new(source, Some(&task.languages));
-        Reader { keep_incomplete: true, require_references, ..reader }.scan(|dialogue| {
-            visit(&dialogue);
-            Ok(())
-        })?;
+        Reader { keep_incomplete: true, require_references, ..reader }.scan_among(
+            &mut overlaps,
+            |dialogue| {
+                visit(&dialogue);
+                Ok(())
+            },
+        )?;
     }
     Ok(())
 }
