@@ -16,6 +16,7 @@ mod minio;
 mod network;
 mod papers;
 mod ratings;
+mod released;
 mod s3;
 mod scoring;
 mod security;

@@ -16,9 +16,6 @@ pub use self::role::Role;
 pub use self::tensor::*;
 use crate::{Execution, Resources, Source};
 
-/// Enters every key. Raise it when the same settings come to give another result.
-const FORMAT_VERSION: u32 = 1;
-
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Task {
     /// Unique in its plan. A training task has its stage's name.
@@ -63,6 +60,24 @@ impl TaskKind {
         match first_unknown(&serde_json::from_str(json)?, &understood) {
             Some(key) => Err(de::Error::custom(format_args!("unknown setting `{key}`"))),
             None => Ok(kind),
+        }
+    }
+
+    /// Enters the task's key. Raise a kind's version when the same settings and inputs come to
+    /// give another result. Later tasks then run again only where that result really differs.
+    fn version(&self) -> u32 {
+        match self {
+            Self::Fingerprint(_) | Self::HashModel(_) | Self::Train(_) => 1,
+            Self::Vocabulary(_)
+            | Self::Corpus(_)
+            | Self::Leaks(_)
+            | Self::Retrieve(_)
+            | Self::Split(_)
+            | Self::CopyModel(_)
+            | Self::Translate(_)
+            | Self::Reverse(_)
+            | Self::Validate(_)
+            | Self::Evaluate(_) => 2,
         }
     }
 
@@ -145,8 +160,9 @@ impl Task {
         let job_id = self.kind.is_fingerprint().then_some(job_id);
         let execution = (self.kind.uses_tensors())
             .then(|| execution.expect("execution is settled before a tensor task is keyed"));
-        let identity = serde_json::to_vec(&(FORMAT_VERSION, &self.kind, inputs, job_id, execution))
-            .expect("a task holds only what JSON can express");
+        let identity =
+            serde_json::to_vec(&(self.kind.version(), &self.kind, inputs, job_id, execution))
+                .expect("a task holds only what JSON can express");
         hex::encode(Sha256::digest(identity))
     }
 
