@@ -95,7 +95,7 @@ fn identifier(name: &str) -> Checked {
     require(is_plain, format!("{name:?} is not a name; use {rule}"))
 }
 
-/// Of a saved model.
+/// Checks the path of a saved model.
 fn folder(path: &Path) -> Checked {
     let is_whole = path.is_absolute() || path.to_string_lossy().starts_with("s3://");
     require(is_whole, format!("{path:?} is not a folder's full path, nor starts with s3://"))

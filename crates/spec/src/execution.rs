@@ -53,7 +53,7 @@ impl fmt::Display for DeviceKind {
 #[serde(rename_all = "kebab-case")]
 pub enum Precision {
     F32,
-    /// With f32 master weights.
+    /// Products are in bf16, and the master weights stay in f32.
     Bf16,
 }
 
@@ -62,7 +62,7 @@ pub enum Precision {
 pub enum Kernels {
     #[default]
     Fused,
-    /// The plain reference.
+    /// The slow reference implementation.
     Candle,
 }
 
@@ -70,11 +70,11 @@ pub enum Kernels {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, expecting = "resources such as {device: cuda, max: 8}")]
 pub struct Resources {
-    /// Left open, GPUs if the cluster has any.
+    /// By default, the job takes GPUs if the cluster has any.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub device: Option<DeviceKind>,
     pub min: usize,
-    /// Left open, as many as are free.
+    /// By default, a stage takes as many devices as are free.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub max: Option<usize>,
 }

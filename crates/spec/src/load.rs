@@ -1,25 +1,17 @@
 //! From job files and `--set` to a checked plan.
 
 mod anchor;
-mod decode;
-mod deletions;
 mod layer;
-mod merge;
-mod outline;
-mod tree;
-mod yaml;
 
 use std::path::{Path, PathBuf};
 
 use indexmap::IndexMap;
-use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use self::anchor::{anchor, anchor_paths};
-use self::decode::Decoder;
 use self::layer::{Layer, read_layers};
-pub(crate) use self::merge::Setting;
 use crate::check::MAX_OTHER_JOBS;
+use crate::edit::{Setting, decode, deletions, merge, tree};
 use crate::{Job, Plan, Problem};
 
 /// What the command line changes about a job file.
@@ -68,10 +60,6 @@ fn unread_job_file(job: &Job) -> Option<PathBuf> {
     files.find(|&file| !job.other_jobs.contains_key(file)).cloned()
 }
 
-pub(crate) fn decode(tree: &Value) -> Result<Job, Problem> {
-    Job::deserialize(Decoder(tree))
-}
-
 /// A job that is not yet checked.
 fn read(path: &Path, overrides: &Overrides) -> Result<(Job, Origin), LoadError> {
     let (here, data_dir) = (Path::new(""), overrides.data_dir.as_deref());
@@ -91,7 +79,7 @@ fn read(path: &Path, overrides: &Overrides) -> Result<(Job, Origin), LoadError> 
         let mut patch = layer.tree.clone();
         deletions::check(&tree, &[], &patch)
             .and_then(|()| anchor_paths(&mut patch, layer.folder(), data_dir))
-            .and_then(|()| merge::merge(&mut tree, patch))
+            .and_then(|()| merge(&mut tree, patch))
             .map_err(|problem| layer.blame(problem))?;
     }
     for (place, setting) in &origin.settings {

@@ -9,7 +9,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, expecting = "an optimizer such as {warmup: 4000}")]
 pub struct Optimizer {
-    /// The peak rate. Left open, (width · warmup)^-0.5.
+    /// The peak rate, which by default is (width · warmup)^-0.5.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub learning_rate: Option<f64>,
     /// Steps over which the rate climbs to its peak.

@@ -5,8 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::load::{self, Setting};
-use crate::{Job, Metric, Problem, names, stage::greedy};
+use crate::{Metric, names, stage::greedy};
 
 /// Trains every point of a grid up to a stage, and fixes the best for what follows.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -72,29 +71,5 @@ impl SweepRound {
             format!("{}={}", &key[start..], axis.values[at]).replace('"', "")
         };
         self.grid.iter().zip(self.choices(point)).map(label).collect::<Vec<_>>().join(" ")
-    }
-}
-
-impl Job {
-    /// The job as `--set` would leave it. Its defaults must still be open, to follow the change.
-    pub(crate) fn with(&self, settings: &IndexMap<String, Value>) -> Result<Self, Problem> {
-        let mut tree = serde_json::to_value(self).map_err(Problem::new)?;
-        // Reading the job has settled these two. Where they have their defaults, reopen them.
-        if let Some(model) = &self.model {
-            let written = tree["model"].as_object_mut().expect("a model is a map");
-            written.retain(|key, _| match key.as_str() {
-                "decoder_layers" => model.decoder_layers != model.layers,
-                "output_bias" => model.output_bias == model.tie_output,
-                _ => true,
-            });
-        }
-        for (key, value) in settings {
-            Setting::new(key, value.clone())?.apply(&mut tree)?;
-        }
-        if !tree["model"]["preset"].is_null() {
-            let remedy = "give `model` values such as {width: 1024, ffn: 4096, heads: 16}";
-            return Err(Problem::new(format!("a sweep cannot change the preset; {remedy}")));
-        }
-        load::decode(&tree)
     }
 }

@@ -2,12 +2,12 @@
 
 use super::stage::{MAX_BEAM, translated};
 use super::{Checked, require, within};
-use crate::load::Setting;
+use crate::edit::Setting;
 use crate::problem::Under;
 use crate::{Axis, Job, Ranking, SweepRound};
 
 const MAX_ROUNDS: usize = 8;
-/// Of all rounds together.
+/// The points of all rounds count together.
 const MAX_POINTS: usize = 1024;
 const MAX_KEYS: usize = 32;
 /// These hold for the job as a whole, or were read before the sweep.

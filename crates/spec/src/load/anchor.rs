@@ -4,8 +4,8 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use super::tree;
 use crate::Problem;
+use crate::edit::tree;
 
 /// The keys that hold the path of data. `*` stands for any name or number.
 const DATA: &[&str] = &["data.*.*.path", "data.*.*.files.*"];

@@ -8,10 +8,9 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::decode::Decoder;
-use super::outline::Outline;
-use super::{LoadError, tree, yaml};
+use super::LoadError;
 use crate::Problem;
+use crate::edit::{Decoder, Outline, tree, yaml};
 use crate::problem::Under;
 
 const MAX_FILE_BYTES: u64 = 256 << 10;

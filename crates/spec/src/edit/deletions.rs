@@ -15,7 +15,7 @@ use crate::schema::schema;
 static SCHEMA: LazyLock<Value> = LazyLock::new(schema);
 
 /// Checks every `null` in `change`, which is about to be laid over `job` at `key`.
-pub(super) fn check(job: &Value, key: &[String], change: &Value) -> Result<(), Problem> {
+pub(crate) fn check(job: &Value, key: &[String], change: &Value) -> Result<(), Problem> {
     Place { shapes: alternatives(&SCHEMA), value: job }.check(key, change)
 }
 

@@ -13,7 +13,7 @@ use crate::problem::{Under, suggest};
 const MAX_KEY_PARTS: usize = 16;
 
 /// Lays one job's tree over another's.
-pub(super) fn merge(job: &mut Value, mut patch: Value) -> Result<(), Problem> {
+pub(crate) fn merge(job: &mut Value, mut patch: Value) -> Result<(), Problem> {
     if let Some(Value::Array(changes)) = patch.get_mut("stages") {
         let mut stages = job["stages"].as_array().cloned().unwrap_or_default();
         merge_stages(&mut stages, std::mem::take(changes)).under("stages")?;
@@ -102,7 +102,7 @@ impl Setting {
     }
 
     /// The new value, if this sets `extends`.
-    pub(super) fn extends(&self) -> Option<&Value> {
+    pub(crate) fn extends(&self) -> Option<&Value> {
         (self.key == ["extends"]).then_some(&self.value)
     }
 

@@ -9,7 +9,7 @@ use super::tree::{name, text};
 use crate::Problem;
 use crate::problem::{Under, suggest};
 
-pub(super) struct Decoder<'a>(pub &'a Value);
+pub(crate) struct Decoder<'a>(pub &'a Value);
 
 impl Decoder<'_> {
     fn mismatch(&self, expected: impl Display) -> Problem {

@@ -12,7 +12,7 @@ const MAX_DEPTH: usize = 32;
 const MAX_SIZE: usize = 512 << 10;
 
 /// What is wrong with a YAML text.
-pub(super) struct Fault {
+pub(crate) struct Fault {
     pub line: Option<usize>,
     pub message: String,
 }
@@ -50,7 +50,7 @@ impl Fault {
 
 /// The line and the outline of each key of a map, or of each item of a list by its number.
 #[derive(Default)]
-pub(super) struct Outline(HashMap<String, (usize, Outline)>);
+pub(crate) struct Outline(HashMap<String, (usize, Outline)>);
 
 impl Outline {
     pub fn read(text: &str) -> Result<Self, Fault> {

@@ -8,7 +8,7 @@ use serde_json::{Map, Number, Value};
 use super::outline::{Fault, Outline};
 
 /// The values of `text`, and the lines on which they stand.
-pub(super) fn parse(text: &str) -> Result<(Value, Outline), Fault> {
+pub(crate) fn parse(text: &str) -> Result<(Value, Outline), Fault> {
     // The outline comes first, as it refuses a text that would take long to expand.
     let outline = Outline::read(text)?;
     let Tree(tree) = serde_yaml::from_str(text).map_err(|error| Fault {

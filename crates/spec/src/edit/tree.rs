@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 /// A scalar as text: `name: 2024` is a name, though YAML reads a number.
-pub(super) fn text(value: &Value) -> Option<String> {
+pub(crate) fn text(value: &Value) -> Option<String> {
     match value {
         Value::String(text) => Some(text.clone()),
         Value::Number(number) => Some(number.to_string()),
@@ -12,17 +12,17 @@ pub(super) fn text(value: &Value) -> Option<String> {
 }
 
 /// The name of a list's item. Only stages have one.
-pub(super) fn name(item: &Value) -> Option<String> {
+pub(crate) fn name(item: &Value) -> Option<String> {
     text(item.get("name")?)
 }
 
-pub(super) fn position(items: &[Value], part: &str) -> Option<usize> {
+pub(crate) fn position(items: &[Value], part: &str) -> Option<usize> {
     let named = items.iter().position(|item| name(item).as_deref() == Some(part));
     named.or_else(|| part.parse().ok().filter(|&index| index < items.len()))
 }
 
 /// As much of `key` as `tree` holds, with list items by number.
-pub(super) fn route(mut tree: &Value, key: &[String]) -> Vec<String> {
+pub(crate) fn route(mut tree: &Value, key: &[String]) -> Vec<String> {
     let steps = key.iter().map_while(|part| {
         let (step, child) = match tree {
             Value::Array(items) => {
