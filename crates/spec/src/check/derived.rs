@@ -45,7 +45,7 @@ pub(crate) fn lacks_translations_from(languages: &Languages, name: &str, job: &J
     let Languages { target, .. } = languages;
     let is_in_target = |source: &Source| {
         let language = source.language.as_deref().map(|language| source.rename(language));
-        !may_hold_translations(source) && language == Some(target)
+        !may_hold_translations(source) && language.and_then(|it| languages.find(it)) == Some(target)
     };
     let remedy = format!(
         "name a model of {}, as {{model: DIR}} or {{job: FILE, stage: NAME}}",
