@@ -19,6 +19,13 @@ BEAM, LENGTH_PENALTY, MAX_ROW = 4, 0.6, 1024
 BATCH_SENTENCES = 64
 NEVER_WRITTEN = [["0"], ["1"], ["3"], ["4"]]
 ACTIVATIONS = {"relu": Activation.RELU, "gelu": Activation.GELU, "swish": Activation.SWISH}
+# What `convert` takes for granted.
+ARCHITECTURE = {
+    "embedding_scale": "sqrt-width",
+    "positions": "interleaved-sinusoids",
+    "attention_scale": "inverse-sqrt-head-size",
+    "biases": {"attention": True, "feed_forward": True, "norm": True},
+}
 # CTranslate2's specifications are trees of plain attributes.
 Spec = Any
 
@@ -27,6 +34,8 @@ def convert(model: Path, folder: str) -> None:
     config = json.loads((model / "config.json").read_text())
     if config["context"]:
         raise SystemExit(f"{model} reads context, which CTranslate2 cannot; give a stage-1 model")
+    if unusual := [key for key, usual in ARCHITECTURE.items() if config.get(key, usual) != usual]:
+        raise SystemExit(f"{model} differs in {unusual}; give a model that a job trained anew")
     shape, weights = config["shape"], load_file(model / "model.safetensors")
     words, is_pre_norm = weights["embedding.words.weight"], shape["norm"] == "pre"
     weights.setdefault("output.weight", words)
