@@ -1,6 +1,6 @@
 //! A Marian model, from its Hugging Face folder to a fine-tuned chat translator.
 
-use std::env;
+use std::{env, fs};
 
 use serde_json::Value;
 
@@ -58,6 +58,29 @@ fn an_imported_model_translates_as_in_transformers_and_fine_tunes_with_context()
             format!("translate --model {encoder}/model --beam 2 --job job.yaml --data test");
         assert_eq!(desk.ok(&again), desk.read(&format!("{encoder}/translations/test.txt")));
     }
+}
+
+#[test]
+fn a_job_refuses_damaged_weights_of_the_first_release_beside_their_report() {
+    let desk = Desk::new();
+    fs::create_dir_all(desk.path("earlier/model")).unwrap();
+    let released = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/released");
+    for file in mmt_spec::MODEL_FILES {
+        let bytes = fs::read(format!("{released}/trained/{file}")).unwrap();
+        desk.write(&format!("earlier/model/{file}"), bytes);
+    }
+    let hash = "ee9716542e88aab0776c3244a832bea0a9d7f50decca336c03395ede17190cea";
+    let report = serde_json::json!({"stages": [{"weights_sha256": hash}]});
+    desk.write("earlier/report.json", report.to_string());
+    desk.write("input", "Hello.\n");
+    desk.ok("translate --model earlier/model --device cpu input");
+
+    let mut bytes = fs::read(desk.path("earlier/model/model.safetensors")).unwrap();
+    *bytes.iter_mut().nth_back(3).unwrap() ^= 1;
+    desk.write("earlier/model/model.safetensors", bytes);
+    desk.write("job.yaml", FINE_TUNING.replace("init: opus", "init: earlier/model"));
+    let error = desk.fails(2, "submit job.yaml --local");
+    assert_has(&error, "earlier/model/model.safetensors: damaged: its SHA-256 is");
 }
 
 #[test]

@@ -48,8 +48,6 @@ mod tape;
 
 pub use collective::{Alone, Collective};
 pub use engine::{Candidate, Engine, Inference, ParamGroup, Part, Report, Update};
-/// The earlier name of [`ParamGroup`].
-pub type Aged = ParamGroup;
 pub use error::{Error, Result};
 pub use layout::{CacheMatrix, Layout, Memory, Param};
 pub use meter::{Meter, Reading, Readings};

@@ -15,7 +15,7 @@ use crate::mask::Mask;
 /// One number for each query of a block.
 type Lanes<T = f32> = [T; LINE];
 
-/// At most [`LINE`] queries. The lanes left over repeat the last.
+/// A block has at most [`LINE`] queries. The lanes left over repeat the last.
 pub(super) struct Block {
     pub queries: Range<usize>,
     /// Those that any of the queries sees.

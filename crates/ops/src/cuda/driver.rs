@@ -20,7 +20,7 @@ use crate::{Error, Gpu, Result};
 const KERNELS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/kernels.fatbin"));
 
 pub(super) struct CudaDriver {
-    /// By [`StreamId`].
+    /// A [`StreamId`] is an index into these.
     streams: [Arc<CudaStream>; StreamId::COUNT],
     /// Recorded anew for each wait, which keeps the state that the event had then.
     event: CudaEvent,

@@ -62,7 +62,7 @@ struct Space {
 }
 
 impl Space {
-    /// From the smallest gap that fits, or else from the end.
+    /// Takes room from the smallest gap that fits, or else from the end.
     fn take(&mut self, len: usize) -> usize {
         let fitting = (0..self.gaps.len()).filter(|&gap| self.gaps[gap].len() >= len);
         let Some(gap) = fitting.min_by_key(|&gap| self.gaps[gap].len()) else {

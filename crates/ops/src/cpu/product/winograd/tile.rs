@@ -10,7 +10,7 @@ use crate::cpu::simd::{prefetch, vectorised};
 use crate::cpu::tile::Onto;
 use crate::cpu::view::ViewMut;
 
-/// At most 16 rows by 16 columns of the output.
+/// A tile covers at most 16 rows by 16 columns of the output.
 #[derive(Clone, Copy)]
 pub(super) struct Tile<'a> {
     pub simd: V4,
