@@ -8,7 +8,15 @@ from typing import Any
 
 import torch
 
-FORMAT_VERSION = 1
+BATCHES_VERSION = 1
+CONFIG_VERSION = 2
+# The PyTorch models compute only what a job trains from scratch.
+ARCHITECTURE: dict[str, Any] = {
+    "embedding_scale": "sqrt-width",
+    "positions": "interleaved-sinusoids",
+    "attention_scale": "inverse-sqrt-head-size",
+    "biases": {"attention": True, "feed_forward": True, "norm": True},
+}
 PAD, BOS, EOS, SEP, CLS = range(5)
 # What a token is part of.
 PADDING, CONTEXT, UTTERANCE = range(3)
@@ -39,11 +47,20 @@ class Shard:
     discriminations: list[Sample]
 
 
-def read_versioned(path: Path) -> dict[str, Any]:
+def read_versioned(path: Path, version: int = BATCHES_VERSION) -> dict[str, Any]:
     content: dict[str, Any] = json.loads(path.read_bytes())
-    if content.get("format_version") != FORMAT_VERSION:
-        raise ValueError(f"{path} is not of format version {FORMAT_VERSION}; dump it again")
+    if content.get("format_version") != version:
+        raise ValueError(f"{path} is not of format version {version}; dump it again")
     return content
+
+
+def read_config(folder: Path) -> dict[str, Any]:
+    path = folder / "config.json"
+    config = read_versioned(path, CONFIG_VERSION)
+    for key, value in ARCHITECTURE.items():
+        if config[key] != value:
+            raise ValueError(f"{path} has {key} {config[key]}, and the oracle only {value}")
+    return config
 
 
 def read_steps(folder: Path) -> list[list[Shard]]:

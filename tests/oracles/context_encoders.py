@@ -14,7 +14,7 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor
 from torch.nn import functional as F
 
-from oracles.batches import read_versioned
+from oracles.batches import read_config, read_versioned
 from oracles.flat_nct import Embedding
 from oracles.layers import ACTIVATIONS, Shape
 
@@ -130,7 +130,7 @@ def main() -> None:
 
     saved = load_file(folder / "model.safetensors")
     weights = {name: tensor.double().requires_grad_() for name, tensor in saved.items()}
-    model = Model(read_versioned(folder / "config.json"), weights)
+    model = Model(read_config(folder), weights)
     [batch] = read_versioned(folder / "batches.json")["steps"][0][0]["translations"]
     losses = [model.loss(sample, batch["smoothing"]) for sample in batch["samples"]]
     loss = batch["term"]["share"] * torch.stack(losses).sum()

@@ -18,7 +18,7 @@ from oracles.batches import (
     Batch,
     DiscriminationBatch,
     TranslationBatch,
-    read_versioned,
+    read_config,
 )
 from oracles.layers import DecoderLayer, EncoderLayer, Shape, Stack, attention_bias
 
@@ -93,7 +93,7 @@ class FlatNct(nn.Module):
 
     @classmethod
     def load(cls, folder: Path) -> Self:
-        model = cls(read_versioned(folder / "config.json"))
+        model = cls(read_config(folder))
         weights = load_file(folder / "model.safetensors")
         if model.is_tied:
             weights["output.weight"] = weights["embedding.words.weight"]
