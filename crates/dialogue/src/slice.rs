@@ -36,6 +36,15 @@ pub(crate) fn content_id(dialogue: &Dialogue, by_translation: bool) -> String {
     format!("{:016x}", mix(state, 0))
 }
 
+/// Whether dialogues are named by their translations, where a source gives both languages.
+///
+/// Jobs of both directions must slice its files alike, so the side is chosen by its language: the
+/// English one, or else the one whose code comes first in the alphabet.
+pub(crate) fn is_named_by_translation(languages: [&str; 2]) -> bool {
+    let rank = |name| (!mmt_language::same(name, "en"), mmt_language::code(name), name);
+    rank(languages[1]) < rank(languages[0])
+}
+
 fn add_letters(state: u64, text: impl Iterator<Item = char>) -> u64 {
     let letters = text.filter(|c| c.is_alphanumeric());
     letters.fold(state, |state, c| (state ^ u64::from(c)).wrapping_mul(FNV_PRIME))

@@ -15,8 +15,8 @@ pub(crate) const SAMPLE_LINES: usize = 200;
 const MAX_TSV_CELL_LINES: usize = 100;
 /// This many rows in which all text is in quotes are a program's work, and no quotations.
 const MIN_QUOTED_ROWS: usize = 5;
-/// So are this many quoted cells with commas, where no comma stands outside of quotes.
-const MIN_QUOTED_COMMAS: usize = 3;
+/// Beside another sign of a spreadsheet, this many quoted rows or cells are enough.
+const MIN_QUOTED_WITH_SIGN: usize = 3;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) struct Dialect {
@@ -107,7 +107,8 @@ impl Dialect {
             }
         }
         let tab = |cell: &Cow<str>| cell.contains('\t');
-        if rows.len() >= MIN_QUOTED_ROWS
+        let doubles_quotes = quoted.iter().any(|cell| cell.contains('"'));
+        if rows.len() >= if doubles_quotes { MIN_QUOTED_WITH_SIGN } else { MIN_QUOTED_ROWS }
             && !(quoted.is_empty() || quoted.iter().any(tab))
             && !bare.iter().any(|cell| cell.contains(char::is_alphabetic))
         {
@@ -115,7 +116,7 @@ impl Dialect {
         }
         let around_commas = quoted.iter().all(|cell| cell.contains([',', '"', '\n', '\t']))
             && !bare.iter().any(|cell| cell.contains([',', '"']))
-            && (quoted.len() >= MIN_QUOTED_COMMAS || quoted.iter().any(|cell| cell.contains('"')));
+            && (quoted.len() >= MIN_QUOTED_WITH_SIGN || doubles_quotes);
         Self { delimiter: '\t', quotes: Quotes::WhereNeeded { around_commas } }
     }
 
@@ -250,10 +251,19 @@ fn after_quote(mut rest: &str) -> Option<&str> {
 
 /// Whether a cell of `tsv` is in quotes because of what it holds, as `"Say ""hi""."` is.
 fn is_needfully_quoted(cell: &str, around_commas: bool) -> bool {
-    cell.strip_prefix('"').is_some_and(|inside| {
-        after_quote(inside) == Some("")
-            && (inside.contains("\"\"") || (around_commas && inside.contains(',')))
-    })
+    let Some(inside) = cell.strip_prefix('"').filter(|inside| after_quote(inside) == Some(""))
+    else {
+        return false;
+    };
+    // Chinese puts no space between two quotations, as in "好吗？""好。"
+    let has_doubled_quote = inside.contains("\"\"") && !inside.split("\"\"").all(is_sentence);
+    has_doubled_quote || (around_commas && inside.contains(','))
+}
+
+/// Whether a cell ends as a sentence does.
+pub(crate) fn is_sentence(cell: &str) -> bool {
+    let bare = cell.trim_end_matches([' ', '"', '\'', '“', '”', '«', '»', '」']);
+    bare.ends_with(['.', '?', '!', '…', '。', '？', '！', '؟', '।'])
 }
 
 /// Whether a line of `tsv` with an open quote starts a row of `width` cells, of which one holds a

@@ -43,6 +43,7 @@ pub(crate) struct Record {
 
 pub(super) fn read(lines: Lines, sink: &mut Sink) -> Flow {
     let mut export = Export::open(lines, sink.source)?;
+    sink.names_by_translation = export.layout.is_named_by_translation();
     let mut chats = Chats::default();
     while let Some(entry) = export.next(&mut sink.tidier)? {
         let Entry::Turn(record) = entry else {

@@ -13,6 +13,7 @@ use super::needs;
 use crate::error::Error;
 use crate::lines::Lines;
 use crate::sink::{Flow, Origin, Sink};
+use crate::slice;
 use crate::table::{Row, SAMPLE_LINES};
 
 /// What `columns` says.
@@ -41,6 +42,10 @@ pub(super) fn read(mut lines: Lines, columns: &[String], sink: &mut Sink) -> Flo
     let mut shape = Shape::of(&sample, &wanted)
         .map_err(|(line, cause)| Error::at_line(&lines.file, line, cause))?;
 
+    // Under a header of languages, `columns` may list the two in either order.
+    sink.names_by_translation =
+        shape.is_by_language && slice::is_named_by_translation(wanted.languages);
+
     let mut row = Row::default();
     while lines.advance_to_text()? {
         if lines.number < shape.first_line {
@@ -51,8 +56,6 @@ pub(super) fn read(mut lines: Lines, columns: &[String], sink: &mut Sink) -> Flo
             continue;
         }
         shape.check(&row).map_err(|cause| Error::at_line(&lines.file, row.line, cause))?;
-        // The left one of the two columns names the pair, whichever `columns` lists first.
-        sink.names_by_translation = shape.places[1] < shape.places[0];
         let [text, translation] = shape.places.map(|place| row.cell(place));
         let origin = Origin { line: Some(row.line), ..Origin::file(&lines.file) };
         sink.pair(language, [&text, &translation], origin)?;

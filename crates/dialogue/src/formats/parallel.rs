@@ -7,6 +7,7 @@ use crate::error::{Error, Result};
 use crate::files::expand;
 use crate::lines::Lines;
 use crate::sink::{Flow, Origin, Sink};
+use crate::slice;
 
 pub(super) fn read(sink: &mut Sink) -> Flow {
     let [(language, first), (_, second)] = sides(sink)?;
@@ -21,9 +22,7 @@ pub(super) fn read(sink: &mut Sink) -> Flow {
 }
 
 /// The language and pattern of each side, led by the one that is spoken.
-///
-/// Jobs of both directions must slice these files alike, so it also tells the sink which side names
-/// a dialogue: the English one, or else the one whose code comes first in the alphabet.
+/// It also tells the sink which side names a dialogue.
 pub(super) fn sides<'a>(sink: &mut Sink<'a>) -> Result<[(&'a str, &'a Path); 2]> {
     let source = sink.source;
     let sides: Vec<_> = source.files.iter().map(|(name, path)| (&**name, &**path)).collect();
@@ -35,11 +34,8 @@ pub(super) fn sides<'a>(sink: &mut Sink<'a>) -> Result<[(&'a str, &'a Path); 2]>
     if spoken.and_then(|spoken| mmt_language::find(spoken, &names)) == Some(1) {
         sides.reverse();
     }
-    let [text, translation] = sides.map(|(name, _)| {
-        let name = source.rename(name);
-        (!mmt_language::same(name, "en"), mmt_language::code(name), name)
-    });
-    sink.names_by_translation = translation < text;
+    sink.names_by_translation =
+        slice::is_named_by_translation(sides.map(|(name, _)| source.rename(name)));
     Ok(sides)
 }
 

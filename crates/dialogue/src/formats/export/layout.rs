@@ -88,6 +88,12 @@ impl Layout {
         self.dialogue.is_none() && self.speaker.is_none() && self.translation.is_some()
     }
 
+    /// Jobs of the two directions call different columns of pairs `text`, and must slice them
+    /// alike. So the left one of the two names a pair.
+    pub fn is_named_by_translation(&self) -> bool {
+        self.holds_pairs() && self.language.is_none() && self.translation < Some(self.text)
+    }
+
     pub fn turn(&self, row: &Row, source: &Source) -> Turn {
         let (language, text, translation) = self.sides(row, source);
         Turn {

@@ -7,7 +7,7 @@ use mmt_spec::{Columns, Format};
 
 use super::Wanted;
 use super::header::{self, Header};
-use crate::table::{Dialect, MAX_TITLE_ROWS, Row};
+use crate::table::{Dialect, MAX_TITLE_ROWS, Row, is_sentence};
 
 pub(super) struct Shape {
     pub dialect: Dialect,
@@ -15,6 +15,8 @@ pub(super) struct Shape {
     pub first_line: usize,
     /// The columns of the two languages.
     pub places: [usize; 2],
+    /// Whether a header has picked them by naming their languages.
+    pub is_by_language: bool,
     /// The number of cells that a row usually has.
     pub width: usize,
     /// The same, without the blank cells that spreadsheets leave at the ends of rows.
@@ -56,10 +58,10 @@ impl Shape {
         for (index, row) in rows.iter().enumerate().take(MAX_TITLE_ROWS + 1).skip(first) {
             let header: Vec<String> = row.cells().map(|cell| cell.trim().into()).collect();
             let around = &rows[index.saturating_sub(1)..rows.len().min(index + 2)];
-            let places = match header::read(&header, around, wanted) {
-                Some(Header::Languages(places)) => places,
+            let (places, is_by_language) = match header::read(&header, around, wanted) {
+                Some(Header::Languages(places)) => (places, true),
                 // Below the first row, only the two languages are proof of a header.
-                Some(Header::Other(places)) if index == first => places,
+                Some(Header::Other(places)) if index == first => (places, false),
                 Some(Header::Contradicts) if index == first => {
                     let [one, other] = wanted.languages;
                     let found: String = format!("{header:?}").chars().take(400).collect();
@@ -82,6 +84,7 @@ impl Shape {
                 dialect,
                 first_line: line_after(row),
                 places,
+                is_by_language,
                 width: row.width(),
                 filled_width: row.filled_width(),
                 least_width: if is_csv { row.filled_width() } else { needed },
@@ -103,6 +106,7 @@ impl Shape {
             dialect,
             first_line: title.last().map_or(0, line_after),
             places: wanted.places,
+            is_by_language: false,
             width: width.max(wanted.width),
             filled_width: filled_width.max(wanted.width),
             least_width: if filled_width > wanted.width {
@@ -241,11 +245,6 @@ fn has_digit(cell: &str) -> bool {
 /// Whether it could name a language, a domain or a file.
 fn is_label(cell: &str) -> bool {
     is_one_word(cell) && !is_sentence(cell)
-}
-
-fn is_sentence(cell: &str) -> bool {
-    let bare = cell.trim_end_matches([' ', '"', '\'', '“', '”', '«', '»', '」']);
-    bare.ends_with(['.', '?', '!', '…', '。', '？', '！', '؟', '।'])
 }
 
 fn filled_cells(row: &Row) -> usize {

@@ -92,7 +92,13 @@ fn a_spreadsheets_quoting_goes_and_a_quotation_stays() {
     check("tsv", &format!("{excel}\"Hi.\"\tx"), &[pairs[0], pairs[1], "\"Hi.\"|x"]);
     check("tsv", "\"a\nb\"\t\"x\n\ny\"\n\"c\td\"\tz\ne\tw\n", &["a\nb|x\n\ny", "c\td|z", "e|w"]);
     check("tsv", &"\"a\"\t\"x\"\n".repeat(5), &["a|x"; 5]);
-    for row in ["\"Yes, sir.\"\t\"Ja.\"", "\"Who?\" \"Me.\"\t\"Wer?\" \"Ich.\"", "\"a\tx\""] {
+    check("tsv", "\"a\"\t\"x\"\n\"b\"\t\"y\"\n\"5\"\" c\"\t\"z\"", &["a|x", "b|y", "5\" c|z"]);
+    for row in [
+        "\"Yes, sir.\"\t\"Ja.\"",
+        "\"Who?\" \"Me.\"\t\"Wer?\" \"Ich.\"",
+        "\"a\tx\"",
+        "a\t\"好吗?\"\"好。\"",
+    ] {
         check("tsv", row, &[&row.replace('\t', "|")]);
     }
 }

@@ -51,8 +51,16 @@ fn translating_normalising_or_converting_a_dialogue_does_not_move_it() {
 fn jobs_of_both_directions_slice_pairs_alike() {
     let side = |word: &str| lines(0..300, |number| format!("{word} {number}"));
     let table = format!("en\tde\n{}", lines(0..300, |n| format!("No. {n}\tNr. {n}")));
-    let files = [("a.en", side("No.")), ("a.de", side("Nr.")), ("b", table)];
+    let swapped = format!("de\ten\n{}", lines(0..300, |n| format!("Nr. {n}\tNo. {n}")));
+    let files = [("a.en", side("No.")), ("a.de", side("Nr.")), ("b", table), ("c", swapped)];
+    let named = |text: &str, translation: &str| {
+        let columns = json!({"text": text, "translation": translation});
+        json!({"format": "tsv", "path": "b", "columns": columns, "language": text})
+    };
     let slices = [
+        named("en", "de"),
+        named("de", "en"),
+        json!({"format": "tsv", "path": "c", "columns": ["de", "en"]}),
         json!({"format": "parallel", "files": {"en": "a.en", "de": "a.de"}}),
         json!({"format": "parallel", "files": {"de": "a.de", "en": "a.en"}}),
         json!({"format": "tsv", "path": "b", "columns": ["en", "de"]}),
