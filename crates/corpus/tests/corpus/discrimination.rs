@@ -24,7 +24,7 @@ fn chats(name: &str) -> Corpus {
     corpus(&(0..100).map(chat).collect::<Vec<_>>())
 }
 
-/// Of the three turns before that place in one of the [`chats`].
+/// The speaker ids of the three turns before that place in one of the [`chats`].
 fn speaker_ids(place: &str) -> Vec<bool> {
     let (before, after) = SPEAKERS.split_at(place.parse().unwrap());
     before.chars().rev().take(3).map(|speaker| !after.starts_with(speaker)).collect()
