@@ -17,7 +17,7 @@ use crate::dashboard;
 use crate::event_loop::{EventLoop, Stopped};
 use crate::options::Options;
 use crate::reserve::Reserve;
-use crate::service::Service;
+use crate::service::{Service, remove_unsent_copies};
 use crate::store::{self, Store};
 use crate::token::Token;
 
@@ -60,6 +60,7 @@ impl Server {
         let lock = lock(state)?;
         let reserve = Reserve::new(state);
         reserve.release();
+        remove_unsent_copies(state);
         let user_token = Token::load_or_create(&state.join(state_files::USER_TOKEN))?;
         let worker_token = Token::load_or_create(&state.join(state_files::WORKER_TOKEN))?;
 

@@ -11,6 +11,7 @@ mod suspects;
 
 use tonic::Status;
 
+pub use self::backup::remove_unsent_copies;
 use crate::artifacts::Artifacts;
 use crate::event_loop::Handle;
 use crate::reserve::Reserve;

@@ -1,6 +1,7 @@
 //! Sending a copy of the job store.
 
-use std::io;
+use std::path::Path;
+use std::{fs, io};
 
 use anyhow::Context;
 use mmt_proto::FileChunk;
@@ -10,10 +11,20 @@ use super::download::Chunks;
 use super::{Service, Sink, blocking, internal};
 use crate::store::{self, Store};
 
+/// The folder of the state in which copies are made.
+const COPIES_FOLDER: &str = ".backups-in-progress";
+
+/// A coordinator that was killed may have left a copy, whose text `gc --discard` would not erase.
+pub fn remove_unsent_copies(state_folder: &Path) {
+    // There usually is no such folder.
+    fs::remove_dir_all(state_folder.join(COPIES_FOLDER)).ok();
+}
+
 pub async fn send(service: Service, sink: Sink<FileChunk>) -> Result<(), Status> {
-    let folder = service.state_folder;
+    let folder = service.state_folder.join(COPIES_FOLDER);
     let copying = service.event_loop.read(move |state| {
-        let copy = tempfile::NamedTempFile::with_prefix_in("backup-", folder)?;
+        fs::create_dir_all(&folder)?;
+        let copy = tempfile::NamedTempFile::new_in(folder)?;
         state.store.copy_to(copy.path()).context("cannot copy the job store")?;
         Ok(copy)
     });

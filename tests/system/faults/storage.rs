@@ -1,10 +1,12 @@
-//! A shared folder that is not mounted, and a full disk under the job store.
+//! A shared folder that is not mounted, a full disk under the job store, and an outage of S3.
 
+use nix::sys::signal::Signal::SIGSTOP;
 use serde_json::json;
 
 use super::drill::{Drill, desk_on, resumptions, thaw};
 use crate::cluster::Cluster;
-use crate::harness::{Desk, assert_has, of_stages, until};
+use crate::harness::{Desk, assert_has, of_stages, signal, until};
+use crate::minio::Minio;
 use crate::network::Network;
 
 #[test]
@@ -106,4 +108,22 @@ fn a_job_can_be_cancelled_and_discarded_while_the_disk_is_full() {
     fill(&drill, "disk");
     assert!(drill.json("gc --discard job-1")["size_bytes"].as_u64().unwrap() > 0);
     assert_eq!(shell(&drill, "find disk/artifacts -name '*.safetensors'"), "");
+}
+
+#[test]
+#[ignore = "needs minio"]
+fn a_coordinator_that_restarts_during_an_outage_of_s3_waits_for_it() {
+    let minio = Minio::start();
+    let mut cluster = Cluster::start_with(minio.desk(), "--artifacts s3://mmt/runs", "");
+    cluster.ok("submit tiny.yaml");
+    cluster.kill_coordinator();
+    let (log, server) = (cluster.path("coordinator.log"), minio.pid());
+    signal(server, SIGSTOP);
+    std::thread::spawn(move || {
+        let has_given_up = || std::fs::read_to_string(&log).unwrap().contains("trying again");
+        until("the end of the client's own retries", || has_given_up().then_some(()));
+        thaw(server);
+    });
+    cluster.restart_coordinator();
+    assert_eq!(cluster.json("status job-1")["state"], "queued");
 }
