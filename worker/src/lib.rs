@@ -1,8 +1,20 @@
-//! The node daemon, and the rank process that runs one task.
+//! The `mmt-worker` program, which is the only one that links tensor code.
+//!
+//! With no subcommand it is the daemon of a node, which starts a rank process for each task that
+//! the coordinator hands it. `mmtctl` also runs it as a child, to translate and to import models.
+//!
+//! A daemon and its ranks speak the [`protocol`], one JSON value a line:
+//!
+//! ```
+//! use mmt_worker::protocol::FromRank;
+//!
+//! let message: FromRank = serde_json::from_str(r#"{"progress": {"done": 3, "total": 10}}"#)?;
+//! assert_eq!(message, FromRank::Progress { done: 3, total: 10 });
+//! # Ok::<(), serde_json::Error>(())
+//! ```
 
 mod bench;
 mod check;
-mod contrast;
 mod daemon;
 mod import;
 pub mod protocol;
@@ -33,8 +45,6 @@ enum Command {
     #[command(hide = true)]
     Session(translate::Args),
     #[command(hide = true)]
-    Contrast(contrast::Args),
-    #[command(hide = true)]
     Bench(bench::Args),
 }
 
@@ -49,7 +59,6 @@ pub fn main() -> ExitCode {
             rank::run(args)
         }
         Some(Command::Session(args)) => translate::run(args),
-        Some(Command::Contrast(args)) => contrast::run(args),
         Some(Command::Bench(args)) => bench::run(args),
     }
 }

@@ -141,14 +141,3 @@ fn send_lines(args: &Args, language: &str, send: &mut dyn FnMut(Translate) -> Re
     }
     Ok(())
 }
-
-/// What the end of a worker process means for the command.
-pub fn verdict(status: std::process::ExitStatus) -> Result {
-    match status.code() {
-        Some(0) => Ok(()),
-        // It has said why on standard error.
-        Some(2) => Err(Failure::Silent(2)),
-        Some(1) => Err(Failure::Silent(1)),
-        _ => Err(Failure::Operation(format!("mmt-worker ended with {status}"))),
-    }
-}

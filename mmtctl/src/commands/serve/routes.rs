@@ -6,7 +6,9 @@ use std::time::Duration;
 use axum::Router;
 use axum::body::{Bytes, HttpBody};
 use axum::extract::{DefaultBodyLimit, FromRequest, Request, State};
-use axum::http::header::{AUTHORIZATION, CONTENT_TYPE, ORIGIN, RETRY_AFTER, WWW_AUTHENTICATE};
+use axum::http::header::{
+    AUTHORIZATION, CONNECTION, CONTENT_TYPE, ORIGIN, RETRY_AFTER, WWW_AUTHENTICATE,
+};
 use axum::http::{HeaderMap, HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
@@ -170,7 +172,16 @@ impl IntoResponse for HttpError {
             StatusCode::SERVICE_UNAVAILABLE => Some([(RETRY_AFTER, "1")]),
             _ => None,
         };
-        (advice, reply(self.status, json!({"error": self.error}))).into_response()
+        // The body may be unread, which ends the connection. A caller must not use it again.
+        let is_early = matches!(
+            self.status,
+            StatusCode::UNAUTHORIZED
+                | StatusCode::FORBIDDEN
+                | StatusCode::REQUEST_TIMEOUT
+                | StatusCode::PAYLOAD_TOO_LARGE
+        );
+        let close = is_early.then_some([(CONNECTION, "close")]);
+        (advice, close, reply(self.status, json!({"error": self.error}))).into_response()
     }
 }
 
