@@ -44,6 +44,9 @@ fn inspect_counts_and_convert_keeps_everything() {
     desk.write("a.en", "Hi\nBye\n");
     desk.write("a.de", "Hallo\nTschüs\n");
     assert_eq!(desk.json("data inspect --format parallel --files en=a.en,de=a.de")["turns"], 2);
+    desk.write("a.th", "ขอบคุณมากครับ\nขอบคุณมากครับ\n");
+    let thai = desk.json("data inspect --format parallel --files en=a.en,tha=a.th");
+    assert_eq!(thai["languages"]["en"]["translation_words"]["max"], 3);
     assert_eq!(desk.json("data inspect --job tiny.yaml --data chat")["dialogues"], 20);
     for (options, message) in [
         ("a.en", "--format"),

@@ -161,11 +161,6 @@ impl Dialogue {
     }
 }
 
-/// As [`Dialogue::match_languages`], but it changes nothing.
-pub fn check_dialogue(dialogue: &Dialogue, languages: Option<&Languages>) -> Result<(), String> {
-    languages.map_or(dialogue.check_length(), |them| dialogue.clone().match_languages(them))
-}
-
 /// Names one turn in a slice of dialogues, so that its translation finds the way back to it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct TurnId {

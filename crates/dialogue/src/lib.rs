@@ -46,7 +46,7 @@ mod table;
 mod tidy;
 pub mod words;
 
-pub use dialogue::{Dialogue, Kind, Side, Turn, TurnId, check_dialogue};
+pub use dialogue::{Dialogue, Kind, Side, Turn, TurnId};
 pub use error::{Error, Result};
 pub use files::{Metered, expand, open_stored, stored_bytes};
 pub use fill::fill;

@@ -14,10 +14,6 @@ pub fn count(text: &str, writing: Writing) -> usize {
     count_normalized(&normalize(text, Punctuation::Kept), writing)
 }
 
-pub fn count_words(text: &str) -> usize {
-    count(text, Writing::Spaced)
-}
-
 /// A word is what stands between spaces. Scripts without spaces are counted by their characters.
 pub fn count_normalized(text: &str, writing: Writing) -> usize {
     if writing == Writing::Unspaced {

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::fmt::Write;
 
-use mmt_dialogue::Dialogue;
-use mmt_dialogue::words::count_words;
+use mmt_dialogue::{Dialogue, words};
+use mmt_language::{Writing, writing};
 use serde::{Serialize, Serializer};
 
 use crate::Global;
@@ -39,6 +39,9 @@ struct Spoken {
     translated: usize,
     words: Lengths,
     translation_words: Lengths,
+    /// How this language and that of its translations are written, which decides what a word is.
+    #[serde(skip)]
+    writings: Option<[Writing; 2]>,
 }
 
 /// How often each length occurs.
@@ -55,8 +58,10 @@ struct Spread {
 
 pub fn run(input: &Input, samples: usize, global: &Global) -> Result {
     let mut summary = Summary::default();
+    let of_job = input.languages.as_ref().map(|job| [job.source.as_str(), &job.target]);
+    let languages = of_job.or_else(|| input.sources.first()?.language_pair());
     input.scan(|dialogue| {
-        summary.add(&dialogue);
+        summary.add(&dialogue, languages);
         if summary.samples.len() < samples {
             summary.samples.push(dialogue);
         }
@@ -66,7 +71,8 @@ pub fn run(input: &Input, samples: usize, global: &Global) -> Result {
 }
 
 impl Summary {
-    fn add(&mut self, dialogue: &Dialogue) {
+    /// `languages` are the corpus's two, if they are known.
+    fn add(&mut self, dialogue: &Dialogue, languages: Option<[&str; 2]>) {
         self.dialogues += 1;
         self.turns += dialogue.turns.len();
         self.turns_per_dialogue.add(dialogue.turns.len());
@@ -77,10 +83,15 @@ impl Summary {
             }
             let spoken = entry(&mut self.languages, &turn.language);
             spoken.turns += 1;
-            spoken.words.add(count_words(&turn.text));
+            let [own, other] = *spoken.writings.get_or_insert_with(|| {
+                let other = languages
+                    .and_then(|both| Some(both[1 - mmt_language::find(&turn.language, &both)?]));
+                [writing(&turn.language), other.map_or(Writing::Spaced, writing)]
+            });
+            spoken.words.add(words::count(&turn.text, own));
             if let Some(translation) = turn.translation.as_ref().filter(|text| !text.is_empty()) {
                 spoken.translated += 1;
-                spoken.translation_words.add(count_words(translation));
+                spoken.translation_words.add(words::count(translation, other));
             }
         }
     }
