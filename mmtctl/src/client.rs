@@ -123,7 +123,7 @@ impl Client {
         self.follow_until(job, |_| false).await
     }
 
-    /// As [`Client::follow`], but it also stops at the first status for which `is_enough` holds.
+    /// Follows the job until it ends, or until `is_enough` holds for its status.
     pub async fn follow_until(
         &mut self,
         job: &str,

@@ -98,7 +98,7 @@ fn markdown(text: &str) -> String {
     text.chars().flat_map(|c| is_markup(c).then_some('\\').into_iter().chain([c])).collect()
 }
 
-/// It needs no package.
+/// Escapes text for LaTeX, with commands that need no package.
 fn latex(text: &str) -> String {
     let escape = |c| match c {
         '&' | '%' | '$' | '#' | '_' | '{' | '}' => format!(r"\{c}"),

@@ -1,4 +1,4 @@
-//! From `metrics.jsonl` to TensorBoard's event files.
+//! Converts `metrics.jsonl` to TensorBoard's event files.
 //!
 //! A file is a series of TFRecords. Each holds an `Event` of TensorFlow's `event.proto`, of which
 //! the messages here are the part that scalars need.
@@ -35,7 +35,7 @@ struct Summary {
 struct Scalar {
     #[prost(string, tag = "1")]
     tag: String,
-    /// Optional, so that a zero is written too.
+    /// It is optional, so that a zero is written too.
     #[prost(float, optional, tag = "2")]
     simple_value: Option<f32>,
 }

@@ -99,7 +99,9 @@ fn files_that_do_not_line_up_are_refused() {
     desk.write("two.txt", "a\nb\n");
     desk.write("d1.jsonl", chat("d1", ["a", "b"]));
     desk.write("d2.jsonl", chat("d2", ["a", "b"]).replace("Where", "What"));
+    desk.write("ref.sgm", include_str!("../cases/ref.de.sgm"));
     for (options, message) in [
+        ("--hyp ref.sgm --ref ref.sgm", "ref.sgm:1: this is the SGML"),
         ("--hyp one.txt --ref two.txt", "one.txt has 1 translation, and two.txt has 2 references"),
         ("--hyp one.txt --ref d1.jsonl --format jsonl", "give --language"),
         ("--hyp d2.jsonl --ref d1.jsonl --format jsonl --language de", "d2.jsonl: dialogue d2"),

@@ -22,9 +22,9 @@ pub enum Context {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Scale {
-    /// From -1 to 1, as the paper defines it.
+    /// The cosine runs from -1 to 1, as the paper defines it.
     Cosine,
-    /// From 0 to 1, as its authors' code reports it.
+    /// It is mapped to the range 0 to 1, as its authors' code reports it.
     Unit,
 }
 

@@ -1,6 +1,5 @@
 //! `submit`: checks a job file, and runs it on a cluster or on this machine.
 
-mod holdings;
 mod preflight;
 
 use std::path::PathBuf;

@@ -121,10 +121,11 @@ impl Record {
     }
 }
 
-/// Whether YAML is laid out as a program writes it, which leaves no room for a comment.
+/// Whether a job file is as a download writes it: with no comment, and with even those defaults
+/// spelled out that people leave alone.
 fn is_generated(yaml: &str) -> bool {
-    let value = serde_yaml::from_str::<serde_yaml::Value>(yaml);
-    value.and_then(|value| serde_yaml::to_string(&value)).is_ok_and(|again| again == yaml)
+    let has = |key| yaml.lines().any(|line| line.starts_with(key));
+    !yaml.contains('#') && ["seed:", "kernels:", "checkpoint:", "graphs:"].into_iter().all(has)
 }
 
 pub fn read_report(path: &Path) -> io::Result<Report> {

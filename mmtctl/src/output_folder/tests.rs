@@ -22,7 +22,10 @@ fn job(settings: &str, weights: &str, corpus: &str) -> Vec<(String, String)> {
         ..Report::default()
     };
     vec![
-        (files::JOB.into(), format!("name: {settings}\n")),
+        (
+            files::JOB.into(),
+            format!("name: {settings}\nseed: 1\nkernels: fused\ncheckpoint: {{}}\ngraphs: true\n"),
+        ),
         (files::REPORT.into(), serde_json::to_string(&report).unwrap()),
         (files::translations(corpus), format!("by {weights}")),
         (WEIGHTS.into(), weights.into()),
@@ -134,7 +137,10 @@ fn a_folder_without_a_record_is_known_by_its_report() {
     forget();
     assert_refused(download(path, &second, false), "a job with other");
 
-    for (name, own) in [(files::JOB, "name: a # mine\n"), (WEIGHTS, "another job's")] {
+    let annotated = format!("# Mine.\n{}", first[0].1);
+    for (name, own) in
+        [(files::JOB, "name: a\n"), (files::JOB, &annotated), (WEIGHTS, "another job's")]
+    {
         let before = fs::read(path.join(name)).unwrap();
         fs::write(path.join(name), own).unwrap();
         assert_refused(download(path, &second, true), &format!("{name} is in the way"));

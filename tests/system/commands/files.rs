@@ -61,6 +61,9 @@ fn an_output_folder_holds_one_job() {
     assert_has(&cluster.fails(2, early), "holds a model that these results are not from");
     assert_eq!(contents(&cluster, "out"), before);
 
+    // The report shows whose files these are, even where the folder's record is lost.
+    fs::remove_file(cluster.path("out/.mmt-output.json")).unwrap();
+    assert_has(&cluster.fails(2, "download job-4 out"), refusal);
     cluster.ok("download job-4 out --no-model --replace");
     let left = [".mmt-output.json", "job.yaml", "notes.txt", "report.json"];
     let left = left.map(|name| cluster.path("out").join(name));

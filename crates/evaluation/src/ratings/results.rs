@@ -59,7 +59,7 @@ impl Results {
     }
 }
 
-/// For each row of the key and each criterion, how many raters said yes.
+/// Counts the raters who said yes, for each row of the key and each criterion.
 fn count_yeses(key: &Key, sheets: &[PathBuf]) -> Result<Vec<[usize; CRITERIA.len()]>> {
     let ids: Vec<_> = key.rows.iter().map(|row| row.id.as_str()).collect();
     let mut yeses = vec![[0; CRITERIA.len()]; ids.len()];

@@ -10,7 +10,7 @@ pub(super) struct Alignment {
     pub edits: usize,
     pub hypothesis_wrong: Vec<bool>,
     pub reference_wrong: Vec<bool>,
-    /// At `n`, how many words of the hypothesis are used up with the reference's `n`th word.
+    /// Item `n` is how many words of the hypothesis are used up with the reference's `n`th word.
     pub consumed: Vec<usize>,
 }
 

@@ -29,7 +29,7 @@ impl Case {
     }
 }
 
-/// For each case, what sacreBLEU says of each metric.
+/// Gives what sacreBLEU says of each metric, for each case.
 fn ask_sacrebleu(cases: Vec<Value>) -> Vec<[Value; 3]> {
     let mut python = Command::new(env::var_os("MMT_TEST_PYTHON").expect("MMT_TEST_PYTHON is set"))
         .arg(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/sacrebleu_scores.py"))

@@ -2,11 +2,13 @@
 
 mod references;
 
+mod contents;
+
 use std::collections::{BTreeSet, HashMap};
 
 use mmt_spec::{MODEL_FILES, Objective, Plan, Role, Source, Task, TaskKind, Turns};
 
-use super::holdings::{Contents, Need};
+use self::contents::{Contents, Need};
 use crate::failure::{Failure, Result};
 use crate::terminal::{note, printable};
 
