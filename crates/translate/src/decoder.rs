@@ -1,9 +1,10 @@
 //! From a turn's tokens to the text of its translation.
 
+use std::f32::consts::LN_2;
 use std::iter;
 
 use mmt_corpus::SpokenTurn;
-use mmt_model::{Model, Search};
+use mmt_model::{Hypothesis, Model, Search};
 use mmt_ops::Engine;
 use mmt_spec::{ContextTurn, MAX_ROW_TOKENS, Row};
 use mmt_tokenizer::Tokenizer;
@@ -17,6 +18,8 @@ use crate::parts;
 const MAX_WHOLE_TOKENS: usize = (MAX_ROW_TOKENS - 20) / 2;
 /// A translation whose last so many tokens have come before in it is going round in circles.
 const LOOP_TOKENS: usize = 6;
+/// A translation whose tokens have a lower mean log-probability than this, ln ½, is rambling.
+const RAMBLING_BELOW: f32 = -LN_2;
 
 /// Translates with a model whose weights are in an engine, which may be that of a training stage.
 #[derive(Clone, Copy)]
@@ -92,7 +95,7 @@ impl Decoder<'_> {
     /// The search first allows a translation twice its source's tokens and 20 more. Some need more
     /// than that, above all into a script that the vocabulary spells in bytes. So a translation
     /// that reaches its limit is searched again with twice the room, until it ends. If it only
-    /// repeats itself, or fills a row, the first one stays.
+    /// repeats itself or rambles, as a weak model's does, or fills a row, the first one stays.
     fn search(&self, engine: &mut dyn Engine, rows: &[Row]) -> Result<Vec<Output>> {
         let mut outputs = Vec::with_capacity(rows.len());
         let mut open: Vec<usize> = (0..rows.len()).collect();
@@ -101,15 +104,16 @@ impl Decoder<'_> {
             let batch: Vec<_> = open.iter().map(|&at| rows[at].clone()).collect();
             let found = self.model.translate_within(engine, &batch, self.search, limit)?;
             for (at, hypothesis) in std::mem::take(&mut open).into_iter().zip(found) {
-                let tokens = hypothesis.tokens;
+                let Hypothesis { tokens, log_probability, .. } = hypothesis;
                 // The limit counts `<eos>`, so a translation that ended is shorter.
                 let is_cut_off = tokens.len() >= limit(rows[at].utterance.len());
-                if is_cut_off && tokens.len() < MAX_ROW_TOKENS && !is_looping(&tokens) {
+                let is_sure = log_probability >= RAMBLING_BELOW * tokens.len() as f32;
+                if is_cut_off && is_sure && tokens.len() < MAX_ROW_TOKENS && !is_looping(&tokens) {
                     open.push(at);
                 }
                 if factor == 1 {
                     outputs.push(Output { tokens, is_cut_off });
-                } else if !is_cut_off {
+                } else if is_sure && !is_cut_off {
                     outputs[at] = Output { tokens, is_cut_off };
                 }
             }
