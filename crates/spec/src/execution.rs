@@ -5,8 +5,6 @@ use std::{fmt, time::Duration};
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
-use crate::Job;
-
 /// The choices that change a result's bits. They are settled once for a job, and enter the keys
 /// of its tensor tasks. The number of ranks is not among them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -15,23 +13,6 @@ pub struct Execution {
     pub device: DeviceKind,
     pub precision: Precision,
     pub kernels: Kernels,
-}
-
-impl Job {
-    /// The kind of device that the job insists on, if any. `bf16` runs only on CUDA.
-    pub fn required_device(&self) -> Option<DeviceKind> {
-        let implied = (self.precision == Some(Precision::Bf16)).then_some(DeviceKind::Cuda);
-        self.resources.device.or(implied)
-    }
-
-    /// Settles the job's execution on `device`.
-    pub fn execution(&self, device: DeviceKind) -> Execution {
-        let precision = self.precision.unwrap_or(match device {
-            DeviceKind::Cpu => Precision::F32,
-            DeviceKind::Cuda => Precision::Bf16,
-        });
-        Execution { device, precision, kernels: self.kernels }
-    }
 }
 
 #[derive(

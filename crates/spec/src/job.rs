@@ -1,6 +1,6 @@
 //! A job, with every default filled in and every path absolute.
 
-use std::{fmt, path::PathBuf};
+use std::path::PathBuf;
 
 use indexmap::{IndexMap, IndexSet};
 use schemars::JsonSchema;
@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::problem::suggest;
 use crate::{
-    Checkpoint, Derived, Evaluate, Kernels, Model, ModelRef, Optimizer, Precision, Problem,
-    Resources, Source, Stage, SweepRound, names,
+    Checkpoint, Derived, DeviceKind, Evaluate, Execution, Kernels, Languages, Model, ModelRef,
+    Optimizer, Precision, Problem, Resources, Source, Stage, SweepRound, names,
 };
 
 /// What a job file says. [`crate::load`] reads one, and [`crate::Plan::new`] checks it.
@@ -71,6 +71,21 @@ fn default_graphs() -> bool {
 }
 
 impl Job {
+    /// The kind of device that the job insists on, if any. `bf16` runs only on CUDA.
+    pub fn required_device(&self) -> Option<DeviceKind> {
+        let implied = (self.precision == Some(Precision::Bf16)).then_some(DeviceKind::Cuda);
+        self.resources.device.or(implied)
+    }
+
+    /// Settles the job's execution on `device`.
+    pub fn execution(&self, device: DeviceKind) -> Execution {
+        let precision = self.precision.unwrap_or(match device {
+            DeviceKind::Cpu => Precision::F32,
+            DeviceKind::Cuda => Precision::Bf16,
+        });
+        Execution { device, precision, kernels: self.kernels }
+    }
+
     /// The stages that run: all but those with `skip: true`.
     pub fn active_stages(&self) -> impl Iterator<Item = &Stage> {
         self.stages.iter().filter(|stage| !stage.skip)
@@ -134,48 +149,6 @@ impl Job {
     /// The job as a job file, which loads to the same job.
     pub fn to_yaml(&self) -> String {
         serde_yaml::to_string(self).expect("a job holds only what YAML can express")
-    }
-}
-
-/// The direction of translation, as language codes such as `en`.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields, expecting = "languages such as {source: en, target: de}")]
-pub struct Languages {
-    pub source: String,
-    pub target: String,
-}
-
-impl Languages {
-    pub fn reversed(&self) -> Self {
-        Self { source: self.target.clone(), target: self.source.clone() }
-    }
-
-    /// This direction's own spelling of the language that `label` means, if it has that language.
-    /// With `de` as its target, `de-DE`, `DE` and `deu` all give `de`.
-    pub fn find(&self, label: &str) -> Option<&str> {
-        let own = [self.source.as_str(), &self.target];
-        mmt_language::find(label, &own).map(|place| own[place])
-    }
-
-    /// Whether `other` is the same direction, however the two spell their languages.
-    pub fn is_same_direction(&self, other: &Self) -> bool {
-        self.find(&other.source) == Some(&self.source)
-            && self.find(&other.target) == Some(&self.target)
-    }
-
-    /// The error says what a model of these languages would have to be.
-    pub fn require_one_of(&self, directions: &[Self]) -> Result<(), String> {
-        if directions.iter().any(|direction| direction.is_same_direction(self)) {
-            return Ok(());
-        }
-        let wanted: Vec<_> = directions.iter().map(Self::to_string).collect();
-        Err(format!("that model translates {self}, and this needs {}", wanted.join(" or ")))
-    }
-}
-
-impl fmt::Display for Languages {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} to {}", self.source, self.target)
     }
 }
 

@@ -21,6 +21,7 @@ mod edit;
 mod execution;
 pub mod files;
 mod job;
+mod languages;
 mod load;
 mod model;
 mod names;
@@ -37,6 +38,7 @@ mod task;
 
 pub use execution::*;
 pub use job::*;
+pub use languages::Languages;
 pub use load::{LoadError, Overrides, load};
 pub use model::*;
 pub use optimizer::*;

@@ -53,8 +53,10 @@ impl SentencePiece {
             // When `Precompiled` replaces a character, it drops the combining marks after it. So a
             // control character parts them first, and NFC then composes them as the rules would.
             // Nothing may be put before a text's first character, or `tokenizers` panics.
-            let (part, join) =
-                (replace(r"(?!\A)(?=[\p{M}\u200c\u200d\uff9e\uff9f])", "\x01"), replace("\x01", ""));
+            let (part, join) = (
+                replace(r"(?!\A)(?=[\p{M}\u200c\u200d\uff9e\uff9f])", "\x01"),
+                replace("\x01", ""),
+            );
             steps.extend([NFC.into(), part, rules.clone().into(), join, NFC.into()]);
         }
         steps.push(replace(&format!(r"\A +|[ {SPACE}]+\z"), ""));
