@@ -169,7 +169,7 @@ fn a_dry_run_names_every_missing_file_unless_only_workers_see_them() {
     desk.write("a.de", "x\n".repeat(10_000));
     assert_has(&desk.fails(2, "submit job.yaml --dry-run --remote-data"), "a.en has 9999 lines");
 
-    // Of a large corpus it reads the start, and so can only warn.
+    // It reads only the start of a large corpus, and so can only warn.
     desk.write("a.en", "a\n".repeat(300_000));
     desk.write("a.de", "\n".repeat(250_000) + &"x\n".repeat(50_000));
     let warning = "warning: data.pairs: the start of `pairs` has no text";

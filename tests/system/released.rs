@@ -32,6 +32,8 @@ fn assert_resumed(desk: &Desk, report: &Value, log: &str) {
     let undisturbed: Value = serde_json::from_str(&desk.read("released/undisturbed.json")).unwrap();
     let [found, expected] = [report, &undisturbed].map(|it| of_stages(it, "loss")[0].as_f64());
     assert!((found.unwrap() / expected.unwrap() - 1.0).abs() < 1e-2, "{found:?}, not {expected:?}");
+    let best = |report: &Value| of_stages(report, "validation")[0]["step"].clone();
+    assert_eq!(best(report), best(&undisturbed));
     let metrics = desk.read("resumed/metrics.jsonl");
     let step = |line| serde_json::from_str::<Value>(line).unwrap()["step"].as_u64().unwrap();
     assert!(metrics.lines().map(step).eq(1..=200), "{metrics}");
