@@ -1,4 +1,4 @@
-# docker build --file deploy/docker/cpu.Dockerfile --tag mmt:0.1.0 .
+# docker build --file deploy/docker/cpu.Dockerfile --tag mmt:0.2.0 .
 FROM rust:1.95-bookworm AS build
 WORKDIR /src
 COPY . .

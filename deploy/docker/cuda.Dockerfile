@@ -1,4 +1,4 @@
-# docker build --file deploy/docker/cuda.Dockerfile --tag mmt:0.1.0-cuda .
+# docker build --file deploy/docker/cuda.Dockerfile --tag mmt:0.2.0-cuda .
 FROM rust:1.95-bookworm AS rust
 
 FROM nvidia/cuda:13.0.1-devel-ubuntu24.04 AS build
