@@ -5,7 +5,7 @@ use std::fs;
 use serde_json::{Value, json};
 
 use crate::cluster::Cluster;
-use crate::harness::{Desk, assert_has, ended, hashes, of_stages};
+use crate::harness::{Workdir, assert_has, ended, hashes, of_stages};
 
 /// `extra` is English dialogues with the German of the first stage's model.
 const EN_DE: &str = "
@@ -23,7 +23,7 @@ extends: en-de.yaml
 languages: {source: de, target: en}
 data: {extra: [{translate: english, with: {job: en-de.yaml, stage: pretrain}}]}";
 
-fn write_jobs(desk: &Desk) {
+fn write_jobs(workdir: &Workdir) {
     let things =
         ["lamp", "chair", "table", "clock", "sofa", "mirror", "bed", "desk", "shelf", "rug"];
     let turn = |speaker, text| json!({"speaker": speaker, "language": "en", "text": text});
@@ -33,14 +33,14 @@ fn write_jobs(desk: &Desk) {
         let last = format!("The {thing} is old.");
         json!({"turns": [turn("A", first), turn("B", second), turn("A", last)]}).to_string()
     });
-    desk.write("english.jsonl", dialogues.join("\n"));
-    desk.write("en-de.yaml", EN_DE);
-    desk.write("de-en.yaml", DE_EN);
+    workdir.write("english.jsonl", dialogues.join("\n"));
+    workdir.write("en-de.yaml", EN_DE);
+    workdir.write("de-en.yaml", DE_EN);
 }
 
 /// The lines of a job's log that begin with the task's name.
-fn log_of(desk: &Desk, report: &Value, task: &str) -> Vec<String> {
-    let log = desk.ok(&format!("logs {}", report["job"].as_str().unwrap()));
+fn log_of(workdir: &Workdir, report: &Value, task: &str) -> Vec<String> {
+    let log = workdir.ok(&format!("logs {}", report["job"].as_str().unwrap()));
     log.lines().filter(|line| line.contains(&format!("[{task}"))).map(String::from).collect()
 }
 

@@ -5,7 +5,7 @@ use std::fs::File;
 use serde_json::{Value, json};
 
 use crate::cluster::Cluster;
-use crate::harness::{Desk, assert_has, ended};
+use crate::harness::{Workdir, assert_has, ended};
 
 const JOB: &str = "
     name: cleaning
@@ -19,60 +19,61 @@ const JOB: &str = "
     evaluate: {data: pairs, beam: 1}";
 
 /// How likely the model finds one translation, given each of the sources.
-fn log_probabilities(desk: &Desk, sources: &[&str]) -> Vec<Value> {
+fn log_probabilities(workdir: &Workdir, sources: &[&str]) -> Vec<Value> {
     let line = |text| json!({"turns": [{"language": "en", "text": text, "translation": "Gut."}]});
-    desk.write("input", sources.iter().map(|text| format!("{}\n", line(text))).collect::<String>());
-    let mut command =
-        desk.command(env!("CARGO_BIN_EXE_mmt-worker"), "contrast --model out/model --device cpu");
+    workdir
+        .write("input", sources.iter().map(|text| format!("{}\n", line(text))).collect::<String>());
+    let mut command = workdir
+        .command(env!("CARGO_BIN_EXE_mmt-worker"), "contrast --model out/model --device cpu");
     let (out, _) =
-        ended(command.stdin(File::open(desk.path("input")).unwrap()).output().unwrap(), 0);
+        ended(command.stdin(File::open(workdir.path("input")).unwrap()).output().unwrap(), 0);
     let weight = |line| serde_json::from_str::<Value>(line).unwrap()["log_probability"].take();
     out.lines().map(weight).collect()
 }
 
 #[test]
 fn one_corpus_is_cleaned_for_training_and_whole_for_scoring() {
-    let desk = Desk::new();
+    let workdir = Workdir::new();
     let long = "a ".repeat(81);
-    desk.write(
+    workdir.write(
         "pairs.tsv",
         format!("It’s OK.\t„Gut.“\nIt's OK.\t„Gut.“\n{long}\tLang.\n\tLeer.\nNo.\tNein.\n"),
     );
-    desk.write("job.yaml", JOB);
-    let report = desk.json("submit job.yaml --local --output out");
+    workdir.write("job.yaml", JOB);
+    let report = workdir.json("submit job.yaml --local --output out");
 
     let dropped = json!({"empty_side": 1, "excluded": 0, "too_long": 1, "duplicate": 1});
     assert_eq!(report["data"]["pairs"]["dropped"], dropped);
-    assert_eq!(desk.read("out/translations/pairs.txt").lines().count(), 5);
+    assert_eq!(workdir.read("out/translations/pairs.txt").lines().count(), 5);
     assert_eq!(report["scores"]["pairs"]["samples"][0]["reference"], "„Gut.“");
 
-    let weights = log_probabilities(&desk, &["It's OK.", "It’s\u{a0}ＯＫ．", "It's ok."]);
+    let weights = log_probabilities(&workdir, &["It's OK.", "It’s\u{a0}ＯＫ．", "It's ok."]);
     assert!(weights[0] == weights[1] && weights[0] != weights[2], "{weights:?}");
 }
 
 #[test]
 fn a_model_learns_to_write_typographic_punctuation() {
-    let desk = Desk::new();
+    let workdir = Workdir::new();
     let target = "„Gut“ – »ja« …";
-    desk.write("pairs.tsv", format!("“Good” – yes…\t{target}\n"));
-    desk.write("job.yaml", JOB);
+    workdir.write("pairs.tsv", format!("“Good” – yes…\t{target}\n"));
+    workdir.write("job.yaml", JOB);
     let longer = "--set stages.train.steps=60 --set optimizer.learning_rate=0.01 \
                   --set optimizer.warmup=5 --set model.dropout=0 --set model.norm=pre";
-    desk.ok(&format!("submit job.yaml --local --output out {longer}"));
-    assert_eq!(desk.read("out/translations/pairs.txt"), format!("{target}\n"));
+    workdir.ok(&format!("submit job.yaml --local --output out {longer}"));
+    assert_eq!(workdir.read("out/translations/pairs.txt"), format!("{target}\n"));
 }
 
 #[test]
 fn test_pairs_are_left_out_of_training_and_other_test_data_retrains_nothing() {
-    let desk = Desk::new();
+    let workdir = Workdir::new();
     let leaked = "Your parcel left today.\tIhr Paket ging heute raus.\n";
-    desk.write("pairs.tsv", format!("{leaked}Thanks.\tDanke.\n"));
+    workdir.write("pairs.tsv", format!("{leaked}Thanks.\tDanke.\n"));
     let test = "data: {test: [{format: tsv, path: test.tsv, columns: [en, de]}]}";
-    desk.write("base.yaml", JOB);
-    desk.write("job.yaml", format!("extends: base.yaml\n{test}\nevaluate: {{data: test}}"));
+    workdir.write("base.yaml", JOB);
+    workdir.write("job.yaml", format!("extends: base.yaml\n{test}\nevaluate: {{data: test}}"));
     let run = |test: &str, output: &str| {
-        desk.write("test.tsv", format!("Thanks.\tDanke.\n{test}"));
-        let report = desk.json(&format!("submit job.yaml --local --output {output}"));
+        workdir.write("test.tsv", format!("Thanks.\tDanke.\n{test}"));
+        let report = workdir.json(&format!("submit job.yaml --local --output {output}"));
         assert_eq!(report["overlap"][0]["same_text"], 1);
         json!([report["data"]["pairs"]["dropped"]["excluded"], report["stages"][0]["reused"]])
     };
@@ -83,16 +84,16 @@ fn test_pairs_are_left_out_of_training_and_other_test_data_retrains_nothing() {
 
 #[test]
 fn a_missing_reference_is_refused_at_its_line_before_anything_runs() {
-    let desk = Cluster::start(&[1], 1);
+    let workdir = Cluster::start(&[1], 1);
     let chat = |translation: Option<&str>| {
         let turn =
             json!({"speaker": "A", "language": "en", "text": "Hi", "translation": translation});
         format!("{}\n", json!({"turns": [turn]}))
     };
-    desk.write("pairs.tsv", "No.\tNein.\n");
-    desk.write("gap.jsonl", chat(Some("Tag")) + &chat(None));
-    desk.write("blind.jsonl", chat(None));
-    desk.write("base.yaml", JOB);
+    workdir.write("pairs.tsv", "No.\tNein.\n");
+    workdir.write("gap.jsonl", chat(Some("Tag")) + &chat(None));
+    workdir.write("blind.jsonl", chat(None));
+    workdir.write("base.yaml", JOB);
     let data = "data: {gap: [{format: jsonl, path: gap.jsonl}], blind: [{format: jsonl, path: blind.jsonl}]}";
     let sweep =
         "sweep: [{stage: train, validate: {data: gap}, grid: [{set: seed, values: [1, 2]}]}]";
@@ -104,11 +105,11 @@ fn a_missing_reference_is_refused_at_its_line_before_anything_runs() {
             "blind.jsonl:1: no reference",
         ),
     ] {
-        desk.write("job.yaml", format!("extends: base.yaml\n{data}\n{user}"));
+        workdir.write("job.yaml", format!("extends: base.yaml\n{data}\n{user}"));
         for options in ["--dry-run", ""] {
-            assert_has(&desk.fails(2, &format!("submit job.yaml {options}")), fault);
+            assert_has(&workdir.fails(2, &format!("submit job.yaml {options}")), fault);
         }
     }
-    desk.write("job.yaml", format!("extends: base.yaml\n{data}\nevaluate: {{data: blind}}"));
-    desk.ok("submit job.yaml --dry-run");
+    workdir.write("job.yaml", format!("extends: base.yaml\n{data}\nevaluate: {{data: blind}}"));
+    workdir.ok("submit job.yaml --dry-run");
 }

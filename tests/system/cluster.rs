@@ -6,38 +6,43 @@ use std::ops::Deref;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
-use crate::harness::{Desk, Process, until};
+use crate::harness::{Process, Workdir, until};
 
-/// A [`Desk`] whose `mmtctl` talks to it. The daemons log to `coordinator.log` and `nodeN.log`.
+/// A [`Workdir`] whose `mmtctl` talks to it. The daemons log to `coordinator.log` and `nodeN.log`.
 pub struct Cluster {
     pub workers: Vec<Process>,
     pub coordinator: Process,
     coordinator_options: String,
     worker_options: String,
-    desk: Desk,
+    workdir: Workdir,
 }
 
 impl Cluster {
     /// `workers` holds each worker's number of ranks.
     pub fn start(workers: &[usize], threads: usize) -> Self {
-        let mut cluster = Self::start_with(Desk::new(), "", "");
+        let mut cluster = Self::start_with(Workdir::new(), "", "");
         workers.iter().for_each(|&ranks| cluster.add_worker(ranks, threads));
         cluster
     }
 
     /// Starts a coordinator, without workers so far.
-    pub fn start_with(mut desk: Desk, coordinator_options: &str, worker_options: &str) -> Self {
-        let address = desk.host.as_ref().map_or("127.0.0.1".into(), |host| host.address(0));
+    pub fn start_with(
+        mut workdir: Workdir,
+        coordinator_options: &str,
+        worker_options: &str,
+    ) -> Self {
+        let address = workdir.host.as_ref().map_or("127.0.0.1".into(), |host| host.address(0));
         let (coordinator, url) =
-            start_coordinator(&desk, &format!("{address}:0"), coordinator_options);
-        desk.environment
+            start_coordinator(&workdir, &format!("{address}:0"), coordinator_options);
+        workdir
+            .environment
             .extend([("MMT_COORDINATOR", url), ("MMT_TOKEN_FILE", "state/user.token".into())]);
         Self {
             workers: Vec::new(),
             coordinator,
             coordinator_options: coordinator_options.into(),
             worker_options: worker_options.into(),
-            desk,
+            workdir,
         }
     }
 
@@ -99,23 +104,23 @@ pub fn refusal(code: i32, command: Command) -> String {
     text
 }
 
-pub fn coordinator_command(desk: &Desk, address: &str, options: &str) -> Command {
+pub fn coordinator_command(workdir: &Workdir, address: &str, options: &str) -> Command {
     let arguments = format!("--state state --listen {address} --exit-with-stdin {options}");
-    desk.on_host(desk.command(env!("CARGO_BIN_EXE_mmt-coordinator"), &arguments))
+    workdir.on_host(workdir.command(env!("CARGO_BIN_EXE_mmt-coordinator"), &arguments))
 }
 
 /// Also gives its URL.
-pub fn start_coordinator(desk: &Desk, address: &str, options: &str) -> (Process, String) {
-    let command = coordinator_command(desk, address, options);
-    let mut process = daemon(command, &desk.path("coordinator.log"));
+pub fn start_coordinator(workdir: &Workdir, address: &str, options: &str) -> (Process, String) {
+    let command = coordinator_command(workdir, address, options);
+    let mut process = daemon(command, &workdir.path("coordinator.log"));
     let url = BufReader::new(process.0.stdout.take().unwrap()).lines().next();
-    (process, url.unwrap_or_else(|| panic!("{}", desk.read("coordinator.log"))).unwrap())
+    (process, url.unwrap_or_else(|| panic!("{}", workdir.read("coordinator.log"))).unwrap())
 }
 
 impl Deref for Cluster {
-    type Target = Desk;
+    type Target = Workdir;
 
-    fn deref(&self) -> &Desk {
-        &self.desk
+    fn deref(&self) -> &Workdir {
+        &self.workdir
     }
 }

@@ -6,7 +6,7 @@ mod files;
 use nix::sys::signal::Signal::{SIGCONT, SIGKILL, SIGSTOP};
 
 use crate::cluster::{Cluster, daemon};
-use crate::harness::{Desk, assert_has, signal, until};
+use crate::harness::{Workdir, assert_has, signal, until};
 
 #[test]
 fn a_job_waits_for_a_worker_and_says_so() {
@@ -94,7 +94,7 @@ fn a_wrong_token_or_a_lost_coordinator_exits_with_3() {
     signal(cluster.coordinator.0.id(), SIGKILL);
     cluster.coordinator.0.wait().unwrap();
     assert_has(&cluster.fails(3, "status"), "cannot reach the coordinator");
-    assert_has(&Desk::new().fails(3, "submit tiny.yaml"), "--local");
+    assert_has(&Workdir::new().fails(3, "submit tiny.yaml"), "--local");
 }
 
 #[test]
@@ -119,10 +119,11 @@ fn a_frozen_coordinator_is_reported_long_before_the_connection_gives_up() {
 
 #[test]
 fn a_dry_run_needs_no_cluster_and_leaves_nothing() {
-    let desk = Desk::new();
-    let plan = desk.json("submit tiny.yaml --dry-run --local --set stages.intermediate.skip=true");
+    let workdir = Workdir::new();
+    let plan =
+        workdir.json("submit tiny.yaml --dry-run --local --set stages.intermediate.skip=true");
     let names: Vec<_> =
         plan["tasks"].as_array().unwrap().iter().map(|task| task["name"].clone()).collect();
     assert_eq!(names[names.len() - 3..], ["pretrain", "finetune", "evaluate"]);
-    assert!(!desk.path(".mmt").exists());
+    assert!(!workdir.path(".mmt").exists());
 }

@@ -5,7 +5,7 @@ use std::fs;
 use mmt_dialogue::Dialogue;
 use serde_json::Value;
 
-use crate::harness::{Desk, assert_has};
+use crate::harness::{Workdir, assert_has};
 
 /// Forty lines, of which the first `errors` have one wrong word in five.
 fn lines(errors: usize) -> String {
@@ -13,12 +13,12 @@ fn lines(errors: usize) -> String {
     (0..40).map(line).collect()
 }
 
-fn desk_with_files() -> Desk {
-    let desk = Desk::new();
+fn workdir_with_files() -> Workdir {
+    let workdir = Workdir::new();
     for errors in [0, 2, 4, 20, 21, 40] {
-        desk.write(&format!("{errors}.txt"), lines(errors));
+        workdir.write(&format!("{errors}.txt"), lines(errors));
     }
-    desk
+    workdir
 }
 
 fn column(comparison: &Value, measure: &str, field: &str) -> Vec<Value> {
@@ -33,26 +33,27 @@ fn names(comparison: &Value) -> Vec<&str> {
 
 #[test]
 fn files_are_marked_against_the_first_or_the_best() {
-    let desk = desk_with_files();
+    let workdir = workdir_with_files();
     let runs = "compare 20.txt 21.txt 2.txt 40.txt 20.txt --ref 0.txt";
-    let comparison = desk.json(runs);
+    let comparison = workdir.json(runs);
     assert_eq!(column(&comparison, "ter", "mean"), [10.0, 10.5, 1.0, 20.0, 10.0]);
     for measure in ["bleu", "chrf", "ter"] {
         assert_eq!(column(&comparison, measure, "mark"), ["", "", "††", "▽▽", ""]);
     }
-    assert_eq!(desk.json(runs), comparison);
-    assert_ne!(desk.json(&format!("{runs} --seed 2"))["systems"], comparison["systems"]);
+    assert_eq!(workdir.json(runs), comparison);
+    assert_ne!(workdir.json(&format!("{runs} --seed 2"))["systems"], comparison["systems"]);
 
-    let comparison = desk.json("compare 40.txt 2.txt 20.txt --ref 0.txt --against best");
+    let comparison = workdir.json("compare 40.txt 2.txt 20.txt --ref 0.txt --against best");
     assert_eq!(column(&comparison, "ter", "baseline"), ["2.txt", "20.txt", "2.txt"]);
     assert_eq!(column(&comparison, "ter", "mark"), ["▽▽", "††", "▽▽"]);
 }
 
 #[test]
 fn runs_of_one_name_give_a_mean_and_spread_in_every_style() {
-    let desk = desk_with_files();
+    let workdir = workdir_with_files();
     let table = |style| {
-        desk.ok(&format!("compare old=40.txt a_&|b=2.txt a_&|b=4.txt --ref 0.txt --table {style}"))
+        workdir
+            .ok(&format!("compare old=40.txt a_&|b=2.txt a_&|b=4.txt --ref 0.txt --table {style}"))
     };
     for (style, name, figure) in [
         ("text", "\na_&|b   2 ", " 1.50 ± 0.71††\n"),
@@ -67,8 +68,8 @@ fn runs_of_one_name_give_a_mean_and_spread_in_every_style() {
 
 #[test]
 fn runs_that_cannot_be_compared_are_refused() {
-    let desk = desk_with_files();
-    desk.write("short.txt", "line\n");
+    let workdir = workdir_with_files();
+    workdir.write("short.txt", "line\n");
     for (arguments, message) in [
         ("compare 2.txt 4.txt", "give --ref"),
         ("compare 2.txt short.txt --ref 0.txt", "short.txt has 1 translation, and 0.txt has 40"),
@@ -76,13 +77,13 @@ fn runs_that_cannot_be_compared_are_refused() {
         ("compare 2.txt .", ". is not a job's output folder"),
         ("coherence 2.txt --ref 0.txt --train 0.txt", "coherence needs earlier turns"),
     ] {
-        assert_has(&desk.fails(2, arguments), message);
+        assert_has(&workdir.fails(2, arguments), message);
     }
 }
 
 /// Trains `tiny.yaml` into `folder`, and gives the job's id.
-fn train(desk: &Desk, folder: &str, settings: &str) -> String {
-    desk.ok(&format!("submit tiny.yaml --local --output {folder} {settings}")).trim().into()
+fn train(workdir: &Workdir, folder: &str, settings: &str) -> String {
+    workdir.ok(&format!("submit tiny.yaml --local --output {folder} {settings}")).trim().into()
 }
 
 fn without_translations(jsonl: &str) -> String {
@@ -96,46 +97,49 @@ fn without_translations(jsonl: &str) -> String {
 
 #[test]
 fn jobs_compare_by_id_or_folder_without_their_data() {
-    let desk = Desk::new();
-    let first = train(&desk, "one", "--set evaluate.ter_normalized=true");
-    train(&desk, "reseeded", "--set evaluate.ter_normalized=true --set stages.finetune.seed=2");
+    let workdir = Workdir::new();
+    let first = train(&workdir, "one", "--set evaluate.ter_normalized=true");
+    train(&workdir, "reseeded", "--set evaluate.ter_normalized=true --set stages.finetune.seed=2");
     // Its test set is the first one's, in a file that then goes away.
-    fs::copy(desk.path("one/references/test.jsonl"), desk.path("test.jsonl")).unwrap();
+    fs::copy(workdir.path("one/references/test.jsonl"), workdir.path("test.jsonl")).unwrap();
     let from_file =
-        train(&desk, "from-file", r#"--set data.test=[{"format":"jsonl","path":"test.jsonl"}]"#);
-    fs::remove_file(desk.path("test.jsonl")).unwrap();
-    train(&desk, "other-test", "--set data.test.0.seed=9");
+        train(&workdir, "from-file", r#"--set data.test=[{"format":"jsonl","path":"test.jsonl"}]"#);
+    fs::remove_file(workdir.path("test.jsonl")).unwrap();
+    train(&workdir, "other-test", "--set data.test.0.seed=9");
 
-    let comparison = desk.json(&format!("compare {first} reseeded {from_file}"));
+    let comparison = workdir.json(&format!("compare {first} reseeded {from_file}"));
     assert_eq!(names(&comparison), [format!("tiny ({first})"), format!("tiny ({from_file})")]);
-    let by_folder = desk.json("compare one reseeded from-file");
+    let by_folder = workdir.json("compare one reseeded from-file");
     for measure in ["bleu", "chrf", "ter"] {
         let reported = |folder: &str| {
-            let report: Value = desk.read(&format!("{folder}/report.json")).parse().unwrap();
+            let report: Value = workdir.read(&format!("{folder}/report.json")).parse().unwrap();
             report["scores"]["test"][measure].clone()
         };
         let runs = column(&comparison, measure, "runs");
         assert_eq!(runs[0], Value::from(vec![reported("one"), reported("reseeded")]));
         assert_eq!(runs, column(&by_folder, measure, "runs"));
     }
-    assert_eq!(names(&desk.json("compare one one")).len(), 2);
-    assert_has(&desk.fails(2, "compare one other-test"), "the test sets differ");
-    assert_has(&desk.fails(2, "compare one --test valid"), "has not translated valid, only test");
+    assert_eq!(names(&workdir.json("compare one one")).len(), 2);
+    assert_has(&workdir.fails(2, "compare one other-test"), "the test sets differ");
+    assert_has(
+        &workdir.fails(2, "compare one --test valid"),
+        "has not translated valid, only test",
+    );
 
     // These translations lie beside a report that tells of none, so they are another job's.
-    let mut report: Value = desk.read("from-file/report.json").parse().unwrap();
+    let mut report: Value = workdir.read("from-file/report.json").parse().unwrap();
     report["scores"] = serde_json::json!({});
-    desk.write("from-file/report.json", report.to_string());
-    assert_has(&desk.fails(2, "compare from-file"), "from-file has no translations");
+    workdir.write("from-file/report.json", report.to_string());
+    assert_has(&workdir.fails(2, "compare from-file"), "from-file has no translations");
 
     // Without references, a test set is known by its sources.
     for folder in ["one", "other-test"] {
         let name = format!("{folder}/references/test.jsonl");
-        desk.write(&name, without_translations(&desk.read(&name)));
+        workdir.write(&name, without_translations(&workdir.read(&name)));
     }
-    assert_has(&desk.fails(2, "compare one"), "test of one has no references; give --ref");
-    desk.ok("compare reseeded one");
-    assert_has(&desk.fails(2, "compare reseeded other-test"), "the test sets differ: as source");
+    assert_has(&workdir.fails(2, "compare one"), "test of one has no references; give --ref");
+    workdir.ok("compare reseeded one");
+    assert_has(&workdir.fails(2, "compare reseeded other-test"), "the test sets differ: as source");
 }
 
 /// Chats about food or cars, in which the other party speaks first.
@@ -153,12 +157,12 @@ fn chats(count: usize, reference: impl Fn(&str) -> String) -> String {
 
 #[test]
 fn translations_that_keep_to_the_topic_are_more_coherent() {
-    let desk = Desk::new();
-    desk.write("train.jsonl", chats(3000, str::to_owned));
-    desk.write("test.jsonl", chats(40, str::to_owned));
-    desk.write("off.txt", "Auto Motor\nPizza Teig\n".repeat(20));
-    desk.write("on.txt", "Pizza Teig\nAuto Motor\n".repeat(20));
-    let comparison = desk.json(
+    let workdir = Workdir::new();
+    workdir.write("train.jsonl", chats(3000, str::to_owned));
+    workdir.write("test.jsonl", chats(40, str::to_owned));
+    workdir.write("off.txt", "Auto Motor\nPizza Teig\n".repeat(20));
+    workdir.write("on.txt", "Pizza Teig\nAuto Motor\n".repeat(20));
+    let comparison = workdir.json(
         "coherence off.txt on.txt --ref test.jsonl --format jsonl --language deu \
          --train train.jsonl --train-format jsonl",
     );
@@ -190,19 +194,19 @@ stages:
 
 #[test]
 fn a_model_prefers_the_references_that_it_learnt() {
-    let desk = Desk::new();
-    desk.write("right.jsonl", chats(4, |_| "Sie ist hier, ja.".into()));
-    desk.write("wrong.jsonl", chats(4, |_| "Es ist hier, ja.".into()));
-    desk.write("wrong.bpe", "Es ist hi@@ er , ja .\n".repeat(3) + "Sie ist hi@@ er , ja .\n");
-    desk.write("job.yaml", LEARNS_BY_HEART);
-    desk.ok("submit job.yaml --local --output out");
+    let workdir = Workdir::new();
+    workdir.write("right.jsonl", chats(4, |_| "Sie ist hier, ja.".into()));
+    workdir.write("wrong.jsonl", chats(4, |_| "Es ist hier, ja.".into()));
+    workdir.write("wrong.bpe", "Es ist hi@@ er , ja .\n".repeat(3) + "Sie ist hi@@ er , ja .\n");
+    workdir.write("job.yaml", LEARNS_BY_HEART);
+    workdir.ok("submit job.yaml --local --output out");
 
-    let contrast = |options| desk.json(&format!("contrast out --format jsonl {options}"));
+    let contrast = |options| workdir.json(&format!("contrast out --format jsonl {options}"));
     let results = contrast("--ref right.jsonl --incorrect wrong.bpe --tokenized");
     let row = &results["systems"][0];
     assert_eq!([&results["turns"], &results["pairs"], &row["prefers_correct"]], [4, 3, 3]);
     assert!(row["bleu_correct"].as_f64() > row["bleu_incorrect"].as_f64(), "{row}");
-    desk.write("spelt.jsonl", desk.read("right.jsonl").replace(r#""en""#, r#""en-GB""#));
+    workdir.write("spelt.jsonl", workdir.read("right.jsonl").replace(r#""en""#, r#""en-GB""#));
     assert_eq!(
         contrast("--ref spelt.jsonl --incorrect wrong.bpe --tokenized --language DE"),
         results
@@ -211,5 +215,5 @@ fn a_model_prefers_the_references_that_it_learnt() {
     assert_eq!(swapped["systems"][0]["prefers_correct"], 0);
 
     let unmarked = "contrast out --format jsonl --ref right.jsonl --incorrect wrong.bpe";
-    assert_has(&desk.fails(2, unmarked), "wrong.bpe:1: this is BPE; give --tokenized");
+    assert_has(&workdir.fails(2, unmarked), "wrong.bpe:1: this is BPE; give --tokenized");
 }

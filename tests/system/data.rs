@@ -8,7 +8,7 @@ use std::{env, fs, thread};
 
 use serde_json::json;
 
-use crate::harness::{Desk, assert_has};
+use crate::harness::{Workdir, assert_has};
 
 const EXPORT: &[u8] = b"Chat;Who;Lang;Text;Human\r\n\
     1;Ann;en-US;Hi there;Hallo\r\n2;\x1b[2JBo;de;Sch\xf6n;\r\n1;Ann;en-US;\"Bye\nnow, then\";\r\n";
@@ -17,37 +17,38 @@ const OPTIONS: &str = "--format csv --encoding latin1 --language-map en-US=en \
 
 #[test]
 fn inspect_counts_and_convert_keeps_everything() {
-    let desk = Desk::new();
-    desk.write("export.csv", EXPORT);
-    let text = desk.ok(&format!("data inspect export.csv {OPTIONS}"));
+    let workdir = Workdir::new();
+    workdir.write("export.csv", EXPORT);
+    let text = workdir.ok(&format!("data inspect export.csv {OPTIONS}"));
     for wanted in ["2 dialogues, 3 turns", "Ann", "Bye now, then", "Schön"] {
         assert_has(&text, wanted);
     }
-    let summary = desk.json(&format!("data inspect export.csv {OPTIONS}"));
+    let summary = workdir.json(&format!("data inspect export.csv {OPTIONS}"));
     let words = json!({"mean": 2.5, "median": 2, "p99": 3, "max": 3});
     assert_eq!(summary["languages"]["en"]["words"], words);
     assert_eq!(summary["languages"]["en"]["translated"], 1);
     assert_eq!(summary["speakers"]["Ann"], 2);
 
-    desk.ok(&format!("data convert export.csv {OPTIONS} --output chat.jsonl"));
-    assert_eq!(desk.json("data inspect chat.jsonl --format jsonl"), summary);
-    assert_eq!(desk.ok("data convert chat.jsonl --format jsonl"), desk.read("chat.jsonl"));
+    workdir.ok(&format!("data convert export.csv {OPTIONS} --output chat.jsonl"));
+    assert_eq!(workdir.json("data inspect chat.jsonl --format jsonl"), summary);
+    assert_eq!(workdir.ok("data convert chat.jsonl --format jsonl"), workdir.read("chat.jsonl"));
 
     // A failure leaves the old output alone.
-    let before = desk.read("chat.jsonl");
+    let before = workdir.read("chat.jsonl");
     let unencoded = OPTIONS.replace("latin1", "utf-8");
-    let error = desk.fails(2, &format!("data convert export.csv {unencoded} --output chat.jsonl"));
+    let error =
+        workdir.fails(2, &format!("data convert export.csv {unencoded} --output chat.jsonl"));
     assert_has(&error, "export.csv:3: not UTF-8 text");
-    assert_eq!(desk.read("chat.jsonl"), before);
-    assert_eq!(fs::read_dir(desk.path(".")).unwrap().count(), 3);
+    assert_eq!(workdir.read("chat.jsonl"), before);
+    assert_eq!(fs::read_dir(workdir.path(".")).unwrap().count(), 3);
 
-    desk.write("a.en", "Hi\nBye\n");
-    desk.write("a.de", "Hallo\nTschüs\n");
-    assert_eq!(desk.json("data inspect --format parallel --files en=a.en,de=a.de")["turns"], 2);
-    desk.write("a.th", "ขอบคุณมากครับ\nขอบคุณมากครับ\n");
-    let thai = desk.json("data inspect --format parallel --files en=a.en,tha=a.th");
+    workdir.write("a.en", "Hi\nBye\n");
+    workdir.write("a.de", "Hallo\nTschüs\n");
+    assert_eq!(workdir.json("data inspect --format parallel --files en=a.en,de=a.de")["turns"], 2);
+    workdir.write("a.th", "ขอบคุณมากครับ\nขอบคุณมากครับ\n");
+    let thai = workdir.json("data inspect --format parallel --files en=a.en,tha=a.th");
     assert_eq!(thai["languages"]["en"]["translation_words"]["max"], 3);
-    assert_eq!(desk.json("data inspect --job tiny.yaml --data chat")["dialogues"], 20);
+    assert_eq!(workdir.json("data inspect --job tiny.yaml --data chat")["dialogues"], 20);
     for (options, message) in [
         ("a.en", "--format"),
         ("a.en --format csv", "csv needs `columns`"),
@@ -55,57 +56,60 @@ fn inspect_counts_and_convert_keeps_everything() {
         ("a.en --format jsonl --language en", "language: not an option of jsonl"),
         ("a.en --format jsonl --encoding klingon", "unknown encoding"),
     ] {
-        assert_has(&desk.fails(2, &format!("data inspect {options}")), message);
+        assert_has(&workdir.fails(2, &format!("data inspect {options}")), message);
     }
 }
 
 #[test]
 fn convert_joins_a_jobs_exports_and_keeps_their_codes() {
-    let desk = Desk::new();
-    desk.write("jan.csv", "Chat,Lang,Text\n7,en-US,Hi\n7,DE,Hallo\n");
-    desk.write("feb.csv", "Chat,Lang,Text\n7,en-US,Hi\n7,DE,Hallo\n7,deu,Danke\n");
+    let workdir = Workdir::new();
+    workdir.write("jan.csv", "Chat,Lang,Text\n7,en-US,Hi\n7,DE,Hallo\n");
+    workdir.write("feb.csv", "Chat,Lang,Text\n7,en-US,Hi\n7,DE,Hallo\n7,deu,Danke\n");
     let columns = "columns: {dialogue: Chat, language: Lang, text: Text}";
     let [jan, feb] =
         ["jan", "feb"].map(|name| format!("{{format: csv, path: {name}.csv, {columns}}}"));
-    desk.write("job.yaml", format!("extends: tiny.yaml\ndata: {{mine: [{jan}, {feb}]}}"));
+    workdir.write("job.yaml", format!("extends: tiny.yaml\ndata: {{mine: [{jan}, {feb}]}}"));
 
     let turns = [("en-US", "Hi"), ("DE", "Hallo"), ("deu", "Danke")];
     let turns = turns.map(|(language, text)| json!({"language": language, "text": text}));
     let chat = json!({"id": "7", "turns": turns});
-    assert_eq!(desk.ok("data convert --job job.yaml --data mine"), format!("{chat}\n"));
-    let summary = desk.json("data inspect --job job.yaml --data mine");
+    assert_eq!(workdir.ok("data convert --job job.yaml --data mine"), format!("{chat}\n"));
+    let summary = workdir.json("data inspect --job job.yaml --data mine");
     assert_eq!(summary["languages"]["de"]["turns"], 2);
 }
 
 #[test]
 fn control_codes_in_a_file_do_not_reach_the_terminal() {
-    let desk = Desk::new();
+    let workdir = Workdir::new();
     let text = "a\u{9b}2J\u{7f}\u{85}b";
     let turn = json!({"speaker": text, "language": text, "text": text, "translation": text});
-    desk.write("a.jsonl", json!({"id": text, "turns": [turn]}).to_string());
+    workdir.write("a.jsonl", json!({"id": text, "turns": [turn]}).to_string());
     for command in ["convert", "inspect", "inspect --json"] {
-        let shown = desk.ok(&format!("data {command} a.jsonl --format jsonl"));
+        let shown = workdir.ok(&format!("data {command} a.jsonl --format jsonl"));
         assert!(!shown.contains(|c: char| c.is_control() && c != '\n'), "{shown:?}");
     }
-    assert_eq!(desk.json("data convert a.jsonl --format jsonl")["turns"][0], turn);
+    assert_eq!(workdir.json("data convert a.jsonl --format jsonl")["turns"][0], turn);
 }
 
 #[test]
 fn a_refusal_of_columns_gives_options_that_work() {
-    let desk = Desk::new();
-    desk.write("a.tsv", include_str!("../cases/pairs-after-urls.tsv"));
-    let error = desk.fails(2, "data convert a.tsv --format tsv --columns en,de");
+    let workdir = Workdir::new();
+    workdir.write("a.tsv", include_str!("../cases/pairs-after-urls.tsv"));
+    let error = workdir.fails(2, "data convert a.tsv --format tsv --columns en,de");
     assert_has(&error, "--columns _,_,en,de");
-    let pairs = desk.ok("data convert a.tsv --format tsv --columns _,_,en,de");
+    let pairs = workdir.ok("data convert a.tsv --format tsv --columns _,_,en,de");
     assert_has(&pairs, r#""text":"The shop opens at nine.","translation":"Der Laden"#);
 
     assert_has(&error, "columns: [_, _, en, de]");
     let data = "data: {pairs: [{format: tsv, path: a.tsv, columns: [_, _, en, de]}]}";
-    desk.write("job.yaml", format!("extends: tiny.yaml\n{data}"));
-    assert_eq!(desk.ok("data convert --job job.yaml --data pairs"), pairs);
+    workdir.write("job.yaml", format!("extends: tiny.yaml\n{data}"));
+    assert_eq!(workdir.ok("data convert --job job.yaml --data pairs"), pairs);
 
-    desk.write("ref.sgm", include_str!("../cases/ref.de.sgm"));
-    assert_has(&desk.fails(2, "score --hyp ref.sgm --ref ref.sgm"), "ref.sgm:1: this is the SGML");
+    workdir.write("ref.sgm", include_str!("../cases/ref.de.sgm"));
+    assert_has(
+        &workdir.fails(2, "score --hyp ref.sgm --ref ref.sgm"),
+        "ref.sgm:1: this is the SGML",
+    );
 }
 
 /// A turn of `jsonl`, from `speaker:language:translation`.
@@ -117,22 +121,22 @@ fn turn(written: &str) -> serde_json::Value {
 }
 
 /// `tiny.yaml`, with these dialogues as the corpus `name`.
-fn job_with(desk: &Desk, name: &str, dialogues: &[&str]) {
+fn job_with(workdir: &Workdir, name: &str, dialogues: &[&str]) {
     let line = |turns: &&str| json!({"turns": Vec::from_iter(turns.split(' ').map(turn))});
-    desk.write(
+    workdir.write(
         "my.jsonl",
         dialogues.iter().map(|turns| format!("{}\n", line(turns))).collect::<String>(),
     );
     let data = format!("data: {{{name}: [{{format: jsonl, path: my.jsonl}}]}}");
-    desk.write("job.yaml", format!("extends: tiny.yaml\n{data}"));
+    workdir.write("job.yaml", format!("extends: tiny.yaml\n{data}"));
 }
 
 #[test]
 fn a_dry_run_finds_data_that_cannot_serve() {
-    let desk = Desk::new();
+    let workdir = Workdir::new();
     let chat = "A:en:x B:de:x A:en:x";
-    job_with(&desk, "chat", &[chat; 2]);
-    assert_has(&desk.ok("submit job.yaml --dry-run"), "finetune");
+    job_with(&workdir, "chat", &[chat; 2]);
+    assert_has(&workdir.ok("submit job.yaml --dry-run"), "finetune");
     for (name, dialogues, message) in [
         ("chat", &[][..], "data.chat: `chat` has no text"),
         ("chat", &[chat, "A:fr:x"], "my.jsonl:2: text in \"fr\""),
@@ -143,69 +147,77 @@ fn a_dry_run_finds_data_that_cannot_serve() {
         ("test", &["B:de:x"], "`test` has no turn spoken in en"),
         ("test", &[chat, "A:en: B:de:x"], "my.jsonl:2: no reference for \"text\""),
     ] {
-        job_with(&desk, name, dialogues);
-        assert_has(&desk.fails(2, "submit job.yaml --dry-run"), message);
-        assert_has(&desk.fails(2, "submit job.yaml --local"), message);
+        job_with(&workdir, name, dialogues);
+        assert_has(&workdir.fails(2, "submit job.yaml --dry-run"), message);
+        assert_has(&workdir.fails(2, "submit job.yaml --local"), message);
     }
-    assert!(!desk.path(".mmt").exists());
+    assert!(!workdir.path(".mmt").exists());
 
-    job_with(&desk, "extra", &["A:en: B:en: A:en:"; 2]);
+    job_with(&workdir, "extra", &["A:en: B:en: A:en:"; 2]);
     let one_side = "submit job.yaml --dry-run --set stages.finetune.losses.ud_mono.sides=target";
-    assert_has(&desk.fails(2, one_side), "ud_mono: `extra` has no text in de");
+    assert_has(&workdir.fails(2, one_side), "ud_mono: `extra` has no text in de");
 }
 
 #[test]
 fn a_dry_run_names_every_missing_file_unless_only_workers_see_them() {
-    let desk = Desk::new();
+    let workdir = Workdir::new();
     let data = "data: {pairs: [{format: parallel, files: {en: a.en, de: a.de}}]}";
-    desk.write("job.yaml", format!("extends: tiny.yaml\n{data}"));
-    let error = desk.fails(2, "submit job.yaml --dry-run");
+    workdir.write("job.yaml", format!("extends: tiny.yaml\n{data}"));
+    let error = workdir.fails(2, "submit job.yaml --dry-run");
     for wanted in ["a.en: no such file", "a.de: no such file", "--remote-data"] {
         assert_has(&error, wanted);
     }
-    assert_has(&desk.fails(0, "submit job.yaml --dry-run --remote-data"), "warning: not checked: ");
+    assert_has(
+        &workdir.fails(0, "submit job.yaml --dry-run --remote-data"),
+        "warning: not checked: ",
+    );
 
-    desk.write("a.en", "a\n".repeat(9_999));
-    desk.write("a.de", "x\n".repeat(10_000));
-    assert_has(&desk.fails(2, "submit job.yaml --dry-run --remote-data"), "a.en has 9999 lines");
+    workdir.write("a.en", "a\n".repeat(9_999));
+    workdir.write("a.de", "x\n".repeat(10_000));
+    assert_has(&workdir.fails(2, "submit job.yaml --dry-run --remote-data"), "a.en has 9999 lines");
 
     // It reads only the start of a large corpus, and so can only warn.
-    desk.write("a.en", "a\n".repeat(300_000));
-    desk.write("a.de", "\n".repeat(250_000) + &"x\n".repeat(50_000));
+    workdir.write("a.en", "a\n".repeat(300_000));
+    workdir.write("a.de", "\n".repeat(250_000) + &"x\n".repeat(50_000));
     let warning = "warning: data.pairs: the start of `pairs` has no text";
-    assert_has(&desk.fails(0, "submit job.yaml --dry-run"), warning);
+    assert_has(&workdir.fails(0, "submit job.yaml --dry-run"), warning);
 }
 
 #[test]
 fn a_job_file_means_what_people_mean() {
-    let desk = Desk::new();
-    desk.write("a.tsv", "Hei\tHi\n");
+    let workdir = Workdir::new();
+    workdir.write("a.tsv", "Hei\tHi\n");
     let job = "name: x\nlanguages: {source: no, target: en}\n\
         data: {pairs: [{format: tsv, path: a.tsv, columns: [no, en]}]}\n\
         optimizer: {learning_rate: 1e-3}\n\
         stages:\n- name: s\n  steps: 5\n  batch: {tokens: 64, shards: 1}\n  \
         losses: {sent: {task: translate, data: pairs}}\n";
     for saved in [job.to_owned(), format!("\u{feff}{}", job.trim_end().replace('\n', "\r\n"))] {
-        desk.write("job.yaml", saved);
-        let plan = desk.json("submit job.yaml --dry-run").to_string();
+        workdir.write("job.yaml", saved);
+        let plan = workdir.json("submit job.yaml --dry-run").to_string();
         assert_has(&plan, r#""source":"no""#);
         assert_has(&plan, r#""learning_rate":0.001"#);
     }
-    desk.write("job.yaml", job.replace("steps: 5", "steps: 0"));
-    assert_has(&desk.fails(2, "submit job.yaml --dry-run"), "job.yaml:7: stages.s.steps: must be");
-    desk.write("job.yaml", job.replace("steps: 5", "steps: 5\n  steps: 6"));
-    let error = desk.fails(2, "submit job.yaml --dry-run");
+    workdir.write("job.yaml", job.replace("steps: 5", "steps: 0"));
+    assert_has(
+        &workdir.fails(2, "submit job.yaml --dry-run"),
+        "job.yaml:7: stages.s.steps: must be",
+    );
+    workdir.write("job.yaml", job.replace("steps: 5", "steps: 5\n  steps: 6"));
+    let error = workdir.fails(2, "submit job.yaml --dry-run");
     for wanted in ["job.yaml:8", "`steps` is repeated"] {
         assert_has(&error, wanted);
     }
 }
 
-/// A desk whose mirror answers a path with `file`'s bytes, and the paths that are asked for.
-fn mirrored(file: impl Fn(&str) -> Option<Vec<u8>> + Send + 'static) -> (Desk, Receiver<String>) {
+/// A workdir whose mirror answers a path with `file`'s bytes, and the paths that are asked for.
+fn mirrored(
+    file: impl Fn(&str) -> Option<Vec<u8>> + Send + 'static,
+) -> (Workdir, Receiver<String>) {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let mut desk = Desk::new();
+    let mut workdir = Workdir::new();
     let url = format!("http://{}", listener.local_addr().unwrap());
-    desk.environment = vec![("MMT_DATA_MIRROR", url), ("NO_PROXY", "127.0.0.1".into())];
+    workdir.environment = vec![("MMT_DATA_MIRROR", url), ("NO_PROXY", "127.0.0.1".into())];
     let (asked, paths) = mpsc::channel();
     thread::spawn(move || {
         for mut stream in listener.incoming().map(Result::unwrap) {
@@ -222,21 +234,21 @@ fn mirrored(file: impl Fn(&str) -> Option<Vec<u8>> + Send + 'static) -> (Desk, R
             stream.write_all(&[head.as_bytes(), &body].concat()).unwrap();
         }
     });
-    (desk, paths)
+    (workdir, paths)
 }
 
 #[test]
 fn fetch_saves_nothing_that_is_wrong_and_replaces_nothing() {
-    let (desk, paths) = mirrored(|path| path.ends_with(".json").then(|| b"{}".into()));
-    assert_has(&desk.fails(1, "data fetch bcontrast"), "train.json has the SHA-256 44136fa3");
+    let (workdir, paths) = mirrored(|path| path.ends_with(".json").then(|| b"{}".into()));
+    assert_has(&workdir.fails(1, "data fetch bcontrast"), "train.json has the SHA-256 44136fa3");
     let pinned = "/Unbabel/BConTrasT/96f33050c704eea1c10da6e8effcfb5495539e74/train.json";
     assert_eq!(paths.recv().unwrap(), pinned);
-    assert_has(&desk.fails(1, "data fetch bmeld"), "404");
-    assert!(!desk.path("bcontrast").exists() && !desk.path("bmeld").exists());
+    assert_has(&workdir.fails(1, "data fetch bmeld"), "404");
+    assert!(!workdir.path("bcontrast").exists() && !workdir.path("bmeld").exists());
 
-    desk.write("train.json", "mine");
-    assert_has(&desk.fails(2, "data fetch bcontrast ."), "train.json differs");
-    assert_eq!(desk.read("train.json"), "mine");
+    workdir.write("train.json", "mine");
+    assert_has(&workdir.fails(2, "data fetch bcontrast ."), "train.json differs");
+    assert_eq!(workdir.read("train.json"), "mine");
 }
 
 #[test]
@@ -245,16 +257,16 @@ fn fetch_saves_the_published_files_once() {
     let data = PathBuf::from(env::var_os("MMT_TEST_DATA").expect("MMT_TEST_DATA is set"));
     for (name, files) in [("bcontrast", 4), ("bmeld", 3)] {
         let folder = data.join(name);
-        let (desk, paths) =
+        let (workdir, paths) =
             mirrored(move |path| fs::read(folder.join(path.rsplit('/').next()?)).ok());
-        let saved = desk.ok(&format!("data fetch {name}"));
+        let saved = workdir.ok(&format!("data fetch {name}"));
         for file in saved.lines() {
             assert!(
-                fs::read(desk.path(file)).unwrap() == fs::read(data.join(file)).unwrap(),
+                fs::read(workdir.path(file)).unwrap() == fs::read(data.join(file)).unwrap(),
                 "{file}"
             );
         }
-        assert_eq!(desk.ok(&format!("data fetch {name}")), saved);
+        assert_eq!(workdir.ok(&format!("data fetch {name}")), saved);
         assert_eq!([saved.lines().count(), paths.try_iter().count()], [files; 2]);
     }
 }

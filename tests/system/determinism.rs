@@ -3,13 +3,13 @@
 use serde_json::{Value, json};
 
 use crate::cluster::Cluster;
-use crate::harness::{Desk, hashes, of_stages};
+use crate::harness::{Workdir, hashes, of_stages};
 
 const EIGHT_SHARDS: &str = "--set stages.pretrain.batch.shards=8 \
     --set stages.intermediate.batch.shards=8 --set stages.finetune.batch.shards=8";
 
 /// Each run has a cluster of its own, so that nothing is reused.
-fn same_weights_on_any_ranks_and_threads(settings: &str, prepare: impl Fn(&Desk)) {
+fn same_weights_on_any_ranks_and_threads(settings: &str, prepare: impl Fn(&Workdir)) {
     let mut first: Option<Value> = None;
     for workers in [&[1][..], &[1, 1], &[2, 1], &[4, 4]] {
         for threads in [1, 2] {
@@ -41,7 +41,9 @@ fn the_weights_are_the_same_with_fewer_examples_than_shards() {
         );
     let settings =
         "--set data.pairs.0.dialogues=3 --set data.chat=[{\"format\":\"jsonl\",\"path\":\"few\"}]";
-    same_weights_on_any_ranks_and_threads(settings, |desk| desk.write("few", chats.join("\n")));
+    same_weights_on_any_ranks_and_threads(settings, |workdir| {
+        workdir.write("few", chats.join("\n"))
+    });
 }
 
 #[test]

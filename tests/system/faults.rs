@@ -13,7 +13,7 @@ use std::sync::LazyLock;
 
 use serde_json::Value;
 
-use crate::harness::{Desk, LONG, hashes};
+use crate::harness::{LONG, Workdir, hashes};
 
 /// What a job saved in `out`, without its times.
 #[derive(Debug, PartialEq)]
@@ -27,14 +27,14 @@ struct Results {
 
 /// The results and the log of the [`LONG`] job, when nothing goes wrong.
 static UNDISTURBED: LazyLock<(Results, String)> = LazyLock::new(|| {
-    let desk = Desk::new();
-    desk.ok(&format!("submit tiny.yaml --local --output out {LONG}"));
-    (Results::read(&desk), desk.ok("logs job-1"))
+    let workdir = Workdir::new();
+    workdir.ok(&format!("submit tiny.yaml --local --output out {LONG}"));
+    (Results::read(&workdir), workdir.ok("logs job-1"))
 });
 
 impl Results {
-    fn read(desk: &Desk) -> Self {
-        let report: Value = serde_json::from_str(&desk.read("out/report.json")).unwrap();
+    fn read(workdir: &Workdir) -> Self {
+        let report: Value = serde_json::from_str(&workdir.read("out/report.json")).unwrap();
         let untimed = |line| {
             let mut step: Value = serde_json::from_str(line).unwrap();
             step["seconds"].take();
@@ -44,14 +44,14 @@ impl Results {
             hashes: hashes(&report),
             best_validation: report["stages"][2]["validation"].clone(),
             scores: report["scores"].clone(),
-            steps: desk.read("out/metrics.jsonl").lines().map(untimed).collect(),
+            steps: workdir.read("out/metrics.jsonl").lines().map(untimed).collect(),
         }
     }
 }
 
 /// Checks a [`LONG`] job that was disturbed, and then saved in `out`.
-pub fn assert_unharmed(desk: &Desk) {
-    let (found, (expected, _)) = (Results::read(desk), &*UNDISTURBED);
+pub fn assert_unharmed(workdir: &Workdir) {
+    let (found, (expected, _)) = (Results::read(workdir), &*UNDISTURBED);
     let numbers: Vec<_> = found.steps.iter().map(|step| step["step"].clone()).collect();
     assert_eq!(numbers, (1..=4).chain(1..=3).chain(1..=160).collect::<Vec<_>>());
     for (found, expected) in found.steps.iter().zip(&expected.steps) {

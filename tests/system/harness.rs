@@ -21,19 +21,19 @@ pub const LONG: &str = "--set stages.finetune.steps=160 --set stages.finetune.va
     --set data.chat.0.dialogues=5 --set optimizer.learning_rate=0.02";
 
 /// A working folder, which starts with `tiny.yaml`.
-pub struct Desk {
+pub struct Workdir {
     folder: TempDir,
     pub environment: Vec<(&'static str, String)>,
     /// Where `mmtctl` and a cluster's daemons run, if not on this machine's loopback.
     pub host: Option<Host>,
 }
 
-impl Desk {
+impl Workdir {
     pub fn new() -> Self {
-        let desk =
+        let workdir =
             Self { folder: tempfile::tempdir().unwrap(), environment: Vec::new(), host: None };
-        desk.write("tiny.yaml", include_str!("tiny.yaml"));
-        desk
+        workdir.write("tiny.yaml", include_str!("tiny.yaml"));
+        workdir
     }
 
     pub fn path(&self, name: &str) -> PathBuf {

@@ -10,7 +10,7 @@ use object_store::{ObjectMeta, ObjectStore, ObjectStoreExt, RetryConfig};
 use tempfile::TempDir;
 use tokio::runtime::Runtime;
 
-use crate::harness::{Desk, Process, until};
+use crate::harness::{Process, Workdir, until};
 
 const BUCKET: &str = "mmt";
 const ACCESS_KEY: &str = "test-access-key";
@@ -64,15 +64,15 @@ impl Minio {
         started.then_some(minio)
     }
 
-    /// A desk whose programs reach this server.
-    pub fn desk(&self) -> Desk {
-        let mut desk = Desk::new();
-        desk.environment.extend([
+    /// A workdir whose programs reach this server.
+    pub fn workdir(&self) -> Workdir {
+        let mut workdir = Workdir::new();
+        workdir.environment.extend([
             ("AWS_ENDPOINT_URL", self.endpoint.clone()),
             ("AWS_ACCESS_KEY_ID", ACCESS_KEY.into()),
             ("AWS_SECRET_ACCESS_KEY", SECRET_KEY.into()),
         ]);
-        desk
+        workdir
     }
 
     pub fn pid(&self) -> u32 {

@@ -8,15 +8,16 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 
 use crate::cluster::Cluster;
-use crate::harness::{Desk, hashes, of_stages};
+use crate::harness::{Workdir, hashes, of_stages};
 
 const CONFIGS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/configs");
 
-/// The job files under `folder`, in order, as paths from the desk.
-fn jobs_in(desk: &Desk, folder: &str) -> Vec<String> {
-    let files = files_under(&desk.path(folder)).into_iter();
-    let jobs: Vec<_> =
-        files.map(|path| path.strip_prefix(desk.path("")).unwrap().display().to_string()).collect();
+/// The job files under `folder`, in order, as paths from the workdir.
+fn jobs_in(workdir: &Workdir, folder: &str) -> Vec<String> {
+    let files = files_under(&workdir.path(folder)).into_iter();
+    let jobs: Vec<_> = files
+        .map(|path| path.strip_prefix(workdir.path("")).unwrap().display().to_string())
+        .collect();
     assert!(!jobs.is_empty(), "{folder}");
     jobs
 }
@@ -28,26 +29,27 @@ fn files_under(path: &Path) -> Vec<PathBuf> {
     files
 }
 
-/// Puts a copy of `configs` on the desk, and the stand-ins in `data`.
-fn furnish(desk: &Desk) {
+/// Puts a copy of `configs` on the workdir, and the stand-ins in `data`.
+fn furnish(workdir: &Workdir) {
     for path in files_under(Path::new(CONFIGS)) {
         let name = path.strip_prefix(CONFIGS).unwrap().to_str().unwrap();
-        stand_ins::write(desk, name, fs::read_to_string(&path).unwrap());
+        stand_ins::write(workdir, name, fs::read_to_string(&path).unwrap());
     }
-    stand_ins::write_all(desk);
+    stand_ins::write_all(workdir);
 }
 
 #[test]
 fn every_job_file_passes_a_dry_run_in_each_direction_of_its_table() {
-    let desk = Desk::new();
-    furnish(&desk);
+    let workdir = Workdir::new();
+    furnish(&workdir);
     let tasks = |job: &str, options: &str| {
-        desk.json(&format!("submit {job} --dry-run --data-dir data {options}"))["tasks"].to_string()
+        workdir.json(&format!("submit {job} --dry-run --data-dir data {options}"))["tasks"]
+            .to_string()
     };
-    for job in jobs_in(&desk, "papers") {
+    for job in jobs_in(&workdir, "papers") {
         tasks(&job, "");
     }
-    for job in jobs_in(&desk, "small") {
+    for job in jobs_in(&workdir, "small") {
         tasks(&job, "--remote-data");
     }
 
@@ -64,7 +66,7 @@ fn every_job_file_passes_a_dry_run_in_each_direction_of_its_table() {
         ("table10.yaml", &all, "big"),
     ] {
         let mut plans = Vec::new();
-        for job in jobs_in(&desk, &format!("papers/{table}")) {
+        for job in jobs_in(&workdir, &format!("papers/{table}")) {
             for direction in directions {
                 let settings =
                     format!("--set extends=papers/{direction}.yaml --set model.preset={preset}");
@@ -87,14 +89,14 @@ fn the_manual_names_every_job_file() {
 
 /// Shrinks a job file and all that build on it, even those that only borrow its model.
 /// A batch still has room for the long gibberish that two steps of training translate into.
-fn shrink(desk: &Desk, job: &str, stages: [&str; 3]) {
+fn shrink(workdir: &Workdir, job: &str, stages: [&str; 3]) {
     let (small, full) = (format!("papers/{job}.yaml"), format!("{job}-full.yaml"));
-    fs::rename(desk.path(&small), desk.path(&format!("papers/{full}"))).unwrap();
+    fs::rename(workdir.path(&small), workdir.path(&format!("papers/{full}"))).unwrap();
     let stages = stages.map(|name| {
         format!("  - {{name: {name}, steps: 2, epochs: null, batch: {{tokens: 768, shards: 1}}}}\n")
     });
     let sizes = "vocabulary: {size: 500}\nmodel: {width: 16, ffn: 16, heads: 2, layers: 2}";
-    desk.write(&small, format!("extends: {full}\n{sizes}\nstages:\n{}", stages.concat()));
+    workdir.write(&small, format!("extends: {full}\n{sizes}\nstages:\n{}", stages.concat()));
 }
 
 #[test]

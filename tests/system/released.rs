@@ -8,40 +8,41 @@ use mmt_corpus::Corpus;
 use serde_json::Value;
 
 use crate::cluster::Cluster;
-use crate::harness::{Desk, assert_has, hashes, of_stages};
+use crate::harness::{Workdir, assert_has, hashes, of_stages};
 
 const RELEASED: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/released");
 
 /// Has the release's files in `released`, and a copy of its state folder in `state`.
-fn desk() -> Desk {
-    let desk = Desk::new();
-    symlink(RELEASED, desk.path("released")).unwrap();
-    let packed = File::open(desk.path("released/state.tar.gz")).unwrap();
-    tar::Archive::new(GzDecoder::new(packed)).unpack(desk.path("")).unwrap();
-    desk
+fn workdir() -> Workdir {
+    let workdir = Workdir::new();
+    symlink(RELEASED, workdir.path("released")).unwrap();
+    let packed = File::open(workdir.path("released/state.tar.gz")).unwrap();
+    tar::Archive::new(GzDecoder::new(packed)).unpack(workdir.path("")).unwrap();
+    workdir
 }
 
-fn bytes(desk: &Desk, name: &str) -> Vec<u8> {
-    fs::read(desk.path(name)).unwrap()
+fn bytes(workdir: &Workdir, name: &str) -> Vec<u8> {
+    fs::read(workdir.path(name)).unwrap()
 }
 
 /// The job went on from step 100, and ended as it does undisturbed. Its last bits depend on the
 /// processor, so the loss stands for its weights.
-fn assert_resumed(desk: &Desk, report: &Value, log: &str) {
+fn assert_resumed(workdir: &Workdir, report: &Value, log: &str) {
     assert_has(log, "[interrupted] resumed from step 100");
-    let undisturbed: Value = serde_json::from_str(&desk.read("released/undisturbed.json")).unwrap();
+    let undisturbed: Value =
+        serde_json::from_str(&workdir.read("released/undisturbed.json")).unwrap();
     let [found, expected] = [report, &undisturbed].map(|it| of_stages(it, "loss")[0].as_f64());
     assert!((found.unwrap() / expected.unwrap() - 1.0).abs() < 1e-2, "{found:?}, not {expected:?}");
     let best = |report: &Value| of_stages(report, "validation")[0]["step"].clone();
     assert_eq!(best(report), best(&undisturbed));
-    let metrics = desk.read("resumed/metrics.jsonl");
+    let metrics = workdir.read("resumed/metrics.jsonl");
     let step = |line| serde_json::from_str::<Value>(line).unwrap()["step"].as_u64().unwrap();
     assert!(metrics.lines().map(step).eq(1..=200), "{metrics}");
 }
 
 #[test]
 fn the_finished_job_downloads_and_the_interrupted_one_resumes() {
-    let mut cluster = Cluster::start_with(desk(), "", "");
+    let mut cluster = Cluster::start_with(workdir(), "", "");
     let finished = cluster.json("status job-1");
     assert_eq!(finished["state"], "succeeded");
     assert!(finished["scores"]["test"]["bleu"].as_f64().unwrap() > 80.0, "{finished}");
@@ -64,50 +65,51 @@ fn the_finished_job_downloads_and_the_interrupted_one_resumes() {
 
 #[test]
 fn an_interrupted_job_resumes_when_it_is_submitted_again() {
-    let desk = desk();
+    let workdir = workdir();
     let report =
-        desk.json("submit released/interrupted.yaml --local --state state --output resumed");
-    let log = desk.ok(&format!("logs {} --state state", report["job"].as_str().unwrap()));
-    assert_resumed(&desk, &report, &log);
+        workdir.json("submit released/interrupted.yaml --local --state state --output resumed");
+    let log = workdir.ok(&format!("logs {} --state state", report["job"].as_str().unwrap()));
+    assert_resumed(&workdir, &report, &log);
 }
 
 #[test]
 fn both_models_translate_as_before_and_can_be_fine_tuned() {
-    let desk = desk();
-    let trained = desk.ok("translate --model released/trained --format jsonl released/chats.jsonl");
-    assert_eq!(trained, desk.read("released/trained.txt"));
-    let imported = desk.ok("translate --model released/imported --beam 1 released/lines.txt");
-    assert_eq!(imported, desk.read("released/imported.txt"));
+    let workdir = workdir();
+    let trained =
+        workdir.ok("translate --model released/trained --format jsonl released/chats.jsonl");
+    assert_eq!(trained, workdir.read("released/trained.txt"));
+    let imported = workdir.ok("translate --model released/imported --beam 1 released/lines.txt");
+    assert_eq!(imported, workdir.read("released/imported.txt"));
 
     for model in ["trained", "imported"] {
         let init = format!("--set init=released/{model} --set stages.finetune.steps=2");
-        let report = desk.json(&format!("submit released/finished.yaml --local {init}"));
+        let report = workdir.json(&format!("submit released/finished.yaml --local {init}"));
         assert_eq!(of_stages(&report, "step"), [2]);
     }
 }
 
 #[test]
 fn the_prepared_corpus_gives_back_its_dialogues() {
-    let desk = desk();
-    let corpus = Corpus::open(&desk.path("released/corpus")).unwrap();
+    let workdir = workdir();
+    let corpus = Corpus::open(&workdir.path("released/corpus")).unwrap();
     let lines = corpus.dialogues().map(|it| serde_json::to_string(&it).unwrap() + "\n");
-    assert_eq!(lines.collect::<String>(), desk.read("released/chats.jsonl"));
+    assert_eq!(lines.collect::<String>(), workdir.read("released/chats.jsonl"));
 }
 
 #[test]
 fn the_rating_key_tells_whose_translation_each_row_is() {
-    let desk = desk();
+    let workdir = workdir();
     // The raters like only the first system's rows.
-    let key: Value = serde_json::from_str(&desk.read("released/ratings/key.json")).unwrap();
+    let key: Value = serde_json::from_str(&workdir.read("released/ratings/key.json")).unwrap();
     let row = |row: &Value| {
         let answer = u8::from(row["systems"] == serde_json::json!([0]));
         format!("{},{answer},{answer},1\n", row["id"].as_str().unwrap())
     };
     let rows: String = key["rows"].as_array().unwrap().iter().map(row).collect();
     for sheet in ["one.csv", "two.csv"] {
-        desk.write(sheet, format!("id,coherence,speaker consistency,fluency\n{rows}"));
+        workdir.write(sheet, format!("id,coherence,speaker consistency,fluency\n{rows}"));
     }
-    let table = desk.ok("ratings read released/ratings/key.json one.csv two.csv");
+    let table = workdir.ok("ratings read released/ratings/key.json one.csv two.csv");
     let shares = |system: &str| {
         let line = table.lines().find(|line| line.contains(system)).unwrap();
         let number = |cell: &str| cell.trim_matches(['*', '%']).parse::<f64>().ok();

@@ -17,7 +17,7 @@ const ARTIFACTS: &str = "--artifacts s3://mmt/runs";
 const NO_CACHE: &str = "--cache cache --cache-gib 0";
 
 fn one_worker(minio: &Minio, coordinator_options: &str, worker_options: &str) -> Cluster {
-    let mut cluster = Cluster::start_with(minio.desk(), coordinator_options, worker_options);
+    let mut cluster = Cluster::start_with(minio.workdir(), coordinator_options, worker_options);
     cluster.add_worker(1, 1);
     cluster
 }
@@ -26,7 +26,7 @@ fn one_worker(minio: &Minio, coordinator_options: &str, worker_options: &str) ->
 #[ignore = "needs minio"]
 fn a_job_whose_worker_is_killed_ends_as_in_a_shared_folder() {
     let minio = Minio::start();
-    let drill = Drill::with(minio.desk(), ARTIFACTS, "--cache cache");
+    let drill = Drill::with(minio.workdir(), ARTIFACTS, "--cache cache");
     drill.hold_midway();
     let caches = || fs::read_dir(drill.path("cache")).unwrap().count();
     assert_eq!(caches(), 2);
@@ -48,7 +48,7 @@ fn a_job_whose_worker_is_killed_ends_as_in_a_shared_folder() {
 #[ignore = "needs minio"]
 fn a_damaged_checkpoint_gives_way_to_the_one_before() {
     let minio = Minio::start();
-    let drill = Drill::with(minio.desk(), ARTIFACTS, "--cache cache");
+    let drill = Drill::with(minio.workdir(), ARTIFACTS, "--cache cache");
     drill.freeze_after(1, 110);
     drill.submit("--set checkpoint.every=50");
     drill.wait_for_log("checkpoint at step 100");
@@ -63,9 +63,9 @@ fn a_damaged_checkpoint_gives_way_to_the_one_before() {
 #[ignore = "needs minio"]
 fn an_outage_of_the_artifacts_is_waited_out() {
     let minio = Minio::start();
-    let mut desk = minio.desk();
-    desk.environment.push(("AWS_TIMEOUT", "2s".into()));
-    let drill = Drill::with(desk, ARTIFACTS, "--cache cache --hang-timeout 5");
+    let mut workdir = minio.workdir();
+    workdir.environment.push(("AWS_TIMEOUT", "2s".into()));
+    let drill = Drill::with(workdir, ARTIFACTS, "--cache cache --hang-timeout 5");
     let peer = drill.hold_midway();
     signal(minio.pid(), SIGSTOP);
     thaw(peer);
@@ -81,9 +81,10 @@ fn an_outage_of_the_artifacts_is_waited_out() {
 #[ignore = "needs minio"]
 fn so_is_one_of_the_data_for_longer_than_the_hang_timeout() {
     let minio = Minio::start();
-    let mut desk = minio.desk();
-    desk.environment.push(("AWS_TIMEOUT", "2s".into()));
-    let mut drill = Drill(Cluster::start_with(desk, "", "--data-root s3://mmt --hang-timeout 3"));
+    let mut workdir = minio.workdir();
+    workdir.environment.push(("AWS_TIMEOUT", "2s".into()));
+    let mut drill =
+        Drill(Cluster::start_with(workdir, "", "--data-root s3://mmt --hang-timeout 3"));
     drill.add_worker(1, 1);
     // Reading this takes long enough for the outage to begin while a rank runs.
     minio.put("pairs.tsv", "one two three\teins zwei drei\n".repeat(1_000_000));
@@ -193,12 +194,12 @@ fn a_job_reads_data_and_models_from_s3_within_its_roots() {
 #[ignore = "needs minio"]
 fn a_missing_bucket_or_a_wrong_key_is_named_at_the_start() {
     let minio = Minio::start();
-    let alone = minio.desk();
+    let alone = minio.workdir();
     let coordinator = |options| coordinator_command(&alone, "127.0.0.1:0", options);
     let log = refusal(1, coordinator("--artifacts s3://lost/runs"));
     assert_has(&log, "cannot use --artifacts: s3://lost/runs: the bucket does not exist");
 
-    let cluster = Cluster::start_with(minio.desk(), ARTIFACTS, "");
+    let cluster = Cluster::start_with(minio.workdir(), ARTIFACTS, "");
     for variable in ["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"] {
         for mut daemon in [coordinator(ARTIFACTS), cluster.worker_command(1, 1)] {
             daemon.env(variable, "wrong");

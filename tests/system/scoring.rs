@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::harness::{Desk, assert_has};
+use crate::harness::{Workdir, assert_has};
 
 fn rounded(scores: &Value, metrics: &[&str]) -> String {
     let figures = metrics.iter().map(|metric| format!("{:.4}", scores[metric].as_f64().unwrap()));
@@ -12,9 +12,9 @@ fn rounded(scores: &Value, metrics: &[&str]) -> String {
 #[test]
 #[ignore = "needs MMT_TEST_DATA"]
 fn published_outputs_get_the_scores_that_sacrebleu_gives_them() {
-    let desk = Desk::new();
+    let workdir = Workdir::new();
     let data = std::env::var("MMT_TEST_DATA").expect("MMT_TEST_DATA names the public corpora");
-    std::os::unix::fs::symlink(data, desk.path("data")).unwrap();
+    std::os::unix::fs::symlink(data, workdir.path("data")).unwrap();
 
     let gold = "data/bcontrast/test1_corpus-with_gold_references.json";
     for (system, expected) in [
@@ -23,8 +23,8 @@ fn published_outputs_get_the_scores_that_sacrebleu_gives_them() {
         ("contrastive2", "56.3738 72.9517 33.6909"),
     ] {
         let hyp = format!("data/umd/outputs/{system}.json");
-        let scores =
-            desk.json(&format!("score --hyp {hyp} --ref {gold} --format bcontrast --language de"));
+        let scores = workdir
+            .json(&format!("score --hyp {hyp} --ref {gold} --format bcontrast --language de"));
         assert_eq!(rounded(&scores, &["bleu", "chrf", "ter"]), expected, "{system}");
     }
 
@@ -39,7 +39,7 @@ fn published_outputs_get_the_scores_that_sacrebleu_gives_them() {
         let references: Vec<_> = sets.iter().map(|set| file(&format!("ref.{set}"))).collect();
         let (hyp, references) = (file("hyp.Online-B"), references.join(" "));
         let scores =
-            desk.json(&format!("score --hyp {hyp} --ref {references} --language {language}"));
+            workdir.json(&format!("score --hyp {hyp} --ref {references} --language {language}"));
         assert_eq!(rounded(&scores, &["bleu", "chrf"]), expected, "{language} {sets:?}");
     }
 }
@@ -54,58 +54,59 @@ fn chat(id: &str, translations: [&str; 2]) -> String {
 
 #[test]
 fn lines_and_dialogues_score_alike() {
-    let desk = Desk::new();
+    let workdir = Workdir::new();
     let (hypothesis, reference) = ("Wo ist sie denn nun", "Wo ist sie denn jetzt");
-    desk.write("hyp.txt", format!("\u{feff}{hypothesis}\r\n\r\n"));
-    desk.write("ref.txt", reference);
-    desk.write("hyp.jsonl", chat("d1", [hypothesis, ""]));
-    desk.write("ref.jsonl", chat("d1", [reference, "Here."]));
+    workdir.write("hyp.txt", format!("\u{feff}{hypothesis}\r\n\r\n"));
+    workdir.write("ref.txt", reference);
+    workdir.write("hyp.jsonl", chat("d1", [hypothesis, ""]));
+    workdir.write("ref.jsonl", chat("d1", [reference, "Here."]));
 
-    let scores = desk.json("score --hyp hyp.txt --ref ref.txt");
+    let scores = workdir.json("score --hyp hyp.txt --ref ref.txt");
     // BLEU is (4/5 · 3/4 · 2/3 · 1/2)^(1/4), and one word in five is wrong.
     assert_eq!(rounded(&scores, &["bleu", "ter"]), "66.8740 20.0000");
-    assert_eq!(desk.json("score --hyp hyp.jsonl --ref ref.jsonl --format jsonl"), scores);
+    assert_eq!(workdir.json("score --hyp hyp.jsonl --ref ref.jsonl --format jsonl"), scores);
     assert_eq!(
-        desk.json("score --hyp hyp.txt --ref ref.jsonl --format jsonl --language de"),
+        workdir.json("score --hyp hyp.txt --ref ref.jsonl --format jsonl --language de"),
         scores
     );
 }
 
 #[test]
 fn a_language_is_the_same_in_any_spelling() {
-    let desk = Desk::new();
+    let workdir = Workdir::new();
     let chats = |text, [en, de]: [&str; 2]| {
         let spelt = chat("d2", [text, "Here."]).replace(r#""en""#, en).replace(r#""de""#, de);
         chat("d1", [text, "Here."]) + &spelt
     };
-    desk.write("ref.jsonl", chats("Wo ist sie denn jetzt", [r#""en-US""#, r#""DE""#]));
-    desk.write("hyp.jsonl", chats("Wo ist sie denn nun", [r#""eng""#, r#""de_DE""#]));
-    let scores = desk.json("score --hyp hyp.jsonl --ref ref.jsonl --format jsonl --language deu");
+    workdir.write("ref.jsonl", chats("Wo ist sie denn jetzt", [r#""en-US""#, r#""DE""#]));
+    workdir.write("hyp.jsonl", chats("Wo ist sie denn nun", [r#""eng""#, r#""de_DE""#]));
+    let scores =
+        workdir.json("score --hyp hyp.jsonl --ref ref.jsonl --format jsonl --language deu");
     assert_eq!(rounded(&scores, &["bleu", "ter"]), "66.8740 20.0000");
 
     // One character in seven is wrong, whether the language is named or left to be seen.
-    desk.write("hyp.txt", "我们今天去学校");
-    desk.write("ref.txt", "我们明天去学校");
+    workdir.write("hyp.txt", "我们今天去学校");
+    workdir.write("ref.txt", "我们明天去学校");
     for option in ["--language zho", "--language yue", "--language ZH", ""] {
-        let scores = desk.json(&format!("score --hyp hyp.txt --ref ref.txt {option}"));
+        let scores = workdir.json(&format!("score --hyp hyp.txt --ref ref.txt {option}"));
         assert_eq!(rounded(&scores, &["bleu", "ter"]), "48.8923 14.2857", "{option}");
     }
 }
 
 #[test]
 fn files_that_do_not_line_up_are_refused() {
-    let desk = Desk::new();
-    desk.write("one.txt", "a\n");
-    desk.write("two.txt", "a\nb\n");
-    desk.write("d1.jsonl", chat("d1", ["a", "b"]));
-    desk.write("d2.jsonl", chat("d2", ["a", "b"]).replace("Where", "What"));
-    desk.write("ref.sgm", include_str!("../cases/ref.de.sgm"));
+    let workdir = Workdir::new();
+    workdir.write("one.txt", "a\n");
+    workdir.write("two.txt", "a\nb\n");
+    workdir.write("d1.jsonl", chat("d1", ["a", "b"]));
+    workdir.write("d2.jsonl", chat("d2", ["a", "b"]).replace("Where", "What"));
+    workdir.write("ref.sgm", include_str!("../cases/ref.de.sgm"));
     for (options, message) in [
         ("--hyp ref.sgm --ref ref.sgm", "ref.sgm:1: this is the SGML"),
         ("--hyp one.txt --ref two.txt", "one.txt has 1 translation, and two.txt has 2 references"),
         ("--hyp one.txt --ref d1.jsonl --format jsonl", "give --language"),
         ("--hyp d2.jsonl --ref d1.jsonl --format jsonl --language de", "d2.jsonl: dialogue d2"),
     ] {
-        assert_has(&desk.fails(2, &format!("score {options}")), message);
+        assert_has(&workdir.fails(2, &format!("score {options}")), message);
     }
 }

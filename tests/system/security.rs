@@ -10,7 +10,7 @@ use std::os::unix::fs::symlink;
 use mmt_spec::MODEL_FILES;
 
 use crate::cluster::{Cluster, refusal};
-use crate::harness::{Desk, assert_has, ended};
+use crate::harness::{Workdir, assert_has, ended};
 
 /// All of `tiny.yaml` that a vocabulary from a few words can train.
 pub const FIRST_STAGE: &str = "--set stages.intermediate.skip=true --set stages.finetune.skip=true";
@@ -43,7 +43,7 @@ fn tokens_are_separate_and_show_nowhere() {
 
 #[test]
 fn a_job_reads_nothing_outside_the_data_root() {
-    let mut cluster = Cluster::start_with(Desk::new(), "", "--data-root root");
+    let mut cluster = Cluster::start_with(Workdir::new(), "", "--data-root root");
     for folder in ["root", "root-2"] {
         fs::create_dir_all(cluster.path(folder).join("model")).unwrap();
         cluster.write(&format!("{folder}/text"), "one\teins\n");
@@ -108,15 +108,15 @@ fn a_worker_without_a_root_reads_no_file_but_a_local_run_does() {
     let error = cluster.fails(2, &format!("{} --wait", reading("text")));
     assert_has(&error, "start it with `--data-root DIR`");
 
-    let desk = Desk::new();
+    let workdir = Workdir::new();
     let mut local =
-        desk.mmtctl(&format!("{} --local", reading(cluster.path("text").to_str().unwrap())));
+        workdir.mmtctl(&format!("{} --local", reading(cluster.path("text").to_str().unwrap())));
     ended(local.env_remove("MMT_DATA_ROOT").output().unwrap(), 0);
 }
 
 #[test]
 fn a_root_around_the_state_exposes_neither_tokens_nor_other_jobs() {
-    let mut cluster = Cluster::start_with(Desk::new(), "--artifacts shared", "--data-root .");
+    let mut cluster = Cluster::start_with(Workdir::new(), "--artifacts shared", "--data-root .");
     cluster.add_worker(1, 1);
     cluster.ok(&format!("submit tiny.yaml --wait {FIRST_STAGE}"));
     for path in ["state/worker.token", "state/jobs.sqlite", "shared/*/*/*/output/references/*"] {
@@ -144,39 +144,40 @@ fn a_name_in_a_job_cannot_become_a_path() {
 
 #[test]
 fn a_download_writes_through_no_link() {
-    let desk = Desk::new();
-    desk.ok("submit tiny.yaml --local");
-    ["out", "beside"].iter().for_each(|folder| fs::create_dir(desk.path(folder)).unwrap());
-    desk.write("beside/precious", "mine");
-    symlink("../beside/precious", desk.path("out/report.json")).unwrap();
-    symlink("../beside", desk.path("out/model")).unwrap();
-    assert_has(&desk.fails(2, "download job-1 out"), "out/model is a link");
-    assert_eq!(fs::read_dir(desk.path("out")).unwrap().count(), 2);
+    let workdir = Workdir::new();
+    workdir.ok("submit tiny.yaml --local");
+    ["out", "beside"].iter().for_each(|folder| fs::create_dir(workdir.path(folder)).unwrap());
+    workdir.write("beside/precious", "mine");
+    symlink("../beside/precious", workdir.path("out/report.json")).unwrap();
+    symlink("../beside", workdir.path("out/model")).unwrap();
+    assert_has(&workdir.fails(2, "download job-1 out"), "out/model is a link");
+    assert_eq!(fs::read_dir(workdir.path("out")).unwrap().count(), 2);
 
     // The folder itself is the user's choice, so it may be a link.
-    symlink("out", desk.path("latest")).unwrap();
-    assert_has(&desk.fails(2, "download job-1 latest --no-model"), "latest/report.json");
-    fs::remove_file(desk.path("out/report.json")).unwrap();
-    desk.ok("download job-1 latest --no-model");
-    assert_has(&desk.read("out/report.json"), "succeeded");
-    assert_eq!(desk.read("beside/precious"), "mine");
-    assert_eq!(fs::read_dir(desk.path("beside")).unwrap().count(), 1);
+    symlink("out", workdir.path("latest")).unwrap();
+    assert_has(&workdir.fails(2, "download job-1 latest --no-model"), "latest/report.json");
+    fs::remove_file(workdir.path("out/report.json")).unwrap();
+    workdir.ok("download job-1 latest --no-model");
+    assert_has(&workdir.read("out/report.json"), "succeeded");
+    assert_eq!(workdir.read("beside/precious"), "mine");
+    assert_eq!(fs::read_dir(workdir.path("beside")).unwrap().count(), 1);
 }
 
 #[test]
 fn a_job_file_that_would_exhaust_memory_is_refused() {
-    let desk = Desk::new();
+    let workdir = Workdir::new();
     let level = |n: usize| format!("a{n}: &a{n} [{}]\n", format!("*a{}, ", n - 1).repeat(10));
-    desk.write("bomb.yaml", format!("a0: &a0 text\n{}", (1..=30).map(level).collect::<String>()));
-    desk.write("deep.yaml", format!("a: {}", "[".repeat(100_000)));
-    desk.write("loop.yaml", "extends: loop.yaml\n");
-    fs::File::create(desk.path("huge.yaml")).unwrap().set_len(1 << 40).unwrap();
+    workdir
+        .write("bomb.yaml", format!("a0: &a0 text\n{}", (1..=30).map(level).collect::<String>()));
+    workdir.write("deep.yaml", format!("a: {}", "[".repeat(100_000)));
+    workdir.write("loop.yaml", "extends: loop.yaml\n");
+    fs::File::create(workdir.path("huge.yaml")).unwrap().set_len(1 << 40).unwrap();
     for (file, problem) in [
         ("bomb.yaml", "aliases"),
         ("deep.yaml", "brackets"),
         ("loop.yaml", "extends"),
         ("huge.yaml", "larger than 256 KiB"),
     ] {
-        assert_has(&desk.fails(2, &format!("submit {file} --dry-run")), problem);
+        assert_has(&workdir.fails(2, &format!("submit {file} --dry-run")), problem);
     }
 }

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use crate::cluster::Cluster;
 use crate::faults::assert_unharmed;
 use crate::faults::drill::{Drill, NO_CHECKPOINTS, is_frozen, resumptions, thaw};
-use crate::harness::{Desk, LONG, Process, assert_has, ended, hashes, of_stages, until};
+use crate::harness::{LONG, Process, Workdir, assert_has, ended, hashes, of_stages, until};
 
 /// A short job that shares no stage with the drill's.
 const OTHER_JOB: &str = "submit tiny.yaml --set seed=2";
@@ -96,7 +96,7 @@ fn two_jobs_train_side_by_side_on_one_node() {
 
     let beside = drill.json(&format!("{OTHER_JOB} --wait"));
     assert_eq!(of_stages(&beside, "ranks"), [2, 2, 2]);
-    assert_eq!(hashes(&beside), hashes(&Desk::new().json(&format!("{OTHER_JOB} --local"))));
+    assert_eq!(hashes(&beside), hashes(&Workdir::new().json(&format!("{OTHER_JOB} --local"))));
     frozen().for_each(thaw);
     assert_eq!(resumptions(&drill.finish()), [0; 0]);
 }
@@ -141,8 +141,8 @@ fn a_worker_that_keeps_failing_is_set_aside() {
     assert_eq!(drill.ok("workers undrain node1"), "Worker node1 is serving\n");
 }
 
-fn artifact_files(desk: &Desk) -> Vec<String> {
-    let found = desk.command("find", "state/artifacts/tasks -type f").output().unwrap();
+fn artifact_files(workdir: &Workdir) -> Vec<String> {
+    let found = workdir.command("find", "state/artifacts/tasks -type f").output().unwrap();
     String::from_utf8(found.stdout).unwrap().lines().map(String::from).collect()
 }
 

@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 
 use crate::cluster::{Cluster, coordinator_command, refusal};
 use crate::faults::drill::Drill;
-use crate::harness::{Desk, assert_has, ended, until};
+use crate::harness::{Workdir, assert_has, ended, until};
 use crate::minio::Minio;
 
 /// Calls a coordinator's HTTP port.
@@ -23,13 +23,13 @@ struct Web {
 }
 
 impl Web {
-    fn of(desk: &Desk) -> Self {
-        let ca = std::fs::read(desk.path("tls/ca.pem")).ok();
+    fn of(workdir: &Workdir) -> Self {
+        let ca = std::fs::read(workdir.path("tls/ca.pem")).ok();
         let trusted = ca.map(|pem| Certificate::from_pem(&pem).unwrap());
         Self {
             client: Client::builder().no_proxy().tls_certs_only(trusted).build().unwrap(),
-            url: desk.read("state/dashboard").trim().into(),
-            bearer: format!("Bearer {}", desk.read("state/user.token").trim()),
+            url: workdir.read("state/dashboard").trim().into(),
+            bearer: format!("Bearer {}", workdir.read("state/user.token").trim()),
         }
     }
 
@@ -69,10 +69,10 @@ fn json_lines(text: &str) -> Vec<Value> {
 
 #[test]
 fn only_the_user_token_or_its_cookie_opens_the_data() {
-    let desk = Desk::new();
-    desk.ok("certs tls --host head");
+    let workdir = Workdir::new();
+    workdir.ok("certs tls --host head");
     let tls = "--tls-cert tls/coordinator.pem --tls-key tls/coordinator.key";
-    let cluster = Cluster::start_with(desk, tls, "");
+    let cluster = Cluster::start_with(workdir, tls, "");
     let (web, token) = (Web::of(&cluster), cluster.read("state/user.token"));
     assert!(web.url.starts_with("https://127.0.0.1:"));
 
@@ -115,13 +115,13 @@ fn signing_out_revokes_that_session_and_no_other() {
 
 #[test]
 fn the_port_keeps_the_rules_of_grpc_and_can_be_closed() {
-    let desk = Desk::new();
-    let start = |options: &str| coordinator_command(&desk, "127.0.0.1:0", options);
+    let workdir = Workdir::new();
+    let start = |options: &str| coordinator_command(&workdir, "127.0.0.1:0", options);
     assert_has(&refusal(2, start("--http 0.0.0.0:0")), "not a loopback address");
     let taken = TcpListener::bind("127.0.0.1:0").unwrap();
     let options = format!("--http {}", taken.local_addr().unwrap());
     assert_has(&refusal(1, start(&options)), "see --http");
-    assert!(!Cluster::start_with(desk, "--no-http", "").path("state/dashboard").exists());
+    assert!(!Cluster::start_with(workdir, "--no-http", "").path("state/dashboard").exists());
 }
 
 #[test]
@@ -203,7 +203,8 @@ fn dialogues_come_from_a_folder() {
 #[ignore = "needs minio"]
 fn dialogues_come_from_s3() {
     let minio = Minio::start();
-    let cluster = Cluster::start_with(minio.desk(), "--artifacts s3://mmt/runs", "--cache cache");
+    let cluster =
+        Cluster::start_with(minio.workdir(), "--artifacts s3://mmt/runs", "--cache cache");
     assert_dialogues_match_the_download(cluster);
 }
 
@@ -240,12 +241,12 @@ print(json.dumps({
 #[test]
 #[ignore = "needs MMT_TEST_PYTHON, with tensorboard"]
 fn tensorboard_reads_every_step_back() {
-    let desk = Desk::new();
-    desk.ok("submit tiny.yaml --local --output out");
-    let mut python = desk.command(&std::env::var("MMT_TEST_PYTHON").unwrap(), "-c");
+    let workdir = Workdir::new();
+    workdir.ok("submit tiny.yaml --local --output out");
+    let mut python = workdir.command(&std::env::var("MMT_TEST_PYTHON").unwrap(), "-c");
     let runs = &json_lines(&ended(python.arg(READ_EVENTS).output().unwrap(), 0).0)[0];
 
-    let steps = json_lines(&desk.read("out/metrics.jsonl"));
+    let steps = json_lines(&workdir.read("out/metrics.jsonl"));
     for (stage, tag, field, count) in [
         ("pretrain", "loss", "/loss", 4),
         ("intermediate", "learning_rate", "/learning_rate", 3),

@@ -3,12 +3,12 @@
 use std::io::pipe;
 
 use crate::cluster::Cluster;
-use crate::harness::Desk;
+use crate::harness::Workdir;
 
 /// Runs `mmtctl` with nobody to read either of its outputs.
-fn exit_code(desk: &Desk, arguments: &str) -> Option<i32> {
+fn exit_code(workdir: &Workdir, arguments: &str) -> Option<i32> {
     let closed = || pipe().unwrap().1;
-    desk.mmtctl(arguments).stdout(closed()).stderr(closed()).status().unwrap().code()
+    workdir.mmtctl(arguments).stdout(closed()).stderr(closed()).status().unwrap().code()
 }
 
 #[test]
@@ -33,8 +33,8 @@ fn a_failed_job_is_a_failure() {
 
 #[test]
 fn a_job_is_trained_and_saved_all_the_same() {
-    let desk = Desk::new();
-    assert_eq!(exit_code(&desk, "submit tiny.yaml --local --output out"), Some(0));
-    assert!(desk.path("out/model/model.safetensors").exists());
-    assert_eq!(desk.json("status job-1")["state"], "succeeded");
+    let workdir = Workdir::new();
+    assert_eq!(exit_code(&workdir, "submit tiny.yaml --local --output out"), Some(0));
+    assert!(workdir.path("out/model/model.safetensors").exists());
+    assert_eq!(workdir.json("status job-1")["state"], "succeeded");
 }

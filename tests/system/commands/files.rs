@@ -5,11 +5,11 @@ use std::fs;
 use std::path::PathBuf;
 
 use crate::cluster::{Cluster, daemon};
-use crate::harness::{Desk, assert_has, ended, until};
+use crate::harness::{Workdir, assert_has, ended, until};
 
 /// Every file under `folder`, hidden ones too.
-fn contents(desk: &Desk, folder: &str) -> BTreeMap<PathBuf, Vec<u8>> {
-    let paths = glob::glob(&format!("{}/**/*", desk.path(folder).display())).unwrap();
+fn contents(workdir: &Workdir, folder: &str) -> BTreeMap<PathBuf, Vec<u8>> {
+    let paths = glob::glob(&format!("{}/**/*", workdir.path(folder).display())).unwrap();
     let files = paths.map(Result::unwrap).filter(|path| path.is_file());
     files.map(|path| (path.clone(), fs::read(path).unwrap())).collect()
 }
@@ -99,18 +99,18 @@ fn two_jobs_cannot_wait_for_one_folder() {
 
 #[test]
 fn a_failed_write_leaves_nothing_that_blocks_another_try() {
-    let desk = Desk::new();
-    desk.write("test.jsonl", r#"{"turns": [{"language": "de", "text": "Wo?"}, {"language": "en", "text": "Here.", "translation": "Hier."}]}"#);
-    desk.write("out.txt", "Da.\n");
+    let workdir = Workdir::new();
+    workdir.write("test.jsonl", r#"{"turns": [{"language": "de", "text": "Wo?"}, {"language": "en", "text": "Here.", "translation": "Hier."}]}"#);
+    workdir.write("out.txt", "Da.\n");
     let ratings = "ratings write out.txt --ref test.jsonl --format jsonl --output";
     for (command, folder) in [("init", "a"), ("certs --host node", "b"), (ratings, "c")] {
         // A limit on the size of files makes writing fail, as a full disk does.
-        let mut limited = desk.command("sh", "-c");
+        let mut limited = workdir.command("sh", "-c");
         limited
             .args([r#"trap '' XFSZ; ulimit -f 0; exec "$0" "$@""#, env!("CARGO_BIN_EXE_mmtctl")]);
         let output = limited.args(command.split(' ')).arg(folder).output().unwrap();
         assert_has(&ended(output, 1).1, "cannot write");
-        assert_eq!(contents(&desk, folder), BTreeMap::new());
-        desk.ok(&format!("{command} {folder}"));
+        assert_eq!(contents(&workdir, folder), BTreeMap::new());
+        workdir.ok(&format!("{command} {folder}"));
     }
 }

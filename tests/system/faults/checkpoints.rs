@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use nix::sys::stat::Mode;
 use nix::unistd::mkfifo;
 
-use super::drill::{Drill, desk_on, resumptions, thaw};
+use super::drill::{Drill, resumptions, thaw, workdir_on};
 use crate::harness::assert_has;
 use crate::network::Network;
 
@@ -56,11 +56,15 @@ fn a_flipped_bit() {
 #[ignore = "needs root and iproute2"]
 fn a_full_disk() {
     let network = Network::new();
-    let desk = desk_on(network.host());
-    let disk = desk.path("disk").display().to_string();
+    let workdir = workdir_on(network.host());
+    let disk = workdir.path("disk").display().to_string();
     let run = |drill: &Drill, line: String| drill.host.as_ref().unwrap().run(&line);
-    desk.host.as_ref().unwrap().run(&format!("mount --mkdir -t tmpfs -o size=32m disk '{disk}'"));
-    let drill = Drill::with(desk, "--insecure --artifacts disk", "");
+    workdir
+        .host
+        .as_ref()
+        .unwrap()
+        .run(&format!("mount --mkdir -t tmpfs -o size=32m disk '{disk}'"));
+    let drill = Drill::with(workdir, "--insecure --artifacts disk", "");
     drill.freeze_after(0, 70);
     let peer = drill.hold_midway();
     // This leaves room for the start of a checkpoint.

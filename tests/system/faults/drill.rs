@@ -8,7 +8,7 @@ use serde_json::json;
 
 use super::assert_unharmed;
 use crate::cluster::Cluster;
-use crate::harness::{Desk, LONG, signal, until};
+use crate::harness::{LONG, Workdir, signal, until};
 use crate::network::Host;
 
 /// Leaves a stage no checkpoint but the one that it writes when it is stopped.
@@ -19,11 +19,11 @@ pub struct Drill(pub Cluster);
 
 impl Drill {
     pub fn new() -> Self {
-        Self::with(Desk::new(), "", "")
+        Self::with(Workdir::new(), "", "")
     }
 
-    pub fn with(desk: Desk, coordinator_options: &str, worker_options: &str) -> Self {
-        let mut cluster = Cluster::start_with(desk, coordinator_options, worker_options);
+    pub fn with(workdir: Workdir, coordinator_options: &str, worker_options: &str) -> Self {
+        let mut cluster = Cluster::start_with(workdir, coordinator_options, worker_options);
         cluster.add_worker(1, 1);
         cluster.add_worker(1, 1);
         Self(cluster)
@@ -117,12 +117,12 @@ impl DerefMut for Drill {
     }
 }
 
-/// A desk whose programs run on `host`, and talk without TLS.
-pub fn desk_on(host: Host) -> Desk {
-    let mut desk = Desk::new();
-    desk.host = Some(host);
-    desk.environment.push(("MMT_INSECURE", "1".into()));
-    desk
+/// A workdir whose programs run on `host`, and talk without TLS.
+pub fn workdir_on(host: Host) -> Workdir {
+    let mut workdir = Workdir::new();
+    workdir.host = Some(host);
+    workdir.environment.push(("MMT_INSECURE", "1".into()));
+    workdir
 }
 
 /// The contents of an `MMT_FAULT_FILE`.

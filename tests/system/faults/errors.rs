@@ -2,12 +2,12 @@
 
 use super::drill::{Drill, resumptions};
 use crate::cluster::Cluster;
-use crate::harness::{Desk, assert_has};
+use crate::harness::{Workdir, assert_has};
 
 /// Waits for the job to fail with that exit `code`, and gives the reason in its status.
-fn failure(desk: &Desk, code: i32) -> String {
-    desk.fails(code, "wait job-1");
-    let report = desk.json("status job-1");
+fn failure(workdir: &Workdir, code: i32) -> String {
+    workdir.fails(code, "wait job-1");
+    let report = workdir.json("status job-1");
     assert_eq!(report["state"], "failed");
     report["reason"].as_str().unwrap().to_owned()
 }

@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use nix::sys::signal::Signal::SIGSTOP;
 
-use super::drill::{Drill, desk_on, resumptions, stat, thaw};
+use super::drill::{Drill, resumptions, stat, thaw, workdir_on};
 use crate::cluster::Cluster;
-use crate::harness::{Desk, assert_has, signal, until};
+use crate::harness::{Workdir, assert_has, signal, until};
 use crate::network::Network;
 
 /// `node1` goes `away` in the middle of the stage, and is `back` while `node0` carries on alone.
@@ -36,7 +36,7 @@ fn a_frozen_node_is_given_up_and_rejoins() {
 #[ignore = "needs root, iproute2 and nftables"]
 fn a_node_that_is_cut_off_is_given_up_and_rejoins() {
     let network = Network::new();
-    let mut cluster = Cluster::start_with(desk_on(network.host()), "--insecure", "");
+    let mut cluster = Cluster::start_with(workdir_on(network.host()), "--insecure", "");
     let far = network.host();
     cluster.add_worker(1, 1);
     cluster.add_worker_by(far.wrap(&cluster.worker_command(1, 1)));
@@ -49,7 +49,7 @@ fn a_node_that_is_cut_off_is_given_up_and_rejoins() {
 
 #[test]
 fn a_hung_rank_is_killed_and_its_stage_restarted() {
-    let drill = Drill::with(Desk::new(), "", "--hang-timeout 4");
+    let drill = Drill::with(Workdir::new(), "", "--hang-timeout 4");
     drill.wait_for_end(drill.hold_midway());
     let log = drill.finish();
     assert_has(&log, "no rank made progress");
@@ -58,7 +58,7 @@ fn a_hung_rank_is_killed_and_its_stage_restarted() {
 
 #[test]
 fn so_is_a_rank_that_loops_while_busy() {
-    let drill = Drill::with(Desk::new(), "", "--hang-timeout 2");
+    let drill = Drill::with(Workdir::new(), "", "--hang-timeout 2");
     drill.arm(1, "finetune", "spin", "step", 31);
     drill.submit("");
     let log = drill.finish();
@@ -85,7 +85,7 @@ fn starve(worker: u32, rank: u32) {
 }
 
 fn impatient(workers: usize) -> Drill {
-    let mut cluster = Cluster::start_with(Desk::new(), "--worker-timeout 4", "--hang-timeout 4");
+    let mut cluster = Cluster::start_with(Workdir::new(), "--worker-timeout 4", "--hang-timeout 4");
     (0..workers).for_each(|_| cluster.add_worker(1, 1));
     Drill(cluster)
 }

@@ -9,7 +9,7 @@ use nix::unistd::Pid;
 use super::assert_unharmed;
 use super::drill::{Drill, NO_CHECKPOINTS, fault, is_frozen, resumptions, thaw};
 use crate::cluster::daemon;
-use crate::harness::{Desk, LONG, Process, assert_has, signal, until};
+use crate::harness::{LONG, Process, Workdir, assert_has, signal, until};
 
 /// Checks that the stage, which was past step 30 with no checkpoint, lost nothing and never failed.
 fn assert_handed_over(log: &str) {
@@ -17,8 +17,8 @@ fn assert_handed_over(log: &str) {
     assert!(!log.contains("failed"), "{log}");
 }
 
-fn wait_for_line(desk: &Desk, file: &str, wanted: &str) {
-    until(wanted, || desk.read(file).contains(wanted).then_some(()));
+fn wait_for_line(workdir: &Workdir, file: &str, wanted: &str) {
+    until(wanted, || workdir.read(file).contains(wanted).then_some(()));
 }
 
 #[test]
@@ -72,7 +72,7 @@ fn a_coordinator_that_is_told_to_end_with_its_workers_commits_their_checkpoint()
 
 #[test]
 fn a_worker_does_not_wait_for_ever_for_a_rank_that_hangs() {
-    let mut drill = Drill::with(Desk::new(), "", "--stop-timeout 1");
+    let mut drill = Drill::with(Workdir::new(), "", "--stop-timeout 1");
     let rank = drill.hold_midway();
     signal(drill.worker(1), SIGTERM);
     assert_eq!(drill.workers[1].exit_code(), Some(1));
@@ -86,22 +86,22 @@ struct Local {
     mmtctl: Process,
     frozen: u32,
     submit: String,
-    desk: Desk,
+    workdir: Workdir,
 }
 
 impl Local {
     fn start(settings: &str) -> Self {
-        let mut desk = Desk::new();
-        desk.environment.push(("MMT_FAULT_FILE", "fault".into()));
-        desk.write("fault", fault("finetune", "freeze", "step", 31));
+        let mut workdir = Workdir::new();
+        workdir.environment.push(("MMT_FAULT_FILE", "fault".into()));
+        workdir.write("fault", fault("finetune", "freeze", "step", 31));
         let submit = format!("submit tiny.yaml --local --workers 2 --output out {LONG} {settings}");
-        let mut command = desk.mmtctl(&submit);
+        let mut command = workdir.mmtctl(&submit);
         command.process_group(0);
-        let mmtctl = daemon(command, &desk.path("mmtctl.log"));
-        let pids = || desk.processes().into_iter().map(|(pid, _)| pid);
+        let mmtctl = daemon(command, &workdir.path("mmtctl.log"));
+        let pids = || workdir.processes().into_iter().map(|(pid, _)| pid);
         let frozen = until("a frozen rank", || pids().find(|&pid| is_frozen(pid)));
         assert_eq!(pids().count(), 6, "mmtctl, a coordinator, two workers and two ranks");
-        Self { mmtctl, frozen, submit, desk }
+        Self { mmtctl, frozen, submit, workdir }
     }
 
     fn press_ctrl_c(&self) {
@@ -109,24 +109,24 @@ impl Local {
     }
 
     fn wait_until_stopping(&self) {
-        wait_for_line(&self.desk, "mmtctl.log", "Stopping at the next step");
+        wait_for_line(&self.workdir, "mmtctl.log", "Stopping at the next step");
     }
 
     /// Waits for the exit `code`, runs the same command again, and gives that job's log.
     fn carry_on(mut self, code: Option<i32>) -> String {
-        assert_eq!(self.mmtctl.exit_code(), code, "{}", self.desk.read("mmtctl.log"));
-        until("every process's end", || self.desk.processes().is_empty().then_some(()));
-        assert_has(&self.desk.fails(1, "wait job-1"), "was interrupted");
-        let job = self.desk.ok(&self.submit);
-        assert_unharmed(&self.desk);
-        self.desk.ok(&format!("logs {job}"))
+        assert_eq!(self.mmtctl.exit_code(), code, "{}", self.workdir.read("mmtctl.log"));
+        until("every process's end", || self.workdir.processes().is_empty().then_some(()));
+        assert_has(&self.workdir.fails(1, "wait job-1"), "was interrupted");
+        let job = self.workdir.ok(&self.submit);
+        assert_unharmed(&self.workdir);
+        self.workdir.ok(&format!("logs {job}"))
     }
 }
 
 #[test]
 fn ctrl_c_checkpoints_and_the_same_command_carries_on() {
     let local = Local::start(NO_CHECKPOINTS);
-    assert_has(&local.desk.fails(1, &local.submit), "another mmtctl is using .mmt");
+    assert_has(&local.workdir.fails(1, &local.submit), "another mmtctl is using .mmt");
     local.press_ctrl_c();
     local.wait_until_stopping();
     thaw(local.frozen);
@@ -137,7 +137,7 @@ fn ctrl_c_checkpoints_and_the_same_command_carries_on() {
 #[test]
 fn so_does_sigterm_to_every_process() {
     let local = Local::start(NO_CHECKPOINTS);
-    local.desk.processes().into_iter().for_each(|(pid, _)| signal(pid, SIGTERM));
+    local.workdir.processes().into_iter().for_each(|(pid, _)| signal(pid, SIGTERM));
     local.wait_until_stopping();
     thaw(local.frozen);
     assert_handed_over(&local.carry_on(Some(130)));
@@ -149,8 +149,8 @@ fn a_second_ctrl_c_waits_for_nothing() {
     local.press_ctrl_c();
     local.wait_until_stopping();
     local.press_ctrl_c();
-    let worker_log = local.desk.path(".mmt/daemons/local-1.log");
-    until("mmtctl's end", || local.desk.processes().is_empty().then_some(()));
+    let worker_log = local.workdir.path(".mmt/daemons/local-1.log");
+    until("mmtctl's end", || local.workdir.processes().is_empty().then_some(()));
     assert!(!std::fs::read_to_string(worker_log).unwrap().contains("--stop-timeout"));
     assert_eq!(resumptions(&local.carry_on(Some(130))), [0; 0]);
 }
@@ -158,7 +158,7 @@ fn a_second_ctrl_c_waits_for_nothing() {
 #[test]
 fn sigkill_to_mmtctl_leaves_no_process() {
     let local = Local::start("--set checkpoint.every=10");
-    local.desk.wait_for_checkpoint("job-1");
+    local.workdir.wait_for_checkpoint("job-1");
     signal(local.mmtctl.0.id(), SIGKILL);
     assert_eq!(resumptions(&local.carry_on(None)).len(), 1);
 }

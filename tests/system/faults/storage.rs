@@ -3,9 +3,9 @@
 use nix::sys::signal::Signal::SIGSTOP;
 use serde_json::json;
 
-use super::drill::{Drill, desk_on, resumptions, thaw};
+use super::drill::{Drill, resumptions, thaw, workdir_on};
 use crate::cluster::Cluster;
-use crate::harness::{Desk, assert_has, of_stages, signal, until};
+use crate::harness::{Workdir, assert_has, of_stages, signal, until};
 use crate::minio::Minio;
 use crate::network::Network;
 
@@ -13,7 +13,7 @@ use crate::network::Network;
 #[ignore = "needs root and iproute2"]
 fn a_worker_without_the_shared_folder_is_set_aside_until_it_is_mounted() {
     let network = Network::new();
-    let mut cluster = Cluster::start_with(desk_on(network.host()), "--insecure", "");
+    let mut cluster = Cluster::start_with(workdir_on(network.host()), "--insecure", "");
     cluster.add_worker(1, 1);
     cluster.ok("submit tiny.yaml --wait");
     cluster.ok("workers drain node0");
@@ -35,28 +35,28 @@ fn a_worker_without_the_shared_folder_is_set_aside_until_it_is_mounted() {
     assert!(cluster.ok("logs job-2").matches(" failed: ").count() <= 1);
 }
 
-/// A desk on which the folder `name` is a small disk of its own.
-fn desk_with_disk(network: &Network, name: &str) -> Desk {
-    let desk = desk_on(network.host());
-    shell(&desk, &format!("mkdir {name} && mount -t tmpfs -o size=32m,mode=700 disk {name}"));
-    desk
+/// A workdir on which the folder `name` is a small disk of its own.
+fn workdir_with_disk(network: &Network, name: &str) -> Workdir {
+    let workdir = workdir_on(network.host());
+    shell(&workdir, &format!("mkdir {name} && mount -t tmpfs -o size=32m,mode=700 disk {name}"));
+    workdir
 }
 
-fn shell(desk: &Desk, line: &str) -> String {
-    desk.host.as_ref().unwrap().run(&format!("cd '{}'; {line}", desk.path("").display()))
+fn shell(workdir: &Workdir, line: &str) -> String {
+    workdir.host.as_ref().unwrap().run(&format!("cd '{}'; {line}", workdir.path("").display()))
 }
 
-fn fill(desk: &Desk, disk: &str) {
-    shell(desk, &format!("! cat /dev/zero >> {disk}/filler"));
+fn fill(workdir: &Workdir, disk: &str) {
+    shell(workdir, &format!("! cat /dev/zero >> {disk}/filler"));
 }
 
 /// A cluster whose job store and artifacts share a small disk.
 fn drill_on_a_small_disk(network: &Network) -> Drill {
-    let desk = desk_with_disk(network, "disk");
-    std::fs::create_dir(desk.path("state")).unwrap();
+    let workdir = workdir_with_disk(network, "disk");
+    std::fs::create_dir(workdir.path("state")).unwrap();
     // The store's files follow the link, and the tokens and the address stay in sight.
-    shell(&desk, "ln -s ../disk/jobs.sqlite ../disk/reserve state");
-    Drill::with(desk, "--insecure --artifacts disk/artifacts", "")
+    shell(&workdir, "ln -s ../disk/jobs.sqlite ../disk/reserve state");
+    Drill::with(workdir, "--insecure --artifacts disk/artifacts", "")
 }
 
 #[test]
@@ -84,14 +84,14 @@ fn a_full_disk_under_the_coordinator_is_waited_out() {
 #[ignore = "needs root and iproute2"]
 fn gc_frees_a_full_disk() {
     let network = Network::new();
-    let desk = desk_with_disk(&network, ".mmt");
-    desk.ok("submit tiny.yaml --local --output out");
-    fill(&desk, ".mmt");
-    assert_eq!(desk.json("status job-1")["state"], "succeeded");
-    fill(&desk, ".mmt");
-    assert_eq!(desk.json("gc --discard job-1")["discarded"], json!(["job-1"]));
-    assert_eq!(shell(&desk, "find .mmt/artifacts/tasks -type f"), "");
-    assert_has(&desk.fails(1, "download job-1 again"), "discarded by `gc`");
+    let workdir = workdir_with_disk(&network, ".mmt");
+    workdir.ok("submit tiny.yaml --local --output out");
+    fill(&workdir, ".mmt");
+    assert_eq!(workdir.json("status job-1")["state"], "succeeded");
+    fill(&workdir, ".mmt");
+    assert_eq!(workdir.json("gc --discard job-1")["discarded"], json!(["job-1"]));
+    assert_eq!(shell(&workdir, "find .mmt/artifacts/tasks -type f"), "");
+    assert_has(&workdir.fails(1, "download job-1 again"), "discarded by `gc`");
 }
 
 #[test]
@@ -114,7 +114,7 @@ fn a_job_can_be_cancelled_and_discarded_while_the_disk_is_full() {
 #[ignore = "needs minio"]
 fn a_coordinator_that_restarts_during_an_outage_of_s3_waits_for_it() {
     let minio = Minio::start();
-    let mut cluster = Cluster::start_with(minio.desk(), "--artifacts s3://mmt/runs", "");
+    let mut cluster = Cluster::start_with(minio.workdir(), "--artifacts s3://mmt/runs", "");
     cluster.ok("submit tiny.yaml");
     cluster.kill_coordinator();
     let (log, server) = (cluster.path("coordinator.log"), minio.pid());

@@ -2,7 +2,7 @@
 
 use super::Network;
 use crate::cluster::Cluster;
-use crate::faults::drill::{Drill, desk_on, thaw};
+use crate::faults::drill::{Drill, thaw, workdir_on};
 use crate::harness::{assert_has, of_stages, until};
 use crate::security::FIRST_STAGE;
 
@@ -11,7 +11,7 @@ use crate::security::FIRST_STAGE;
 fn a_worker_without_the_shared_folder_is_set_aside_and_costs_no_result() {
     let network = Network::new();
     let options = "--insecure --artifacts shared";
-    let mut cluster = Cluster::start_with(desk_on(network.host()), options, "");
+    let mut cluster = Cluster::start_with(workdir_on(network.host()), options, "");
     let (far, shared) = (network.host(), cluster.path("shared"));
     cluster.add_worker_by(far.wrap(&cluster.worker_command(1, 1)));
     cluster.ok(&format!("submit tiny.yaml --wait {FIRST_STAGE}"));
@@ -37,11 +37,15 @@ fn a_worker_without_the_shared_folder_is_set_aside_and_costs_no_result() {
 #[ignore = "needs root and iproute2"]
 fn a_disk_that_is_full_when_a_stage_ends_is_waited_out() {
     let network = Network::new();
-    let desk = desk_on(network.host());
-    let disk = desk.path("disk").display().to_string();
+    let workdir = workdir_on(network.host());
+    let disk = workdir.path("disk").display().to_string();
     let run = |drill: &Drill, line: String| drill.host.as_ref().unwrap().run(&line);
-    desk.host.as_ref().unwrap().run(&format!("mount --mkdir -t tmpfs -o size=32m disk '{disk}'"));
-    let drill = Drill::with(desk, "--insecure --artifacts disk", "");
+    workdir
+        .host
+        .as_ref()
+        .unwrap()
+        .run(&format!("mount --mkdir -t tmpfs -o size=32m disk '{disk}'"));
+    let drill = Drill::with(workdir, "--insecure --artifacts disk", "");
     drill.freeze_after(1, 150);
     drill.submit("");
     drill.wait_for_log("checkpoint at step 140");

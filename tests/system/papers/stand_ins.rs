@@ -7,16 +7,16 @@ use mmt_dialogue::{Dialogue, Turn};
 use mmt_spec::{Format, Source};
 use serde_json::{Map, Value, json};
 
-use crate::harness::Desk;
+use crate::harness::Workdir;
 
-/// As [`Desk::write`], in a folder that may be new.
-pub fn write(desk: &Desk, name: &str, contents: impl AsRef<[u8]>) {
-    fs::create_dir_all(desk.path(name).parent().unwrap()).unwrap();
-    desk.write(name, contents);
+/// As [`Workdir::write`], in a folder that may be new.
+pub fn write(workdir: &Workdir, name: &str, contents: impl AsRef<[u8]>) {
+    fs::create_dir_all(workdir.path(name).parent().unwrap()).unwrap();
+    workdir.write(name, contents);
 }
 
-pub fn write_all(desk: &Desk) {
-    let file = |name: &str, contents: String| write(desk, &format!("data/{name}"), contents);
+pub fn write_all(workdir: &Workdir) {
+    let file = |name: &str, contents: String| write(workdir, &format!("data/{name}"), contents);
     let pair = |english: &str, other: &str, chats: Vec<Dialogue>| {
         file(english, lines(&chats, 0));
         file(other, lines(&chats, 1));

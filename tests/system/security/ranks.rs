@@ -7,7 +7,7 @@ use std::process::{ChildStdout, Stdio};
 use mmt_spec::Overrides;
 use mmt_worker::protocol::{Assignment, Cause, FromRank, ToRank};
 
-use crate::harness::{Desk, Process, assert_has};
+use crate::harness::{Process, Workdir, assert_has};
 
 /// A rank's process, with this test for its worker.
 struct Rank {
@@ -17,11 +17,11 @@ struct Rank {
 
 impl Rank {
     /// One of two, for a stage whose inputs are missing. Also gives its address.
-    fn start(desk: &Desk, rank: usize, secret: &str) -> (Self, String) {
-        let mut command = desk.command(env!("CARGO_BIN_EXE_mmt-worker"), "rank");
+    fn start(workdir: &Workdir, rank: usize, secret: &str) -> (Self, String) {
+        let mut command = workdir.command(env!("CARGO_BIN_EXE_mmt-worker"), "rank");
         let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
         let says = BufReader::new(child.stdout.take().unwrap()).lines();
-        let plan = mmt_spec::load(&desk.path("tiny.yaml"), &Overrides::default()).unwrap();
+        let plan = mmt_spec::load(&workdir.path("tiny.yaml"), &Overrides::default()).unwrap();
         let mut started = Self { process: Process(child), says };
         started.tell(&ToRank::Assign(Box::new(Assignment {
             hang_timeout: std::time::Duration::from_secs(120),
@@ -30,8 +30,8 @@ impl Rank {
             graphs: false,
             checkpoint: Default::default(),
             inputs: Default::default(),
-            checkpoints: desk.path("unused"),
-            output: desk.path("unused"),
+            checkpoints: workdir.path("unused"),
+            output: workdir.path("unused"),
             resume: None,
             rank,
             ranks: 2,
@@ -60,10 +60,10 @@ impl Rank {
 
 #[test]
 fn a_rank_turns_away_one_of_another_attempt_and_waits_for_its_own() {
-    let desk = Desk::new();
-    let (mut first, address) = Rank::start(&desk, 0, "ours");
-    let (mut peer, peer_address) = Rank::start(&desk, 1, "ours");
-    let (mut stranger, _) = Rank::start(&desk, 1, "theirs");
+    let workdir = Workdir::new();
+    let (mut first, address) = Rank::start(&workdir, 0, "ours");
+    let (mut peer, peer_address) = Rank::start(&workdir, 1, "ours");
+    let (mut stranger, _) = Rank::start(&workdir, 1, "theirs");
     let contacts = ToRank::Contacts(vec![address, peer_address]);
     first.tell(&contacts);
     stranger.tell(&contacts);

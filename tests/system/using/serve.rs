@@ -11,7 +11,7 @@ use reqwest::blocking::{Client, RequestBuilder};
 use serde_json::{Value, json};
 
 use super::{BOTH, FORWARD};
-use crate::harness::{Desk, Process, assert_has, signal, until};
+use crate::harness::{Process, Workdir, assert_has, signal, until};
 
 const TOKEN: &str = "a-token-of-enough-characters";
 
@@ -22,11 +22,11 @@ struct Server {
 }
 
 impl Server {
-    fn start(desk: &Desk, options: &str) -> Self {
-        let mut command = desk.mmtctl(&format!("serve --listen 127.0.0.1:0 {options}"));
+    fn start(workdir: &Workdir, options: &str) -> Self {
+        let mut command = workdir.mmtctl(&format!("serve --listen 127.0.0.1:0 {options}"));
         let mut process = Process(command.stdout(Stdio::piped()).spawn().unwrap());
         let url = BufReader::new(process.0.stdout.take().unwrap()).lines().next().unwrap().unwrap();
-        let ca = std::fs::read(desk.path("tls/ca.pem")).ok();
+        let ca = std::fs::read(workdir.path("tls/ca.pem")).ok();
         let trusted = ca.map(|pem| Certificate::from_pem(&pem).unwrap());
         let client = Client::builder().no_proxy().timeout(None).tls_certs_only(trusted);
         Self { process, url, client: client.build().unwrap() }
@@ -44,8 +44,8 @@ impl Server {
         send(self.client.get(format!("{}/health", self.url))).1["queued"].clone()
     }
 
-    fn worker(&self, desk: &Desk) -> u32 {
-        let mut processes = desk.processes().into_iter();
+    fn worker(&self, workdir: &Workdir) -> u32 {
+        let mut processes = workdir.processes().into_iter();
         processes.find(|(_, parent)| *parent == self.process.0.id()).unwrap().0
     }
 }
@@ -68,16 +68,16 @@ fn about_a_bag() -> String {
     json!({"turns": [question, answer]}).to_string()
 }
 
-pub fn check(desk: &Desk) {
-    concurrent_answers_equal_those_of_translate(desk);
-    bad_requests_are_refused_and_the_next_is_served(desk);
-    a_full_queue_refuses_and_a_stop_answers_the_rest(desk);
-    it_ends_with_its_worker(desk);
-    a_token_guards_it(desk);
+pub fn check(workdir: &Workdir) {
+    concurrent_answers_equal_those_of_translate(workdir);
+    bad_requests_are_refused_and_the_next_is_served(workdir);
+    a_full_queue_refuses_and_a_stop_answers_the_rest(workdir);
+    it_ends_with_its_worker(workdir);
+    a_token_guards_it(workdir);
 }
 
-fn concurrent_answers_equal_those_of_translate(desk: &Desk) {
-    let server = Server::start(desk, BOTH);
+fn concurrent_answers_equal_those_of_translate(workdir: &Workdir) {
+    let server = Server::start(workdir, BOTH);
     let expected = json!({"translation": "Gewiss, sie kommt am Donnerstag.", "language": "de",
         "missing_context": false});
     assert_eq!(server.post(about_a_bag()), (200, expected.clone()));
@@ -93,13 +93,13 @@ fn concurrent_answers_equal_those_of_translate(desk: &Desk) {
 
     // Each of the test set's dialogues, up to each of its English turns.
     let mut openings = Vec::new();
-    for line in desk.read("demo/data/test.jsonl").lines() {
+    for line in workdir.read("demo/data/test.jsonl").lines() {
         let whole: Value = serde_json::from_str(line).unwrap();
         let turns = whole["turns"].as_array().unwrap();
         let ends = (0..turns.len()).filter(|&at| turns[at]["language"] == "en");
         openings.extend(ends.map(|end| json!({"turns": turns[..=end]}).to_string()));
     }
-    let scored = desk.read("out/translations/test.txt");
+    let scored = workdir.read("out/translations/test.txt");
     assert_eq!(openings.len(), scored.lines().count());
     let cases: Vec<_> = openings.iter().zip(scored.lines()).collect();
     thread::scope(|clients| {
@@ -114,8 +114,8 @@ fn concurrent_answers_equal_those_of_translate(desk: &Desk) {
     });
 }
 
-fn bad_requests_are_refused_and_the_next_is_served(desk: &Desk) {
-    let server = Server::start(desk, &format!("{FORWARD} --timeout 5"));
+fn bad_requests_are_refused_and_the_next_is_served(workdir: &Workdir) {
+    let server = Server::start(workdir, &format!("{FORWARD} --timeout 5"));
     let cases: [(Vec<u8>, _, _); 10] = [
         ("".into(), 400, "not one dialogue"),
         (about_a_bag().repeat(2).into(), 400, "not one dialogue"),
@@ -145,9 +145,9 @@ fn bad_requests_are_refused_and_the_next_is_served(desk: &Desk) {
     assert_eq!(&status, b"HTTP/1.1 408");
 }
 
-fn a_full_queue_refuses_and_a_stop_answers_the_rest(desk: &Desk) {
-    let mut server = Server::start(desk, &format!("{FORWARD} --queue 2 --timeout 300"));
-    let worker = server.worker(desk);
+fn a_full_queue_refuses_and_a_stop_answers_the_rest(workdir: &Workdir) {
+    let mut server = Server::start(workdir, &format!("{FORWARD} --queue 2 --timeout 300"));
+    let worker = server.worker(workdir);
     signal(worker, Signal::SIGSTOP);
     until("a frozen worker", || is_frozen(worker).then_some(()));
     let mut callers = Vec::new();
@@ -179,21 +179,21 @@ fn has_input(process: u32) -> bool {
     Command::new("bash").args(["-c", &ask]).status().unwrap().success()
 }
 
-fn it_ends_with_its_worker(desk: &Desk) {
-    let mut server = Server::start(desk, FORWARD);
-    signal(server.worker(desk), Signal::SIGKILL);
+fn it_ends_with_its_worker(workdir: &Workdir) {
+    let mut server = Server::start(workdir, FORWARD);
+    signal(server.worker(workdir), Signal::SIGKILL);
     assert_eq!(server.process.exit_code(), Some(1));
 }
 
-fn a_token_guards_it(desk: &Desk) {
+fn a_token_guards_it(workdir: &Workdir) {
     let open = format!("serve {FORWARD} --listen 0.0.0.0:0");
-    desk.write("token", format!("\u{feff}{TOKEN}\r\n"));
-    assert_has(&desk.fails(2, &open), "--token-file");
-    assert_has(&desk.fails(2, &format!("{open} --token-file token")), "--tls-cert");
+    workdir.write("token", format!("\u{feff}{TOKEN}\r\n"));
+    assert_has(&workdir.fails(2, &open), "--token-file");
+    assert_has(&workdir.fails(2, &format!("{open} --token-file token")), "--tls-cert");
 
-    desk.ok("certs tls --host desk");
+    workdir.ok("certs tls --host workdir");
     let tls = "--tls-cert tls/coordinator.pem --tls-key tls/coordinator.key";
-    let server = Server::start(desk, &format!("{FORWARD} --token-file token {tls}"));
+    let server = Server::start(workdir, &format!("{FORWARD} --token-file token {tls}"));
     assert!(server.url.starts_with("https://"));
     assert_eq!(server.post(about_a_bag()).0, 401);
     assert_eq!(send(server.request(about_a_bag()).bearer_auth(&TOKEN[1..])).0, 401);

@@ -6,7 +6,7 @@ use std::os::unix::fs::MetadataExt;
 use reqwest::blocking::Client;
 use serde_json::{Value, json};
 
-use crate::harness::{Desk, Process, until};
+use crate::harness::{Process, Workdir, until};
 
 const FLAGS: &str = "--headless --disable-gpu --disable-quic --no-first-run --no-proxy-server \
     --disable-background-networking --disable-component-update --disable-sync \
@@ -20,19 +20,19 @@ pub struct Browser {
 }
 
 impl Browser {
-    pub fn start(desk: &Desk) -> Self {
-        let log = File::create(desk.path("driver.log")).unwrap();
-        let driver = desk.command("chromedriver", "--port=0").stdout(log).spawn();
+    pub fn start(workdir: &Workdir) -> Self {
+        let log = File::create(workdir.path("driver.log")).unwrap();
+        let driver = workdir.command("chromedriver", "--port=0").stdout(log).spawn();
         let _driver = Process(driver.expect("chromedriver is on the PATH"));
         let port = until("chromedriver", || {
-            let log = desk.read("driver.log");
+            let log = workdir.read("driver.log");
             Some(log.split_once("successfully on port ")?.1.split_once('.')?.0.to_owned())
         });
         let client = Client::builder().no_proxy().timeout(None).build().unwrap();
         let mut browser = Self { client, url: format!("http://127.0.0.1:{port}/session"), _driver };
 
         // Chromium's sandbox does not start as root.
-        let is_root = desk.path("driver.log").metadata().unwrap().uid() == 0;
+        let is_root = workdir.path("driver.log").metadata().unwrap().uid() == 0;
         let flags = FLAGS.split(' ').chain(is_root.then_some("--no-sandbox"));
         let options = json!({"goog:chromeOptions": {"args": Value::from_iter(flags)}});
         let session = browser.post("", json!({"capabilities": {"alwaysMatch": options}}));
