@@ -1,11 +1,12 @@
 //! Cleaning, from a job's files to its report and its saved model.
 
-use std::fs::File;
-
-use serde_json::{Value, json};
+use mmt_dialogue::Dialogue;
+use mmt_translate::ChatTranslator;
+use mmt_translate::protocol::{Device, Load};
+use serde_json::json;
 
 use crate::cluster::Cluster;
-use crate::harness::{Workdir, assert_has, ended};
+use crate::harness::{Workdir, assert_has};
 
 const JOB: &str = "
     name: cleaning
@@ -19,16 +20,15 @@ const JOB: &str = "
     evaluate: {data: pairs, beam: 1}";
 
 /// How likely the model finds one translation, given each of the sources.
-fn log_probabilities(workdir: &Workdir, sources: &[&str]) -> Vec<Value> {
-    let line = |text| json!({"turns": [{"language": "en", "text": text, "translation": "Gut."}]});
-    workdir
-        .write("input", sources.iter().map(|text| format!("{}\n", line(text))).collect::<String>());
-    let mut command = workdir
-        .command(env!("CARGO_BIN_EXE_mmt-worker"), "contrast --model out/model --device cpu");
-    let (out, _) =
-        ended(command.stdin(File::open(workdir.path("input")).unwrap()).output().unwrap(), 0);
-    let weight = |line| serde_json::from_str::<Value>(line).unwrap()["log_probability"].take();
-    out.lines().map(weight).collect()
+fn log_probabilities(workdir: &Workdir, sources: &[&str]) -> Vec<f64> {
+    let model = workdir.path("out/model").into();
+    let load =
+        Load { model, reverse_model: None, beam: 1, length_penalty: 0.0, device: Device::Cpu };
+    let (mut translator, _) = ChatTranslator::load(&load).unwrap();
+    let score = |text: &&str| {
+        translator.score_references(Dialogue::pair("en", text, "Gut.")).unwrap()[0].log_probability
+    };
+    sources.iter().map(score).collect()
 }
 
 #[test]

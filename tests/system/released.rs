@@ -88,6 +88,19 @@ fn both_models_translate_as_before_and_can_be_fine_tuned() {
     }
 }
 
+/// A stage's key hashes the copy of the model that it starts from. Only an imported model computes
+/// something else than it did, so only its stages must not be reused.
+#[test]
+fn a_job_copies_the_trained_model_as_it_is_and_migrates_the_imported_one() {
+    let workdir = workdir();
+    for (model, is_unchanged) in [("trained", true), ("imported", false)] {
+        let init = format!("--set init=released/{model} --set stages=null");
+        workdir.ok(&format!("submit released/finished.yaml --local --output {model} {init}"));
+        let original = workdir.read(&format!("released/{model}/config.json"));
+        assert_eq!(workdir.read(&format!("{model}/model/config.json")) == original, is_unchanged);
+    }
+}
+
 #[test]
 fn the_prepared_corpus_gives_back_its_dialogues() {
     let workdir = workdir();

@@ -136,15 +136,18 @@ fn gc_removes_what_no_job_needs_and_nothing_beside_the_prefix() {
     let minio = Minio::start();
     let cluster = one_worker(&minio, ARTIFACTS, NO_CACHE);
     cluster.ok("submit tiny.yaml --wait");
-    // As a stale attempt leaves it, whose upload arrives after the attempt's folder was removed.
-    let stray = minio.keys("model.safetensors")[0].replace("/output/", "999/stray/");
+    // As an attempt leaves it, whose upload arrives after its folder was removed.
+    let stray = minio.keys("model.safetensors")[0].replace("/output/", "/stray/");
     minio.put(&stray, "left over");
     minio.put(&stray.replace("runs/", "runs-2/"), "another's");
+    minio
+        .put(&stray.replace("/stray/", "999/unknown/"), "of an attempt that was not launched here");
     cluster.ok("gc --dry-run");
     assert_eq!(minio.keys("stray").len(), 2);
     cluster.ok("gc");
     assert_eq!(minio.keys("stray"), minio.keys("runs-2/"));
-    assert_eq!(minio.keys("stray").len(), 1);
+    assert_eq!([minio.keys("stray").len(), minio.keys("unknown").len()], [1, 1]);
+    cluster.ok("gc --adopt");
     cluster.ok("download job-1 out");
     cluster.ok("gc --discard job-1");
     assert_eq!(minio.keys(""), minio.keys("runs-2/"));

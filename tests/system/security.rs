@@ -174,7 +174,7 @@ fn a_job_file_that_would_exhaust_memory_is_refused() {
     fs::File::create(workdir.path("huge.yaml")).unwrap().set_len(1 << 40).unwrap();
     for (file, problem) in [
         ("bomb.yaml", "aliases"),
-        ("deep.yaml", "brackets"),
+        ("deep.yaml", "nested over 32 levels"),
         ("loop.yaml", "extends"),
         ("huge.yaml", "larger than 256 KiB"),
     ] {

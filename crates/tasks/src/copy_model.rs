@@ -55,8 +55,11 @@ pub(crate) fn copy(task: &CopyModelTask, inputs: &Inputs, output: &Path) -> Resu
             false => error,
         }
     })?;
-    // An older model's checksum lies beside the original folder, and was not copied.
-    mmt_model::verify_weights(&task.folder, &weights_sha256)?;
+    // An older model's checksum lies beside the original folder, and was not copied. On S3, a model
+    // has no output folder around it.
+    if task.folder.is_dir() {
+        mmt_model::verify_weights(&task.folder, &weights_sha256)?;
+    }
     check(task, &saved, inputs)?;
     if saved.model.config().special_tokens.unk.is_some() {
         // An import of format version 1 no longer computes what it did then. Saving it anew changes
