@@ -1,6 +1,6 @@
 # What bench/gpu.sh times: one GPU's share of the paper's Base recipe. With no --data-dir, the
 # script writes synthetic files under these names.
-extends: ../configs/small/mmt-en-de.yaml
+extends: ../../configs/small/mmt-en-de.yaml
 name: base
 
 data:

@@ -109,3 +109,12 @@ fn a_setting_can_change_which_file_is_extended() {
     let job = job(&folder, "system.yaml", &[&setting]);
     assert_eq!((job.name.as_str(), job.seed), ("system", 7));
 }
+
+#[test]
+fn the_jobs_of_the_benchmarks_load() {
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../bench/jobs");
+    for name in ["base.yaml", "soak.yaml"] {
+        let plan = mmt_spec::load(&folder.join(name), &Overrides::default()).unwrap();
+        assert!(plan.model().is_some(), "{name}");
+    }
+}
