@@ -190,7 +190,10 @@ fn a_job_reads_data_and_models_from_s3_within_its_roots() {
     }
     let scored =
         cluster.json("submit tiny.yaml --wait --set init=s3://mmt/open/model --set stages=null");
-    assert_eq!(scored["scores"], on_disk["scores"]);
+    // Only a job that trains knows which test turns its model has not seen.
+    let mut expected = on_disk["scores"].clone();
+    expected["test"].as_object_mut().unwrap().remove("unseen").unwrap();
+    assert_eq!(scored["scores"], expected);
 }
 
 #[test]
