@@ -1,0 +1,1 @@
+//! Downloads published models from the Hugging Face Hub.

@@ -1,0 +1,1 @@
+//! Keeps the links, numbers, markup and layout of a message through translation.
