@@ -91,7 +91,8 @@ impl Job {
             trials.extend(nodes.into_iter().map(|node| (node, index)));
         }
         let stages = self.plan.stages().iter().map(|stage| stage.train);
-        for node in self.ancestors(stages.chain(self.plan.evaluation())) {
+        let evaluations = self.plan.evaluation().into_iter().chain(self.plan.evaluation_before());
+        for node in self.ancestors(stages.chain(evaluations)) {
             trials.remove(&node);
         }
         trials.split_off(&self.leading_data())

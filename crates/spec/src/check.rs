@@ -13,8 +13,8 @@ pub(crate) use self::derived::lacks_translations_from;
 pub(crate) use self::sweep::ranking;
 use crate::problem::{Under, suggest};
 use crate::{
-    Checkpoint, DeviceKind, Interval, Job, Kernels, Languages, Model, Optimizer, Problem,
-    Resources, Schedule, Vocabulary,
+    Augment, Checkpoint, DeviceKind, Interval, Job, Kernels, Languages, Model, Optimizer, Problem,
+    Resources, Schedule, Vocabulary, hub_name,
 };
 
 type Checked = Result<(), Problem>;
@@ -45,6 +45,9 @@ fn alone(job: &Job) -> Checked {
     languages(&job.languages).under("languages")?;
     data(job).under("data")?;
     job.init.as_deref().map_or(Ok(()), folder).under("init")?;
+    let rule = "trims the vocabulary of the model under `init`, and the job has none";
+    require(!job.trim_vocabulary || job.init.is_some(), rule).under("trim_vocabulary")?;
+    job.augment.iter().try_for_each(augment).under("augment")?;
     job.vocabulary.iter().try_for_each(|it| vocabulary(it, job)).under("vocabulary")?;
     job.model.iter().try_for_each(|it| model(it, job)).under("model")?;
     optimizer(&job.optimizer).under("optimizer")?;
@@ -95,8 +98,21 @@ fn identifier(name: &str) -> Checked {
     require(is_plain, format!("{name:?} is not a name; use {rule}"))
 }
 
+fn augment(augment: &Augment) -> Checked {
+    within(augment.spans, 0.0..=1.0).under("spans")?;
+    within(augment.glossary, 0.0..=1.0).under("glossary")?;
+    within(augment.noise, 0.0..=1.0).under("noise")
+}
+
 /// Checks the path of a saved model.
 fn folder(path: &Path) -> Checked {
+    if let Some(name) = hub_name(path) {
+        let is_allowed = |c: char| c.is_ascii_alphanumeric() || "-_./@".contains(c);
+        let is_name = name.starts_with(|c: char| c.is_ascii_alphanumeric())
+            && name.chars().all(is_allowed)
+            && !name.contains("..");
+        return require(is_name, format!("{path:?} is not a name such as hf:google-t5/t5-small"));
+    }
     let is_whole = path.is_absolute() || path.to_string_lossy().starts_with("s3://");
     require(is_whole, format!("{path:?} is not a folder's full path, nor starts with s3://"))
 }

@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::problem::suggest;
 use crate::{
-    Checkpoint, Derived, DeviceKind, Evaluate, Execution, Kernels, Languages, Model, ModelRef,
-    Optimizer, Precision, Problem, Resources, Source, Stage, SweepRound, names,
+    Augment, Checkpoint, Derived, DeviceKind, Evaluate, Execution, Kernels, Languages, Model,
+    ModelRef, Optimizer, Precision, Problem, Resources, Source, Stage, SweepRound, names,
 };
 
 /// What a job file says. [`crate::load`] reads one, and [`crate::Plan::new`] checks it.
@@ -20,14 +20,23 @@ pub struct Job {
     #[serde(default = "default_seed")]
     pub seed: u64,
     pub languages: Languages,
+    /// Whether one model learns, and is scored on, the opposite direction too.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub both_directions: bool,
     /// Each corpus's name, and the sources pooled under it.
     pub data: IndexMap<String, Vec<Source>>,
     /// Whether validation and test dialogues are removed from the training data. By default they are.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub decontaminate: Option<bool>,
-    /// The folder of a saved model to start from.
+    /// Adds masked spans, glossary terms and noise to the training data.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub augment: Option<Augment>,
+    /// The model to start from: a saved model's folder, or `hf:OWNER/NAME` for a published one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub init: Option<PathBuf>,
+    /// Whether a published model loses the tokens that the job's languages do not need.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub trim_vocabulary: bool,
     /// The vocabulary to learn. With `init`, the saved model supplies it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub vocabulary: Option<Vocabulary>,
@@ -89,6 +98,20 @@ impl Job {
     /// The stages that run: all but those with `skip: true`.
     pub fn active_stages(&self) -> impl Iterator<Item = &Stage> {
         self.stages.iter().filter(|stage| !stage.skip)
+    }
+
+    /// Whether mmt 0.1 stored it, so that it must keep that release's tasks. Every later job has
+    /// its `decontaminate` filled in by [`crate::Plan::new`].
+    pub(crate) fn is_from_first_release(&self) -> bool {
+        self.decontaminate.is_none()
+    }
+
+    /// The names of corpora or losses, and after them those of their reversed forms if the job
+    /// has both directions.
+    pub(crate) fn in_each_direction(&self, names: &[String]) -> Vec<String> {
+        let reversed = names.iter().filter(|_| self.both_directions);
+        let reversed = reversed.map(|name| self.languages.reversed_name(name));
+        names.iter().cloned().chain(reversed).collect()
     }
 
     /// A stage's number among the active ones.

@@ -18,6 +18,17 @@ impl Languages {
         Self { source: self.target.clone(), target: self.source.clone() }
     }
 
+    /// What a corpus or a loss of this direction is called in the opposite one, such as
+    /// `test.de-en`. No name in a job file has a dot, so this is never taken.
+    pub fn reversed_name(&self, name: &str) -> String {
+        format!("{name}.{}-{}", self.target, self.source)
+    }
+
+    /// The name from which [`Languages::reversed_name`] made this one, if it did.
+    pub fn forward_name(name: &str) -> Option<&str> {
+        name.split_once('.').map(|(forward, _)| forward)
+    }
+
     /// This direction's own spelling of the language that `label` means, if it has that language.
     /// With `de` as its target, `de-DE`, `DE` and `deu` all give `de`.
     pub fn find(&self, label: &str) -> Option<&str> {

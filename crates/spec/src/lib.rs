@@ -20,6 +20,7 @@ mod defaults;
 mod edit;
 mod execution;
 pub mod files;
+mod finetuning;
 mod job;
 mod languages;
 mod load;
@@ -37,6 +38,7 @@ mod sweep;
 mod task;
 
 pub use execution::*;
+pub use finetuning::*;
 pub use job::*;
 pub use languages::Languages;
 pub use load::{LoadError, Overrides, load};

@@ -41,6 +41,7 @@ pub struct PlannedStage {
 struct Outline {
     stages: Vec<PlannedStage>,
     model: Option<usize>,
+    before: Option<usize>,
     evaluation: Option<usize>,
 }
 
@@ -55,7 +56,8 @@ impl Plan {
     /// Plans a stored [`Plan::job`] again, with exactly the tasks that it had.
     ///
     /// A job that was stored before `decontaminate` existed leaves that key open. Its corpora are
-    /// not compared with its held-out data, and its evaluations wait for no `Leaks` task.
+    /// not compared with its held-out data, and its evaluations wait for no `Leaks` task. Its
+    /// `init` is neither adapted nor scored.
     pub fn restore(job: Job) -> Result<Self, Problem> {
         check::job(&job)?;
         let base = Job { sweep: Vec::new(), ..job.clone() };
@@ -99,7 +101,7 @@ impl Plan {
         })
     }
 
-    /// The folders of the saved models that the tasks read.
+    /// The saved models that the tasks read, each a folder or a published model's `hf:` name.
     pub fn saved_models(&self) -> impl Iterator<Item = &Path> {
         self.tasks().iter().filter_map(|task| match &task.kind {
             TaskKind::HashModel(model) => Some(model.folder.as_path()),
@@ -115,6 +117,16 @@ impl Plan {
     /// The place of the task whose model is the job's result. None while a sweep is open.
     pub fn model(&self) -> Option<usize> {
         self.outline.model
+    }
+
+    /// The place of the task that copies the model under `init`.
+    pub fn init(&self) -> Option<usize> {
+        self.tasks().iter().position(|task| task.name == "init")
+    }
+
+    /// The place of the task that scores the model under `init`, before any training.
+    pub fn evaluation_before(&self) -> Option<usize> {
+        self.outline.before
     }
 
     /// The place of the job's own `evaluate`.
@@ -140,6 +152,6 @@ impl Outline {
             evaluation: stage.evaluation.map(moved),
         });
         let (model, evaluation) = (self.model.map(moved), self.evaluation.map(moved));
-        Self { stages: stages.collect(), model, evaluation }
+        Self { stages: stages.collect(), model, before: self.before.map(moved), evaluation }
     }
 }

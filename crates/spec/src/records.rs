@@ -111,6 +111,20 @@ pub struct Outcome {
     /// What the check for leaks found of each held-out corpus in a training corpus.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub overlap: Vec<Overlap>,
+    /// Where the model that a task copied was published, if it was.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub published: Option<Published>,
+}
+
+/// Where a model was published, and on what terms.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Published {
+    /// Its name on the Hugging Face Hub, as `OWNER/NAME`.
+    pub name: String,
+    /// The commit that was downloaded.
+    pub revision: String,
+    /// The licence that its model card names, if it names one.
+    pub license: Option<String>,
 }
 
 /// Scores by the name of the corpus.
@@ -223,9 +237,15 @@ pub struct Report {
     pub stages: Vec<StageReport>,
     /// The scores that the job's `evaluate` gave.
     pub scores: Evaluation,
+    /// The scores that it gave the model under `init`, before any training.
+    #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
+    pub scores_before: Evaluation,
     /// The corpora of that evaluation that have no references.
     #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
     pub unscored: IndexMap<String, Unscored>,
+    /// Where the model under `init` was published, if it was.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub published: Option<Published>,
     #[serde(default)]
     pub priority: i32,
     /// The corpora that training reads by name, and held-out ones as `held-out:NAME`.

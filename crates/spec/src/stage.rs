@@ -4,7 +4,7 @@ use indexmap::{IndexMap, IndexSet};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{ModelRef, StageOptimizer, names};
+use crate::{Frozen, Lora, ModelRef, StageOptimizer, names};
 
 /// A run of updates, which starts from the weights of the stage before.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -22,6 +22,12 @@ pub struct Stage {
     pub losses: IndexMap<String, Loss>,
     #[serde(default = "default_label_smoothing")]
     pub label_smoothing: f32,
+    /// The parts of the model that the stage does not change.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub freeze: Vec<Frozen>,
+    /// Trains low-rank adapters in place of the model's own weights.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub lora: Option<Lora>,
     /// Starts a new schedule and new moments. Keys that it leaves out are the job's.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub optimizer: Option<StageOptimizer>,
@@ -203,6 +209,10 @@ pub struct Validate {
     /// Ends the stage after this many validations in a row without a gain.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub stop_after: Option<u64>,
+    /// Averages the weights of this many of the best validations, and keeps the mean unless it
+    /// validates worse than the best one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub average: Option<usize>,
 }
 
 pub(crate) fn greedy() -> usize {
@@ -241,6 +251,16 @@ pub struct Evaluate {
     pub ter_normalized: bool,
     #[serde(default)]
     pub ter_case_sensitive: bool,
+    /// Whether links, numbers, markup and layout are kept safe, as in `translate` and `serve`.
+    #[serde(default = "yes")]
+    pub protect: bool,
+    /// Whether the job's `evaluate` also scores the model under `init`, before any training.
+    #[serde(default = "yes")]
+    pub before: bool,
+}
+
+fn yes() -> bool {
+    true
 }
 
 impl Evaluate {

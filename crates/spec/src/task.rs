@@ -5,7 +5,7 @@ mod role;
 mod tensor;
 
 use std::ops::RangeInclusive;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize, de};
 use serde_json::Value;
@@ -14,7 +14,7 @@ use sha2::{Digest, Sha256};
 pub use self::data::*;
 pub use self::role::Role;
 pub use self::tensor::*;
-use crate::{Execution, Resources, Source};
+use crate::{Execution, Resources, Source, hub_name};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Task {
@@ -39,6 +39,7 @@ pub enum TaskKind {
     Fingerprint(FingerprintTask),
     Vocabulary(VocabularyTask),
     Corpus(CorpusTask),
+    Rewrite(RewriteTask),
     Leaks(LeaksTask),
     Retrieve(RetrieveTask),
     Split(SplitTask),
@@ -67,7 +68,7 @@ impl TaskKind {
     /// give another result. Later tasks then run again only where that result really differs.
     fn version(&self) -> u32 {
         match self {
-            Self::Fingerprint(_) | Self::HashModel(_) | Self::Train(_) => 1,
+            Self::Fingerprint(_) | Self::Rewrite(_) | Self::HashModel(_) | Self::Train(_) => 1,
             Self::Vocabulary(_)
             | Self::Corpus(_)
             | Self::Leaks(_)
@@ -108,11 +109,13 @@ impl TaskKind {
             Self::Fingerprint(FingerprintTask { sources })
             | Self::Corpus(CorpusTask { sources, .. }) => of(sources),
             Self::Vocabulary(task) => task.corpora.values().flat_map(of).collect(),
-            Self::HashModel(HashModelTask { folder })
-            | Self::CopyModel(CopyModelTask { folder, .. }) => {
-                MODEL_FILES.map(|name| folder.join(name)).into()
+            Self::HashModel(HashModelTask { folder }) => model_files(folder),
+            Self::CopyModel(CopyModelTask { folder, adapt, .. }) => {
+                let corpora = adapt.iter().flat_map(|adapt| adapt.corpora.values());
+                model_files(folder).into_iter().chain(corpora.flat_map(of)).collect()
             }
-            Self::Leaks(_)
+            Self::Rewrite(_)
+            | Self::Leaks(_)
             | Self::Retrieve(_)
             | Self::Split(_)
             | Self::Train(_)
@@ -122,6 +125,12 @@ impl TaskKind {
             | Self::Evaluate(_) => Vec::new(),
         }
     }
+}
+
+/// A published model comes from the Hub, and so is none of the user's files.
+fn model_files(model: &Path) -> Vec<PathBuf> {
+    let names = MODEL_FILES.iter().filter(|_| hub_name(model).is_none());
+    names.map(|name| model.join(name)).collect()
 }
 
 /// The path of a key that `written` has and `understood` lacks.

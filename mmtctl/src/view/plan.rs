@@ -2,7 +2,7 @@
 
 use mmt_spec::{
     Context, ContextEncoder, Job, Length, Metric, Plan, Ramp, Source, SweepRound, TaskKind,
-    TrainLoss, TrainTask,
+    TrainLoss, TrainTask, hub_name,
 };
 
 use super::{counted, titled};
@@ -75,6 +75,11 @@ fn describe(kind: &TaskKind) -> Vec<String> {
             )
         }
         TaskKind::Corpus(task) => format!("clean {} and turn it into tokens", task.name),
+        TaskKind::Rewrite(task) => {
+            let changes = [(task.reversed, "reverse"), (task.augment.is_some(), "augment")];
+            let verbs: Vec<_> = changes.iter().filter(|it| it.0).map(|it| it.1).collect();
+            format!("{} {}", verbs.join(" and "), task.corpus)
+        }
         TaskKind::Leaks(task) => {
             format!("look in {} for the turns of {}", task.corpus, task.held_out.join(", "))
         }
@@ -87,7 +92,10 @@ fn describe(kind: &TaskKind) -> Vec<String> {
         TaskKind::Split(task) => {
             format!("cut {} into {}", task.corpus, counted(task.chunks, "chunk"))
         }
-        TaskKind::HashModel(task) => format!("hash the model in {}", task.folder.display()),
+        TaskKind::HashModel(task) => match hub_name(&task.folder) {
+            Some(name) => format!("download {name}"),
+            None => format!("hash the model in {}", task.folder.display()),
+        },
         TaskKind::CopyModel(_) => "check and copy that model".into(),
         TaskKind::Translate(task) => {
             format!("translate chunk {}, beam {}", task.chunk + 1, task.beam)

@@ -2,13 +2,17 @@
 
 use super::derived::{self, may_hold};
 use super::source::{may_hold_chats, may_hold_speakers, may_hold_translations};
-use super::{Checked, MAX_SHARDS, corpora, fraction, identifier, optimizer, require, within};
+use super::{
+    Checked, MAX_SHARDS, corpora, fraction, identifier, optimizer, positive, require, within,
+};
 use crate::problem::Under;
-use crate::{ContextEncoder, Evaluate, Job, Loss, LossTask, Problem, Stage, Validate};
+use crate::{ContextEncoder, Evaluate, Frozen, Job, Loss, LossTask, Problem, Stage, Validate};
 
 pub(super) const MAX_STEPS: u64 = 1_000_000_000;
 const MAX_LOSSES: usize = 32;
 const MAX_CONTEXT_TURNS: usize = 15;
+const MAX_LORA_RANK: usize = 512;
+const MAX_AVERAGED: usize = 32;
 const MAX_BATCH_TOKENS: usize = 1 << 20;
 pub(super) const MAX_BEAM: usize = 64;
 
@@ -31,10 +35,26 @@ pub(super) fn check(stage: &Stage, job: &Job) -> Checked {
     }
     losses(stage, job).under("losses")?;
     fraction(stage.label_smoothing).under("label_smoothing")?;
+    finetuning(stage, job)?;
     let own = stage.optimizer.as_ref().map(|own| own.over(&job.optimizer));
     own.iter().try_for_each(optimizer).under("optimizer")?;
     stage.validate.iter().try_for_each(|settings| validate(settings, job)).under("validate")?;
     stage.evaluate.iter().try_for_each(|settings| evaluate(settings, job)).under("evaluate")
+}
+
+/// Checks the keys that keep weights as they are, which makes sense only for trained weights.
+fn finetuning(stage: &Stage, job: &Job) -> Checked {
+    let is_first = job.active_stages().next().is_some_and(|first| first.name == stage.name);
+    let is_trained = job.init.is_some() || !is_first;
+    let rule = "this stage starts from random weights; give the job an `init` or an earlier stage";
+    require(is_trained || stage.freeze.is_empty(), rule).under("freeze")?;
+    let parts = [Frozen::Embeddings, Frozen::Encoder, Frozen::Decoder];
+    let is_all = parts.iter().all(|part| stage.freeze.contains(part));
+    require(!is_all || stage.context.is_some(), "this leaves nothing to train").under("freeze")?;
+    let Some(lora) = stage.lora else { return Ok(()) };
+    require(is_trained, rule).under("lora")?;
+    within(lora.rank, 1..=MAX_LORA_RANK).under("rank").under("lora")?;
+    positive(lora.alpha.into()).under("alpha").under("lora")
 }
 
 fn losses(stage: &Stage, job: &Job) -> Checked {
@@ -102,6 +122,7 @@ fn validate(validate: &Validate, job: &Job) -> Checked {
     translated(&validate.data, job).under("data")?;
     within(validate.every, 1..=MAX_STEPS).under("every")?;
     within(validate.beam, 1..=MAX_BEAM).under("beam")?;
+    validate.average.map_or(Ok(()), |count| within(count, 1..=MAX_AVERAGED)).under("average")?;
     validate.stop_after.map_or(Ok(()), |count| within(count, 1..=MAX_STEPS)).under("stop_after")
 }
 

@@ -4,8 +4,8 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use crate::Problem;
 use crate::edit::tree;
+use crate::{Problem, hub_name};
 
 /// The keys that hold the path of data. `*` stands for any name or number.
 const DATA: &[&str] = &["data.*.*.path", "data.*.*.files.*"];
@@ -53,8 +53,11 @@ fn children<'a>(value: &'a mut Value, part: &str) -> Vec<&'a mut Value> {
 }
 
 pub(super) fn anchor(value: &mut Value, folder: &Path) -> Result<(), Problem> {
-    // Empty paths and URLs stay as they are, for the checks to judge.
-    if let Some(path) = tree::text(value).filter(|path| !path.is_empty() && !path.contains("://")) {
+    // Empty paths, URLs and published models' names stay as they are, for the checks to judge.
+    let is_relative = |path: &str| {
+        !path.is_empty() && !path.contains("://") && hub_name(Path::new(path)).is_none()
+    };
+    if let Some(path) = tree::text(value).filter(|path| is_relative(path)) {
         let absolute = std::path::absolute(folder.join(path)).map_err(Problem::new)?;
         *value = serde_json::to_value(absolute).map_err(Problem::new)?;
     }

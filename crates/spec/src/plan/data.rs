@@ -7,9 +7,9 @@ use indexmap::{IndexMap, IndexSet};
 use super::draft::{Added, Drafter, Scope};
 use crate::check::lacks_translations_from;
 use crate::{
-    CorpusTask, Derived, Evaluate, FingerprintTask, Job, LeaksTask, ModelRef, Problem, References,
-    RetrieveTask, Role, Source, SplitTask, Stage, TaskKind, TranslateTask, Vocabulary,
-    VocabularyTask,
+    CorpusTask, Derived, Evaluate, FingerprintTask, Job, Languages, LeaksTask, ModelRef, Problem,
+    References, RetrieveTask, RewriteTask, Role, Source, SplitTask, Stage, TaskKind, TranslateTask,
+    Vocabulary, VocabularyTask,
 };
 
 /// How many chunks a corpus is translated in. It is fixed, so that no key depends on the cluster.
@@ -25,19 +25,29 @@ impl<'a> Drafter<'a> {
         Ok(supplied.or(learnt.transpose()?).expect("a job without `init` has a vocabulary"))
     }
 
-    /// A derived corpus needs the vocabulary, so its origins stand in for it.
-    pub fn learn_vocabulary(&mut self, scope: Scope<'a>, vocabulary: &Vocabulary) -> Added {
+    pub fn learn_vocabulary(&mut self, scope: Scope<'a>, vocabulary: &'a Vocabulary) -> Added {
         self.once(scope, Role::Vocabulary.into(), |drafter| {
-            let (mut corpora, mut parents) = (IndexMap::new(), Vec::new());
-            for name in scope.job.with_origins(vocabulary.data.iter().map(String::as_str)) {
-                if let Some(fingerprint) = drafter.fingerprint(scope, name)? {
-                    corpora.insert(name.to_owned(), read_sources(scope, name));
-                    parents.push(fingerprint);
-                }
-            }
+            let (corpora, parents) = drafter.texts(scope, &vocabulary.data)?;
             let (languages, size) = (scope.job.languages.clone(), vocabulary.size);
             Ok((TaskKind::Vocabulary(VocabularyTask { languages, size, corpora }), parents))
         })
+    }
+
+    /// The sources from which a vocabulary is made for the named corpora, and their fingerprints.
+    /// A derived corpus needs the vocabulary, so its origins stand in for it.
+    pub fn texts(
+        &mut self,
+        scope: Scope<'a>,
+        names: impl IntoIterator<Item = &'a String>,
+    ) -> Result<(IndexMap<String, Vec<Source>>, Parents), Problem> {
+        let (mut corpora, mut parents) = (IndexMap::new(), Vec::new());
+        for name in scope.job.with_origins(names.into_iter().map(String::as_str)) {
+            if let Some(fingerprint) = self.fingerprint(scope, name)? {
+                corpora.insert(name.to_owned(), read_sources(scope, name));
+                parents.push(fingerprint);
+            }
+        }
+        Ok((corpora, parents))
     }
 
     /// A corpus whose sources are all derived has no fingerprint.
@@ -64,13 +74,47 @@ impl<'a> Drafter<'a> {
         names.into_iter().map(|name| self.corpus(scope, name.as_ref(), false)).collect()
     }
 
-    /// The named corpora, whole.
+    /// The named corpora as a stage learns from them, which may be augmented or reversed.
+    pub fn training_corpora(
+        &mut self,
+        scope: Scope<'a>,
+        names: impl IntoIterator<Item = impl AsRef<str>>,
+    ) -> Result<Parents, Problem> {
+        names.into_iter().map(|name| self.rewritten(scope, name.as_ref(), false)).collect()
+    }
+
+    /// The named corpora, whole. A name may be a reversed one.
     pub fn held_out(
         &mut self,
         scope: Scope<'a>,
         names: impl IntoIterator<Item = impl AsRef<str>>,
     ) -> Result<Parents, Problem> {
-        names.into_iter().map(|name| self.corpus(scope, name.as_ref(), true)).collect()
+        names.into_iter().map(|name| self.rewritten(scope, name.as_ref(), true)).collect()
+    }
+
+    /// The corpus itself, unless its name is a reversed one or it is to be augmented.
+    fn rewritten(
+        &mut self,
+        scope: Scope<'a>,
+        name: &str,
+        held_out: bool,
+    ) -> Result<(Role, usize), Problem> {
+        let corpus = Languages::forward_name(name).unwrap_or(name);
+        let (reversed, augment) = (corpus != name, scope.job.augment.filter(|_| !held_out));
+        let original = self.corpus(scope, corpus, held_out)?;
+        if !reversed && augment.is_none() {
+            return Ok(original);
+        }
+        let role = if held_out { Role::HeldOut } else { Role::Corpus }(name.into());
+        let label = if augment.is_some() { format!("augment:{name}") } else { role.to_string() };
+        let place = self.once(scope, label, |drafter| {
+            let parents = vec![(Role::Vocabulary, drafter.vocabulary(scope)?), original];
+            let (corpus, name) = (corpus.into(), name.into());
+            let seed = augment.map_or(0, |_| scope.job.seed);
+            let task = RewriteTask { corpus, held_out, name, reversed, augment, seed };
+            Ok((TaskKind::Rewrite(task), parents))
+        })?;
+        Ok((role, place))
     }
 
     fn corpus(
@@ -192,8 +236,7 @@ impl<'a> Drafter<'a> {
         stage: Option<&Stage>,
     ) -> Result<Parents, Problem> {
         let count = match stage {
-            // See `Plan::restore`.
-            _ if scope.job.decontaminate.is_none() => 0,
+            _ if scope.job.is_from_first_release() => 0,
             Some(stage) => scope.job.position(&stage.name)? + 1,
             None => usize::MAX,
         };
@@ -215,8 +258,9 @@ fn selecting(scope: Scope<'_>) -> impl Iterator<Item = &String> {
 }
 
 fn needed_references(scope: Scope, name: &str) -> Option<References> {
-    // See `Plan::restore`.
-    scope.job.decontaminate?;
+    if scope.job.is_from_first_release() {
+        return None;
+    }
     if selecting(scope).any(|it| it == name) {
         return Some(References::All);
     }

@@ -7,6 +7,7 @@ use std::path::Path;
 use indexmap::IndexSet;
 use sha2::{Digest, Sha256};
 
+use super::models::Scored;
 use super::{Outline, PlannedStage};
 use crate::problem::Under;
 use crate::{Job, Parent, Problem, Role, SweepRound, Task, TaskKind};
@@ -44,21 +45,26 @@ impl Draft {
     pub fn of_job(job: &Job, sweep: &[SweepRound]) -> Result<(Self, Outline), Problem> {
         let (mut drafter, own) = Drafter::new(job, sweep);
         let mut outline = Outline { model: drafter.init(own)?, ..Outline::default() };
+        let is_fine_tuned = job.active_stages().next().is_some() && !job.is_from_first_release();
+        let before = job.evaluate.as_ref().filter(|settings| settings.before && is_fine_tuned);
+        if let Some((settings, init)) = before.zip(outline.model) {
+            outline.before = Some(drafter.evaluate(own, Scored::Init, settings, init)?);
+        }
         for stage in job.active_stages() {
             let (name, train) = (stage.name.clone(), drafter.train(own, &stage.name)?);
             let evaluation = (stage.evaluate.as_ref())
-                .map(|settings| drafter.evaluate(own, Some(stage), settings, train))
+                .map(|settings| drafter.evaluate(own, Scored::Stage(stage), settings, train))
                 .transpose()?;
             outline.stages.push(PlannedStage { name, train, evaluation });
             outline.model = Some(train);
         }
         if let Some((settings, model)) = job.evaluate.as_ref().zip(outline.model) {
-            outline.evaluation = Some(drafter.evaluate(own, None, settings, model)?);
+            outline.evaluation = Some(drafter.evaluate(own, Scored::Result, settings, model)?);
         }
 
         drafter.leaks(own, job.active_stages())?;
-        // So a fault in a late round's data shows before the first is trained. See `Plan::restore`.
-        if job.decontaminate.is_some() {
+        // So a fault in a late round's data shows before the first is trained.
+        if !job.is_from_first_release() {
             let ranking = sweep.iter().flat_map(|round| &round.validate.data);
             drafter.held_out(own, ranking.filter(|&name| job.data.contains_key(name)))?;
         }

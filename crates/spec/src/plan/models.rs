@@ -2,12 +2,24 @@
 
 use std::path::Path;
 
+use indexmap::IndexSet;
+
 use super::draft::{Added, Drafter, Scope};
 use crate::{
-    BleuTokenizer, CopyModelTask, Evaluate, EvaluateTask, HashModelTask, Job, Languages, Length,
-    Loss, LossTask, Metric, ModelRef, Objective, Problem, ReverseTask, Role, Schedule, Stage,
-    SweepRound, TaskKind, TrainLoss, TrainTask, ValidateTask,
+    Adapt, BleuTokenizer, CopyModelTask, Evaluate, EvaluateTask, HashModelTask, Job, Languages,
+    Length, Loss, LossTask, Metric, ModelRef, Objective, Problem, ReverseTask, Role, Schedule,
+    Stage, SweepRound, TaskKind, TrainLoss, TrainTask, Validate, ValidateTask,
 };
+
+/// The model that an evaluation scores.
+#[derive(Clone, Copy)]
+pub(super) enum Scored<'a> {
+    /// The one that the job starts from.
+    Init,
+    Stage(&'a Stage),
+    /// The one that the job ends with.
+    Result,
+}
 
 impl<'a> Drafter<'a> {
     /// The task that gives the model which the job names under `key`, and that model's languages.
@@ -24,7 +36,8 @@ impl<'a> Drafter<'a> {
             ModelRef::Job { job, stage } => (scope.blame(key, self.other_job(job))?, stage),
             ModelRef::Saved { model: folder } => {
                 let name = format!("model:{}", folder.file_name().unwrap_or_default().display());
-                let task = CopyModelTask { folder: folder.clone(), directions, shape: None };
+                let task =
+                    CopyModelTask { folder: folder.clone(), directions, shape: None, adapt: None };
                 let parents = vec![self.hash_model(scope, &name, folder)];
                 return Ok((self.add(scope, &name, TaskKind::CopyModel(task), parents), None));
             }
@@ -60,8 +73,21 @@ impl<'a> Drafter<'a> {
             if let Some(vocabulary) = &job.vocabulary {
                 parents.push((Role::Vocabulary, drafter.learn_vocabulary(scope, vocabulary)?));
             }
+            let mut adapt = None;
+            if !job.is_from_first_release() {
+                let trained = job.active_stages().flat_map(Stage::corpora);
+                let (corpora, fingerprints) = drafter.texts(scope, trained)?;
+                parents.extend(fingerprints);
+                adapt = Some(Adapt {
+                    languages: job.languages.clone(),
+                    both_directions: job.both_directions,
+                    trim: job.trim_vocabulary,
+                    corpora,
+                });
+            }
             let (folder, shape) = (folder.clone(), job.model.clone());
-            let task = CopyModelTask { folder, directions: vec![job.languages.clone()], shape };
+            let task =
+                CopyModelTask { folder, directions: vec![job.languages.clone()], shape, adapt };
             Ok((TaskKind::CopyModel(task), parents))
         });
         copy.map(Some)
@@ -72,32 +98,43 @@ impl<'a> Drafter<'a> {
         self.once(scope, name.into(), |drafter| {
             let (job, position) = (scope.job, scope.job.position(name)?);
             let (stage, optimizer) = job.optimizers().nth(position).expect("the stage is active");
-            let start = match job.active_stages().take(position).last() {
+            let before = job.active_stages().take(position).last();
+            let start = match before {
                 Some(before) => Some(drafter.train(scope, &before.name)?),
                 None => drafter.init(scope)?,
             };
             let mut parents = vec![(Role::Vocabulary, drafter.vocabulary(scope)?)];
-            parents.extend(drafter.corpora(scope, stage.corpora())?);
-            parents.extend(drafter.held_out(scope, stage.validate.iter().flat_map(|it| &it.data))?);
+            let losses = train_losses(stage, job);
+            let corpora: IndexSet<_> = losses.iter().flat_map(|loss| &loss.data).collect();
+            parents.extend(drafter.training_corpora(scope, corpora)?);
+            let validate = (stage.validate.clone())
+                .map(|it| Validate { data: job.in_each_direction(&it.data), ..it });
+            parents.extend(drafter.held_out(scope, validate.iter().flat_map(|it| &it.data))?);
             parents.extend(start.map(|place| (Role::Model, place)));
 
             let length = stage.steps.map(Length::Steps).or(stage.epochs.map(Length::Epochs));
-            let losses = stage.active_losses().map(|(name, loss)| train_loss(name, loss, stage));
+            // Adam's moments belong to the weights that the stage before was training.
+            let trains_other_weights = stage.lora.is_some()
+                || before.is_some_and(|it| it.lora.is_some() || it.freeze != stage.freeze);
             let task = TrainTask {
                 stage: stage.name.clone(),
                 seed: stage.seed.unwrap_or(job.seed),
                 languages: job.languages.clone(),
+                both_directions: job.both_directions,
                 model: job.model.clone(),
                 context: stage.context,
                 length: length.expect("a checked stage has a length"),
                 shards: stage.batch.shards,
-                losses: losses.collect(),
+                losses,
                 label_smoothing: stage.label_smoothing,
+                freeze: stage.freeze.clone(),
+                lora: stage.lora,
                 restart_optimizer: position == 0
+                    || trains_other_weights
                     || stage.optimizer.is_some()
                     || optimizer.schedule == Schedule::Linear,
                 optimizer,
-                validate: stage.validate.clone(),
+                validate,
                 bleu_tokenizer: (stage.validate.as_ref())
                     .and_then(|validate| chosen_tokenizer(job, name, validate.metric)),
             };
@@ -105,21 +142,22 @@ impl<'a> Drafter<'a> {
         })
     }
 
-    /// The evaluation of `stage`, or else the job's own.
     pub fn evaluate(
         &mut self,
         scope: Scope<'a>,
-        stage: Option<&Stage>,
+        scored: Scored,
         settings: &'a Evaluate,
         model: usize,
     ) -> Added {
-        let (name, mut key) = match stage {
-            Some(Stage { name, .. }) => (format!("evaluate:{name}"), vec!["stages", name]),
-            None => ("evaluate".into(), Vec::new()),
+        let (name, mut key) = match scored {
+            Scored::Init => ("evaluate:init".into(), Vec::new()),
+            Scored::Stage(Stage { name, .. }) => (format!("evaluate:{name}"), vec!["stages", name]),
+            Scored::Result => ("evaluate".into(), Vec::new()),
         };
         let languages = scope.job.languages.clone();
         let mut parents = vec![(Role::Model, model)];
-        parents.extend(self.held_out(scope, &settings.data)?);
+        let data = scope.job.in_each_direction(&settings.data);
+        parents.extend(self.held_out(scope, &data)?);
         if let Some(reverse) = &settings.reverse_model {
             key.extend(["evaluate", "reverse_model"]);
             let (reverse, _) = self.model(scope, &key, reverse, vec![languages.reversed()])?;
@@ -128,8 +166,12 @@ impl<'a> Drafter<'a> {
                 parents.push((Role::Context(corpus.clone()), place));
             }
         }
-        parents.extend(self.leaks_up_to(scope, stage)?);
-        let settings = Evaluate { reverse_model: None, ..settings.clone() };
+        match scored {
+            Scored::Init => {}
+            Scored::Stage(stage) => parents.extend(self.leaks_up_to(scope, Some(stage))?),
+            Scored::Result => parents.extend(self.leaks_up_to(scope, None)?),
+        }
+        let settings = Evaluate { data, reverse_model: None, before: false, ..settings.clone() };
         let kind = TaskKind::Evaluate(EvaluateTask { languages, settings });
         Ok(self.add(scope, &name, kind, parents))
     }
@@ -143,8 +185,9 @@ impl<'a> Drafter<'a> {
 
     pub fn validate(&mut self, scope: Scope<'a>, round: &SweepRound, model: usize) -> Added {
         let mut parents = vec![(Role::Model, model)];
-        parents.extend(self.held_out(scope, &round.validate.data)?);
-        let settings = round.validate.clone();
+        let mut settings = round.validate.clone();
+        settings.data = scope.job.in_each_direction(&settings.data);
+        parents.extend(self.held_out(scope, &settings.data)?);
         let bleu_tokenizer = chosen_tokenizer(scope.job, &round.stage, settings.metric);
         let kind = TaskKind::Validate(ValidateTask { settings, bleu_tokenizer });
         Ok(self.add(scope, &format!("validate:{}", round.stage), kind, parents))
@@ -167,6 +210,21 @@ fn chosen_tokenizer(job: &Job, stage: &str, metric: Metric) -> Option<BleuTokeni
         _ => BleuTokenizer::Mteval13a,
     };
     (metric == Metric::Bleu && [chosen, usual] != [in_first_release; 2]).then_some(chosen)
+}
+
+/// With both directions, each `translate` loss has a twin on the reversed corpora.
+fn train_losses(stage: &Stage, job: &Job) -> Vec<TrainLoss> {
+    let own = stage.active_losses().map(|(name, loss)| train_loss(name, loss, stage));
+    let own: Vec<_> = own.collect();
+    let is_reversed = |loss: &&TrainLoss| {
+        job.both_directions && matches!(loss.objective, Objective::Translate { .. })
+    };
+    let reversed = own.iter().filter(is_reversed).map(|loss| TrainLoss {
+        name: job.languages.reversed_name(&loss.name),
+        data: loss.data.iter().map(|name| job.languages.reversed_name(name)).collect(),
+        ..loss.clone()
+    });
+    own.iter().cloned().chain(reversed).collect()
 }
 
 fn train_loss(name: &str, loss: &Loss, stage: &Stage) -> TrainLoss {

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
-use crate::{Languages, Model, Source, files};
+use crate::{Augment, Languages, Model, Source, files};
 
 /// All that a saved model's folder holds.
 pub const MODEL_FILES: [&str; 3] = [files::MODEL_CONFIG, files::MODEL_WEIGHTS, files::TOKENIZER];
@@ -67,6 +67,21 @@ impl References {
     }
 }
 
+/// Makes a prepared corpus anew from its dialogues, for the opposite direction or augmented.
+/// Parents: `Role::Vocabulary`, and the `Role::Corpus` or `Role::HeldOut` of `corpus`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct RewriteTask {
+    pub corpus: String,
+    pub held_out: bool,
+    /// The name of the result.
+    pub name: String,
+    /// Whether the result has the languages of `corpus` the other way round.
+    pub reversed: bool,
+    pub augment: Option<Augment>,
+    /// It seeds the augmentation, and is 0 without one.
+    pub seed: u64,
+}
+
 /// Finds the held-out turns that occur in a training corpus, for the report and for the score on
 /// unseen turns. Parents: `Role::Corpus`, and each `Role::HeldOut`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -102,7 +117,7 @@ pub struct HashModelTask {
 
 /// Checks a saved model and copies it, so that its output serves as a `Role::Model` and as a
 /// `Role::Vocabulary`. Parents: `Role::ModelFingerprint`, and the `Role::Vocabulary` that the model
-/// must have, if the job names one.
+/// must have, if the job names one. With `adapt`, also the `Role::Fingerprint` of each of its corpora.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct CopyModelTask {
     pub folder: PathBuf,
@@ -110,4 +125,18 @@ pub struct CopyModelTask {
     pub directions: Vec<Languages>,
     /// The shape that the model must have. Its dropouts may differ.
     pub shape: Option<Model>,
+    /// Only the model that a job starts from is adapted.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub adapt: Option<Adapt>,
+}
+
+/// How a published model is made ready for a job.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Adapt {
+    pub languages: Languages,
+    pub both_directions: bool,
+    /// Whether the tokens that the languages do not need are removed.
+    pub trim: bool,
+    /// The training text, whose characters the vocabulary must have. No source is derived.
+    pub corpora: IndexMap<String, Vec<Source>>,
 }

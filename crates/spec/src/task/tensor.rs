@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    BleuTokenizer, Context, Evaluate, Head, Languages, Model, Optimizer, Ramp, Ranking, Sides,
-    Turns, Validate,
+    BleuTokenizer, Context, Evaluate, Frozen, Head, Languages, Lora, Model, Optimizer, Ramp,
+    Ranking, Sides, Turns, Validate,
 };
 
 /// Trains one stage. Parents: `Role::Vocabulary`, a `Role::Corpus` for each corpus of its
@@ -16,6 +16,10 @@ pub struct TrainTask {
     pub stage: String,
     pub seed: u64,
     pub languages: Languages,
+    /// Whether the model learns the opposite direction too. Each `translate` loss and each
+    /// validation corpus is then listed again, under its [`Languages::reversed_name`].
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub both_directions: bool,
     /// The model's shape. Left open, it is that of the saved model which supplies the vocabulary.
     pub model: Option<Model>,
     pub context: Option<Context>,
@@ -24,6 +28,10 @@ pub struct TrainTask {
     /// The losses in the job file's order, without those of weight 0.
     pub losses: Vec<TrainLoss>,
     pub label_smoothing: f32,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub freeze: Vec<Frozen>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub lora: Option<Lora>,
     /// The settings in force, whichever stage set them.
     pub optimizer: Optimizer,
     /// Whether the schedule and Adam's moments start anew. True for the first stage.
