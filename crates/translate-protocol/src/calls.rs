@@ -28,6 +28,13 @@ pub struct Load {
     pub device: Device,
 }
 
+impl Load {
+    /// One model with greedy search.
+    pub fn new(model: OsString, device: Device) -> Self {
+        Self { model, reverse_model: None, beam: 1, length_penalty: 0.0, device }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Device {
