@@ -73,8 +73,7 @@ fn ask(
     [correct, incorrect]: [Vec<Dialogue>; 2],
 ) -> Result<Answers> {
     let mut worker = Worker::start()?;
-    let model = model.into();
-    worker.load(Load { model, reverse_model: None, beam: 1, length_penalty: 0.0, device })?;
+    worker.load(Load::new(model.into(), device))?;
     let translations = worker.call_all(correct.iter().cloned().map(Translate::file))?;
     let mut score = |dialogues: Vec<Dialogue>| {
         let scores = worker.call_all(dialogues.into_iter().map(|dialogue| Score { dialogue }))?;

@@ -48,11 +48,10 @@ impl Models {
     /// The call that has a worker load these models.
     pub fn load(&self) -> Load {
         Load {
-            model: self.model.clone().into(),
             reverse_model: self.reverse_model.clone().map(Into::into),
             beam: self.beam.into(),
             length_penalty: self.length_penalty,
-            device: self.device,
+            ..Load::new(self.model.clone().into(), self.device)
         }
     }
 }
