@@ -101,7 +101,7 @@ impl Plan {
         for (point, (draft, outline)) in drafts.into_iter().enumerate() {
             let own = format!("#{}.{}", index + 1, point + 1);
             let suffix = |task: &_| if users[task].len() == count { "" } else { own.as_str() };
-            let Outline { stages, model, evaluation } =
+            let Outline { stages, model, evaluation, .. } =
                 outline.moved(&self.graph.absorb(&draft, suffix)?);
             let (train, score) = model.zip(evaluation).expect("a point is trained and scored");
             let (settings, label) = (round.settings(point), round.label(point));
