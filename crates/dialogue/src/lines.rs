@@ -199,7 +199,7 @@ impl<'a> Lines<'a> {
     }
 
     /// All of the file, whose lines may be of any length.
-    pub(crate) fn whole(&mut self) -> Result<String> {
+    pub fn whole(&mut self) -> Result<String> {
         self.max_bytes = MAX_FILE_BYTES;
         self.keep_copy();
         while self.advance()? {}

@@ -111,3 +111,12 @@ fn open(path: &Path) -> Result<impl Read> {
         false => error.into(),
     })
 }
+
+pub(crate) fn copy_and_adapt(
+    task: &CopyModelTask,
+    inputs: &Inputs,
+    output: &Path,
+    _report: &(dyn Fn(mmt_train::Event) + Sync),
+) -> Result<Outcome> {
+    copy(task, inputs, output)
+}
