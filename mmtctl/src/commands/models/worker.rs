@@ -153,8 +153,8 @@ pub fn reply<M: Method>(response: Response) -> Result<Reply<M>> {
 impl From<Refusal> for Failure {
     fn from(refusal: Refusal) -> Self {
         match refusal {
-            Refusal::TooLong(_) | Refusal::BadInput(_) => Self::input(refusal),
-            Refusal::Failed(message) => Self::Operation(message),
+            Refusal::BadInput(problem) => Self::Input(problem),
+            other => Self::Operation(other.to_string()),
         }
     }
 }

@@ -56,9 +56,8 @@ async fn translate(
 ) -> Result<Response, HttpError> {
     service.admit(request.headers())?;
     let (turns, language) = service.read(&service.body(request).await?)?;
-    // One caller must not keep the model from the others for minutes.
     let dialogue = Dialogue::chat(String::new(), turns);
-    let call = Translate { refuses_long_turns: true, ..Translate::newest(dialogue) };
+    let call = Translate::newest(dialogue);
     let failed =
         || HttpError::new(StatusCode::INTERNAL_SERVER_ERROR, "the model's process has ended");
     let (reply_to, outcome) = oneshot::channel();
@@ -83,9 +82,8 @@ async fn translate(
             }
             Ok(reply(StatusCode::OK, answer))
         }
-        Err(refusal @ Refusal::TooLong(_)) => Err(too_large(refusal.to_string())),
         Err(Refusal::BadInput(problem)) => Err(bad(problem)),
-        Err(Refusal::Failed(_)) => Err(failed()),
+        Err(_) => Err(failed()),
     }
 }
 
