@@ -29,6 +29,7 @@ mod fingerprint;
 mod leaks;
 mod task;
 mod text_sample;
+mod training_texts;
 mod vocabulary;
 
 use std::{fs, path::Path};
@@ -39,6 +40,7 @@ use mmt_spec::{FingerprintTask, LeaksTask, Outcome, RetrieveTask, Role, files};
 
 use self::fingerprint::Fingerprint;
 use self::task::{Inputs, open, open_held_out};
+pub use self::training_texts::training_texts;
 pub use self::{corpus::corpus, task::Done, vocabulary::vocabulary};
 
 /// Hashes a corpus's files.

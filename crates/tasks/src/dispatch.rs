@@ -44,7 +44,9 @@ pub(crate) fn run_data(
         TaskKind::Retrieve(task) => mmt_prepare::retrieve(task, inputs, output, progress)?,
         TaskKind::Split(task) => return derive::split(task, inputs, output),
         TaskKind::HashModel(task) => return copy_model::hash(task, output),
-        TaskKind::CopyModel(task) => return copy_model::copy(task, inputs, output),
+        TaskKind::CopyModel(task) => {
+            return copy_model::copy_and_adapt(task, inputs, output, report);
+        }
         _ => unreachable!("this task needs a device"),
     };
     log.into_iter().for_each(|line| report(Event::Log(line)));
