@@ -22,9 +22,7 @@ const JOB: &str = "
 /// How likely the model finds one translation, given each of the sources.
 fn log_probabilities(workdir: &Workdir, sources: &[&str]) -> Vec<f64> {
     let model = workdir.path("out/model").into();
-    let load =
-        Load { model, reverse_model: None, beam: 1, length_penalty: 0.0, device: Device::Cpu };
-    let (mut translator, _) = ChatTranslator::load(&load).unwrap();
+    let (mut translator, _) = ChatTranslator::load(&Load::new(model, Device::Cpu)).unwrap();
     let score = |text: &&str| {
         translator.score_references(Dialogue::pair("en", text, "Gut.")).unwrap()[0].log_probability
     };

@@ -3,14 +3,19 @@
 //! It computes whatever has arrived without waiting for more, so it serves a file and a chat
 //! alike. [`mmt_translate::protocol`] declares the messages.
 
+mod work;
+
 use std::io::{self, Write};
 use std::process::ExitCode;
+use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver};
 use std::{iter, thread};
 
 use mmt_translate::ChatTranslator;
-use mmt_translate::protocol::{Answer, Call, Refusal, Request, Response, Translate};
+use mmt_translate::protocol::{Answer, Call, Pong, Refusal, Request, Response, Translate};
 use nix::sys::signal::{SigSet, Signal};
+
+use self::work::Work;
 
 /// So many turns are translated before any is answered, if they have arrived.
 const BATCH_TURNS: usize = 1024;
@@ -28,8 +33,10 @@ pub fn run(args: Args) -> ExitCode {
         let signals = SigSet::from_iter([Signal::SIGINT, Signal::SIGTERM]);
         signals.thread_block().expect("both can be blocked");
     }
-    let requests = listen();
-    let ended = mmt_train::with_threads(0, move || Ok(Session::default().serve(&requests)));
+    let work = Arc::<Work>::default();
+    let requests = listen(work.clone());
+    let serve = move || Ok(Session { work, ..Session::default() }.serve(&requests));
+    let ended = mmt_train::with_threads(0, serve);
     match ended.map_err(io::Error::other).flatten() {
         Ok(()) => ExitCode::SUCCESS,
         // `mmtctl` has gone, and needs nothing more.
@@ -45,7 +52,7 @@ pub fn run(args: Args) -> ExitCode {
 type Line = io::Result<Vec<Request>>;
 
 /// Reads ahead of the model, by a bounded number of lines.
-fn listen() -> Receiver<Line> {
+fn listen(work: Arc<Work>) -> Receiver<Line> {
     let (sender, receiver) = mpsc::sync_channel(BATCH_TURNS);
     thread::spawn(move || {
         let unreadable = |cause| {
@@ -53,14 +60,41 @@ fn listen() -> Receiver<Line> {
             io::Error::other(format!("mmt-worker cannot read a request: {cause}; {remedy}"))
         };
         let parse = |line: io::Result<String>| serde_json::from_str(&line?).map_err(unreadable);
-        io::stdin().lines().map(parse).all(|line| sender.send(line).is_ok())
+        io::stdin().lines().map(|line| answer_at_once(parse(line)?, &work)).all(|line| {
+            // A line that is all answered must not wait for room behind the others.
+            line.as_ref().is_ok_and(Vec::is_empty) || sender.send(line).is_ok()
+        })
     });
     receiver
+}
+
+/// Answers the requests that must not wait for the model, and gives the others.
+fn answer_at_once(requests: Vec<Request>, work: &Work) -> Line {
+    let mut others = Vec::new();
+    for request in requests {
+        let answer = match &request.call {
+            Call::Ping(_) => Answer::Ping(Pong { progress: work.progress() }),
+            Call::Cancel(cancel) => {
+                work.close(&cancel.ids);
+                Answer::Cancel(())
+            }
+            call => {
+                if matches!(call, Call::Translate(_)) {
+                    work.open(request.id);
+                }
+                others.push(request);
+                continue;
+            }
+        };
+        respond([Response { id: request.id, result: Ok(answer) }])?;
+    }
+    Ok(others)
 }
 
 #[derive(Default)]
 struct Session {
     translator: Option<ChatTranslator>,
+    work: Arc<Work>,
     /// The requests that will be translated together, under their ids.
     batch: Vec<(u64, Translate)>,
     /// How many turns the dialogues of the batch have.
@@ -96,6 +130,7 @@ impl Session {
                 .and_then(|translator| Ok(translator.score_references(score.dialogue)?))
                 .map(Answer::Score),
             Call::Import(import) => crate::import::answer(import).map(Answer::Import),
+            Call::Cancel(_) | Call::Ping(_) => unreachable!("the reader has answered these"),
         };
         respond([Response { id, result }])
     }
@@ -105,9 +140,12 @@ impl Session {
             return Ok(());
         }
         let (ids, requests): (Vec<_>, Vec<_>) = self.batch.drain(..).unzip();
+        let work = self.work.clone();
+        ids.iter().for_each(|&id| _ = work.step(id));
         let results = (self.translator())
             .and_then(|translator| Ok(translator.translate(requests)?))
             .unwrap_or_else(|refusal| vec![Err(refusal); ids.len()]);
+        work.close(&ids);
         let response = |(id, result): (_, Result<_, _>)| Response {
             id,
             result: result.map(Answer::Translate),

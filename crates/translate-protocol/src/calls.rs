@@ -1,4 +1,4 @@
-//! The arguments and the answer of each call.
+//! The arguments and the answer of each call but [`crate::Translate`].
 //!
 //! Paths are `OsString`s, since JSON can carry those even when they are not UTF-8.
 
@@ -6,6 +6,7 @@ use std::ffi::OsString;
 use std::str::FromStr;
 
 use mmt_dialogue::Dialogue;
+use mmt_protect::{Glossary, Pattern};
 use mmt_spec::Languages;
 use serde::de::{IntoDeserializer, value};
 use serde::{Deserialize, Serialize};
@@ -14,24 +15,51 @@ use serde::{Deserialize, Serialize};
 /// as many if a reverse model may have to translate some of them, each with its own context.
 pub const HISTORY_TURNS: usize = 15;
 
+/// The most that [`Load::beam`] and [`Load::mbr`] may be.
+pub const MAX_BEAM: usize = 256;
+/// The usual [`Load::mbr`].
+pub const MBR_CANDIDATES: usize = 12;
+
 /// Loads the models that later calls use, in place of any earlier ones.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Load {
     /// A saved model's folder.
     pub model: OsString,
-    /// The folder of a saved model of the opposite direction.
+    /// The folders of further models of the same vocabulary, which translate together with it.
+    pub ensemble: Vec<OsString>,
+    /// The folder of a saved model of the opposite direction. A two-way model needs none.
     pub reverse_model: Option<OsString>,
     /// At least 1, which is greedy search.
     pub beam: usize,
     pub length_penalty: f32,
+    /// Among so many candidates, the one with the highest expected chrF is chosen: the choice of
+    /// minimum Bayes risk. With 0, the likeliest is.
+    pub mbr: usize,
+    /// Whether links, numbers, markup and layout are sure to come through.
+    pub protect: bool,
+    /// This needs `protect`.
+    pub glossary: Glossary,
+    /// What else must come through unchanged. This needs `protect` too.
+    pub patterns: Vec<Pattern>,
     pub device: Device,
 }
 
 impl Load {
-    /// One model with greedy search.
+    /// One model with greedy search and protection.
     pub fn new(model: OsString, device: Device) -> Self {
-        Self { model, reverse_model: None, beam: 1, length_penalty: 0.0, device }
+        Self {
+            model,
+            ensemble: Vec::new(),
+            reverse_model: None,
+            beam: 1,
+            length_penalty: 0.0,
+            mbr: 0,
+            protect: true,
+            glossary: Glossary::default(),
+            patterns: Vec::new(),
+            device,
+        }
     }
 }
 
@@ -56,54 +84,30 @@ impl FromStr for Device {
 pub struct Loaded {
     /// What the user must be told, such as that the slow kernels are in use.
     pub warnings: Vec<String>,
+    /// The model's own direction, and then the opposite one if that can be translated too.
+    pub directions: Vec<Languages>,
+    /// How many earlier turns may have to be translated first, to serve as a turn's context.
+    pub supplied_turns: usize,
 }
 
-/// Translates some turns of a dialogue, each with the turns before it as its context.
+/// Gives up requests. Each is still answered: by [`Refusal::Cancelled`](crate::Refusal::Cancelled),
+/// unless its answer was ready.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Translate {
-    pub dialogue: Dialogue,
-    pub turns: Turns,
-    /// Whether the dialogue's translations may be a test set's references. The reverse model then
-    /// does not read them while it supplies context, or they would leak into the result.
-    pub has_references: bool,
-    /// Whether a turn that is longer than a model reads at once is refused. Otherwise it is
-    /// translated in parts, however long that takes.
-    pub refuses_long_turns: bool,
+pub struct Cancel {
+    pub ids: Vec<u64>,
 }
 
-impl Translate {
-    /// Asks for a dialogue of a file: every turn that is spoken in the model's source language.
-    pub fn file(dialogue: Dialogue) -> Self {
-        Self { dialogue, turns: Turns::InSource, has_references: true, refuses_long_turns: false }
-    }
-
-    /// Asks for the newest turn of a chat that is going on.
-    pub fn newest(dialogue: Dialogue) -> Self {
-        Self { dialogue, turns: Turns::Last, has_references: false, refuses_long_turns: false }
-    }
-}
-
-/// Which turns of a dialogue to translate.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Turns {
-    /// Those spoken in the model's source language. A sentence pair always counts as one.
-    InSource,
-    /// The last one, by whichever of the two models reads its language.
-    Last,
-}
-
-/// The translation of one turn.
+/// Asks how far the worker has come.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Translation {
-    /// The turn's index among all the turns of its dialogue or, for a corpus, of that corpus.
-    pub turn: usize,
-    /// One line, which is empty only if the turn is.
-    pub text: String,
-    /// Whether a turn of the other party was left out of the context for want of a translation.
-    pub missing_context: bool,
-    /// Whether the model never ended the translation, so that the search had to cut it off.
-    pub is_cut_off: bool,
+#[serde(deny_unknown_fields)]
+pub struct Ping {}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Pong {
+    /// This rises with every step of a search. If it stands still while a translation is awaited,
+    /// the model has frozen.
+    pub progress: u64,
 }
 
 /// Finds how probable the model holds the reference of each turn in its source language.

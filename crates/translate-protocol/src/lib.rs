@@ -6,6 +6,7 @@
 //!
 //! Each line of the worker's standard input is a JSON list of [`Request`]s, which it computes
 //! together. Each line of its standard output is one [`Response`], with the id of its request.
+//! [`Cancel`] and [`Ping`] are answered at once, even while a model is at work.
 //! The worker ends once its input has ended and every request has its response.
 //!
 //! ```
@@ -21,11 +22,14 @@
 //! ```
 
 mod calls;
+mod translate;
 mod warnings;
 
 use serde::{Deserialize, Serialize};
 
 pub use calls::*;
+pub use mmt_protect::{Glossary, Pattern};
+pub use translate::*;
 pub use warnings::Warnings;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -47,9 +51,9 @@ pub struct Response {
 /// Why a request has no answer.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
 pub enum Refusal {
-    /// See [`Translate::refuses_long_turns`].
-    #[error("the turn is longer than the {0} tokens that a model reads; send it in parts")]
-    TooLong(usize),
+    /// See [`Cancel`].
+    #[error("the request was cancelled")]
+    Cancelled,
     /// The request, or a file that it names, is wrong. Other requests are not affected.
     #[error("{0}")]
     BadInput(String),
@@ -101,4 +105,6 @@ methods! {
     Translate -> Vec<Translation>,
     Score -> Vec<ReferenceScore>,
     Import -> Imported,
+    Cancel -> (),
+    Ping -> Pong,
 }

@@ -4,7 +4,6 @@ use std::path::Path;
 
 use mmt_dialogue::Dialogue;
 use mmt_model::Search;
-use mmt_spec::MAX_UTTERANCE_TOKENS;
 use mmt_translate_protocol::{
     Load, Loaded, ReferenceScore, Refusal, Translate, Translation, Turns,
 };
@@ -52,7 +51,11 @@ impl ChatTranslator {
             (reverse.languages().require_one_of(&[forward.languages().reversed()]))
                 .map_err(|problem| Error::Invalid(format!("--reverse-model: {problem}")))?;
         }
-        Ok((Self { forward, reverse }, Loaded { warnings }))
+        let own = forward.languages();
+        let opposite = reverse.as_ref().map(|_| own.reversed());
+        let directions = [own.clone()].into_iter().chain(opposite).collect();
+        let supplied_turns = reverse.as_ref().and(forward.context()).map_or(0, |it| it.turns);
+        Ok((Self { forward, reverse }, Loaded { warnings, directions, supplied_turns }))
     }
 
     /// Scores references with the forward model, as [`Translator::score_references`] does.
@@ -110,7 +113,6 @@ fn translate(
                 dialogue: &request.dialogue,
                 turns: gaps(&request.dialogue, turns, translator.context(), translator.languages()),
                 hides_translations: request.has_references,
-                skips_long_turns: request.refuses_long_turns,
             })
             .collect();
         let supplied = opposite.translate(&selections)?;
@@ -123,16 +125,8 @@ fn translate(
             dialogue: &request.dialogue,
             turns: turns.clone(),
             hides_translations: false,
-            skips_long_turns: request.refuses_long_turns,
         })
         .collect();
     let found = translator.translate(&selections)?;
-    let answer = |(one, translations): (&Accepted, Vec<_>)| {
-        let is_whole = translations.len() == one.turns.len();
-        (
-            one.place,
-            if is_whole { Ok(translations) } else { Err(Refusal::TooLong(MAX_UTTERANCE_TOKENS)) },
-        )
-    };
-    Ok(accepted.iter().zip(found).map(answer).collect())
+    Ok(accepted.iter().zip(found).map(|(one, found)| (one.place, Ok(found))).collect())
 }

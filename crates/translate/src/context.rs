@@ -14,8 +14,6 @@ pub(crate) struct Selection<'a> {
     pub turns: Vec<usize>,
     /// Whether the model must not read the translations that the dialogue has.
     pub hides_translations: bool,
-    /// Whether to leave out a turn that is longer than a model reads at once.
-    pub skips_long_turns: bool,
 }
 
 impl Selection<'_> {

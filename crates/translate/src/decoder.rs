@@ -62,9 +62,8 @@ impl Decoder<'_> {
 
         let empty = |turn: &SpokenTurn| Translation {
             turn: turn.index,
-            text: String::new(),
             missing_context: turn.missing_context,
-            is_cut_off: false,
+            ..Translation::default()
         };
         let mut translations: Vec<_> = turns.iter().map(empty).collect();
         for (owner, output) in owners.into_iter().zip(self.search(engine, &rows)?) {

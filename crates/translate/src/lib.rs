@@ -18,7 +18,7 @@
 //! use mmt_translate::ChatTranslator;
 //!
 //! # let model = concat!(env!("CARGO_MANIFEST_DIR"), "/../../tests/released/trained").into();
-//! let load = Load { model, reverse_model: None, beam: 4, length_penalty: 0.6, device: Device::Cpu };
+//! let load = Load { beam: 4, length_penalty: 0.6, ..Load::new(model, Device::Cpu) };
 //! let (mut translator, _) = ChatTranslator::load(&load)?;
 //!
 //! let dialogue: Dialogue = serde_json::from_str(r#"{"turns": [

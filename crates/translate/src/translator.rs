@@ -112,7 +112,6 @@ impl Translator {
                 dialogue,
                 turns: open_turns(dialogue),
                 hides_translations: is_context,
-                skips_long_turns: false,
             })
             .collect();
         let found = self.translate(&selections)?;
@@ -137,10 +136,8 @@ impl Translator {
             return Ok(found);
         }
         let corpus = Corpus::from_dialogues(UNNAMED, &excerpts, &self.tokenizer, self.languages())?;
-        let turns: Vec<_> = (wanted.into_iter())
-            .map(|index| corpus.spoken_turn(index, self.context()))
-            .filter(|turn| !(turn.truncated && selections[origins[turn.index].0].skips_long_turns))
-            .collect();
+        let turns: Vec<_> =
+            (wanted.into_iter()).map(|index| corpus.spoken_turn(index, self.context())).collect();
         for translation in self.translate_turns(&turns)? {
             let (owner, turn) = origins[translation.turn];
             found[owner].push(Translation { turn, ..translation });
