@@ -22,6 +22,9 @@ pub struct Stage {
     pub losses: IndexMap<String, Loss>,
     #[serde(default = "default_label_smoothing")]
     pub label_smoothing: f32,
+    /// Takes the place of the model's three dropout rates during this stage.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub dropout: Option<f32>,
     /// The parts of the model that the stage does not change.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub freeze: Vec<Frozen>,

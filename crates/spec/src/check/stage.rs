@@ -35,6 +35,7 @@ pub(super) fn check(stage: &Stage, job: &Job) -> Checked {
     }
     losses(stage, job).under("losses")?;
     fraction(stage.label_smoothing).under("label_smoothing")?;
+    stage.dropout.map_or(Ok(()), fraction).under("dropout")?;
     finetuning(stage, job)?;
     let own = stage.optimizer.as_ref().map(|own| own.over(&job.optimizer));
     own.iter().try_for_each(optimizer).under("optimizer")?;

@@ -127,6 +127,7 @@ impl<'a> Drafter<'a> {
                 shards: stage.batch.shards,
                 losses,
                 label_smoothing: stage.label_smoothing,
+                dropout: stage.dropout,
                 freeze: stage.freeze.clone(),
                 lora: stage.lora,
                 restart_optimizer: position == 0

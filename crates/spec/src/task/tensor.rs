@@ -28,6 +28,8 @@ pub struct TrainTask {
     /// The losses in the job file's order, without those of weight 0.
     pub losses: Vec<TrainLoss>,
     pub label_smoothing: f32,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub dropout: Option<f32>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub freeze: Vec<Frozen>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
