@@ -16,6 +16,8 @@ use std::sync::LazyLock;
 
 use icu_locale::{LanguageIdentifier, Locale, LocaleCanonicalizer, LocaleExpander};
 
+pub mod numerals;
+
 /// How a language is written, as far as it matters for cleaning and scoring text.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Writing {
