@@ -88,7 +88,7 @@ impl<'a> Sink<'a> {
         if !has_id {
             dialogue.id = slice::content_id(&dialogue, self.names_by_translation);
         }
-        if slice::contains(self.source.slice, &dialogue.id) {
+        if slice::contains(self.source.slice, &dialogue) {
             (self.visit)(dialogue, origin, has_id)?;
         }
         Ok(())

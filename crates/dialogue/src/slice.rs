@@ -10,10 +10,16 @@ use crate::random::{hash, mix};
 const FNV_OFFSET: u64 = 0xcbf2_9ce4_8422_2325;
 const FNV_PRIME: u64 = 0x100_0000_01b3;
 
-pub(crate) fn contains(slice: Option<[f64; 2]>, id: &str) -> bool {
-    // 53 bits are exact in an `f64`, so the place stays below 1.
-    let place = || (hash(id) >> 11) as f64 / (1_u64 << 53) as f64;
-    slice.is_none_or(|[start, end]| (start..end).contains(&place()))
+impl Dialogue {
+    /// The number from 0 to below 1 that a `slice` must contain to keep the dialogue.
+    pub fn place(&self) -> f64 {
+        // 53 bits are exact in an `f64`, so the place stays below 1.
+        (hash(&self.id) >> 11) as f64 / (1_u64 << 53) as f64
+    }
+}
+
+pub(crate) fn contains(slice: Option<[f64; 2]>, dialogue: &Dialogue) -> bool {
+    slice.is_none_or(|[start, end]| (start..end).contains(&dialogue.place()))
 }
 
 /// An id for a dialogue that has none. Users' splits rest on it, so it must never change.

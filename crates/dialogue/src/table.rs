@@ -226,14 +226,17 @@ impl Dialect {
         if self.delimiter == '\t' { "a tab".into() } else { format!("{:?}", self.delimiter) }
     }
 
-    /// Writes `text` as a cell that reads as `text` again. Most programs take every tab and line
-    /// break of a `tsv` file for the end of a cell, so there they become spaces.
+    /// Writes `text` as a cell that reads as `text` again. Most programs take every tab of a `tsv`
+    /// file for the end of a cell, so there it becomes a space. A translation has a line break only
+    /// where its turn has one, so the file's reader already knows quoted cells.
     pub fn write(self, text: &str) -> String {
         let (text, needs_quotes) = match self.quotes {
             Quotes::Always => (text.into(), text.contains([self.delimiter, '"', '\n', '\r'])),
             Quotes::WhereNeeded { around_commas } => (
-                text.replace(['\t', '\n'], " "),
-                is_needfully_quoted(text, true) || (around_commas && text.contains([',', '"'])),
+                text.replace('\t', " "),
+                text.contains('\n')
+                    || is_needfully_quoted(text, true)
+                    || (around_commas && text.contains([',', '"'])),
             ),
         };
         if needs_quotes { format!("\"{}\"", text.replace('"', "\"\"")) } else { text }

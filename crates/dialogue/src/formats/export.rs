@@ -6,6 +6,7 @@ mod layout;
 use mmt_spec::{Columns, Format, Source};
 
 pub(crate) use self::chats::Chats;
+pub(crate) use self::layout::loose;
 use self::layout::{Faults, Layout};
 use crate::dialogue::Turn;
 use crate::error::{Error, Result};

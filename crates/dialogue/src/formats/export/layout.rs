@@ -131,10 +131,12 @@ fn places(row: &[String], name: &str) -> Vec<usize> {
         let name = key(name);
         (0..row.len()).filter(|&place| key(&row[place]) == name).collect()
     };
-    let loose = |text: &str| {
-        text.replace(|c: char| c.is_whitespace() || "_-".contains(c), "").to_lowercase()
-    };
     Some(equal(|text| text.trim().into()))
         .filter(|found| !found.is_empty())
         .unwrap_or_else(|| equal(loose))
+}
+
+/// A header without its case and its word breaks.
+pub(crate) fn loose(header: &str) -> String {
+    header.replace(|c: char| c.is_whitespace() || "_-".contains(c), "").to_lowercase()
 }

@@ -114,6 +114,16 @@ fn a_table_keeps_its_rows_title_delimiter_and_line_ends() {
 }
 
 #[test]
+fn a_line_break_stays_in_a_tsv_file() {
+    let columns = json!({"dialogue": "chat", "text": "text"});
+    let written = json!({"format": "tsv", "columns": columns, "language": "en"});
+    assert_eq!(
+        en_de(written, "chat\ttext\n1\t\"a\nb\"\n1\tc\n"),
+        "chat\ttext\ttranslation\n1\t\"a\nb\"\t\"<a\nb>\"\n1\tc\t<c>\n"
+    );
+}
+
+#[test]
 fn bmeld_is_filled_in_the_column_of_the_target_language() {
     let fill =
         |languages| fill(format("bmeld"), &encoding_rs::GBK.encode(BMELD).0, languages).unwrap();
