@@ -7,6 +7,7 @@ pub mod coherence;
 pub mod compare;
 pub mod contrast;
 pub mod data;
+mod details;
 pub mod download;
 pub mod gc;
 pub mod import;

@@ -117,6 +117,15 @@ impl From<mmt_evaluation::Error> for Failure {
     }
 }
 
+impl From<mmt_hub::Error> for Failure {
+    fn from(error: mmt_hub::Error) -> Self {
+        match error {
+            mmt_hub::Error::Invalid(message) => Self::Input(message),
+            other => Self::Operation(other.to_string()),
+        }
+    }
+}
+
 impl From<mmt_dialogue::Error> for Failure {
     fn from(error: mmt_dialogue::Error) -> Self {
         if error.is_permanent() { Self::input(error) } else { Self::Operation(error.to_string()) }

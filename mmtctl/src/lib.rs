@@ -36,15 +36,17 @@ use console::style;
 
 use commands::{
     backup, certs, chat, coherence, compare, contrast, data, download, gc, import, init, jobs,
-    logs, models, ratings, score, serve, submit, translate, workers,
+    logs, ratings, score, serve, submit, translate, workers,
 };
 use failure::{Failure, Result};
 
 const AFTER_HELP: &str = "\
 Start here:
-  mmtctl init demo
-  mmtctl submit demo/job.yaml --local --output out
+  mmtctl init desk --from chats.csv --languages en,de
+  mmtctl submit desk/job.yaml --local --output out
   mmtctl chat --model out/model
+
+With no data at hand, `mmtctl init demo` writes a job on synthetic chats.
 
 Exit codes: 0 done, 1 the job or operation failed, 2 bad usage or bad input,
 3 the coordinator is unreachable or refused the token.";
@@ -72,7 +74,7 @@ struct Global {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Write the quick start's job file and data
+    /// Write a job that fine-tunes a model on your chats, or else a small demo
     Init(init::Args),
     /// Run a job file, on a cluster or on this machine
     Submit(submit::Args),
@@ -100,7 +102,7 @@ enum Command {
     /// Translate lines or dialogues with a saved model
     Translate(translate::Args),
     /// Translate a chat as two people type it
-    Chat(models::Models),
+    Chat(chat::Args),
     /// Translate chats for other programs, over HTTP
     Serve(serve::Args),
     /// Score translations with BLEU, chrF and TER
@@ -113,7 +115,7 @@ enum Command {
     Contrast(contrast::Args),
     /// Write blinded sheets for human raters, and read them back
     Ratings(ratings::Args),
-    /// Turn a Hugging Face Marian (OPUS-MT) folder into a saved model
+    /// Turn a published model into a saved model
     Import(import::Args),
     /// Make a CA and a certificate for a coordinator
     Certs(certs::Args),
@@ -146,7 +148,7 @@ pub fn run(words: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> Exit
         Command::Backup(args) => block_on(backup::run(args, &global)),
         Command::Data(command) => data::run(command, &global),
         Command::Translate(args) => translate::run(args, &global),
-        Command::Chat(models) => chat::run(models, &global),
+        Command::Chat(args) => chat::run(args, &global),
         Command::Serve(args) => block_on(serve::run(args, &global)),
         Command::Score(args) => score::run(args, &global),
         Command::Compare(args) => block_on(compare::run(args, &global)),

@@ -6,11 +6,13 @@ use std::path::Path;
 use console::style;
 use mmt_dialogue::{Dialogue, Turn};
 use mmt_spec::Languages;
-use mmt_translate_protocol::{HISTORY_TURNS, Refusal, Translate};
+use mmt_translate_protocol::{HISTORY_TURNS, Refusal, Translate, Translation};
+use serde::Serialize;
 
+use super::details::{Details, DetailsArgs};
 use super::input;
-use super::models::Models;
 use super::models::worker::Worker;
+use super::models::{Direction, Models};
 use crate::Global;
 use crate::failure::{Failure, Result};
 use crate::terminal::{json, note, one_line, printable, stream};
@@ -18,11 +20,18 @@ use crate::terminal::{json, note, one_line, printable, stream};
 const SPEAKERS: [&str; 2] = ["A", "B"];
 const CUT_OFF: &str = "the translation was cut off, because the model did not end it";
 
-pub fn run(models: Models, global: &Global) -> Result {
-    let mut chat = Chat::new(models.languages()?, models.has_reverse());
-    let mut worker = Worker::start()?;
-    worker.load(models.load())?;
-    let screen = Screen { is_typed: stdin().is_terminal(), json: global.json };
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    models: Models,
+    #[command(flatten)]
+    details: DetailsArgs,
+}
+
+pub fn run(Args { models, details }: Args, global: &Global) -> Result {
+    let (mut worker, direction) = models.start()?;
+    let mut chat = Chat::new(direction);
+    let screen = Screen { is_typed: stdin().is_terminal(), json: global.json || details.details };
     screen.hint(&chat.rules());
     let mut outcome = Ok(());
     screen.prompt(&chat);
@@ -30,17 +39,21 @@ pub fn run(models: Models, global: &Global) -> Result {
         let turn = chat.read(&line?);
         match turn {
             None => screen.new_chat()?,
-            Some(turn) if turn.text.is_empty() => screen.show(&turn, &chat)?,
+            Some(turn) if turn.text.is_empty() => screen.show(&turn, None, &chat)?,
             Some(turn) => {
-                match chat.translate(turn, &mut worker)? {
-                    Ok(Ending::Ended) => {}
-                    Ok(Ending::CutOff) => note(format!("warning: line {number}: {CUT_OFF}")),
+                let translation = chat.translate(turn, details, &mut worker)?;
+                match &translation {
+                    Ok(done) if done.is_cut_off => {
+                        note(format!("warning: line {number}: {CUT_OFF}"))
+                    }
+                    Ok(_) => {}
                     Err(problem) => {
-                        note(format!("warning: line {number}: {}", printable(&problem)));
+                        note(format!("warning: line {number}: {}", printable(problem)));
                         outcome = Err(Failure::Silent(2));
                     }
                 }
-                screen.show(chat.turns.last().expect("a turn was just added"), &chat)?;
+                let details = translation.iter().find(|_| details.details).map(Details::from);
+                screen.show(chat.turns.last().expect("a turn was just added"), details, &chat)?;
             }
         }
         screen.prompt(&chat);
@@ -49,29 +62,33 @@ pub fn run(models: Models, global: &Global) -> Result {
     outcome
 }
 
-/// Whether the model ended a translation itself.
-enum Ending {
-    Ended,
-    CutOff,
+/// A line of the output in JSON.
+#[derive(Serialize)]
+struct Shown<'a> {
+    #[serde(flatten)]
+    turn: &'a Turn,
+    #[serde(flatten)]
+    details: Option<Details<'a>>,
 }
 
-/// Party 0 speaks the model's source language. So does party 1, unless a model reads its own.
+/// Party 0 speaks the source language. So does party 1, unless a model reads its own.
 struct Chat {
     languages: [String; 2],
-    has_reverse: bool,
+    is_two_way: bool,
     /// The party whose turn it is.
     next: usize,
     turns: Vec<Turn>,
 }
 
 impl Chat {
-    fn new(Languages { source, target }: Languages, has_reverse: bool) -> Self {
-        Self { languages: [source, target], has_reverse, next: 0, turns: Vec::new() }
+    fn new(Direction { languages, is_two_way, .. }: Direction) -> Self {
+        let Languages { source, target } = languages;
+        Self { languages: [source, target], is_two_way, next: 0, turns: Vec::new() }
     }
 
     fn rules(&self) -> String {
         let [source, target] = &self.languages;
-        let second = if self.has_reverse { target } else { source };
+        let second = if self.is_two_way { target } else { source };
         format!(
             "A types in {source} and B in {second}, in turns. To speak out of turn, start with \
              `{source}:` or `{target}:`.\nAn empty line starts a new chat, and Ctrl-D ends."
@@ -79,7 +96,7 @@ impl Chat {
     }
 
     fn next_language(&self) -> &str {
-        &self.languages[if self.has_reverse { self.next } else { 0 }]
+        &self.languages[if self.is_two_way { self.next } else { 0 }]
     }
 
     /// The turn that a line holds. An empty line has none, and ends the chat.
@@ -108,21 +125,19 @@ impl Chat {
     fn translate(
         &mut self,
         turn: Turn,
+        details: DetailsArgs,
         worker: &mut Worker,
-    ) -> Result<std::result::Result<Ending, String>> {
+    ) -> Result<std::result::Result<Translation, String>> {
         self.turns.drain(..self.turns.len().saturating_sub(HISTORY_TURNS));
         self.turns.push(turn);
         let call = Translate::newest(Dialogue::chat(String::new(), self.turns.clone()));
-        let translations = match worker.try_call(call)? {
-            Ok(translations) => translations,
+        let translation = match worker.try_call(details.ask(call))? {
+            Ok(mut translations) => translations.pop().expect("the newest turn is translated"),
             Err(failed @ Refusal::Failed(_)) => return Err(failed.into()),
             Err(refusal) => return Ok(Err(refusal.to_string())),
         };
-        let is_cut_off = translations.iter().any(|translation| translation.is_cut_off);
-        for translation in translations {
-            self.turns[translation.turn].translation = Some(translation.text);
-        }
-        Ok(Ok(if is_cut_off { Ending::CutOff } else { Ending::Ended }))
+        self.turns[translation.turn].translation = Some(translation.text.clone());
+        Ok(Ok(translation))
     }
 }
 
@@ -151,10 +166,10 @@ impl Screen {
         if self.is_typed || self.json { Ok(()) } else { stream("") }
     }
 
-    fn show(&self, turn: &Turn, chat: &Chat) -> Result {
+    fn show(&self, turn: &Turn, details: Option<Details>, chat: &Chat) -> Result {
         let translation = turn.translation.as_deref().map(one_line);
         match translation {
-            _ if self.json => stream(json(turn)?),
+            _ if self.json => stream(json(&Shown { turn, details })?),
             _ if !self.is_typed => stream(translation.unwrap_or_default()),
             Some(translation) => {
                 let other = &chat.languages[usize::from(turn.language == chat.languages[0])];

@@ -5,12 +5,13 @@ use std::path::{Path, PathBuf};
 
 use mmt_dialogue::{Dialogue, TurnId};
 use mmt_evaluation::contrast::{Answers, ContrastiveTest, Outcome};
-use mmt_spec::files;
+use mmt_spec::{Languages, files};
 use mmt_translate_protocol::{Device, Load, ReferenceScore, Score, Translate, Translation};
 use serde_json::json;
 
 use super::input::one_of;
-use super::models::languages;
+use super::models::Summary;
+use super::models::published::locate;
 use super::models::worker::Worker;
 use super::references::ReferenceArgs;
 use super::runs::labelled;
@@ -21,9 +22,12 @@ use crate::terminal::{print, print_json};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Output folders, or the folder `model` of each. NAME=DIR names a row
+    /// Output folders, the folder `model` of each, or hf: names. NAME=DIR names a row
     #[arg(value_name = "DIR", required = true)]
     models: Vec<String>,
+    /// The direction of a model with an hf: name, as in en,de [default: the model's own]
+    #[arg(long, value_name = "SOURCE,TARGET", value_parser = super::models::language_pair)]
+    languages: Option<Languages>,
     #[command(flatten)]
     correct: ReferenceArgs,
     /// For each of --ref's references, one that the context rules out, or the same again
@@ -40,7 +44,9 @@ pub struct Args {
 }
 
 pub fn run(mut args: Args, global: &Global) -> Result {
-    let models: Vec<_> = args.models.iter().map(|argument| model(argument)).collect();
+    let models = args.models.iter().map(|argument| model(argument, args.languages.as_ref()));
+    let models: Vec<_> = models.collect::<Result<_>>()?;
+    let languages = |model: &Path| Summary::read(model).map(|model| model.languages);
     args.correct.language.get_or_insert(languages(&models[0].1)?.target);
     let correct = args.correct.require(None)?;
     let incorrect = args.correct.translations(&args.incorrect, &correct)?;
@@ -60,10 +66,11 @@ pub fn run(mut args: Args, global: &Global) -> Result {
 }
 
 /// A row's name, and its saved model.
-fn model(argument: &str) -> (String, PathBuf) {
+fn model(argument: &str, languages: Option<&Languages>) -> Result<(String, PathBuf)> {
     let (label, path) = labelled(argument);
     let inner = Path::new(path).join(files::MODEL_DIR);
-    (label.unwrap_or(path).into(), if inner.is_dir() { inner } else { path.into() })
+    let folder = if inner.is_dir() { inner } else { locate(path.as_ref(), languages)? };
+    Ok((label.unwrap_or(path).into(), folder))
 }
 
 /// Has a worker decode greedily, and score both sets of references.
@@ -73,7 +80,8 @@ fn ask(
     [correct, incorrect]: [Vec<Dialogue>; 2],
 ) -> Result<Answers> {
     let mut worker = Worker::start()?;
-    worker.load(Load::new(model.into(), device))?;
+    // The test is of the model itself, as its authors ran it.
+    worker.load(Load { protect: false, ..Load::new(model.into(), device) })?;
     let translations = worker.call_all(correct.iter().cloned().map(Translate::file))?;
     let mut score = |dialogues: Vec<Dialogue>| {
         let scores = worker.call_all(dialogues.into_iter().map(|dialogue| Score { dialogue }))?;

@@ -14,7 +14,7 @@ use crate::failure::{Failure, Result};
 /// What errors call standard input.
 const STDIN: &str = "stdin";
 
-const FORMATS: &[&str] = &[
+pub const FORMATS: &[&str] = &[
     "jsonl",
     "parallel",
     "csv",
@@ -69,12 +69,12 @@ where
 
 type Parsed<T> = std::result::Result<T, String>;
 
-fn pair(text: &str) -> Parsed<(String, String)> {
+pub fn pair(text: &str) -> Parsed<(String, String)> {
     let (key, value) = text.split_once('=').ok_or_else(|| format!("{text:?} has no `=`"))?;
     Ok((key.trim().into(), value.trim().into()))
 }
 
-fn columns(text: &str) -> Parsed<Columns> {
+pub fn columns(text: &str) -> Parsed<Columns> {
     if !text.contains('=') {
         return Ok(Columns::Languages(text.split(',').map(|name| name.trim().into()).collect()));
     }
@@ -123,23 +123,10 @@ impl CorpusArgs {
         }
     }
 
-    /// As [`CorpusArgs::source`]. A file that names no languages is in `languages`, source first.
+    /// As [`CorpusArgs::source`], and then [`in_languages`].
     pub fn source_in(&self, path: &Path, format: Format, languages: &Languages) -> Source {
-        let Languages { source: from, target: to } = languages.clone();
-        let mut source = self.source(Some(path), format);
-        match (format, &source.columns) {
-            (Format::Parallel, _) if is_stdin(path) => source.path = None,
-            (Format::Csv | Format::Tsv, None) => {
-                source.columns = Some(Columns::Languages(vec![from, to]));
-            }
-            (_, Some(Columns::Named(headers))) if headers.language.is_none() => {
-                source.language = Some(from);
-            }
-            (Format::Dailydialog, _) => source.language = Some(from),
-            (Format::Msctd, _) if source.files.len() > 1 => source.language = Some(from),
-            _ => {}
-        }
-        source
+        let path = Some(path).filter(|path| format != Format::Parallel || !is_stdin(path));
+        in_languages(self.source(path, format), languages)
     }
 
     /// All dialogues of one file. See [`CorpusArgs::source_in`] for `languages`.
@@ -156,6 +143,23 @@ impl CorpusArgs {
     pub fn lines(&self, path: &Path) -> Result<Lines<'static>> {
         open(path, self.encoding.as_deref().unwrap_or("utf-8"))
     }
+}
+
+/// Takes a source that names no languages to be in `languages`, source first.
+pub fn in_languages(mut source: Source, languages: &Languages) -> Source {
+    let Languages { source: from, target: to } = languages.clone();
+    match (source.format, &source.columns) {
+        (Format::Csv | Format::Tsv, None) => {
+            source.columns = Some(Columns::Languages(vec![from, to]));
+        }
+        (_, Some(Columns::Named(headers))) if headers.language.is_none() => {
+            source.language = Some(from);
+        }
+        (Format::Dailydialog, _) => source.language = Some(from),
+        (Format::Msctd, _) if source.files.len() > 1 => source.language = Some(from),
+        _ => {}
+    }
+    source
 }
 
 /// A corpus, as it is in its files: nothing is cleaned or dropped.

@@ -1,72 +1,94 @@
-//! The options by which a command is given saved models to translate with.
+//! The options by which a command is given models to translate with.
 
+mod decoding;
+pub mod published;
+mod summary;
 pub mod worker;
 
 use std::path::{Path, PathBuf};
 
-use mmt_spec::{Languages, files};
-use mmt_translate_protocol::{Device, Load};
-use serde::Deserialize;
+use mmt_spec::Languages;
 
-use super::input::one_of;
+pub use self::decoding::Decoding;
+pub use self::summary::Summary;
+use self::worker::Worker;
 use crate::failure::{Failure, Result};
 
 #[derive(clap::Args)]
 pub struct Models {
-    /// The folder `model` of a job's output
-    #[arg(long, value_name = "DIR")]
+    /// The folder `model` of a job's output, or a name such as hf:google-t5/t5-small
+    #[arg(long, value_name = "MODEL")]
     model: PathBuf,
-    /// A model of the other direction, for the other party's turns
-    #[arg(long, value_name = "DIR")]
+    /// The direction to translate in, as in de,en [default: the model's own]
+    #[arg(long, value_name = "SOURCE,TARGET", value_parser = language_pair)]
+    languages: Option<Languages>,
+    /// A model of the other direction, for the other party's turns; a two-way model needs none
+    #[arg(long, value_name = "MODEL")]
     reverse_model: Option<PathBuf>,
-    /// How many hypotheses the search keeps; 1 is greedy
-    #[arg(long, value_name = "N", default_value_t = 4)]
-    #[arg(value_parser = clap::value_parser!(u8).range(1..=64))]
-    beam: u8,
-    /// Higher values favour longer translations
-    #[arg(long, value_name = "X", default_value_t = 0.6, value_parser = length_penalty)]
-    length_penalty: f32,
-    /// Where to compute
-    #[arg(long, default_value = "auto", value_parser = one_of::<Device>(&["auto", "cpu", "cuda"]))]
-    device: Device,
+    /// Another model with the same vocabulary, to search together with --model; may be repeated
+    #[arg(long, value_name = "MODEL")]
+    ensemble: Vec<PathBuf>,
+    #[command(flatten)]
+    decoding: Decoding,
 }
 
-fn length_penalty(text: &str) -> std::result::Result<f32, &'static str> {
-    text.parse().ok().filter(|x| (0.0..=10.0).contains(x)).ok_or("not a number from 0 to 10")
+/// What the loaded models can do.
+#[derive(Clone)]
+pub struct Direction {
+    /// The direction that the user wants, in the spelling of the model.
+    pub languages: Languages,
+    /// Whether that is the opposite of the model's own.
+    pub is_reversed: bool,
+    /// Whether the opposite direction can be translated too.
+    pub is_two_way: bool,
 }
 
 impl Models {
-    /// The direction of `--model`.
+    /// Starts a worker, and has it load the models.
+    pub fn start(&self) -> Result<(Worker, Direction)> {
+        let (reverse, wanted) = (self.reverse_model.as_deref(), self.languages.as_ref());
+        let load = self.decoding.load(&self.model, reverse, &self.ensemble, wanted)?;
+        let mut model = Summary::read(Path::new(&load.model))?;
+        model.both_directions |= reverse.is_some();
+        let own = &model.languages;
+        let wanted = wanted.unwrap_or(own);
+        model
+            .require(wanted)
+            .map_err(|problem| Failure::Input(format!("--languages: {problem}")))?;
+        let is_reversed = !own.is_same_direction(wanted);
+        let languages = if is_reversed { own.reversed() } else { own.clone() };
+        self.decoding.check_glossary(&load, &languages)?;
+        let mut worker = Worker::start()?;
+        worker.load(load)?;
+        Ok((worker, Direction { languages, is_reversed, is_two_way: model.both_directions }))
+    }
+
     pub fn languages(&self) -> Result<Languages> {
-        languages(&self.model)
+        Ok(Summary::read(&self.model)?.languages)
     }
 
     pub fn has_reverse(&self) -> bool {
         self.reverse_model.is_some()
     }
 
-    /// The call that has a worker load these models.
-    pub fn load(&self) -> Load {
-        Load {
-            reverse_model: self.reverse_model.clone().map(Into::into),
-            beam: self.beam.into(),
-            length_penalty: self.length_penalty,
-            ..Load::new(self.model.clone().into(), self.device)
-        }
+    pub fn load(&self) -> mmt_translate_protocol::Load {
+        let reverse = self.reverse_model.as_deref();
+        self.decoding
+            .load(&self.model, reverse, &self.ensemble, None)
+            .expect("the models are folders")
     }
 }
 
-/// The direction of a saved model.
-pub fn languages(model: &Path) -> Result<Languages> {
-    #[derive(Deserialize)]
-    struct Config {
-        languages: Languages,
+/// Reads a direction such as `en,de`.
+pub fn language_pair(text: &str) -> std::result::Result<Languages, &'static str> {
+    let is_code = |code: &str| {
+        code.starts_with(char::is_alphanumeric)
+            && code.chars().all(|c| c.is_alphanumeric() || "-_".contains(c))
+    };
+    match Vec::from_iter(text.split(',').map(str::trim))[..] {
+        [source, target] if is_code(source) && is_code(target) && source != target => {
+            Ok(Languages { source: source.into(), target: target.into() })
+        }
+        _ => Err("not two languages, as in en,de"),
     }
-
-    let path = model.join(files::MODEL_CONFIG);
-    let config = std::fs::read(&path).and_then(|json| Ok(serde_json::from_slice::<Config>(&json)?));
-    config.map(|config| config.languages).map_err(|cause| {
-        let remedy = "--model takes the folder `model` of a job's output";
-        Failure::Input(format!("{}: {cause}; {remedy}", path.display()))
-    })
 }

@@ -1,6 +1,7 @@
 //! `submit`: checks a job file, and runs it on a cluster or on this machine.
 
 mod preflight;
+mod published;
 
 use std::path::PathBuf;
 use std::time::Instant;
@@ -11,6 +12,7 @@ use mmt_spec::{Overrides, Plan};
 use serde_json::json;
 
 use self::preflight::Unseen;
+use self::published::Purpose;
 use super::{download, jobs};
 use crate::client::{Client, PATIENCE, RETRY_PAUSE, report};
 use crate::failure::{Failure, Result};
@@ -71,6 +73,13 @@ pub async fn run(args: Args, global: &Global) -> Result {
         (_, true, true) => preflight::check(&plan, Unseen::Remote)?,
         (_, false, _) => preflight::check_references(&plan)?,
     }
+    let purpose = match (args.local, args.dry_run) {
+        (_, true) if args.remote_data => Purpose::CheckIfPossible,
+        (_, true) => Purpose::Check,
+        (true, false) => Purpose::RunHere,
+        (false, false) => Purpose::RunElsewhere,
+    };
+    let plan = published::prepare(plan, purpose)?;
     if args.dry_run && global.json {
         return print_json(&json!({"name": plan.job().name, "tasks": plan.tasks()}));
     } else if args.dry_run {

@@ -6,12 +6,14 @@ use std::sync::mpsc;
 use std::thread;
 
 use mmt_dialogue::{Dialogue, Turn, TurnId};
-use mmt_spec::{Languages, Source};
-use mmt_translate_protocol::{HISTORY_TURNS, Translate, Warnings};
+use mmt_spec::Source;
+use mmt_translate_protocol::{HISTORY_TURNS, Translate, Translation, Turns, Warnings};
+use serde::Serialize;
 
+use super::details::{Details, DetailsArgs};
 use super::input::{self, CorpusArgs, Input};
-use super::models::Models;
 use super::models::worker::Worker;
+use super::models::{Direction, Models};
 use crate::Global;
 use crate::failure::{Failure, Result};
 use crate::terminal::{self, note, one_line, print_file};
@@ -27,8 +29,10 @@ pub struct Args {
     #[arg(long, conflicts_with_all = ["format", "job"])]
     dialogue: bool,
     /// Print the file in its own format, with the translations filled in
-    #[arg(long, requires = "format", conflicts_with_all = ["slice", "job"])]
+    #[arg(long, requires = "format", conflicts_with_all = ["slice", "job", "details"])]
     fill: bool,
+    #[command(flatten)]
+    details: DetailsArgs,
     #[command(flatten)]
     corpus: CorpusArgs,
 }
@@ -41,8 +45,51 @@ struct Tally {
     warnings: Warnings,
 }
 
+/// A line of the output of `--details`.
+#[derive(Serialize)]
+struct Detailed<'a> {
+    /// The dialogue's id and the turn's index in it, which plain lines do not have.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    dialogue: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    turn: Option<usize>,
+    text: &'a str,
+    translation: &'a str,
+    #[serde(flatten)]
+    details: Details<'a>,
+}
+
+/// How translations are printed, one on each line.
+struct Output {
+    details: DetailsArgs,
+    json: bool,
+}
+
+impl Output {
+    /// `dialogue` is the one that was translated. Only `--details` has kept it.
+    fn line(&self, translation: &Translation, dialogue: Option<&Dialogue>) -> Result<String> {
+        let Some(Dialogue { id, turns, .. }) = dialogue else {
+            let text = &translation.text;
+            return if self.json {
+                terminal::json(text)
+            } else {
+                Ok(one_line(&translation.line()))
+            };
+        };
+        let dialogue = Some(id.as_str()).filter(|id| !id.is_empty());
+        terminal::json(&Detailed {
+            dialogue,
+            turn: dialogue.and(Some(translation.turn)),
+            text: &turns[translation.turn].text,
+            translation: &translation.text,
+            details: translation.into(),
+        })
+    }
+}
+
 pub fn run(args: Args, global: &Global) -> Result {
-    let languages = args.models.languages()?;
+    let (worker, direction) = args.models.start()?;
+    let languages = direction.languages.clone();
     let input = match args.corpus.format {
         Some(format) => {
             let source = args.corpus.source_in(&args.file, format, &languages);
@@ -50,16 +97,15 @@ pub fn run(args: Args, global: &Global) -> Result {
         }
         None => args.corpus.job_input()?,
     };
-    let mut worker = Worker::start()?;
-    worker.load(args.models.load())?;
+    let output = Output { details: args.details, json: global.json };
     let tally = match input {
-        Some(input) if args.fill => fill(&args, &input.sources[0], &languages, worker)?,
-        Some(input) => print_while_reading(worker, global, move |send| {
-            input.scan(|it| send(Translate::file(it)))
+        Some(input) if args.fill => fill(&args, &input.sources[0], &direction, worker)?,
+        Some(input) => print_while_reading(worker, &output, move |send| {
+            input.scan(|it| send(spoken_turns(it, &direction)))
         })?,
         None => {
             let language = languages.source.clone();
-            print_while_reading(worker, global, move |send| send_lines(&args, &language, send))?
+            print_while_reading(worker, &output, move |send| send_lines(&args, &language, send))?
         }
     };
     tally.warnings.lines().iter().for_each(|warning| note(format!("warning: {warning}")));
@@ -70,11 +116,27 @@ pub fn run(args: Args, global: &Global) -> Result {
     Ok(())
 }
 
-fn fill(args: &Args, source: &Source, languages: &Languages, mut worker: Worker) -> Result<Tally> {
+/// Asks for the turns of a file's dialogue that are spoken in the direction's source language.
+fn spoken_turns(mut dialogue: Dialogue, direction: &Direction) -> Translate {
+    let (languages, is_pair) = (&direction.languages, dialogue.is_pair());
+    // A sentence pair serves either direction, whichever side its file has first.
+    if let Some(turn) = dialogue.turns.first_mut().filter(|_| is_pair)
+        && languages.find(&turn.language) == Some(&languages.target)
+    {
+        let text = turn.translation.take().unwrap_or_default();
+        turn.translation = Some(std::mem::replace(&mut turn.text, text));
+        turn.language.clone_from(&languages.source);
+    }
+    let turns = if direction.is_reversed { Turns::InTarget } else { Turns::InSource };
+    Translate { turns, ..Translate::file(dialogue) }
+}
+
+fn fill(args: &Args, source: &Source, direction: &Direction, mut worker: Worker) -> Result<Tally> {
     let mut tally = Tally::default();
     let translate = |dialogues: &[Dialogue]| {
         tally.has_turns |= dialogues.iter().any(|dialogue| !dialogue.turns.is_empty());
-        let answers = worker.call_all(dialogues.iter().cloned().map(Translate::file))?;
+        let answers =
+            worker.call_all(dialogues.iter().map(|it| spoken_turns(it.clone(), direction)))?;
         let mut found = Vec::new();
         for (dialogue, translations) in answers.into_iter().enumerate() {
             for translation in translations {
@@ -86,36 +148,37 @@ fn fill(args: &Args, source: &Source, languages: &Languages, mut worker: Worker)
         Ok(found)
     };
     let lines = input::open(&args.file, source.encoding())?;
-    mmt_dialogue::fill(source, languages, lines, translate, print_file)?;
+    mmt_dialogue::fill(source, &direction.languages, lines, translate, print_file)?;
     Ok(tally)
 }
 
 /// Prints the translations of the calls that `read` sends, while it is still reading.
 fn print_while_reading(
     worker: Worker,
-    global: &Global,
+    output: &Output,
     read: impl FnOnce(&mut dyn FnMut(Translate) -> Result) -> Result + Send + 'static,
 ) -> Result<Tally> {
     let Worker { mut process, mut requests, mut responses } = worker;
-    let (sent, ids) = mpsc::channel();
+    let ((sent, ids), details) = (mpsc::channel(), output.details);
     // The input may wait for ever, as a terminal does, so a failure leaves this thread behind.
     let reader = thread::spawn(move || {
         let mut has_turns = false;
         read(&mut |call| {
             has_turns |= !call.dialogue.turns.is_empty();
+            let dialogue = details.details.then(|| call.dialogue.clone());
+            let id = requests.send([details.ask(call)]).start;
             // Nobody receives only when the command is failing, and has its own reason.
-            sent.send(requests.send([call]).start).map_err(|_| Failure::Silent(1))
+            sent.send((id, dialogue)).map_err(|_| Failure::Silent(1))
         })?;
         Result::Ok(has_turns)
     });
     let mut tally = Tally::default();
-    for id in ids {
+    for (id, dialogue) in ids {
         let translations = responses.wait_for::<Translate>(id)?.ok_or_else(|| process.failure())?;
         for translation in translations? {
             tally.has_translations = true;
             tally.warnings.count(&translation);
-            let text = translation.text;
-            terminal::stream(if global.json { terminal::json(&text)? } else { one_line(&text) })?;
+            terminal::stream(output.line(&translation, dialogue.as_ref())?)?;
         }
     }
     Ok(Tally { has_turns: reader.join().expect("reading does not panic")?, ..tally })

@@ -22,8 +22,8 @@ pub enum Unseen {
 }
 
 pub fn check(plan: &Plan, meaning: Unseen) -> Result {
-    let of_models =
-        plan.saved_models().flat_map(|folder| MODEL_FILES.map(|name| folder.join(name)));
+    let folders = plan.saved_models().filter(|model| mmt_spec::hub_name(model).is_none());
+    let of_models = folders.flat_map(|folder| MODEL_FILES.map(|name| folder.join(name)));
     let paths: BTreeSet<_> =
         plan.sources().flat_map(Source::paths).cloned().chain(of_models).collect();
     let unseen: Vec<_> =
