@@ -9,8 +9,8 @@ use mmt_ops::gpu::{
     self, Address, Allocation, Driver, Graph, Launch, MatrixProduct, Settings, StreamId,
 };
 use mmt_ops::{
-    Embedding, Error, Layout, Lookup, Meter, Param, ParamGroup, Part, Precision, Projection,
-    Result, Tape, Term, Update,
+    Alone, Embedding, Error, Inference, Kernels, Layout, Lookup, Meter, Param, ParamGroup, Part,
+    Precision, Projection, Result, Tape, Term, Update,
 };
 
 fn settings(precision: Precision) -> Settings {
@@ -125,10 +125,59 @@ fn a_gpu_that_fails_the_comparison_never_trains() {
 #[test]
 fn a_shape_without_kernels_is_refused() {
     let mut ragged = Layout::new(64, 16);
+    let weight = ragged.add("output", 64, 64);
+    let mut narrow_adapter = ragged.clone();
+    narrow_adapter.adapt("output", weight, 4, 1.0);
     ragged.add("feed_forward", 64, 100);
-    for layout in [Layout::new(96, 24), Layout::new(4096, 64), ragged] {
+    for layout in [Layout::new(96, 24), Layout::new(4096, 64), ragged, narrow_adapter] {
         let opened = gpu::open(&layout, Rc::new(Emulator::default()), settings(Precision::F32));
         assert!(matches!(opened.err(), Some(Error::Unsupported(_))));
+    }
+}
+
+/// NLLB's vocabulary has so many tokens.
+#[test]
+#[ignore = "needs a C++ compiler"]
+fn a_quarter_of_a_million_tokens_match_the_reference() {
+    const TOKENS: u32 = 256_206;
+    let mut layout = Layout::new(8, 16);
+    let table = layout.add("table", TOKENS as usize, 8);
+    let mut weights = vec![0.0; layout.size()];
+    for (weight, index) in weights[table.range()].iter_mut().zip(0..) {
+        *weight = (f64::from(index).powi(2) * 0.618).sin() as f32;
+    }
+    let (mut learning, ids) = (Tape::without_dropout(), vec![7, 70_000, TOKENS - 1]);
+    let tokens = Lookup { table, ids: ids.clone() };
+    let embedding = Embedding { tokens, scale: 2.0, positions: vec![0, 1, 2], extras: Vec::new() };
+    let (states, output) =
+        (learning.embed(embedding, 0.0), Projection { weight: table, bias: None });
+    let mut decoding = learning.clone();
+    decoding.top_k_asking(states, output, 2, &[], &vec![ids.clone(); 3]);
+    let term = Term { share: 1.0, weight: 1.0, meter: Meter(0) };
+    learning.cross_entropy(states, output, ids, 0.1, term);
+
+    let on_cpu = |kernels| mmt_ops::open_cpu(&layout, kernels, Box::<Alone>::default());
+    let emulated =
+        gpu::open_untried(&layout, Rc::new(Emulator::default()), settings(Precision::F32));
+    let [expected, found @ ..] =
+        [on_cpu(Kernels::Candle), on_cpu(Kernels::Fused), emulated].map(|engine| {
+            let mut engine = engine.unwrap();
+            engine.load(Part::Weights, &weights).unwrap();
+            let (gradient, _) = engine.gradient(std::slice::from_ref(&learning)).unwrap();
+            let Inference { candidates, asked, .. } = engine.infer(&decoding).unwrap();
+            (
+                candidates.iter().map(|best| best.token).collect::<Vec<_>>(),
+                [gradient, asked].concat(),
+            )
+        });
+    for (tokens, numbers) in found {
+        assert_eq!((tokens, numbers.len()), (expected.0.clone(), expected.1.len()));
+        for (found, expected) in numbers.iter().zip(&expected.1) {
+            assert!(
+                (found - expected).abs() < 1e-3 * expected.abs().max(1.0),
+                "{found} is not {expected}"
+            );
+        }
     }
 }
 

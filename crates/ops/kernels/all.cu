@@ -22,9 +22,11 @@ using f32 = float;
     KERNEL(attend_##HEAD##_##T, 128, Attend<T, HEAD>) \
     KERNEL(attend_backward_##HEAD##_##T, 128, AttendBackward<T, HEAD>)
 
-#define ACTIVATION_KERNELS(T, name, Curve)        \
-    KERNEL(name##_##T, 256, Activate<T, Curve>) \
-    KERNEL(name##_backward_##T, 256, ActivateBackward<T, Curve>)
+#define ACTIVATION_KERNELS(T, name, Curve)                       \
+    KERNEL(name##_##T, 256, Activate<T, Curve>)                  \
+    KERNEL(name##_backward_##T, 256, ActivateBackward<T, Curve>) \
+    KERNEL(gated_##name##_##T, 256, Gated<T, Curve>)             \
+    KERNEL(gated_##name##_backward_##T, 256, GatedBackward<T, Curve>)
 
 #define KERNELS(T)                                     \
     KERNEL(relu_backward_##T, 256, ReluBackward<T>)    \
@@ -42,6 +44,7 @@ using f32 = float;
     KERNEL(blend_##T, 256, Blend<T>)                   \
     KERNEL(blend_backward_##T, 256, BlendBackward<T>)  \
     ACTIVATION_KERNELS(T, gelu, Gelu)                  \
+    ACTIVATION_KERNELS(T, gelu_tanh, GeluTanh)         \
     ACTIVATION_KERNELS(T, swish, Swish)                \
     NORM_KERNELS(T, 1)                                 \
     NORM_KERNELS(T, 2)                                 \
@@ -56,6 +59,7 @@ KERNELS(f32)
 KERNELS(bf16)
 KERNEL(narrow, 256, Convert<float, bf16>)
 KERNEL(zero, 256, Zero)
+KERNEL(sum_partials, 256, SumPartials)
 KERNEL(sum_squares, 256, SumSquares)
 KERNEL(check_gradient, METER_FLOATS, CheckGradient)
 KERNEL(adam, 256, Adam)

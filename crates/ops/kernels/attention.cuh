@@ -4,15 +4,10 @@
 // over all that their spans cover. A block is 4 warps. Weights never reach memory: the backward
 // pass finds them again from each softmax's log-sum.
 #pragma once
+#include "positions.cuh"
 #include "tile.cuh"
 
 constexpr u32 MAX_ROW = 1024;
-
-struct alignas(8) Span {
-    int start, end;
-
-    INLINE bool holds(int row) const { return start <= row && row < end; }
-};
 
 // The spans of a warp's 16 rows. Their bounds never fall, so the first and the last cover all.
 struct TileSpans {
@@ -27,6 +22,7 @@ template <class T, int HEAD> struct Attend {
     const Span* key_spans;
     const u32* key_rows;
     const Mask* mask;
+    PositionBias bias;
     Matrix<T> output;
     Matrix<float> log_sums;
     alignas(8) float scale;
@@ -38,6 +34,8 @@ template <class T, int HEAD> struct Attend {
     INLINE float kept(int query_row, int key_row) const {
         return mask ? mask->factor((query_row * gridDim.y + blockIdx.y) * MAX_ROW + key_row) : 1.0f;
     }
+
+    INLINE float score(float dot, int query_row, int key_row) const { return dot * scale + bias.at(query_row, key_row); }
 
     INLINE float& log_sum(int query_row) const { return log_sums.row(query_row)[blockIdx.y]; }
 
@@ -56,7 +54,8 @@ template <class T, int HEAD> struct Attend {
                 float new_most = most[half];
                 EACH(side, 2) EACH(i, 2) {
                     float& weight = weights.at[side][2 * half + i];
-                    weight = span.holds(start + Square::column(side, i)) ? weight * scale : -INFINITY;
+                    const int key_row = start + Square::column(side, i);
+                    weight = span.holds(key_row) ? score(weight, first + tile_row(half), key_row) : -INFINITY;
                     new_most = fmaxf(new_most, weight);
                 }
                 new_most = reduce_lanes<Max, 4>(new_most);
@@ -91,6 +90,8 @@ template <class T, int HEAD> struct AttendBackward {
     Forward forward;
     const Span* query_spans;
     Matrix<T> output_gradient, query_gradient, key_gradient, value_gradient;
+    // A row for every 16 queries, or null if there is no position table to train.
+    float* table_partials;
 
     INLINE static Part part(const Matrix<T>& matrix, int first, int end) { return {Forward::head_of(matrix, end), first}; }
 
@@ -114,20 +115,25 @@ template <class T, int HEAD> struct AttendBackward {
             means[half] = gradients.row_dot(outputs, half);
         }
         Sums<HEAD> sums{};
+        const int buckets = table_partials ? forward.bias.buckets : 0;
+        BucketSums of_table;
+        of_table.clear(buckets);
         for (int start = spans.all.start; start < spans.all.end; start += 16) {
             const Part keys = part(forward.key, start, spans.all.end), values = part(forward.value, start, spans.all.end);
             const Square scores = queries.dots(keys);
             Square slopes = gradients.dots(values);
             EACH(side, 2) EACH(i, 4) {
-                const int half = i / 2, key = start + Square::column(side, i);
+                const int half = i / 2, query = first + tile_row(half), key = start + Square::column(side, i);
                 const bool seen = spans.of_half[half].holds(key);
-                const float weight = seen ? __expf(scores.at[side][i] * forward.scale - log_sums[half]) : 0.0f;
-                const float kept = forward.kept(first + tile_row(half), key);
-                slopes.at[side][i] = forward.scale * weight * (kept * slopes.at[side][i] - means[half]);
+                const float weight = seen ? __expf(forward.score(scores.at[side][i], query, key) - log_sums[half]) : 0.0f;
+                const float slope = weight * (forward.kept(query, key) * slopes.at[side][i] - means[half]);
+                if (table_partials && seen) of_table.at[forward.bias.bucket(query, key)] += slope;
+                slopes.at[side][i] = forward.scale * slope;
             }
             keys.weigh_into(sums, slopes);
         }
         sums.write(Forward::head_of(query_gradient, end), first);
+        of_table.write(buckets, table_partials, first / 16);
     }
 
     // Here a square's rows are keys, and its columns queries.
@@ -155,7 +161,7 @@ template <class T, int HEAD> struct AttendBackward {
                         float &weight = weights.at[side][2 * half + i], &slope = slopes.at[side][2 * half + i];
                         const float kept = forward.kept(query, first + tile_row(half));
                         const bool seen = spans.of_half[half].holds(query);
-                        weight = seen ? __expf(weight * forward.scale - log_sums[side][i]) : 0.0f;
+                        weight = seen ? __expf(forward.score(weight, query, first + tile_row(half)) - log_sums[side][i]) : 0.0f;
                         slope = forward.scale * weight * (kept * slope - mean);
                         weight *= kept;
                     }

@@ -22,6 +22,12 @@ template <class T> struct Matrix {
     INLINE T* row(i64 index) const { return data + index * stride; }
 };
 
+struct alignas(8) Span {
+    int start, end;
+
+    INLINE bool holds(int row) const { return start <= row && row < end; }
+};
+
 // The twin of `Mask` in `src/mask.rs`.
 struct alignas(16) Mask {
     u32 keys[2], threshold;

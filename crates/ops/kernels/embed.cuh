@@ -3,11 +3,11 @@
 #include "common.cuh"
 
 template <class T> struct EmbedArguments {
-    // The tokens' table comes first. An absent one is null.
+    // The tokens' table comes first. An absent one is null, as is the gradient of a frozen one.
     struct {
         float* table;
         const u32* ids;
-    } lookups[3];
+    } lookups[4];
     alignas(8) float token_scale;
     const Mask* mask;
     Matrix<T> states;
@@ -28,7 +28,7 @@ template <class T> struct Embed {
         Eight values{};
         if (positions[row] != NONE) {
             values = load(sinusoids + positions[row] * width + column);
-            EACH(i, 3) {
+            EACH(i, 4) {
                 const auto& lookup = embed.lookups[i];
                 if (lookup.table) add(values, load(lookup.table + lookup.ids[row] * width + column), embed.scale(i));
             }
@@ -53,7 +53,7 @@ template <class T> struct EmbedBackward {
             gradients[i] = widen(embed.states.data[index]);
             if (embed.mask) gradients[i] *= embed.mask->factor(static_cast<u32>(index));
         }
-        EACH(table, 3) {
+        EACH(table, 4) {
             const auto& lookup = embed.lookups[table];
             if (!lookup.table) continue;
             const auto ids = *reinterpret_cast<const Run<u32, 16>*>(lookup.ids + first_row);

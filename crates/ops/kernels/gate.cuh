@@ -54,7 +54,7 @@ template <class T> struct ScoreBackward {
                 store(input_gradient + start + column, of_input);
                 add(of_weight, load(input.data + start + column), of_score);
             }
-            add_columns(weight_gradient + first, input.columns - first, of_weight);
+            if (weight_gradient) add_columns(weight_gradient + first, input.columns - first, of_weight);
         }
     }
 };

@@ -2,7 +2,7 @@
 #pragma once
 #include "common.cuh"
 
-// These three are the twins of those in `src/program/call.rs`.
+// These three are the twins of those in `src/program/records.rs`.
 struct LossTerm {
     float share, weight;
     u32 meter;
@@ -14,7 +14,7 @@ struct SoftmaxTerm {
 };
 
 struct ClassifierSample {
-    u32 context, start, end, label, weight, bias, product;
+    u32 context, start, end, label, weight, bias, weight_gradient, bias_gradient, product;
     LossTerm tally;
 };
 
@@ -89,12 +89,18 @@ template <class T> struct TopK {
     Matrix<T> logits;
     i64 k, banned;
     Candidate* candidates;
+    // Each row's span says which of the asked tokens, and of the answers, are its own.
+    const Span* asked_spans;
+    const u32* asked;
+    float* answers;
 
     // Each round finds the best token that ranks below the last round's.
     INLINE void run() const {
         const T* row = logits.row(blockIdx.x);
         const int tokens = logits.columns;
         const float log_sum = softmax_sums(row, tokens).log_sum;
+        const Span own = asked_spans[blockIdx.x];
+        for (int i = own.start + threadIdx.x; i < own.end; i += blockDim.x) answers[i] = widen(row[asked[i]]) - log_sum;
         float last_logit = INFINITY;
         int last_token = -1;
         for (int round = 0; round < k; round++) {
@@ -157,17 +163,19 @@ template <class T> struct Discriminate {
             const float loss = fmaxf(logit, 0.0f) - logit * question.label + log1pf(expf(-fabsf(logit)));
             atomicAdd(gradients + tally.meter, tally.share * loss);
             atomicAdd(gradients + tally.meter + 1, (logit > 0.0f) == (question.label == 1) ? tally.share : 0.0f);
-            if (states_gradient) atomicAdd(gradients + question.bias, slope);
+            if (states_gradient && question.bias_gradient != NONE) atomicAdd(gradients + question.bias_gradient, slope);
         }
         if (!states_gradient) return;
 
-        float* weight_gradient = gradients + question.weight;
         for (int column = threadIdx.x; column < width; column += blockDim.x) {
             const float utterance = mean(question, column), context = widen(states.row(question.context)[column]);
             const float joint = question.product ? weight[2 * width + column] : 0.0f;
-            atomicAdd(weight_gradient + column, slope * utterance);
-            atomicAdd(weight_gradient + width + column, slope * context);
-            if (question.product) atomicAdd(weight_gradient + 2 * width + column, slope * utterance * context);
+            if (question.weight_gradient != NONE) {
+                float* weight_gradient = gradients + question.weight_gradient;
+                atomicAdd(weight_gradient + column, slope * utterance);
+                atomicAdd(weight_gradient + width + column, slope * context);
+                if (question.product) atomicAdd(weight_gradient + 2 * width + column, slope * utterance * context);
+            }
             add_to_state(question.context, column, slope * (weight[width + column] + joint * utterance));
             const float of_row = slope * (weight[column] + joint * context) / (question.end - question.start);
             for (u32 row = question.start; row < question.end; row++) add_to_state(row, column, of_row);

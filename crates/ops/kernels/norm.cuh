@@ -1,5 +1,5 @@
-// Residual sum, dropout and layer normalisation. A warp holds a row of up to 256 · CHUNKS columns
-// in its registers, and a block is 8 warps.
+// Residual sum, dropout and layer or RMS normalisation. A warp holds a row of up to 256 · CHUNKS
+// columns in its registers, and a block is 8 warps.
 #pragma once
 #include "common.cuh"
 
@@ -7,11 +7,11 @@
 #define EACH_CHUNK(chunk, column, width) \
     EACH(chunk, CHUNKS) if (const int column = 256 * chunk + 8 * lane(); column < (width))
 
-// Brings a row to mean 0 and variance 1, and gives the factor that it applied.
-template <int CHUNKS> INLINE float standardise(Eight (&row)[CHUNKS], int width, float epsilon) {
+// Brings a row to a mean square of 1, with a mean of 0 if `centred`, and gives the factor that it applied.
+template <int CHUNKS> INLINE float standardise(Eight (&row)[CHUNKS], int width, bool centred, float epsilon) {
     float sum = 0.0f, squares = 0.0f;
     EACH_CHUNK(chunk, column, width) EACH(i, 8) sum += row[chunk][i];
-    const float mean = reduce_lanes<Sum>(sum) / width;
+    const float mean = centred ? reduce_lanes<Sum>(sum) / width : 0.0f;
     EACH_CHUNK(chunk, column, width) EACH(i, 8) {
         row[chunk][i] -= mean;
         squares += row[chunk][i] * row[chunk][i];
@@ -27,6 +27,7 @@ template <class T, int CHUNKS> struct AddNorm {
     const Mask* mask;
     const float *gain, *bias;
     T *sum, *normed;
+    i64 centred;
     alignas(8) float epsilon;
 
     INLINE void run() const {
@@ -45,7 +46,7 @@ template <class T, int CHUNKS> struct AddNorm {
                 store(sum + start + column, values[chunk]);
             }
         }
-        standardise(values, width, epsilon);
+        standardise(values, width, centred, epsilon);
         EACH_CHUNK(chunk, column, width) {
             const Eight gains = load(gain + column), biases = bias ? load(bias + column) : Eight{};
             EACH(i, 8) values[chunk][i] = values[chunk][i] * gains[i] + biases[i];
@@ -62,6 +63,7 @@ template <class T, int CHUNKS> struct AddNormBackward {
     const T *normed_gradient, *sum_gradient;
     T *residual_gradient, *branch_gradient;
     float *gain_gradient, *bias_gradient;
+    i64 centred;
     alignas(8) float epsilon;
 
     INLINE void run() const {
@@ -74,7 +76,7 @@ template <class T, int CHUNKS> struct AddNormBackward {
                 standard[chunk] = load(sum.data + start + column);
                 gradient[chunk] = load(normed_gradient + start + column);
             }
-            const float factor = standardise(standard, width, epsilon);
+            const float factor = standardise(standard, width, centred, epsilon);
             float mean = 0.0f, slope = 0.0f;
             EACH_CHUNK(chunk, column, width) {
                 const Eight gains = load(gain + column);
@@ -86,7 +88,7 @@ template <class T, int CHUNKS> struct AddNormBackward {
                     slope += gradient[chunk][i] * standard[chunk][i];
                 }
             }
-            mean = reduce_lanes<Sum>(mean) / width;
+            mean = centred ? reduce_lanes<Sum>(mean) / width : 0.0f;
             slope = reduce_lanes<Sum>(slope) / width;
             EACH_CHUNK(chunk, column, width) {
                 Eight found = sum_gradient ? load(sum_gradient + start + column) : Eight{};
@@ -98,7 +100,7 @@ template <class T, int CHUNKS> struct AddNormBackward {
             }
         }
         EACH(chunk, CHUNKS) {
-            add_columns(gain_gradient + 256 * chunk, width - 256 * chunk, of_gain[chunk]);
+            if (gain_gradient) add_columns(gain_gradient + 256 * chunk, width - 256 * chunk, of_gain[chunk]);
             if (bias_gradient) add_columns(bias_gradient + 256 * chunk, width - 256 * chunk, of_bias[chunk]);
         }
     }

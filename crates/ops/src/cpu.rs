@@ -12,6 +12,7 @@ mod gate;
 mod interpreter;
 mod losses;
 mod norm;
+mod positions;
 mod product;
 mod rows;
 mod simd;
@@ -22,6 +23,7 @@ mod threads;
 mod tile;
 mod view;
 
+use crate::layout::Trained;
 use crate::program::{Pass, Program, Target};
 use crate::{
     Collective, Engine, Inference, Layout, Memory, Meter, Part, Reading, Readings, Report, Result,
@@ -44,7 +46,8 @@ pub(crate) fn open(layout: &Layout, collective: Box<dyn Collective>) -> Result<B
         interpreter: Interpreter::new(layout),
         moments: Default::default(),
         squares: Buffer::default(),
-        size: layout.size(),
+        layout: layout.clone(),
+        trained: Trained::new(layout),
         collective,
         votes: None,
         diverged: false,
@@ -53,57 +56,67 @@ pub(crate) fn open(layout: &Layout, collective: Box<dyn Collective>) -> Result<B
 
 struct Cpu {
     interpreter: Interpreter,
-    /// They stay empty until they are used, which a translator never does.
+    /// They are packed, and stay empty until they are used, which a translator never does.
     moments: [Buffer; 2],
     /// Room for the parts of the gradient's norm.
     squares: Buffer,
-    size: usize,
+    layout: Layout,
+    trained: Trained,
     collective: Box<dyn Collective>,
     votes: Option<Reading>,
     diverged: bool,
 }
 
-fn add_gradient(interpreter: &mut Interpreter, shard: &[Tape], gradient: &mut [f32]) {
+fn add_gradient(
+    interpreter: &mut Interpreter,
+    layout: &Layout,
+    shard: &[Tape],
+    gradient: &mut [f32],
+) {
     for tape in shard {
-        interpreter.run(&Program::lower(tape, Pass::ForwardAndBackward, TARGET), gradient);
+        interpreter.run(&Program::lower(tape, layout, Pass::ForwardAndBackward, TARGET), gradient);
     }
 }
 
 impl Engine for Cpu {
     fn load(&mut self, part: Part, values: &[f32]) -> Result<()> {
-        let buffer = match part {
-            Part::Weights => self.interpreter.weights_mut(),
-            Part::FirstMoments => self.moments[0].resize(self.size),
-            Part::SecondMoments => self.moments[1].resize(self.size),
-        };
-        buffer.copy_from_slice(values);
+        let Self { interpreter, moments: [first, second], trained, .. } = self;
+        match part {
+            Part::Weights => interpreter.weights_mut(|_| true).copy_from_slice(values),
+            Part::FirstMoments => trained.pack(values, first.resize(trained.size())),
+            Part::SecondMoments => trained.pack(values, second.resize(trained.size())),
+        }
         Ok(())
     }
 
     fn save(&mut self, part: Part) -> Result<Vec<f32>> {
+        let Self { interpreter, moments: [first, second], trained, .. } = self;
         Ok(match part {
-            Part::Weights => self.interpreter.weights().to_vec(),
-            Part::FirstMoments => self.moments[0].resize(self.size).to_vec(),
-            Part::SecondMoments => self.moments[1].resize(self.size).to_vec(),
+            Part::Weights => interpreter.weights().to_vec(),
+            Part::FirstMoments => trained.unpack(first.resize(trained.size())),
+            Part::SecondMoments => trained.unpack(second.resize(trained.size())),
         })
     }
 
     fn step(&mut self, shards: &[Vec<Tape>], update: &Update) -> Result<Vec<Report>> {
-        let Self { interpreter, moments, squares, size, collective, votes, diverged } = self;
+        let Self { interpreter, moments, squares, layout, trained, collective, votes, diverged } =
+            self;
         for shard in shards {
-            let gradient = collective.next_shard(*size)?;
+            let gradient = collective.next_shard(trained.size())?;
             if let Some(Reading { loss, detail }) = votes.take() {
                 gradient[Meter::VOTES.range()].copy_from_slice(&[loss, detail]);
             }
-            add_gradient(interpreter, shard, gradient);
+            add_gradient(interpreter, layout, shard, gradient);
         }
         let gradient = collective.sum_shards()?;
         let gradient_norm = within_pool(|| {
             let norm = adam::norm(&gradient[Meter::FLOATS..], squares);
             *diverged |= !norm.is_finite();
             if !*diverged {
-                let [first, second] = moments.each_mut().map(|moment| moment.resize(*size));
-                adam::apply(update, gradient, norm, [interpreter.weights_mut(), first, second]);
+                let [first, second] =
+                    moments.each_mut().map(|moment| moment.resize(trained.size()));
+                let weights = interpreter.weights_mut(|offset| trained.place(offset).is_some());
+                adam::apply(update, trained, gradient, norm, weights, [first, second]);
             }
             norm
         });
@@ -120,10 +133,9 @@ impl Engine for Cpu {
     }
 
     fn gradient(&mut self, shard: &[Tape]) -> Result<(Vec<f32>, Readings)> {
-        let mut gradient = vec![0.0; self.size];
-        add_gradient(&mut self.interpreter, shard, &mut gradient);
-        let readings = Readings::new(&gradient);
-        Ok((gradient, readings))
+        let mut gradient = vec![0.0; self.trained.size()];
+        add_gradient(&mut self.interpreter, &self.layout, shard, &mut gradient);
+        Ok((self.trained.unpack(&gradient), Readings::new(&gradient)))
     }
 
     fn reserve(&mut self, memory: &Memory) -> Result<()> {
@@ -133,7 +145,7 @@ impl Engine for Cpu {
 
     fn infer(&mut self, tape: &Tape) -> Result<Inference> {
         let (program, mut meters) =
-            (Program::lower(tape, Pass::Forward, TARGET), [0.0; Meter::FLOATS]);
+            (Program::lower(tape, &self.layout, Pass::Forward, TARGET), [0.0; Meter::FLOATS]);
         let results = self.interpreter.run(&program, &mut meters);
         Ok(program.inference(&meters, results))
     }

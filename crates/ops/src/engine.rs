@@ -8,7 +8,7 @@ use crate::{Memory, Reading, Readings, Result, Tape};
 
 /// One rank's copy of a model, on one device. It stays on the thread that opened it.
 pub trait Engine {
-    /// Sets a flat buffer, which starts as zeros.
+    /// Sets a flat buffer, which starts as zeros. The moments of frozen parameters stay zeros.
     fn load(&mut self, part: Part, values: &[f32]) -> Result<()>;
 
     /// Copies a flat buffer out, as it is after every step given so far.
@@ -62,7 +62,8 @@ pub struct Update {
     pub epsilon: f32,
     /// A gradient whose norm is larger is scaled down to this.
     pub clip: Option<f32>,
-    /// Every parameter that the tapes use, with neighbours of one step count merged.
+    /// Every parameter that the tapes use, with neighbours of one step count merged. Frozen ones
+    /// are passed over.
     pub ranges: Vec<ParamGroup>,
 }
 
@@ -94,6 +95,8 @@ pub struct Inference {
     pub readings: Readings,
     /// [`Tape::top_k`] leaves `k` for each row, best first, and the lower token first in a tie.
     pub candidates: Vec<Candidate>,
+    /// [`Tape::top_k_asking`] leaves the log-probabilities that it was asked for, row by row.
+    pub asked: Vec<f32>,
     /// Each [`Tape::export`] leaves its value here, row by row.
     pub exports: Vec<Vec<f32>>,
 }

@@ -41,7 +41,7 @@ pub fn open(
 ) -> Result<Box<dyn Engine>> {
     let engine = open_untried(layout, driver.clone(), settings)?;
     let head_size = layout.head_size();
-    let (heads, precision) = (layout.width() / head_size, settings.precision);
+    let (heads, precision) = (layout.width().div_ceil(head_size), settings.precision);
     let comparison = Comparison { seed: 1, heads, head_size, longest_row: 40, precision };
     let differences = comparison
         .run(|layout| open_untried(layout, driver, Settings { reduces: false, ..settings }))?;
@@ -60,10 +60,12 @@ pub fn open_untried(
     settings: Settings,
 ) -> Result<Box<dyn Engine>> {
     let (width, head_size) = (layout.width(), layout.head_size());
-    let ragged =
-        layout.params().find(|(_, param)| param.rows > 1 && !param.columns.is_multiple_of(8));
+    // Kernels move eight elements of a row at once, but read a table of positions one at a time.
+    let ragged = layout.params().find(|&(_, param)| {
+        param.rows > 1 && !param.columns.is_multiple_of(8) && !layout.is_position_table(param)
+    });
     let cause = if !HEAD_SIZES.contains(&head_size) {
-        format!("width / heads is {head_size}, and on a GPU must be one of {HEAD_SIZES:?}")
+        format!("the size of a head is {head_size}, and on a GPU must be one of {HEAD_SIZES:?}")
     } else if width > MAX_WIDTH {
         format!("the width is {width}, and on a GPU at most {MAX_WIDTH}")
     } else if let Some((name, param)) = ragged {

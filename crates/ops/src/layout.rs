@@ -1,6 +1,13 @@
 //! Where parameters lie in the flat buffers, and where a decoder's caches lie in its memory.
 
+mod adapter;
+mod trained;
+
+use std::collections::BTreeSet;
 use std::ops::Range;
+
+pub use adapter::Adapter;
+pub(crate) use trained::Trained;
 
 use crate::{Meter, Sinusoids};
 
@@ -11,12 +18,16 @@ pub(crate) const ALIGNMENT: usize = 64;
 ///
 /// Add parameters in the order of their first use. The backward pass then finishes the buffer
 /// from its end, and the finished part is summed over ranks while the rest is still computed.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Layout {
     width: usize,
     head_size: usize,
     sinusoids: Sinusoids,
     params: Vec<(String, Param)>,
+    /// The offsets of the parameters that training leaves alone.
+    frozen: BTreeSet<usize>,
+    adapters: Vec<Adapter>,
+    position_tables: Vec<Param>,
     size: usize,
 }
 
@@ -33,7 +44,16 @@ impl Layout {
     pub fn new(width: usize, head_size: usize) -> Self {
         // The meters lead the gradients, so that one all-reduce carries both.
         let size = Meter::FLOATS;
-        Self { width, head_size, sinusoids: Sinusoids::Interleaved, params: Vec::new(), size }
+        Self {
+            width,
+            head_size,
+            sinusoids: Sinusoids::Interleaved,
+            params: Vec::new(),
+            frozen: BTreeSet::new(),
+            adapters: Vec::new(),
+            position_tables: Vec::new(),
+            size,
+        }
     }
 
     /// Picks the position vectors that embeddings add, which are otherwise interleaved.
@@ -53,8 +73,54 @@ impl Layout {
         param
     }
 
+    /// Adds the table of some [`crate::RelativePositions`], which alone may have any width on a GPU.
+    pub fn add_position_table(
+        &mut self,
+        name: impl Into<String>,
+        buckets: usize,
+        heads: usize,
+    ) -> Param {
+        let table = self.add(name, buckets, heads);
+        self.position_tables.push(table);
+        table
+    }
+
+    pub(crate) fn is_position_table(&self, param: Param) -> bool {
+        self.position_tables.contains(&param)
+    }
+
     pub fn params(&self) -> impl Iterator<Item = (&str, Param)> {
         self.params.iter().map(|(name, param)| (name.as_str(), *param))
+    }
+
+    /// Keeps a whole parameter as it is. It gets no gradient and no moments, and the backward pass
+    /// stops where only frozen parameters lie below.
+    pub fn freeze(&mut self, param: Param) {
+        assert_eq!(self.whole(param), param, "only a whole parameter can be frozen");
+        self.frozen.insert(param.offset);
+    }
+
+    /// Whether a parameter, or the one that it is a part of, is frozen.
+    pub fn is_frozen(&self, param: Param) -> bool {
+        self.frozen.contains(&self.whole(param).offset)
+    }
+
+    /// Where the parameters that are not frozen lie in a flat buffer, with neighbours merged.
+    pub fn trained(&self) -> Vec<Range<usize>> {
+        let mut runs: Vec<Range<usize>> = Vec::new();
+        for (_, param) in self.params().filter(|(_, param)| !self.is_frozen(*param)) {
+            let end = param.range().end.next_multiple_of(ALIGNMENT);
+            match runs.last_mut() {
+                Some(run) if run.end == param.offset => run.end = end,
+                _ => runs.push(param.offset..end),
+            }
+        }
+        runs
+    }
+
+    /// The parameter that `part` is a part of.
+    fn whole(&self, part: Param) -> Param {
+        self.params[self.params.partition_point(|(_, param)| param.offset <= part.offset) - 1].1
     }
 
     /// The length of each flat buffer. What lies between parameters stays zero.

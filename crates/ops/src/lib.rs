@@ -49,18 +49,20 @@ mod tape;
 pub use collective::{Alone, Collective};
 pub use engine::{Candidate, Engine, Inference, ParamGroup, Part, Report, Update};
 pub use error::{Error, Result};
-pub use layout::{CacheMatrix, Layout, Memory, Param};
+pub use layout::{Adapter, CacheMatrix, Layout, Memory, Param};
 pub use meter::{Meter, Reading, Readings};
 pub use open::{gpu_count, nccl_id, open_cpu, open_cuda, open_cuda_untried};
 pub use progress::operations_run;
 pub use settings::{Gpu, Kernels, Peers, Precision};
 pub use sinusoids::Sinusoids;
 pub use tape::{
-    Activation, Attention, Blend, Columns, Embedding, Head, LayerNorm, Lookup, Normed, Projection,
-    Sample, Spans, Tape, Term, Value,
+    Activation, Attention, Blend, Columns, Embedding, Head, LayerNorm, Lookup, Normed,
+    PositionBias, Projection, RelativePositions, RowNorm, Sample, Spans, Tape, Term, Value,
 };
 
 /// The most positions in a row, and the most keys that one query may see.
 pub const MAX_ROW: usize = 1024;
 /// [`Tape::top_k`] can ban the tokens below this.
 pub const MAX_BANNED: u32 = u32::BITS;
+/// The most rows in the table of [`RelativePositions`].
+pub const MAX_BUCKETS: usize = 128;

@@ -27,6 +27,11 @@ impl Mask {
         }
     }
 
+    /// A mask that drops nothing, and so only multiplies.
+    pub fn scaling(scale: f32) -> Self {
+        Self { keys: [0; 2], threshold: 0, scale }
+    }
+
     /// `scale` or zero. A matrix's element has the index `row * columns + column`, wrapping.
     #[inline(always)]
     pub fn factor(&self, index: u32) -> f32 {

@@ -1,19 +1,27 @@
 //! Lowers a tape to the kernel calls of its forward and backward passes.
 
 mod arena;
+mod attention;
 mod backward;
 mod call;
 mod data;
 mod forward;
 mod losses;
+mod needs;
+mod projection;
+mod records;
+mod visit;
 
 use std::ops::Range;
 
 pub use call::Form;
 pub(crate) use call::*;
 pub(crate) use data::{Data, List};
+pub(crate) use records::{ClassifierSample, LossTerm, SoftmaxTerm};
 
-use crate::{Inference, Readings, Tape, Value};
+use crate::layout::Trained;
+use crate::mask::Mask;
+use crate::{Inference, Layout, Param, Readings, Tape, Value};
 use arena::Arena;
 
 /// What a back end wants of its programs.
@@ -47,19 +55,25 @@ pub(crate) struct Program {
     /// How many 32-bit words the results take.
     pub results_size: usize,
     candidates: Vec<Range<usize>>,
+    asked: Vec<Range<usize>>,
     exports: Vec<Range<usize>>,
 }
 
 impl Program {
-    pub fn lower(tape: &Tape, pass: Pass, target: Target) -> Self {
+    pub fn lower(tape: &Tape, layout: &Layout, pass: Pass, target: Target) -> Self {
         let mut lowering = Lowering {
             tape,
+            layout,
+            needs_gradient: needs::gradients(tape, layout),
+            trained: Trained::new(layout),
             pass,
             target,
             program: Self::default(),
             arena: Arena::default(),
             values: vec![None; tape.values],
             gradients: vec![None; tape.values],
+            reduced: vec![None; tape.values],
+            biases: vec![None; tape.positions.len()],
             attended_columns: vec![0; tape.values],
             key_spans: vec![None; tape.spans.len()],
             query_spans: vec![None; tape.spans.len()],
@@ -88,6 +102,7 @@ impl Program {
                 .flat_map(bytemuck::cast_slice)
                 .copied()
                 .collect(),
+            asked: self.asked.iter().flat_map(words).copied().map(f32::from_bits).collect(),
             exports: self
                 .exports
                 .iter()
@@ -103,12 +118,19 @@ type KeyLists = (List<[u32; 2]>, Option<List<u32>>);
 /// A program in the making. Its tables are indexed by the ids of values and spans.
 struct Lowering<'a> {
     tape: &'a Tape,
+    layout: &'a Layout,
+    trained: Trained,
+    /// Whether each value depends on a parameter that trains.
+    needs_gradient: Vec<bool>,
     pass: Pass,
     target: Target,
     program: Program,
     arena: Arena,
     values: Vec<Option<Matrix>>,
     gradients: Vec<Option<Matrix>>,
+    /// What the adapter of each value's projection made of its input.
+    reduced: Vec<Option<Matrix>>,
+    biases: Vec<Option<AttendBias>>,
     /// How many columns of each gradient attention has written.
     attended_columns: Vec<usize>,
     key_spans: Vec<Option<KeyLists>>,
@@ -117,13 +139,12 @@ struct Lowering<'a> {
 
 impl Lowering<'_> {
     fn call(&mut self, call: Call) {
-        self.program.calls.push(call);
-        self.program.deferrable.push(false);
+        self.call_maybe_late(call, false);
     }
 
-    fn deferrable_call(&mut self, call: Call) {
+    fn call_maybe_late(&mut self, call: Call, deferrable: bool) {
         self.program.calls.push(call);
-        self.program.deferrable.push(true);
+        self.program.deferrable.push(deferrable);
     }
 
     /// New room for a matrix of `value`'s shape.
@@ -133,6 +154,27 @@ impl Lowering<'_> {
 
     fn value(&self, value: Value) -> Matrix {
         self.values[value.id].expect("a value is used on its own tape")
+    }
+
+    /// New room for f32s, whatever the precision of the states.
+    fn floats(&mut self, rows: usize, columns: usize) -> Matrix {
+        let room = self.arena.matrix(rows, columns * size_of::<f32>() / self.target.element_bytes);
+        Matrix::dense(Region::Arena, room.offset, rows, columns)
+    }
+
+    fn define(&mut self, value: Value) -> Matrix {
+        let matrix = self.scratch(value);
+        *self.values[value.id].insert(matrix)
+    }
+
+    /// Where the gradient of some weights goes, unless they are frozen.
+    fn gradient_of(&self, weights: Matrix) -> Option<Matrix> {
+        let offset = self.trained.place(weights.offset)?;
+        Some(Matrix { region: Region::Gradients, offset, ..weights })
+    }
+
+    fn mask(&mut self, mask: Option<Mask>) -> Option<List<Mask>> {
+        mask.map(|mask| self.program.data.one(mask))
     }
 
     fn indices(&mut self, indices: &[u32]) -> List<u32> {
@@ -146,4 +188,8 @@ impl Lowering<'_> {
         self.program.results_size = start + words;
         start
     }
+}
+
+fn weight(param: Param) -> Matrix {
+    Matrix::dense(Region::Weights, param.offset, param.rows, param.columns)
 }

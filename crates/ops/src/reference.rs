@@ -88,8 +88,15 @@ impl Reference {
 
     fn adam(&self, gradient: &Tensor, update: &Update) -> Result<()> {
         let [beta1, beta2] = update.betas.map(f64::from);
-        for group in &update.ranges {
-            let select = |flat: &Tensor| flat.narrow(0, group.range.start, group.range.len());
+        let trained = self.layout.trained();
+        for (group, run) in
+            update.ranges.iter().flat_map(|it| trained.iter().map(move |run| (it, run)))
+        {
+            let range = group.range.start.max(run.start)..group.range.end.min(run.end);
+            if range.is_empty() {
+                continue;
+            }
+            let select = |flat: &Tensor| flat.narrow(0, range.start, range.len());
             let [correction1, correction2] = update.corrections(group).map(f64::from);
             let g = select(gradient)?;
             let m = ((select(&self.first_moments)? * beta1)? + (&g * (1.0 - beta1))?)?;
@@ -97,9 +104,9 @@ impl Reference {
             let deviation = ((&v * correction2)?.sqrt()? + f64::from(update.epsilon))?;
             let change = ((&m * (correction1 * f64::from(update.rate)))? / deviation)?;
             let w = (select(&self.weights)? - change)?;
-            self.weights.slice_set(&w, 0, group.range.start)?;
-            self.first_moments.slice_set(&m, 0, group.range.start)?;
-            self.second_moments.slice_set(&v, 0, group.range.start)?;
+            self.weights.slice_set(&w, 0, range.start)?;
+            self.first_moments.slice_set(&m, 0, range.start)?;
+            self.second_moments.slice_set(&v, 0, range.start)?;
         }
         Ok(())
     }
@@ -119,6 +126,12 @@ impl Reference {
 impl Engine for Reference {
     fn load(&mut self, part: Part, values: &[f32]) -> Result<()> {
         assert_eq!(values.len(), self.layout.size());
+        let mut values = values.to_vec();
+        for (_, param) in self.layout.params() {
+            if part != Part::Weights && self.layout.is_frozen(param) {
+                values[param.range()].fill(0.0);
+            }
+        }
         *self.part(part) = Tensor::new(values, &self.device)?;
         Ok(())
     }

@@ -3,21 +3,25 @@
 //! Recording checks every shape and index, and panics on a fault, which is the model's bug. The
 //! kernels rely on these checks.
 
+mod decoding;
 mod op;
+mod positions;
 
 pub use op::{
     Activation, Attention, Blend, Columns, Embedding, Head, LayerNorm, Lookup, Normed, Projection,
-    Sample, Spans, Term, Value,
+    RowNorm, Sample, Spans, Term, Value,
 };
 pub(crate) use op::{Op, SpanList};
+pub use positions::{PositionBias, RelativePositions};
 
 use crate::mask::Mask;
-use crate::{CacheMatrix, MAX_BANNED, MAX_ROW, Meter};
+use crate::{MAX_ROW, Meter};
 
 #[derive(Clone, Debug, Default)]
 pub struct Tape {
     pub(crate) ops: Vec<Op>,
     pub(crate) spans: Vec<SpanList>,
+    pub(crate) positions: Vec<RelativePositions>,
     pub(crate) values: usize,
     dropout_seed: Option<u64>,
 }
@@ -35,7 +39,7 @@ impl Tape {
 
     pub fn embed(&mut self, embedding: Embedding, dropout: f32) -> Value {
         let (rows, width) = (embedding.positions.len(), embedding.tokens.table.columns);
-        assert!(embedding.extras.len() <= 2 && all_below(&embedding.positions, MAX_ROW));
+        assert!(embedding.extras.len() <= 3 && all_below(&embedding.positions, MAX_ROW));
         for Lookup { table, ids } in embedding.extras.iter().chain([&embedding.tokens]) {
             assert!(table.columns == width && ids.len() == rows && all_below(ids, table.rows));
         }
@@ -55,6 +59,27 @@ impl Tape {
     pub fn activate(&mut self, input: Value, activation: Activation) -> Value {
         let output = self.value(input.rows, input.columns);
         self.ops.push(Op::Activate { input, activation, output });
+        output
+    }
+
+    /// activation(the first half of the columns) ⊙ the second half: a gated linear unit.
+    pub fn gated(&mut self, input: Value, activation: Activation) -> Value {
+        assert!(input.columns.is_multiple_of(2));
+        let output = self.value(input.rows, input.columns / 2);
+        self.ops.push(Op::Gated { input, activation, output });
+        output
+    }
+
+    pub fn add(&mut self, first: Value, second: Value) -> Value {
+        assert_eq!((first.rows, first.columns), (second.rows, second.columns));
+        let output = self.value(first.rows, first.columns);
+        self.ops.push(Op::Add { terms: [first, second], output });
+        output
+    }
+
+    pub fn scale(&mut self, input: Value, factor: f32) -> Value {
+        let output = self.value(input.rows, input.columns);
+        self.ops.push(Op::Dropout { input, mask: Mask::scaling(factor), output });
         output
     }
 
@@ -97,12 +122,17 @@ impl Tape {
         self.add_spans(SpanList { bounds, key_rows: None })
     }
 
-    /// Spans in which key j is row `key_rows[j]`, so that beams share a cache. Inference only.
-    pub fn scattered_spans(&mut self, bounds: Vec<[u32; 2]>, key_rows: Vec<u32>) -> Spans {
-        self.add_spans(SpanList { bounds, key_rows: Some(key_rows) })
+    pub fn attend(&mut self, attention: Attention, dropout: f32) -> Value {
+        self.attend_biased(attention, None, dropout)
     }
 
-    pub fn attend(&mut self, attention: Attention, dropout: f32) -> Value {
+    /// Attention that adds `bias` to its scores, after it has divided them by the temperature.
+    pub fn attend_biased(
+        &mut self,
+        attention: Attention,
+        bias: Option<PositionBias>,
+        dropout: f32,
+    ) -> Value {
         let Attention { query, key, value, heads, spans, .. } = attention;
         let SpanList { bounds, key_rows } = &self.spans[spans.0];
         let keys = key_rows.as_ref().map_or(key.value.rows, Vec::len);
@@ -110,25 +140,29 @@ impl Tape {
         assert!(query.count.is_multiple_of(heads) && key.value.rows == value.value.rows);
         assert!(bounds.len() == query.value.rows && bounds[bounds.len() - 1][1] as usize <= keys);
         assert!(key_rows.as_ref().is_none_or(|rows| all_below(rows, key.value.rows)));
+        if let Some(positions) = bias.map(|bias| &self.positions[bias.0]) {
+            assert!(positions.table.columns == heads && positions.queries.len() == bounds.len());
+            assert!(positions.keys.len() >= bounds[bounds.len() - 1][1] as usize);
+        }
         let output = self.value(query.value.rows, query.count);
-        self.ops.push(Op::Attend { attention, mask: self.mask(dropout), output });
+        self.ops.push(Op::Attend { attention, bias, mask: self.mask(dropout), output });
         output
     }
 
-    pub fn norm(&mut self, input: Value, norm: LayerNorm) -> Value {
-        self.normalise(input, None, None, norm).normed
+    pub fn norm(&mut self, input: Value, norm: impl Into<RowNorm>) -> Value {
+        self.normalise(input, None, None, norm.into()).normed
     }
 
-    /// residual + dropout(branch), and its layer normalisation.
+    /// residual + dropout(branch), and its normalisation.
     pub fn add_norm(
         &mut self,
         residual: Value,
         branch: Value,
         dropout: f32,
-        norm: LayerNorm,
+        norm: impl Into<RowNorm>,
     ) -> Normed {
         assert_eq!((residual.rows, residual.columns), (branch.rows, branch.columns));
-        self.normalise(residual, Some(branch), self.mask(dropout), norm)
+        self.normalise(residual, Some(branch), self.mask(dropout), norm.into())
     }
 
     /// A loss on each row: the cross-entropy of its projection's softmax against its target,
@@ -157,29 +191,6 @@ impl Tape {
             assert!(term.meter.0 < Meter::COUNT);
         }
         self.ops.push(Op::Discriminate { states, samples });
-    }
-
-    /// Finds each row's `k` likeliest tokens, for [`crate::Inference::candidates`]. The `banned`
-    /// ones, below [`MAX_BANNED`], keep their probability but are never offered. Inference only.
-    pub fn top_k(&mut self, states: Value, projection: Projection, k: usize, banned: &[u32]) {
-        check_projection(states, projection);
-        assert!(k > 0 && k + banned.len() <= projection.weight.rows);
-        assert!(all_below(banned, MAX_BANNED as usize));
-        let banned = banned.iter().fold(0, |bits, token| bits | 1 << token);
-        self.ops.push(Op::TopK { states, projection, k, banned });
-    }
-
-    /// Copies `input` into `cached`, from its `first_row` on. Inference only.
-    pub fn store(&mut self, input: Value, cached: CacheMatrix, first_row: usize) {
-        assert!(input.columns == cached.columns && first_row + input.rows <= cached.rows);
-        self.ops.push(Op::Store { input, cached, first_row });
-    }
-
-    /// All of `cached` as stored so far, for attention's keys and values. Inference only.
-    pub fn recall(&mut self, cached: CacheMatrix) -> Value {
-        let output = self.value(cached.rows, cached.columns);
-        self.ops.push(Op::Recall { cached, output });
-        output
     }
 
     /// Copies a value to [`crate::Inference::exports`]. Training ignores it.
@@ -218,7 +229,7 @@ impl Tape {
         residual: Value,
         branch: Option<Value>,
         mask: Option<Mask>,
-        norm: LayerNorm,
+        norm: RowNorm,
     ) -> Normed {
         let Value { rows, columns, .. } = residual;
         assert!(

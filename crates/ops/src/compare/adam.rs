@@ -55,8 +55,10 @@ impl EnginePair {
 
         // An engine that keeps its weights in a second form must have brought that up to date.
         self.reference.load(Part::Weights, &self.tested.save(Part::Weights)?)?;
-        let tape = self.fixture.record(cases::pre_norm, false);
-        errors.push(self.values(&tape)?);
+        for case in [cases::pre_norm, cases::adapters] {
+            let tape = self.fixture.record(case, false);
+            errors.push(self.values(&tape)?);
+        }
         Ok(worst(errors))
     }
 

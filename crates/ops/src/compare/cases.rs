@@ -1,18 +1,22 @@
 //! A small tape for each operation that has a gradient.
 
+mod fine_tuning;
+mod published;
+
 use std::ops::Range;
 
 use rand::Rng;
 
+pub(super) use fine_tuning::adapters;
+
 use super::fixture::{DROPOUT, Fixture, VOCABULARY};
 use crate::{
-    Activation, Attention, Blend, Embedding, Head, LayerNorm, Meter, Projection, Sample, Tape,
-    Value,
+    Activation, Attention, Blend, Embedding, Head, Meter, Projection, RowNorm, Sample, Tape, Value,
 };
 
 pub(super) type Case = fn(&mut Fixture, &mut Tape);
 
-pub(super) const CASES: [(&str, Case); 17] = [
+pub(super) const CASES: [(&str, Case); 24] = [
     ("embedding", embedding),
     ("cross-entropy", cross_entropy),
     ("linear", linear),
@@ -26,10 +30,17 @@ pub(super) const CASES: [(&str, Case); 17] = [
     ("add and norm, post-norm", post_norm),
     ("discrimination", discrimination),
     ("GELU", |f, tape| activation(f, tape, Activation::Gelu)),
+    ("GELU by tanh", |f, tape| activation(f, tape, Activation::GeluTanh)),
     ("Swish", |f, tape| activation(f, tape, Activation::Swish)),
     ("gate by element", gate_by_element),
     ("gate by token", gate_by_token),
     ("other scales, and a norm without bias", other_scales),
+    ("relative positions", published::relative_positions),
+    ("RMS norm, add and scale", published::rms_norm),
+    ("gated linear units", published::gated),
+    ("heads wider than the states", published::wide_heads),
+    ("adapters", adapters),
+    ("frozen parameters", fine_tuning::frozen),
 ];
 
 fn source(f: &mut Fixture, tape: &mut Tape) -> Value {
@@ -44,7 +55,9 @@ fn bounds(sequences: &[Range<u32>], span: impl Fn(&Range<u32>, u32) -> [u32; 2])
 
 pub(super) fn embedding(f: &mut Fixture, tape: &mut Tape) {
     let rows = f.sources.iter().map(Range::len).sum();
-    let extras = [f.params.turns, f.params.speakers].map(|table| f.look_up(table, rows)).to_vec();
+    let extras = [f.params.turns, f.params.speakers, f.params.tokens]
+        .map(|table| f.look_up(table, rows))
+        .to_vec();
     let states = tape.embed(Embedding { extras, ..f.embedding(rows) }, DROPOUT);
     f.probe(tape, states);
 }
@@ -215,7 +228,7 @@ fn other_scales(f: &mut Fixture, tape: &mut Tape) {
     let qkv = tape.linear(states, Projection { bias: None, ..f.projections(0..3) }).split();
     let usual = f.attention(qkv, tape.spans(bounds(&f.sources, |rows, _| [rows.start, rows.end])));
     let mixed = tape.attend(Attention { temperature: 0.6 * usual.temperature, ..usual }, DROPOUT);
-    let normed = tape.add_norm(states, mixed, DROPOUT, LayerNorm { bias: None, ..f.norm(0) });
+    let normed = tape.add_norm(states, mixed, DROPOUT, RowNorm { bias: None, ..f.norm(0) });
     f.probe(tape, normed.normed);
 }
 
@@ -241,6 +254,8 @@ pub(super) fn discrimination(f: &mut Fixture, tape: &mut Tape) {
 pub(super) fn layer(f: &mut Fixture, tape: &mut Tape) {
     embedding(f, tape);
     let states = source(f, tape);
+    let change = tape.linear(states, fine_tuning::adapted(f, 0));
+    let states = tape.add(states, change);
     let mixed =
         attend_to_self(f, tape, states, bounds(&f.sources, |rows, _| [rows.start, rows.end]));
     let states = tape.add_norm(states, mixed, DROPOUT, f.norm(0)).normed;

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::EnginePair;
 use super::distance::{self, unless, worst};
 use super::fixture::{BANNED, VOCABULARY};
-use crate::{Candidate, Memory, Projection, Result, Tape};
+use crate::{Candidate, Memory, Projection, RelativePositions, Result, Tape};
 
 const BEAMS: usize = 5;
 const OFFERED: usize = 8;
@@ -18,10 +18,14 @@ impl EnginePair {
 
         // Rounding may swap close tokens, so each is looked up in the reference's whole ranking.
         let allowed = VOCABULARY - BANNED.len();
-        tape.top_k(states, output, OFFERED, &BANNED);
-        ranking.top_k(states, output, allowed, &BANNED);
-        let found = self.tested.infer(&tape)?.candidates;
-        let rankings = self.reference.infer(&ranking)?.candidates;
+        // Some rows ask for no token, and others for more than a warp has threads.
+        let asked: Vec<_> =
+            (0..states.rows).map(|row| f.ids([0, 3, 40][row % 3], VOCABULARY)).collect();
+        tape.top_k_asking(states, output, OFFERED, &BANNED, &asked);
+        ranking.top_k_asking(states, output, allowed, &BANNED, &asked);
+        let (found, expected) = (self.tested.infer(&tape)?, self.reference.infer(&ranking)?);
+        let answers = distance::lists(&found.asked, &expected.asked, |&a, &b| gap(a, b));
+        let (found, rankings) = (found.candidates, expected.candidates);
         let found: Vec<_> = found.chunks(OFFERED).collect();
         let rankings: Vec<_> = rankings.chunks(allowed).collect();
         let ranked =
@@ -36,7 +40,7 @@ impl EnginePair {
             let error = distance::numbers(found.log_probability, expected.log_probability);
             worst([error, unless(found.token == expected.token)])
         });
-        Ok(worst([ranked, tied]))
+        Ok(worst([ranked, answers, tied]))
     }
 
     /// Stores a source and attends to it, then decodes a few steps with beams that change parents.
@@ -71,9 +75,17 @@ impl EnginePair {
             let shared =
                 [0, 0, 2, 2, 5].map(|index| [f.sources[index].start, f.sources[index].end]);
             let scattered = tape.scattered_spans(own.collect(), histories.concat());
-            for (cached, spans) in [(cache, scattered), (source, tape.spans(shared.to_vec()))] {
+            let bias = tape.position_bias(RelativePositions {
+                table: f.params.buckets,
+                two_sided: false,
+                max_distance: 128,
+                queries: vec![step as u32; BEAMS],
+                keys: (0..BEAMS).flat_map(|_| 0..=step as u32).collect(),
+            });
+            let shared = tape.spans(shared.to_vec());
+            for (cached, spans, bias) in [(cache, scattered, Some(bias)), (source, shared, None)] {
                 let [key, value] = tape.recall(cached).split();
-                let mixed = tape.attend(f.attention([query, key, value], spans), 0.0);
+                let mixed = tape.attend_biased(f.attention([query, key, value], spans), bias, 0.0);
                 tape.export(mixed);
             }
             tapes.push(tape);
@@ -88,13 +100,15 @@ impl EnginePair {
 fn rank_error(found: &[Candidate], ranking: &[Candidate]) -> f32 {
     let distinct = found.iter().map(|found| found.token).collect::<BTreeSet<_>>().len() == OFFERED;
     let sorted = found.is_sorted_by(|a, b| a.log_probability >= b.log_probability);
-    // A logit's error does not shrink as its probability nears 1, so all share one scale.
-    let gap = |a: &Candidate, b: &Candidate| {
-        (a.log_probability - b.log_probability).abs() / (VOCABULARY as f32).ln()
-    };
+    let gap = |a: &Candidate, b: &Candidate| gap(a.log_probability, b.log_probability);
     let errors = found.iter().zip(ranking).flat_map(|(found, of_rank)| {
         let of_token = ranking.iter().find(|allowed| allowed.token == found.token);
         [of_token.map_or(f32::INFINITY, |of_token| gap(found, of_token)), gap(found, of_rank)]
     });
     worst(errors.chain([unless(distinct && sorted)]))
+}
+
+/// A logit's error does not shrink as its probability nears 1, so all share one scale.
+fn gap(found: f32, expected: f32) -> f32 {
+    (found - expected).abs() / (VOCABULARY as f32).ln()
 }

@@ -8,8 +8,8 @@ use rand_chacha::ChaCha8Rng;
 use super::Comparison;
 use super::cases::Case;
 use crate::{
-    Attention, Columns, Embedding, Head, LayerNorm, Layout, Lookup, MAX_ROW, Meter, Param,
-    Projection, Spans, Tape, Term, Value,
+    Attention, Columns, Embedding, Head, Layout, Lookup, MAX_ROW, Meter, Param, Projection,
+    RowNorm, Spans, Tape, Term, Value,
 };
 
 /// No multiple of 8, and more than a stretch of 128.
@@ -51,6 +51,21 @@ pub(super) struct Params {
     pub output_bias: Param,
     /// One without the product of its vectors, and one with it.
     pub classifiers: [Head; 2],
+    /// A table of relative positions.
+    pub buckets: Param,
+    pub frozen: Frozen,
+}
+
+/// They lie among the parameters that train, whose gradients therefore move to other places.
+#[derive(Clone, Copy)]
+pub(super) struct Frozen {
+    pub table: Param,
+    /// Two square projections with one adapter. Their bias is so large that rounding flips no ReLU.
+    pub adapted: Projection,
+    /// A gain and a bias, side by side, which also serve as a head's weight.
+    pub vectors: Param,
+    pub number: Param,
+    pub buckets: Param,
 }
 
 impl Fixture {
@@ -58,7 +73,12 @@ impl Fixture {
         let width = comparison.heads * comparison.head_size;
         let mut random = ChaCha8Rng::seed_from_u64(comparison.seed);
         let mut layout = Layout::new(width, comparison.head_size);
-        let mut weights = Vec::new();
+        let [buckets, frozen_buckets] = [("buckets", 32), ("frozen.buckets", 6)]
+            .map(|(name, rows)| layout.add_position_table(name, rows, comparison.heads));
+        let mut weights = vec![0.0; layout.size()];
+        for table in [buckets, frozen_buckets] {
+            weights[table.range()].fill_with(|| random.random_range(-1.0..1.0));
+        }
         // `value` is given an element's index, and a random number from -1 to 1.
         let mut add = |name: &str, rows, columns, value: &dyn Fn(usize, f32) -> f32| {
             let param = layout.add(name, rows, columns);
@@ -86,6 +106,17 @@ impl Fixture {
                 bias: None,
             },
             tokens: add("tokens", VOCABULARY, width, &spread(1.5 * small)),
+            frozen: Frozen {
+                table: add("frozen.table", VOCABULARY, width, &spread(1.5 * small)),
+                adapted: Projection {
+                    weight: add("frozen.weight", 2 * width, width, &spread(small)),
+                    bias: Some(add("frozen.bias", 1, 2 * width, &|_, x| 5f32.copysign(x))),
+                },
+                vectors: add("frozen.vectors", 1, 2 * width, &spread(0.25 * small)),
+                number: add("frozen.number", 1, 1, &|_, _| 2.0),
+                buckets: frozen_buckets,
+            },
+            buckets,
             turns: add("turns", 16, width, &spread(0.5)),
             speakers: add("speakers", 2, width, &spread(0.5)),
             triple: Projection {
@@ -100,6 +131,15 @@ impl Fixture {
                 bias: add(&format!("{name}.bias"), 1, 1, &|_, _| bias),
             }),
         };
+        let Frozen { table, adapted, vectors, number, buckets } = params.frozen;
+        [table, vectors, number, buckets]
+            .into_iter()
+            .chain(adapted.bias)
+            .for_each(|param| layout.freeze(param));
+        let adapter = layout.adapt("frozen", adapted.weight, 8, 0.75);
+        weights.resize(layout.size(), 0.0);
+        weights[adapter.down.range()].fill_with(|| random.random_range(-small..small));
+        weights[adapter.up.range()].fill_with(|| random.random_range(-0.5..0.5));
 
         let longest = comparison.longest_row.clamp(2, MAX_ROW) as u32;
         let mut odd = || (random.random_range(2..19) | 1).min(longest);
@@ -155,11 +195,11 @@ impl Fixture {
     }
 
     /// Normalisation 0, or 1, whose epsilon is large enough to show.
-    pub fn norm(&self, which: usize) -> LayerNorm {
+    pub fn norm(&self, which: usize) -> RowNorm {
         let width = self.layout.width();
         let [gain, bias] = [which, 2 + which]
             .map(|part| self.params.norms.select_columns(part * width..(part + 1) * width));
-        LayerNorm { gain, bias: Some(bias), epsilon: [1e-6, 0.25][which] }
+        RowNorm { gain, bias: Some(bias), epsilon: [1e-6, 0.25][which], centred: true }
     }
 
     /// Tied to the embedding.

@@ -138,6 +138,37 @@ fn a_kernel_that_assumes_the_usual_scales_is_caught() {
 }
 
 #[test]
+fn a_norm_that_always_centres_is_caught() {
+    let fault = Fault::Op(|op| {
+        if let Op::AddNorm { norm, .. } = op {
+            norm.centred = true;
+        }
+    });
+    check(fault, "RMS norm, add and scale", "add and norm, pre-norm");
+}
+
+#[test]
+fn a_missing_position_bias_is_caught() {
+    let fault = Fault::Op(|op| {
+        if let Op::Attend { bias, .. } = op {
+            *bias = None;
+        }
+    });
+    check(fault, "relative positions", "self-attention");
+    check(fault, "attention over a cache", "top-k");
+}
+
+#[test]
+fn an_answer_for_another_token_is_caught() {
+    let fault = Fault::Op(|op| {
+        if let Op::TopK { asked, .. } = op {
+            asked.iter_mut().for_each(|tokens| tokens.reverse());
+        }
+    });
+    check(fault, "top-k", "attention over a cache");
+}
+
+#[test]
 fn a_gate_that_loses_its_bias_is_caught() {
     let fault = Fault::Op(|op| {
         if let Op::Score { projection, .. } = op {

@@ -4,6 +4,7 @@ use super::buffer::Buffer;
 use super::simd::{dot, vectorised};
 use super::threads::each;
 use crate::Update;
+use crate::layout::Trained;
 
 /// How many elements make a task.
 const STRETCH: usize = 1 << 14;
@@ -16,14 +17,25 @@ pub(super) fn norm(gradient: &[f32], scratch: &mut Buffer) -> f32 {
     squares.iter().copied().map(f64::from).sum::<f64>().sqrt() as f32
 }
 
-/// `parts` are the weights and the two moments.
-pub(super) fn apply(update: &Update, gradient: &[f32], norm: f32, mut parts: [&mut [f32]; 3]) {
+/// The gradient and the moments are packed.
+pub(super) fn apply(
+    update: &Update,
+    trained: &Trained,
+    gradient: &[f32],
+    norm: f32,
+    weights: &mut [f32],
+    mut moments: [&mut [f32]; 2],
+) {
     let scale = update.clip.map_or(1.0, |clip| (clip / norm).min(1.0));
     for group in &update.ranges {
         let corrections = update.corrections(group);
-        let [w, m, v] = parts.each_mut().map(|part| part[group.range.clone()].chunks_mut(STRETCH));
-        let tasks = gradient[group.range.clone()].chunks(STRETCH).zip(w).zip(m.zip(v));
-        each(tasks, |((g, w), (m, v))| vectorised!(step(update, corrections, scale, g, [w, m, v])));
+        for [flat, packed] in trained.parts(group.range.clone()) {
+            let [m, v] = moments.each_mut().map(|part| part[packed.clone()].chunks_mut(STRETCH));
+            let w = weights[flat].chunks_mut(STRETCH);
+            each(gradient[packed].chunks(STRETCH).zip(w).zip(m.zip(v)), |((g, w), (m, v))| {
+                vectorised!(step(update, corrections, scale, g, [w, m, v]))
+            });
+        }
     }
 }
 

@@ -5,6 +5,8 @@ use std::ops::Range;
 
 use super::buffer::{Buffer, LINE};
 use super::copy::transpose;
+use super::positions::Bias;
+use super::rows::column_sums;
 use super::softmax::Block;
 use super::threads::{TASK_ROWS, each};
 use super::tile::{Left, Onto, multiply};
@@ -29,8 +31,12 @@ pub(super) fn attend(call: &Attend, data: &Data, operands: &Operands) {
                 let values = window(inputs.value, &block.keys, key_rows, picked_values);
                 let turned = turn(inputs.query, &block.queries, turned);
                 let weights = weights.resize(block.keys.len() * LINE);
+                let buckets = inputs.bias.as_ref().map(|bias| bias.of(&block));
                 for (head, columns) in inputs.heads() {
                     score(keys, turned, &columns, weights);
+                    if let Some(buckets) = &buckets {
+                        buckets.add_to(head, weights);
+                    }
                     let found = block.softmax(head, weights.as_chunks_mut().0);
                     for (place, log_sum) in places.clone().zip(found) {
                         log_sums.row(place)[head] = log_sum;
@@ -54,12 +60,31 @@ pub(super) fn attend_backward(
     call: &Attend,
     gradients: &AttendGradients,
     data: &Data,
-    operands: &Operands,
+    operands: &mut Operands,
 ) {
+    let parts = backward_in_parts(call, gradients, data, operands);
+    if let Some(table) = gradients.table {
+        operands.end_call();
+        column_sums(
+            operands.read(table.partials.select_rows(0..parts)),
+            operands.write(table.total),
+        );
+    }
+}
+
+/// Gives the number of parts, each of which leaves its own row of the position table's partials.
+fn backward_in_parts(
+    call: &Attend,
+    gradients: &AttendGradients,
+    data: &Data,
+    operands: &Operands,
+) -> usize {
     let inputs = Inputs::new(call, data, operands);
     let (given, log_sums) = (operands.read(gradients.output), operands.read(call.log_sums));
     let mut rest =
         [gradients.query, gradients.key, gradients.value].map(|matrix| operands.write(matrix));
+    let (mut partials, mut parts) =
+        (gradients.table.map(|table| operands.write(table.partials)), 0);
     let tasks = independent_parts(inputs.spans, call.key.rows).map(|(queries, keys)| {
         let [query, key, value] = &mut rest;
         let found = [
@@ -67,48 +92,61 @@ pub(super) fn attend_backward(
             key.split_off_rows(keys.len()),
             value.split_off_rows(keys.len()),
         ];
-        (queries, keys.start, found)
+        parts += 1;
+        (queries, keys.start, found, partials.as_mut().map(|rest| rest.split_off_rows(1)))
     });
-    each(tasks, |(part, first_key, [mut query_found, mut key_found, mut value_found])| {
-        key_found.fill(0.0);
-        value_found.fill(0.0);
-        SCRATCH.with_borrow_mut(|[turned, weights, turned_given, slopes, turned_sums]| {
-            for block in inputs.blocks(part.clone()) {
-                let Block { queries, keys, .. } = &block;
-                let query_places = queries.start - part.start..queries.end - part.start;
-                let key_places = keys.start - first_key..keys.end - first_key;
-                let [key, value] = [inputs.key, inputs.value]
-                    .map(|all| all.select(keys.clone(), 0..all.columns()));
-                let turned = turn(inputs.query, queries, turned);
-                let turned_given = turn(given, queries, turned_given);
-                let log_sums = turn(log_sums, queries, turned_sums);
-                let [weights, slopes] =
-                    [&mut *weights, &mut *slopes].map(|b| b.resize(keys.len() * LINE));
-                for (head, columns) in inputs.heads() {
-                    score(key, turned, &columns, weights);
-                    score(value, turned_given, &columns, slopes);
-                    let log_sums = log_sums.row(head).as_chunks().0[0];
-                    block.softmax_backward(
-                        head,
-                        log_sums,
-                        weights.as_chunks_mut().0,
-                        slopes.as_chunks_mut().0,
-                    );
+    each(
+        tasks,
+        |(part, first_key, [mut query_found, mut key_found, mut value_found], mut partial)| {
+            partial.iter_mut().for_each(|partial| partial.fill(0.0));
+            key_found.fill(0.0);
+            value_found.fill(0.0);
+            SCRATCH.with_borrow_mut(|[turned, weights, turned_given, slopes, turned_sums]| {
+                for block in inputs.blocks(part.clone()) {
+                    let Block { queries, keys, .. } = &block;
+                    let query_places = queries.start - part.start..queries.end - part.start;
+                    let key_places = keys.start - first_key..keys.end - first_key;
+                    let [key, value] = [inputs.key, inputs.value]
+                        .map(|all| all.select(keys.clone(), 0..all.columns()));
+                    let turned = turn(inputs.query, queries, turned);
+                    let turned_given = turn(given, queries, turned_given);
+                    let log_sums = turn(log_sums, queries, turned_sums);
+                    let [weights, slopes] =
+                        [&mut *weights, &mut *slopes].map(|b| b.resize(keys.len() * LINE));
+                    let buckets = inputs.bias.as_ref().map(|bias| bias.of(&block));
+                    for (head, columns) in inputs.heads() {
+                        score(key, turned, &columns, weights);
+                        if let Some(buckets) = &buckets {
+                            buckets.add_to(head, weights);
+                        }
+                        score(value, turned_given, &columns, slopes);
+                        let log_sums = log_sums.row(head).as_chunks().0[0];
+                        block.softmax_backward(
+                            head,
+                            log_sums,
+                            weights.as_chunks_mut().0,
+                            slopes.as_chunks_mut().0,
+                        );
+                        if let Some((buckets, partial)) = buckets.as_ref().zip(partial.as_mut()) {
+                            buckets.add_gradient(head, slopes, partial.row(0));
+                        }
 
-                    let (weights, slopes) = (block.used(weights), block.used(slopes));
-                    let [query, given] = [inputs.query, given]
-                        .map(|all| all.select(queries.clone(), columns.clone()));
-                    let key = key.select(0..keys.len(), columns.clone());
-                    let found = query_found.select(query_places.clone(), columns.clone());
-                    multiply(Left::Transposed(slopes), key, Onto::Zero, false, found);
-                    let found = key_found.select(key_places.clone(), columns.clone());
-                    multiply(Left::Plain(slopes), query, Onto::Output, false, found);
-                    let found = value_found.select(key_places.clone(), columns);
-                    multiply(Left::Plain(weights), given, Onto::Output, false, found);
+                        let (weights, slopes) = (block.used(weights), block.used(slopes));
+                        let [query, given] = [inputs.query, given]
+                            .map(|all| all.select(queries.clone(), columns.clone()));
+                        let key = key.select(0..keys.len(), columns.clone());
+                        let found = query_found.select(query_places.clone(), columns.clone());
+                        multiply(Left::Transposed(slopes), key, Onto::Zero, false, found);
+                        let found = key_found.select(key_places.clone(), columns.clone());
+                        multiply(Left::Plain(slopes), query, Onto::Output, false, found);
+                        let found = value_found.select(key_places.clone(), columns);
+                        multiply(Left::Plain(weights), given, Onto::Output, false, found);
+                    }
                 }
-            }
-        });
-    });
+            });
+        },
+    );
+    parts
 }
 
 /// Cuts the queries and the keys into parts, such that no query sees the keys of another part.
@@ -172,6 +210,7 @@ struct Inputs<'a> {
     heads: usize,
     scale: f32,
     spans: &'a [[u32; 2]],
+    bias: Option<Bias<'a>>,
     mask: Option<Mask>,
 }
 
@@ -181,7 +220,16 @@ impl<'a> Inputs<'a> {
             [call.query, call.key, call.value].map(|matrix| operands.read(matrix));
         let mask = call.mask.map(|mask| data[mask][0]);
         let scale = f32::from_bits(call.scale);
-        Self { query, key, value, heads: call.heads, scale, spans: &data[call.key_spans], mask }
+        Self {
+            query,
+            key,
+            value,
+            heads: call.heads,
+            scale,
+            spans: &data[call.key_spans],
+            bias: Bias::new(call, data, operands),
+            mask,
+        }
     }
 
     /// Each head, with its columns.

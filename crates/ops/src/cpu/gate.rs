@@ -4,7 +4,7 @@ use super::rows::each_row;
 use super::simd::{add_scaled, dot, sigmoid, sum, vectorised};
 use super::threads::{TASK_ROWS, each};
 use super::view::{Operands, View};
-use crate::program::{Blend, BlendGradients, Matrix, Score};
+use crate::program::{Blend, BlendGradients, Matrix, Score, ScoreGradients};
 
 pub(super) fn score(call: &Score, operands: &Operands) {
     let (input, weight) = (operands.read(call.input), operands.read(call.weight).row(0));
@@ -15,18 +15,25 @@ pub(super) fn score(call: &Score, operands: &Operands) {
 }
 
 /// On one thread, so that the weight's gradient is summed in the order of the rows.
-pub(super) fn score_backward(input: View, weight: View, gradients: &Score, operands: &Operands) {
+pub(super) fn score_backward(
+    input: View,
+    weight: View,
+    gradients: &ScoreGradients,
+    operands: &Operands,
+) {
     let of_output = operands.read(gradients.output);
-    let [mut of_input, mut of_weight] =
-        [gradients.input, gradients.weight].map(|m| operands.write(m));
-    let mut of_bias = gradients.bias.map(|bias| operands.write(bias));
+    let mut of_input = operands.write(gradients.input);
+    let [mut of_weight, mut of_bias] =
+        [gradients.weight, gradients.bias].map(|it| it.map(|m| operands.write(m)));
     vectorised! {
         for row in 0..input.rows() {
             let of_score = sum(of_output.row(row));
             for (found, weight) in of_input.row(row).iter_mut().zip(weight.row(0)) {
                 *found = of_score * weight;
             }
-            add_scaled(of_weight.row(0), of_score, input.row(row));
+            if let Some(of_weight) = &mut of_weight {
+                add_scaled(of_weight.row(0), of_score, input.row(row));
+            }
             if let Some(of_bias) = &mut of_bias {
                 of_bias.row(0)[0] += of_score;
             }

@@ -43,8 +43,9 @@ impl Interpreter {
         &self.weights
     }
 
-    pub fn weights_mut(&mut self) -> &mut [f32] {
-        self.kernels.multiplier.weights_changed();
+    /// The caller may change only the parameters at whose offsets `changes` holds.
+    pub fn weights_mut(&mut self, changes: impl Fn(usize) -> bool) -> &mut [f32] {
+        self.kernels.multiplier.weights_changed(changes);
         &mut self.weights
     }
 
@@ -83,6 +84,18 @@ impl Kernels {
                     operands.read(input),
                     activation,
                     operands.write(gradient),
+                );
+            }
+            Call::Gated { input, activation, output } => {
+                activation::gated(operands.read(input), activation, operands.write(output));
+            }
+            Call::GatedBackward { input, activation, output_gradient, input_gradient } => {
+                let [input, given] = [input, output_gradient].map(|matrix| operands.read(matrix));
+                activation::gated_backward(
+                    input,
+                    activation,
+                    given,
+                    operands.write(input_gradient),
                 );
             }
             Call::Score(ref call) => gate::score(call, operands),
@@ -134,10 +147,13 @@ impl Kernels {
                 operands.gradients().row(0),
                 &mut self.scratch,
             ),
-            Call::TopK { logits, k, banned, result } => {
+            Call::TopK { logits, k, banned, result, asked } => {
                 let words = logits.rows * k * size_of::<Candidate>() / size_of::<u32>();
-                let candidates = bytemuck::cast_slice_mut(&mut self.results[result..][..words]);
-                losses::top_k(operands.write(logits), k, banned, candidates);
+                let (before, answers) = self.results.split_at_mut(asked.result);
+                let candidates = bytemuck::cast_slice_mut(&mut before[result..][..words]);
+                let asked =
+                    (&data[asked.spans], &data[asked.tokens], bytemuck::cast_slice_mut(answers));
+                losses::top_k(operands.write(logits), k, banned, candidates, asked);
             }
             Call::Export { input, result } => {
                 let (input, words) = (operands.read(input), &mut self.results[result..]);

@@ -5,7 +5,7 @@ use super::simd::{add_scaled, dot, exp, max, sum, vectorised};
 use super::threads::each;
 use super::view::{View, ViewMut};
 use crate::Candidate;
-use crate::program::{ClassifierSample, LossTerm, SoftmaxTerm};
+use crate::program::{ClassifierSample, LossTerm, NONE, SoftmaxTerm};
 
 /// How many rows of logits make a task.
 const LOGIT_ROWS: usize = 8;
@@ -44,19 +44,35 @@ pub(super) fn softmax_loss(
     record(tally, [total(0) as f32, total(1) as f32], gradients);
 }
 
-/// Overwrites the logits.
-pub(super) fn top_k(logits: ViewMut, k: usize, banned: u32, candidates: &mut [Candidate]) {
-    let tasks = logits.row_blocks(LOGIT_ROWS).zip(candidates.chunks_mut(LOGIT_ROWS * k));
-    each(tasks, |((_, mut block), candidates)| {
-        for (place, best) in candidates.chunks_mut(k).enumerate() {
-            let row = block.row(place);
-            find_best(row, banned, best);
-            let (most, total) = exponentiate(row);
-            for candidate in best {
-                candidate.log_probability = candidate.log_probability - most - total.ln();
-            }
-        }
+/// Overwrites the logits. Each row's span says which of the asked `tokens` and `answers` are its own.
+pub(super) fn top_k(
+    logits: ViewMut,
+    k: usize,
+    banned: u32,
+    candidates: &mut [Candidate],
+    (spans, tokens, answers): (&[[u32; 2]], &[u32], &mut [f32]),
+) {
+    let mut rest = &mut answers[spans[0][0] as usize..];
+    let asked = spans.iter().map(|&[start, end]| {
+        let tokens = &tokens[start as usize..end as usize];
+        (tokens, rest.split_off_mut(..tokens.len()).expect("each token has room for its answer"))
     });
+    each(
+        logits.row_blocks(1).zip(candidates.chunks_mut(k)).zip(asked),
+        |((block, best), asked)| {
+            let ((_, mut block), (tokens, answers)) = (block, asked);
+            let row = block.row(0);
+            find_best(row, banned, best);
+            answers
+                .iter_mut()
+                .zip(tokens)
+                .for_each(|(answer, &token)| *answer = row[token as usize]);
+            let (most, total) = exponentiate(row);
+            for logit in best.iter_mut().map(|best| &mut best.log_probability).chain(answers) {
+                *logit = *logit - most - total.ln();
+            }
+        },
+    );
 }
 
 /// Fills `best` with tokens and their logits.
@@ -118,8 +134,7 @@ pub(super) fn discriminate(
                 *product = utterance * context;
             }
 
-            let head = question.weight as usize..(question.weight as usize + (2 + question.product as usize) * width);
-            let weight = &weights[head.clone()];
+            let weight = &weights[question.weight as usize..][..(2 + question.product as usize) * width];
             let logit = dot(weight, features) + weights[question.bias as usize];
             let margin = if question.label == 1 { logit } else { -logit };
             let loss = (-margin.abs()).exp().ln_1p() - margin.min(0.0);
@@ -129,8 +144,12 @@ pub(super) fn discriminate(
             let Some(state_gradients) = &mut state_gradients else { continue };
             let error = 1.0 / (1.0 + (-logit).exp()) - question.label as f32;
             let slope = question.tally.weight * question.tally.share * error;
-            add_scaled(&mut gradients[head], slope, features);
-            gradients[question.bias as usize] += slope;
+            if question.weight_gradient != NONE {
+                add_scaled(&mut gradients[question.weight_gradient as usize..][..weight.len()], slope, features);
+            }
+            if question.bias_gradient != NONE {
+                gradients[question.bias_gradient as usize] += slope;
+            }
             let sides = [(rows, slope * share), (question.context as usize..question.context as usize + 1, slope)];
             for (side, (rows, slope)) in sides.into_iter().enumerate() {
                 let other = &features[(1 - side) * width..][..width];

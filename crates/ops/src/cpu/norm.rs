@@ -1,4 +1,4 @@
-//! The residual connection and layer normalisation, in one pass over each row.
+//! The residual connection and layer or RMS normalisation, in one pass over each row.
 
 use super::buffer::Buffer;
 use super::rows::{column_sums, drop_out};
@@ -24,7 +24,7 @@ pub(super) fn add_norm(call: &AddNorm, data: &Data, operands: &Operands) {
                     add_scaled(sum, 1.0, input);
                     input = sum;
                 }
-                let scale = centre(input, epsilon, normed);
+                let scale = centre(input, call.centred, epsilon, normed);
                 let Some(bias) = bias else {
                     for (value, gain) in normed.iter_mut().zip(gain) {
                         *value = *value * scale * gain;
@@ -63,7 +63,7 @@ pub(super) fn add_norm_backward(
             for place in 0..residual_gradient.rows() {
                 let (row, found) = (first_row + place, residual_gradient.row(place));
                 let given = normed_gradient.row(row);
-                let scale = centre(inputs.row(row), epsilon, centred);
+                let scale = centre(inputs.row(row), call.centred, epsilon, centred);
                 add_scaled(bias_gradient, 1.0, given);
                 for ((sum, given), centred) in gain_gradient.iter_mut().zip(given).zip(&*centred) {
                     *sum = (centred * scale).mul_add(*given, *sum);
@@ -72,7 +72,7 @@ pub(super) fn add_norm_backward(
                     *found = given * gain;
                 }
                 // What would only shift or stretch the row is taken out again.
-                let shift = sum(found) / width as f32;
+                let shift = if call.centred { sum(found) / width as f32 } else { 0.0 };
                 let stretch = dot(found, centred) * scale * scale / width as f32;
                 for (found, centred) in found.iter_mut().zip(&*centred) {
                     *found = scale * centred.mul_add(-stretch, *found - shift);
@@ -89,16 +89,17 @@ pub(super) fn add_norm_backward(
     let partials = View::new(partials, 3 * width);
     let part =
         |index: usize| partials.select(0..partials.rows(), index * width..(index + 1) * width);
-    column_sums(part(0), operands.write(call.gain_gradient));
-    if let Some(bias_gradient) = call.bias_gradient {
-        column_sums(part(1), operands.write(bias_gradient));
+    for (index, gradient) in [call.gain_gradient, call.bias_gradient].into_iter().enumerate() {
+        if let Some(gradient) = gradient {
+            column_sums(part(index), operands.write(gradient));
+        }
     }
 }
 
-/// Takes the mean from `input`, and gives one over its deviation.
+/// Takes the mean from `input` if the norm `centres`, and gives one over its deviation.
 #[inline(always)]
-fn centre(input: &[f32], epsilon: f32, centred: &mut [f32]) -> f32 {
-    let mean = sum(input) / input.len() as f32;
+fn centre(input: &[f32], centres: bool, epsilon: f32, centred: &mut [f32]) -> f32 {
+    let mean = if centres { sum(input) / input.len() as f32 } else { 0.0 };
     for (centred, input) in centred.iter_mut().zip(input) {
         *centred = input - mean;
     }

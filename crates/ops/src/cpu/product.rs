@@ -50,8 +50,11 @@ impl Default for PackedFactor {
 }
 
 impl Multiplier {
-    pub fn weights_changed(&mut self) {
-        self.weights.values_mut().for_each(|kept| kept.current = false);
+    /// `changed` is asked about the offset of each weight.
+    pub fn weights_changed(&mut self, changed: impl Fn(usize) -> bool) {
+        for ((weight, _), kept) in &mut self.weights {
+            kept.current &= !changed(weight.offset);
+        }
     }
 
     pub fn run(&mut self, product: &Product, operands: &Operands) {

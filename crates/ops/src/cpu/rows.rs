@@ -67,8 +67,8 @@ pub(super) fn column_sums(input: View, sums: ViewMut) {
 }
 
 /// What the rows of each of an embedding's tables are multiplied by.
-fn table_scales(embed: &Embed) -> [f32; 3] {
-    [f32::from_bits(embed.scale), 1.0, 1.0]
+fn table_scales(embed: &Embed) -> [f32; 4] {
+    [f32::from_bits(embed.scale), 1.0, 1.0, 1.0]
 }
 
 pub(super) fn embed(embed: &Embed, sinusoids: View, data: &Data, operands: &Operands) {
@@ -93,7 +93,8 @@ pub(super) fn embed(embed: &Embed, sinusoids: View, data: &Data, operands: &Oper
 /// Threads share out the columns, because a token may come up in many rows.
 pub(super) fn embed_backward(embed: &Embed, data: &Data, operands: &mut Operands) {
     let (mask, width) = (embed.mask.map(|mask| data[mask][0]), embed.states.columns);
-    for (&(table, ids), scale) in embed.lookups.iter().flatten().zip(table_scales(embed)) {
+    for (lookup, scale) in embed.lookups.into_iter().zip(table_scales(embed)) {
+        let Some((table, ids)) = lookup else { continue };
         let (gradient, ids) = (operands.read(embed.states), &data[ids]);
         each(operands.write(table).column_blocks(share_of(width)), |(columns, mut table)| {
             vectorised! {

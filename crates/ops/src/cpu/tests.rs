@@ -1,5 +1,7 @@
 //! The fused kernels against the reference, and against themselves in other company.
 
+mod fine_tuning;
+
 use std::ops::Range;
 
 use rand::{Rng, SeedableRng};
@@ -8,7 +10,7 @@ use rand_chacha::ChaCha8Rng;
 use crate::compare::Comparison;
 use crate::{
     Alone, Attention, Embedding, Engine, Layout, Lookup, MAX_ROW, Meter, Param, ParamGroup, Part,
-    Precision, Projection, Tape, Term, Update, Value,
+    Precision, Projection, RelativePositions, Tape, Term, Update, Value,
 };
 
 #[track_caller]
@@ -49,6 +51,7 @@ struct Toy {
     tokens: Param,
     projections: [Projection; 3],
     norm: [Param; 2],
+    buckets: Param,
 }
 
 impl Toy {
@@ -61,7 +64,8 @@ impl Toy {
                 bias: Some(layout.add("bias", 1, outputs)),
             });
         let norm = ["gain", "bias"].map(|name| layout.add(name, 1, WIDTH));
-        Self { layout, tokens, projections, norm }
+        let buckets = layout.add_position_table("buckets", 32, HEADS);
+        Self { layout, tokens, projections, norm, buckets }
     }
 
     fn open(&self) -> Box<dyn Engine> {
@@ -86,13 +90,20 @@ impl Toy {
             positions.extend(0..len);
             bounds.extend((1..=len).map(|seen| [start, start + if causal { seen } else { len }]));
         }
+        let bias = tape.position_bias(RelativePositions {
+            table: self.buckets,
+            two_sided: !causal,
+            max_distance: 128,
+            queries: positions.clone(),
+            keys: positions.clone(),
+        });
         let tokens = Lookup { table: self.tokens, ids: sentences.concat() };
         let states =
             tape.embed(Embedding { tokens, scale: 8.0, positions, extras: Vec::new() }, 0.1);
         let [query, key, value] = tape.linear(states, self.projections[0]).split();
         let spans = tape.spans(bounds);
-        let mixed = tape
-            .attend(Attention { query, key, value, heads: HEADS, temperature: 4.0, spans }, 0.1);
+        let attention = Attention { query, key, value, heads: HEADS, temperature: 4.0, spans };
+        let mixed = tape.attend_biased(attention, Some(bias), 0.1);
         let hidden = tape.linear_relu(mixed, self.projections[1]);
         let hidden = tape.dropout(hidden, 0.1);
         let branch = tape.linear(hidden, self.projections[2]);
@@ -101,7 +112,7 @@ impl Toy {
             states,
             branch,
             0.1,
-            crate::LayerNorm { gain, bias: Some(bias), epsilon: 1e-6 },
+            crate::RowNorm { gain, bias: Some(bias), epsilon: 1e-6, centred: true },
         )
         .normed
     }
@@ -168,4 +179,20 @@ fn a_sentence_gives_the_same_bits_in_any_batch() {
             assert!((states.concat(), candidates.concat()) == alone, "in batches of {size}");
         }
     }
+}
+
+#[test]
+fn an_asked_token_has_the_bits_that_it_has_as_a_candidate() {
+    let (toy, mut tape) = (Toy::new(), Tape::without_dropout());
+    // These are more rows than one chunk of logits holds.
+    let states = toy.encode(&mut tape, &sentences(4, 1..25), false);
+    let mut offering = tape.clone();
+    offering.top_k(states, toy.output(), 3, &[]);
+    let offered = toy.open().infer(&offering).unwrap().candidates;
+    let rows = offered.chunks(3).enumerate().map(|(row, best)| &best[..row % 4]);
+    let asked: Vec<Vec<u32>> =
+        rows.clone().map(|row| row.iter().map(|c| c.token).collect()).collect();
+    tape.top_k_asking(states, toy.output(), 1, &[], &asked);
+    let expected: Vec<f32> = rows.flatten().map(|candidate| candidate.log_probability).collect();
+    assert_eq!(bits(&toy.open().infer(&tape).unwrap().asked), bits(&expected));
 }

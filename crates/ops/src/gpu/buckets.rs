@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use crate::Layout;
+use crate::layout::Trained;
 use crate::program::{Call, Region};
 
 /// A bucket holds at least this fraction of the gradients, but for the last.
@@ -10,13 +11,14 @@ const MOST_BUCKETS: usize = 8;
 
 /// Whole parameters, from the end of the buffer to its start. They depend on the layout alone, so
 /// all ranks sum the same ranges in the same order, whichever losses their shards hold.
-pub(super) fn buckets(layout: &Layout) -> Vec<Range<usize>> {
-    let starts: Vec<usize> = layout.params().map(|(_, param)| param.offset).collect();
+pub(super) fn buckets(layout: &Layout, trained: &Trained) -> Vec<Range<usize>> {
+    let starts: Vec<usize> =
+        layout.params().filter_map(|(_, param)| trained.place(param.offset)).collect();
     let mut buckets = Vec::new();
-    let mut end = layout.size();
+    let mut end = trained.size();
     for &start in starts.iter().skip(1).rev() {
         // The first parameter is finished last, so nothing else should have to wait for it.
-        if end - start >= layout.size() / MOST_BUCKETS || start == starts[1] {
+        if end - start >= trained.size() / MOST_BUCKETS || start == starts[1] {
             buckets.push(start..end);
             end = start;
         }

@@ -43,7 +43,7 @@ pub(super) struct Buffers {
     pub weights: Buffer,
     /// The weights in bf16, for matrix products. Empty in an f32 engine.
     pub weight_copies: Buffer,
-    /// All zeros between steps.
+    /// All zeros between steps. These and the moments leave out the frozen parameters.
     pub gradients: Buffer,
     pub first_moments: Buffer,
     pub second_moments: Buffer,

@@ -8,6 +8,7 @@ use super::buffers::{Addresses, Buffer, Buffers};
 use super::graphs::Graphs;
 use super::update::{self, StepStatus};
 use super::{Driver, Launch, Settings, StreamId};
+use crate::layout::Trained;
 use crate::program::{Call, Pass, Program, Target};
 use crate::{
     Engine, Inference, Layout, Memory, Meter, Part, Precision, Reading, Readings, Report, Result,
@@ -22,8 +23,8 @@ pub(super) struct GpuEngine {
     buffers: Buffers,
     driver: Rc<dyn Driver>,
     settings: Settings,
-    /// How many floats each flat buffer holds.
-    size: usize,
+    layout: Layout,
+    trained: Trained,
     buckets: Vec<Range<usize>>,
     steps_under_way: usize,
 }
@@ -46,16 +47,17 @@ impl GpuEngine {
         buffers.status.fit(&*driver, size_of::<StepStatus>())?;
         buffers.sinusoids.fit(&*driver, 4 * positions.len())?;
         driver.upload(bytemuck::cast_slice(&positions), buffers.sinusoids.address())?;
-        let (graphs, buckets) = (Graphs::default(), buckets(layout));
-        Ok(Self { graphs, buffers, driver, settings, size, buckets, steps_under_way: 0 })
+        let (layout, trained) = (layout.clone(), Trained::new(layout));
+        let (graphs, buckets) = (Graphs::default(), buckets(&layout, &trained));
+        Ok(Self { graphs, buffers, driver, settings, layout, trained, buckets, steps_under_way: 0 })
     }
 
     /// Lowers a tape, makes room for its program and sends its data.
     fn prepare(&mut self, tape: &Tape, pass: Pass) -> Result<Program> {
         let element_bytes = self.settings.precision.bytes();
         let logit_rows = |tokens: usize| ((1 << 26) / tokens).next_multiple_of(256);
-        let program =
-            Program::lower(tape, pass, Target { pad, element_bytes, logit_rows, defers: true });
+        let target = Target { pad, element_bytes, logit_rows, defers: true };
+        let program = Program::lower(tape, &self.layout, pass, target);
         let (driver, buffers) = (&*self.driver, &mut self.buffers);
         let data: &[u8] = bytemuck::cast_slice(program.data.words());
         let arena_moved = buffers.arena.fit_loosely(driver, program.arena_size * element_bytes)?;
@@ -118,11 +120,11 @@ impl GpuEngine {
 
     fn part(&mut self, part: Part) -> Result<&Buffer> {
         let buffer = match part {
-            Part::Weights => &mut self.buffers.weights,
+            Part::Weights => return Ok(&self.buffers.weights),
             Part::FirstMoments => &mut self.buffers.first_moments,
             Part::SecondMoments => &mut self.buffers.second_moments,
         };
-        buffer.fit(&*self.driver, 4 * self.size)?;
+        buffer.fit(&*self.driver, 4 * self.trained.size())?;
         Ok(buffer)
     }
 
@@ -143,25 +145,32 @@ impl GpuEngine {
 
 impl Engine for GpuEngine {
     fn load(&mut self, part: Part, values: &[f32]) -> Result<()> {
-        assert_eq!(values.len(), self.size);
-        let address = self.part(part)?.address();
+        let (size, address) = (self.layout.size(), self.part(part)?.address());
+        assert_eq!(values.len(), size);
+        if part != Part::Weights {
+            let mut packed = vec![0.0; self.trained.size()];
+            self.trained.pack(values, &mut packed);
+            return self.driver.upload(bytemuck::cast_slice(&packed), address);
+        }
         self.driver.upload(bytemuck::cast_slice(values), address)?;
-        if part == Part::Weights && self.settings.precision == Precision::Bf16 {
-            let arguments = [address, self.buffers.weight_copies.address(), self.size as u64];
+        if self.settings.precision == Precision::Bf16 {
+            let arguments = [address, self.buffers.weight_copies.address(), size as u64];
             self.driver
-                .launch(StreamId::Main, &Launch::over("narrow", self.size / 8).with(arguments))?;
+                .launch(StreamId::Main, &Launch::over("narrow", size / 8).with(arguments))?;
         }
         Ok(())
     }
 
     fn save(&mut self, part: Part) -> Result<Vec<f32>> {
-        let (mut values, address) = (vec![0.0; self.size], self.part(part)?.address());
+        let is_packed = part != Part::Weights;
+        let size = if is_packed { self.trained.size() } else { self.layout.size() };
+        let (mut values, address) = (vec![0.0; size], self.part(part)?.address());
         self.driver.download(address, bytemuck::cast_slice_mut(&mut values))?;
-        Ok(values)
+        Ok(if is_packed { self.trained.unpack(&values) } else { values })
     }
 
     fn step(&mut self, shards: &[Vec<Tape>], update: &Update) -> Result<Vec<Report>> {
-        self.buffers.gradients.fit(&*self.driver, 4 * self.size)?;
+        self.buffers.gradients.fit(&*self.driver, 4 * self.trained.size())?;
         self.part(Part::FirstMoments)?;
         self.part(Part::SecondMoments)?;
         let mut tapes = shards.iter().flatten();
@@ -170,13 +179,13 @@ impl Engine for GpuEngine {
         if let Some(last) = reduced {
             self.accumulate_and_reduce(last.unwrap_or(&Tape::default()))?;
         }
-        update::queue(&*self.driver, &self.buffers, self.size, update)?;
+        update::queue(&*self.driver, &self.buffers, &self.trained, update)?;
         self.steps_under_way += 1;
         self.reports(STEPS_UNDER_WAY)
     }
 
     fn vote(&mut self, votes: Reading) -> Result<()> {
-        self.buffers.gradients.fit(&*self.driver, 4 * self.size)?;
+        self.buffers.gradients.fit(&*self.driver, 4 * self.trained.size())?;
         let address = self.buffers.gradients.float(Meter::VOTES.range().start);
         self.driver.upload(bytemuck::bytes_of(&votes), address)
     }
@@ -186,11 +195,10 @@ impl Engine for GpuEngine {
     }
 
     fn gradient(&mut self, shard: &[Tape]) -> Result<(Vec<f32>, Readings)> {
-        self.buffers.gradients.fit(&*self.driver, 4 * self.size)?;
+        self.buffers.gradients.fit(&*self.driver, 4 * self.trained.size())?;
         shard.iter().try_for_each(|tape| self.accumulate(tape))?;
-        let gradient = self.take_gradients(self.size)?;
-        let readings = Readings::new(&gradient);
-        Ok((gradient, readings))
+        let gradient = self.take_gradients(self.trained.size())?;
+        Ok((self.trained.unpack(&gradient), Readings::new(&gradient)))
     }
 
     fn reserve(&mut self, memory: &Memory) -> Result<()> {

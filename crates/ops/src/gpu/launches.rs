@@ -2,7 +2,7 @@
 
 use super::buffers::Addresses;
 use super::{Address, Driver, Launch, MatrixProduct, ProductShape, StreamId};
-use crate::program::{Attend, Call, Embed, List, Matrix, Product};
+use crate::program::{Attend, AttendBias, Call, Embed, List, Matrix, Product, TableGradient};
 use crate::{Activation, Precision, Result};
 
 /// Enough blocks to fill a GPU, and few enough that their atomic sums are cheap.
@@ -52,14 +52,23 @@ impl Addresses<'_> {
                 .by_eights(&format!("{}_backward", name(activation)), input)
                 .with(self.shaped(input))
                 .with([self.matrix(gradient)]),
+            Call::Gated { input, activation, output } => self
+                .by_eights(&format!("gated_{}", name(activation)), output)
+                .with([self.matrix(input)])
+                .with(self.shaped(output)),
+            Call::GatedBackward { input, activation, output_gradient, input_gradient } => self
+                .by_eights(&format!("gated_{}_backward", name(activation)), output_gradient)
+                .with([self.matrix(input)])
+                .with(self.shaped(output_gradient))
+                .with([self.matrix(input_gradient)]),
             Call::Score(score) => self
                 .by_warps("score", score.input)
                 .with([self.matrix(score.weight), self.any_matrix(score.bias)])
                 .with([self.matrix(score.output)]),
             Call::ScoreBackward { input, weight, gradients: found } => self
                 .by_warps("score_backward", input)
-                .with([weight, found.output, found.input, found.weight].map(|m| self.matrix(m)))
-                .with([self.any_matrix(found.bias)]),
+                .with([weight, found.output, found.input].map(|m| self.matrix(m)))
+                .with([found.weight, found.bias].map(|m| self.any_matrix(m))),
             Call::Blend(blend) => self
                 .by_eights("blend", blend.output)
                 .with(blend.inputs.map(|m| self.matrix(m)))
@@ -92,27 +101,32 @@ impl Addresses<'_> {
                 self.embed_arguments(Launch::new(self.typed("embed_backward"), blocks, 128), embed)
             }
             Call::Attend(attend) => self.attention("attend", attend.query.rows, attend),
-            Call::AttendBackward(attend, found) => self
-                .attention("attend_backward", attend.key.rows + attend.query.rows, attend)
-                .with([self.list(found.query_spans)])
-                .with(
-                    [found.output, found.query, found.key, found.value]
-                        .into_iter()
-                        .flat_map(|m| self.shaped(m)),
-                ),
+            Call::AttendBackward(attend, found) => {
+                let gradients = [found.output, found.query, found.key, found.value];
+                let launch = self
+                    .attention("attend_backward", attend.key.rows + attend.query.rows, attend)
+                    .with([self.list(found.query_spans)])
+                    .with(gradients.into_iter().flat_map(|m| self.shaped(m)))
+                    .with([self.any_matrix(found.table.map(|table| table.partials))]);
+                driver.launch(stream, &launch)?;
+                let Some(TableGradient { partials, total }) = found.table else { return Ok(()) };
+                Launch::over("sum_partials", total.columns)
+                    .with(self.shaped(partials))
+                    .with([self.matrix(total)])
+            }
             Call::AddNorm(norm) => self
                 .norm("add_norm", norm.residual, usize::MAX)
                 .with([self.any_matrix(norm.branch), self.any_list(norm.mask)])
                 .with([self.matrix(norm.gain), self.any_matrix(norm.bias)])
                 .with([self.matrix(norm.sum), self.matrix(norm.normed)])
-                .with([norm.epsilon.into()]),
+                .with([norm.centred.into(), norm.epsilon.into()]),
             Call::AddNormBackward(norm) => self
                 .norm("add_norm_backward", norm.sum, NORM_BACKWARD_BLOCKS)
                 .with([self.matrix(norm.gain), self.any_list(norm.mask)])
                 .with([self.matrix(norm.normed_gradient), self.any_matrix(norm.sum_gradient)])
                 .with([self.matrix(norm.residual_gradient), self.any_matrix(norm.branch_gradient)])
-                .with([self.matrix(norm.gain_gradient), self.any_matrix(norm.bias_gradient)])
-                .with([norm.epsilon.into()]),
+                .with([self.any_matrix(norm.gain_gradient), self.any_matrix(norm.bias_gradient)])
+                .with([norm.centred.into(), norm.epsilon.into()]),
             Call::SoftmaxLoss { logits, targets, term, backward } => self
                 .by_logit_rows("softmax_loss", logits)
                 .with([self.list(targets), self.list(term), gradients, backward.into()]),
@@ -126,11 +140,11 @@ impl Addresses<'_> {
                         self.any_matrix(gradient),
                     ])
             }
-            Call::TopK { logits, k, banned, result } => self.by_logit_rows("top_k", logits).with([
-                k as u64,
-                banned.into(),
-                self.buffers.results.float(result),
-            ]),
+            Call::TopK { logits, k, banned, result, asked } => self
+                .by_logit_rows("top_k", logits)
+                .with([k as u64, banned.into(), self.buffers.results.float(result)])
+                .with([self.list(asked.spans), self.list(asked.tokens)])
+                .with([self.buffers.results.float(asked.result)]),
             Call::Export { input, result } => self.by_eights("export", input).with([
                 self.matrix(input),
                 self.buffers.results.float(result),
@@ -180,6 +194,10 @@ impl Addresses<'_> {
                 self.any_list(attend.key_rows),
                 self.any_list(attend.mask),
             ])
+            .with(attend.bias.map_or([0; 6], |AttendBias { table, queries, keys, buckets }| {
+                let [queries, keys, list] = [queries, keys, buckets].map(|list| self.list(list));
+                [self.matrix(table), table.rows as u64, queries, keys, list, buckets.len as u64 / 2]
+            }))
             .with(self.shaped(attend.output))
             .with(self.shaped(attend.log_sums))
             .with([attend.scale.into()])
@@ -231,6 +249,7 @@ impl Addresses<'_> {
 fn name(activation: Activation) -> &'static str {
     match activation {
         Activation::Gelu => "gelu",
+        Activation::GeluTanh => "gelu_tanh",
         Activation::Swish => "swish",
     }
 }

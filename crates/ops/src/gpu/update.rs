@@ -4,6 +4,7 @@ use bytemuck::{Pod, Zeroable};
 
 use super::buffers::Buffers;
 use super::{Driver, Launch, StreamId};
+use crate::layout::Trained;
 use crate::{Meter, Readings, Report, Result, Update};
 
 const NORM_BLOCKS: usize = 1024;
@@ -26,17 +27,18 @@ struct Head {
     norm: f32,
 }
 
-/// Applies `update` to the first `size` weights, zeroes the gradients, and posts the report.
+/// Applies `update` to the weights that train, zeroes the gradients, and posts the report.
 pub(super) fn queue(
     driver: &dyn Driver,
     buffers: &Buffers,
-    size: usize,
+    trained: &Trained,
     update: &Update,
 ) -> Result<()> {
     let launch = |launch: Launch| driver.launch(StreamId::Main, &launch);
     let real = |value: f32| f64::from(value).to_bits();
     let (gradients, status) = (buffers.gradients.address(), buffers.status.address());
 
+    let size = trained.size();
     let blocks = size.div_ceil(4096).min(NORM_BLOCKS);
     launch(Launch::new("sum_squares", [blocks, 1], 256).with([gradients, size as u64, status]))?;
     let clip = real(update.clip.unwrap_or(f32::INFINITY));
@@ -47,18 +49,22 @@ pub(super) fn queue(
         status,
     ]))?;
 
-    for group in &update.ranges {
+    let parts = update
+        .ranges
+        .iter()
+        .flat_map(|group| trained.parts(group.range.clone()).map(move |part| (group, part)));
+    for (group, [flat, packed]) in parts {
         // A parameter is followed by zeros up to the next one, and Adam leaves zeros as they are.
-        let (start, count) = (group.range.start, group.range.len().next_multiple_of(4));
-        let parts =
-            [&buffers.weights, &buffers.gradients, &buffers.first_moments, &buffers.second_moments];
+        let (start, count) = (flat.start, flat.len().next_multiple_of(4));
+        let parts = [&buffers.gradients, &buffers.first_moments, &buffers.second_moments];
         let copies = match buffers.weight_copies.address() {
             0 => 0,
             address => address + 2 * start as u64,
         };
         launch(
             Launch::over("adam", count / 4)
-                .with(parts.map(|part| part.float(start)))
+                .with([buffers.weights.float(start)])
+                .with(parts.map(|part| part.float(packed.start)))
                 .with([copies, count as u64, status, real(update.rate)])
                 .with(update.betas.map(real))
                 .with(update.corrections(group).map(real))

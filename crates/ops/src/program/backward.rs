@@ -1,12 +1,11 @@
 //! The calls that carry gradients back through each operation.
 
-use super::forward::weight;
+use super::projection::Projected;
 use super::{
-    AddNorm, AddNormBackward, Attend, AttendGradients, BlendGradients, Call, Form, Lowering,
-    Matrix, NONE, Product, Region, Score,
+    AddNorm, AddNormBackward, BlendGradients, Call, Lowering, Matrix, NONE, Score, ScoreGradients,
 };
 use crate::tape::Op;
-use crate::{Attention, Blend, Columns, Normed, Projection, Value};
+use crate::{Blend, Normed, Value};
 
 impl Lowering<'_> {
     /// `first_call` is the first of the operation's forward calls.
@@ -15,11 +14,9 @@ impl Lowering<'_> {
             (&Op::Embed { output, .. }, Some(Call::Embed(mut embed))) => {
                 let Some(gradient) = self.gradient(output) else { return };
                 embed.states = gradient;
-                embed
-                    .lookups
-                    .iter_mut()
-                    .flatten()
-                    .for_each(|(table, _)| *table = gradient_of(*table));
+                embed.lookups = embed.lookups.map(|lookup| {
+                    lookup.and_then(|(table, ids)| Some((self.gradient_of(table)?, ids)))
+                });
                 self.call(Call::EmbedBackward(embed));
             }
             (&Op::Linear { input, projection, relu, output }, _) => {
@@ -27,11 +24,9 @@ impl Lowering<'_> {
                 if relu {
                     self.call(Call::ReluBackward { output: self.value(output), gradient });
                 }
-                for call in parameter_gradients(gradient, self.value(input), projection) {
-                    self.deferrable_call(call);
-                }
-                let (input, accumulate) = self.gradient_to_fill(input);
-                self.call(input_gradient(gradient, projection, input, accumulate));
+                let (wanted, reduced) = (self.wanted_gradient(input), self.reduced[output.id]);
+                let projected = Projected { input: self.value(input), projection, reduced };
+                self.project_backward(projected, gradient, wanted, true);
             }
             (&Op::Activate { input, activation, output }, _) => {
                 let Some(gradient) = self.gradient(output) else { return };
@@ -41,6 +36,22 @@ impl Lowering<'_> {
                     gradient,
                 });
                 self.contribute(input, gradient);
+            }
+            (&Op::Gated { input, activation, output }, _) => {
+                let Some(output_gradient) = self.gradient(output) else { return };
+                let input_gradient = self.scratch(input);
+                self.call(Call::GatedBackward {
+                    input: self.value(input),
+                    activation,
+                    output_gradient,
+                    input_gradient,
+                });
+                self.contribute(input, input_gradient);
+            }
+            (&Op::Add { terms: [first, second], output }, _) => {
+                let Some(gradient) = self.gradient(output) else { return };
+                self.contribute_copy(first, gradient);
+                self.contribute(second, gradient);
             }
             (&Op::Score { input, output, .. }, Some(Call::Score(forward))) => {
                 self.score_backward(input, output, forward);
@@ -73,8 +84,11 @@ impl Lowering<'_> {
         }
     }
 
-    /// The whole gradient of `value`, or none if no loss depends on it.
-    fn gradient(&self, value: Value) -> Option<Matrix> {
+    /// The whole gradient of `value`, or none if no loss depends on it or no parameter needs it.
+    pub(super) fn gradient(&self, value: Value) -> Option<Matrix> {
+        if !self.needs_gradient[value.id] {
+            return None;
+        }
         let attended = self.attended_columns[value.id];
         assert!(attended == 0 || attended == value.columns, "attention reads each column once");
         self.gradients[value.id]
@@ -90,6 +104,18 @@ impl Lowering<'_> {
         (gradient, false)
     }
 
+    /// [`Self::gradient_to_fill`], if some parameter needs that gradient.
+    pub(super) fn wanted_gradient(&mut self, value: Value) -> Option<(Matrix, bool)> {
+        self.needs_gradient[value.id].then(|| self.gradient_to_fill(value))
+    }
+
+    /// [`Self::contribute`] for a gradient that two values share, since either may yet be added to.
+    fn contribute_copy(&mut self, value: Value, found: Matrix) {
+        if let Some((output, accumulate)) = self.wanted_gradient(value) {
+            self.call(Call::Gather { input: found, rows: None, output, accumulate });
+        }
+    }
+
     /// Makes `found` the gradient of `value`, or adds it to what is there.
     fn contribute(&mut self, value: Value, found: Matrix) {
         match self.gradient(value) {
@@ -102,10 +128,10 @@ impl Lowering<'_> {
 
     fn score_backward(&mut self, input: Value, output: Value, forward: Score) {
         let Some(output) = self.gradient(output) else { return };
-        let gradients = Score {
+        let gradients = ScoreGradients {
             input: self.scratch(input),
-            weight: gradient_of(forward.weight),
-            bias: forward.bias.map(gradient_of),
+            weight: self.gradient_of(forward.weight),
+            bias: forward.bias.and_then(|bias| self.gradient_of(bias)),
             output,
         };
         self.call(Call::ScoreBackward { input: forward.input, weight: forward.weight, gradients });
@@ -118,36 +144,8 @@ impl Lowering<'_> {
         let values = [first, second, logit];
         let inputs = values.map(|value| self.scratch(value));
         self.call(Call::BlendBackward(forward, BlendGradients { output, inputs }));
-        // The twin gets a copy, since either logit's gradient may yet be added to.
-        let (output, accumulate) = self.gradient_to_fill(twin);
-        self.call(Call::Gather { input: inputs[2], rows: None, output, accumulate });
+        self.contribute_copy(twin, inputs[2]);
         values.into_iter().zip(inputs).for_each(|(value, found)| self.contribute(value, found));
-    }
-
-    fn attend_backward(&mut self, attention: Attention, output: Value, forward: Attend) {
-        let Some(output) = self.gradient(output) else { return };
-        let keys = forward.key.rows;
-        let known = self.query_spans[attention.spans.0].filter(|spans| spans.len == keys);
-        let query_spans = known.unwrap_or_else(|| {
-            let spans = invert(&self.tape.spans[attention.spans.0].bounds, keys);
-            self.program.data.padded(&spans, keys, [0, 0])
-        });
-        self.query_spans[attention.spans.0] = Some(query_spans);
-        let [query, key, value] = [attention.query, attention.key, attention.value]
-            .map(|columns| self.columns_to_fill(columns));
-        self.call(Call::AttendBackward(
-            forward,
-            AttendGradients { query_spans, output, query, key, value },
-        ));
-    }
-
-    fn columns_to_fill(&mut self, Columns { value, start, count }: Columns) -> Matrix {
-        let gradient = self.gradients[value.id].unwrap_or_else(|| self.scratch(value));
-        let other_reader = self.gradients[value.id].replace(gradient).is_some()
-            && self.attended_columns[value.id] == 0;
-        assert!(!other_reader, "what attention reads, nothing else does");
-        self.attended_columns[value.id] += count;
-        gradient.select_columns(start, count)
     }
 
     fn add_norm_backward(
@@ -173,13 +171,14 @@ impl Lowering<'_> {
             sum: forward.sum,
             gain: forward.gain,
             epsilon: forward.epsilon,
+            centred: forward.centred,
             mask: forward.mask,
             normed_gradient,
             sum_gradient,
             residual_gradient,
             branch_gradient,
-            gain_gradient: gradient_of(forward.gain),
-            bias_gradient: forward.bias.map(gradient_of),
+            gain_gradient: self.gradient_of(forward.gain),
+            bias_gradient: forward.bias.and_then(|bias| self.gradient_of(bias)),
         }));
         // With no branch the sum is the residual, whose earlier gradient the call took in.
         self.gradients[output.sum.id] = None;
@@ -188,57 +187,4 @@ impl Lowering<'_> {
             self.contribute(branch, found);
         }
     }
-}
-
-fn gradient_of(weight: Matrix) -> Matrix {
-    Matrix { region: Region::Gradients, ..weight }
-}
-
-/// Gives the calls that find a projection's weight and bias gradients from its output's `gradient`.
-pub(super) fn parameter_gradients(
-    gradient: Matrix,
-    input: Matrix,
-    projection: Projection,
-) -> impl Iterator<Item = Call> {
-    let product = Product {
-        form: Form::WeightGradient,
-        left: gradient,
-        right: input,
-        output: gradient_of(weight(projection.weight)),
-        bias: None,
-        relu: false,
-        accumulate: true,
-    };
-    let sums = projection
-        .bias
-        .map(|bias| Call::ColumnSums { input: gradient, sums: gradient_of(weight(bias)) });
-    sums.into_iter().chain([Call::Product(product)])
-}
-
-pub(super) fn input_gradient(
-    gradient: Matrix,
-    projection: Projection,
-    output: Matrix,
-    accumulate: bool,
-) -> Call {
-    Call::Product(Product {
-        form: Form::InputGradient,
-        left: gradient,
-        right: weight(projection.weight),
-        output,
-        bias: None,
-        relu: false,
-        accumulate,
-    })
-}
-
-/// Turns the keys that each query sees into the queries that see each key.
-fn invert(key_spans: &[[u32; 2]], keys: usize) -> Vec<[u32; 2]> {
-    let (mut start, mut end) = (0, 0);
-    let span = |key: u32| {
-        start += key_spans[start..].iter().take_while(|span| span[1] <= key).count();
-        end += key_spans[end..].iter().take_while(|span| span[0] <= key).count();
-        [start as u32, end as u32]
-    };
-    (0..keys as u32).map(span).collect()
 }

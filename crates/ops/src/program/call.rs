@@ -6,9 +6,7 @@
 
 use std::ops::Range;
 
-use bytemuck::{Pod, Zeroable};
-
-use super::List;
+use super::{ClassifierSample, List, SoftmaxTerm};
 use crate::Activation;
 use crate::mask::Mask;
 
@@ -18,6 +16,7 @@ pub(crate) const NONE: u32 = u32::MAX;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Region {
     Weights,
+    /// They are packed, as [`crate::layout::Trained`] says.
     Gradients,
     /// Scratch space, reused within a program.
     Arena,
@@ -73,12 +72,22 @@ pub(crate) enum Call {
         activation: Activation,
         gradient: Matrix,
     },
+    Gated {
+        input: Matrix,
+        activation: Activation,
+        output: Matrix,
+    },
+    GatedBackward {
+        input: Matrix,
+        activation: Activation,
+        output_gradient: Matrix,
+        input_gradient: Matrix,
+    },
     Score(Score),
-    /// `gradients` holds the gradient of each matrix of the forward call.
     ScoreBackward {
         input: Matrix,
         weight: Matrix,
-        gradients: Score,
+        gradients: ScoreGradients,
     },
     Blend(Blend),
     /// The four matrices are the inputs of the forward call.
@@ -99,7 +108,7 @@ pub(crate) enum Call {
         output: Matrix,
     },
     Embed(Embed),
-    /// The tables are their gradients, and `states` is the gradient of the output.
+    /// The tables are the gradients of those that train, and `states` is the output's gradient.
     EmbedBackward(Embed),
     Attend(Attend),
     AttendBackward(Attend, AttendGradients),
@@ -125,6 +134,7 @@ pub(crate) enum Call {
         k: usize,
         banned: u32,
         result: usize,
+        asked: Asked,
     },
     /// Writes `input` as f32, from word `result` of the results on.
     Export {
@@ -142,7 +152,8 @@ pub(crate) struct Product {
     /// Only [`Form::Forward`] has a bias or a ReLU.
     pub bias: Option<Matrix>,
     pub relu: bool,
-    /// [`Form::WeightGradient`] always adds to its output, and [`Form::Forward`] never does.
+    /// [`Form::WeightGradient`] always adds to its output. A product that adds has no bias, and
+    /// its ReLU follows the sum.
     pub accumulate: bool,
 }
 
@@ -164,6 +175,24 @@ pub(crate) struct Score {
     pub output: Matrix,
 }
 
+/// A frozen weight or bias has no gradient.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct ScoreGradients {
+    pub input: Matrix,
+    pub weight: Option<Matrix>,
+    pub bias: Option<Matrix>,
+    pub output: Matrix,
+}
+
+/// The log-probability of `tokens[i]` goes to word `result + i` of the results.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Asked {
+    /// Each row's part of `tokens`.
+    pub spans: List<[u32; 2]>,
+    pub tokens: List<u32>,
+    pub result: usize,
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Blend {
     /// The first, the second and the two logits.
@@ -181,7 +210,7 @@ pub(crate) struct BlendGradients {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Embed {
     /// The tokens, and then the extras.
-    pub lookups: [Option<(Matrix, List<u32>)>; 3],
+    pub lookups: [Option<(Matrix, List<u32>)>; 4],
     /// The tokens' rows are multiplied by the f32 that has these bits.
     pub scale: u32,
     pub positions: List<u32>,
@@ -200,11 +229,36 @@ pub(crate) struct Attend {
     /// Lists the keys that each query sees. Padding sees none.
     pub key_spans: List<[u32; 2]>,
     pub key_rows: Option<List<u32>>,
+    pub bias: Option<AttendBias>,
     pub mask: Option<List<Mask>>,
     pub output: Matrix,
     /// `[queries, heads]`, always f32: the logarithm of each softmax's denominator, which the
     /// forward call leaves for the backward one.
     pub log_sums: Matrix,
+}
+
+/// [`crate::RelativePositions`], as kernels read them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct AttendBias {
+    /// `[buckets, heads]`.
+    pub table: Matrix,
+    pub queries: List<u32>,
+    pub keys: List<u32>,
+    /// The bucket of each offset from −n to n. Offsets beyond them are clamped.
+    pub buckets: List<u32>,
+}
+
+/// The gradient of a position table is summed in two steps, so that their order is fixed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct TableGradient {
+    /// Room for a row like `total` for every [`Self::QUERIES`] queries, always f32.
+    pub partials: Matrix,
+    /// The whole table's gradient, as one row.
+    pub total: Matrix,
+}
+
+impl TableGradient {
+    pub const QUERIES: usize = 16;
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -215,6 +269,7 @@ pub(crate) struct AttendGradients {
     pub query: Matrix,
     pub key: Matrix,
     pub value: Matrix,
+    pub table: Option<TableGradient>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -227,6 +282,7 @@ pub(crate) struct AddNorm {
     pub bias: Option<Matrix>,
     /// The bits of an f32.
     pub epsilon: u32,
+    pub centred: bool,
     pub sum: Matrix,
     pub normed: Matrix,
 }
@@ -237,6 +293,7 @@ pub(crate) struct AddNormBackward {
     pub sum: Matrix,
     pub gain: Matrix,
     pub epsilon: u32,
+    pub centred: bool,
     pub mask: Option<List<Mask>>,
     pub normed_gradient: Matrix,
     /// What `sum`'s other readers found.
@@ -244,115 +301,6 @@ pub(crate) struct AddNormBackward {
     pub residual_gradient: Matrix,
     /// `residual_gradient` through the mask.
     pub branch_gradient: Option<Matrix>,
-    pub gain_gradient: Matrix,
+    pub gain_gradient: Option<Matrix>,
     pub bias_gradient: Option<Matrix>,
-}
-
-/// A [`crate::Term`], as kernels read it.
-#[derive(Clone, Copy, Debug, Pod, Zeroable)]
-#[repr(C)]
-pub(crate) struct LossTerm {
-    pub share: f32,
-    pub weight: f32,
-    /// Where in the gradients its [`crate::Reading`] lies.
-    pub meter: u32,
-}
-
-#[derive(Clone, Copy, Debug, Pod, Zeroable)]
-#[repr(C)]
-pub(crate) struct SoftmaxTerm {
-    pub tally: LossTerm,
-    pub smoothing: f32,
-}
-
-/// A [`crate::Sample`], as kernels read it.
-#[derive(Clone, Copy, Debug, Pod, Zeroable)]
-#[repr(C)]
-pub(crate) struct ClassifierSample {
-    /// [`NONE`] in padding.
-    pub context: u32,
-    pub utterance: [u32; 2],
-    /// 0 or 1. The answer is 1 if the logit is above zero.
-    pub label: u32,
-    /// Where the head's weight and bias lie in the flat buffers.
-    pub weight: u32,
-    pub bias: u32,
-    /// 1 if the head also reads the two vectors' product.
-    pub product: u32,
-    pub tally: LossTerm,
-}
-
-impl Call {
-    /// Shows `visit` every matrix that the call reads or writes.
-    pub fn visit(&mut self, mut visit: impl FnMut(&mut Matrix)) {
-        let mut all = |always: &mut [&mut Matrix], sometimes: &mut [&mut Option<Matrix>]| {
-            always.iter_mut().for_each(|matrix| visit(matrix));
-            sometimes.iter_mut().filter_map(|matrix| matrix.as_mut()).for_each(&mut visit);
-        };
-        match self {
-            Self::Product(p) => {
-                all(&mut [&mut p.left, &mut p.right, &mut p.output], &mut [&mut p.bias])
-            }
-            Self::ColumnSums { input: a, sums: b }
-            | Self::ReluBackward { output: a, gradient: b }
-            | Self::Activate { input: a, output: b, .. }
-            | Self::ActivateBackward { input: a, gradient: b, .. }
-            | Self::Dropout { input: a, output: b, .. }
-            | Self::Gather { input: a, output: b, .. } => all(&mut [a, b], &mut []),
-            Self::Zero { output: a }
-            | Self::SoftmaxLoss { logits: a, .. }
-            | Self::TopK { logits: a, .. }
-            | Self::Export { input: a, .. } => all(&mut [a], &mut []),
-            Self::Score(s) => {
-                all(&mut [&mut s.input, &mut s.weight, &mut s.output], &mut [&mut s.bias])
-            }
-            Self::ScoreBackward { input, weight, gradients: d } => all(
-                &mut [input, weight, &mut d.input, &mut d.weight, &mut d.output],
-                &mut [&mut d.bias],
-            ),
-            Self::Blend(blend) => {
-                all(&mut blend.inputs.each_mut(), &mut []);
-                all(&mut [&mut blend.output], &mut []);
-            }
-            Self::BlendBackward(inputs, d) => {
-                all(&mut inputs.each_mut(), &mut []);
-                all(&mut d.inputs.each_mut(), &mut []);
-                all(&mut [&mut d.output], &mut []);
-            }
-            Self::Embed(embed) | Self::EmbedBackward(embed) => {
-                all(&mut [&mut embed.states], &mut []);
-                embed
-                    .lookups
-                    .iter_mut()
-                    .flatten()
-                    .for_each(|(table, _)| all(&mut [table], &mut []));
-            }
-            Self::Attend(attend) => all(&mut attend.matrices(), &mut []),
-            Self::AttendBackward(attend, d) => {
-                all(&mut attend.matrices(), &mut []);
-                all(&mut [&mut d.output, &mut d.query, &mut d.key, &mut d.value], &mut []);
-            }
-            Self::AddNorm(n) => all(
-                &mut [&mut n.residual, &mut n.gain, &mut n.sum, &mut n.normed],
-                &mut [&mut n.branch, &mut n.bias],
-            ),
-            Self::AddNormBackward(n) => {
-                all(
-                    &mut [&mut n.sum, &mut n.gain, &mut n.normed_gradient],
-                    &mut [&mut n.sum_gradient],
-                );
-                all(
-                    &mut [&mut n.residual_gradient, &mut n.gain_gradient],
-                    &mut [&mut n.branch_gradient, &mut n.bias_gradient],
-                );
-            }
-            Self::Discriminate { states, gradient, .. } => all(&mut [states], &mut [gradient]),
-        }
-    }
-}
-
-impl Attend {
-    fn matrices(&mut self) -> [&mut Matrix; 5] {
-        [&mut self.query, &mut self.key, &mut self.value, &mut self.output, &mut self.log_sums]
-    }
 }

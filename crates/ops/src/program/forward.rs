@@ -1,11 +1,9 @@
 //! The calls that compute each operation's value.
 
-use super::{
-    AddNorm, Attend, Blend, Call, Embed, Form, List, Lowering, Matrix, Pass, Product, Region, Score,
-};
+use super::{AddNorm, Blend, Call, Embed, Lowering, Matrix, Pass, Region, Score, weight};
 use crate::mask::Mask;
 use crate::tape::Op;
-use crate::{Attention, Columns, Embedding, Param, Projection, Value};
+use crate::{Embedding, Value};
 
 impl Lowering<'_> {
     /// Gives the index of the first call that it adds.
@@ -16,12 +14,27 @@ impl Lowering<'_> {
         match *op {
             Op::Embed { ref embedding, mask, output } => self.embed(embedding, mask, output),
             Op::Linear { input, projection, relu, output } => {
-                let call = project(self.value(input), projection, relu, self.define(output));
-                self.call(call);
+                let (input, room) = (self.value(input), self.define(output));
+                self.reduced[output.id] = self.project(input, projection, relu, room).reduced;
             }
             Op::Activate { input, activation, output } => {
                 let output = self.define(output);
                 self.call(Call::Activate { input: self.value(input), activation, output });
+            }
+            Op::Gated { input, activation, output } => {
+                let output = self.define(output);
+                self.call(Call::Gated { input: self.value(input), activation, output });
+            }
+            Op::Add { terms, output } => {
+                let output = self.define(output);
+                for (term, accumulate) in terms.into_iter().zip([false, true]) {
+                    self.call(Call::Gather {
+                        input: self.value(term),
+                        rows: None,
+                        output,
+                        accumulate,
+                    });
+                }
             }
             Op::Score { input, projection, output } => {
                 let (input, output) = (self.value(input), self.define(output));
@@ -46,7 +59,9 @@ impl Lowering<'_> {
                     accumulate: false,
                 });
             }
-            Op::Attend { attention, mask, output } => self.attend(attention, mask, output),
+            Op::Attend { attention, bias, mask, output } => {
+                self.attend(attention, bias, mask, output)
+            }
             Op::AddNorm { residual, branch, mask, norm, output } => {
                 let call = AddNorm {
                     residual: self.value(residual),
@@ -55,6 +70,7 @@ impl Lowering<'_> {
                     gain: weight(norm.gain),
                     bias: norm.bias.map(weight),
                     epsilon: norm.epsilon.to_bits(),
+                    centred: norm.centred,
                     sum: if branch.is_some() {
                         self.define(output.sum)
                     } else {
@@ -68,7 +84,9 @@ impl Lowering<'_> {
                 self.cross_entropy(states, projection, targets, smoothing, term);
             }
             Op::Discriminate { states, ref samples } => self.discriminate(states, samples),
-            Op::TopK { states, projection, k, banned } => self.top_k(states, projection, k, banned),
+            Op::TopK { states, projection, k, banned, ref asked } => {
+                self.top_k(states, projection, k, banned, asked)
+            }
             Op::Store { input, cached, first_row } => {
                 let cached =
                     Matrix::dense(Region::Memory, cached.offset, cached.rows, cached.columns);
@@ -95,17 +113,8 @@ impl Lowering<'_> {
         first_call
     }
 
-    fn define(&mut self, value: Value) -> Matrix {
-        let matrix = self.scratch(value);
-        *self.values[value.id].insert(matrix)
-    }
-
-    fn mask(&mut self, mask: Option<Mask>) -> Option<List<Mask>> {
-        mask.map(|mask| self.program.data.one(mask))
-    }
-
     fn embed(&mut self, embedding: &Embedding, mask: Option<Mask>, output: Value) {
-        let mut lookups = [None; 3];
+        let mut lookups = [None; 4];
         for (slot, lookup) in
             lookups.iter_mut().zip([&embedding.tokens].into_iter().chain(&embedding.extras))
         {
@@ -116,56 +125,4 @@ impl Lowering<'_> {
         let scale = embedding.scale.to_bits();
         self.call(Call::Embed(Embed { lookups, scale, positions, mask, states }));
     }
-
-    fn attend(&mut self, attention: Attention, mask: Option<Mask>, output: Value) {
-        let output = self.define(output);
-        let list = &self.tape.spans[attention.spans.0];
-        assert!(
-            self.pass == Pass::Forward || list.key_rows.is_none(),
-            "scattered spans have no gradient"
-        );
-        let (key_spans, key_rows) = self.key_spans[attention.spans.0].unwrap_or_else(|| {
-            // Padding follows the last real span, so that both bounds still never fall.
-            let end = list.bounds[list.bounds.len() - 1][1];
-            let spans = self.program.data.padded(&list.bounds, output.rows, [end, end]);
-            (spans, list.key_rows.as_ref().map(|rows| self.indices(rows)))
-        });
-        self.key_spans[attention.spans.0] = Some((key_spans, key_rows));
-
-        let heads = attention.heads;
-        let room =
-            self.arena.matrix(output.rows, heads * size_of::<f32>() / self.target.element_bytes);
-        let log_sums = Matrix::dense(Region::Arena, room.offset, output.rows, heads);
-        let [query, key, value] = [attention.query, attention.key, attention.value]
-            .map(|Columns { value, start, count }| self.value(value).select_columns(start, count));
-        let mask = self.mask(mask);
-        self.call(Call::Attend(Attend {
-            query,
-            key,
-            value,
-            heads,
-            scale: (attention.temperature as f32).recip().to_bits(),
-            key_spans,
-            key_rows,
-            mask,
-            output,
-            log_sums,
-        }));
-    }
-}
-
-pub(super) fn weight(param: Param) -> Matrix {
-    Matrix::dense(Region::Weights, param.offset, param.rows, param.columns)
-}
-
-pub(super) fn project(input: Matrix, projection: Projection, relu: bool, output: Matrix) -> Call {
-    Call::Product(Product {
-        form: Form::Forward,
-        left: input,
-        right: weight(projection.weight),
-        output,
-        bias: projection.bias.map(weight),
-        relu,
-        accumulate: false,
-    })
 }

@@ -5,10 +5,9 @@ use std::ops::Range;
 
 use bytemuck::Zeroable;
 
-use super::backward::{input_gradient, parameter_gradients};
-use super::forward::project;
-use super::{Call, ClassifierSample, LossTerm, Lowering, Matrix, NONE, Pass, SoftmaxTerm};
-use crate::{Candidate, Projection, Sample, Term, Value};
+use super::needs::projection_trains;
+use super::{Asked, Call, ClassifierSample, LossTerm, Lowering, Matrix, NONE, Pass, SoftmaxTerm};
+use crate::{Candidate, Param, Projection, Sample, Term, Value};
 
 impl Lowering<'_> {
     pub(super) fn cross_entropy(
@@ -21,37 +20,37 @@ impl Lowering<'_> {
     ) {
         let targets = self.indices(targets);
         let term = self.program.data.one(SoftmaxTerm { tally: tally(term), smoothing });
-        let backward = self.pass == Pass::ForwardAndBackward;
-        let gradient = backward.then(|| self.gradient_to_fill(states));
+        let backward = self.pass == Pass::ForwardAndBackward
+            && (self.needs_gradient[states.id] || projection_trains(projection, self.layout));
+        let gradient = if backward { self.wanted_gradient(states) } else { None };
         let states = self.value(states);
         for rows in self.chunks(states.rows, projection) {
-            let input = states.select_rows(rows.clone());
-            let logits = self.logits(input, projection);
+            let logits = self.logits(rows.len(), projection);
+            let projected =
+                self.project(states.select_rows(rows.clone()), projection, false, logits);
             self.call(Call::SoftmaxLoss {
                 logits,
                 targets: targets.select(rows.clone()),
                 term,
                 backward,
             });
-            if let Some((gradient, accumulate)) = gradient {
-                parameter_gradients(logits, input, projection).for_each(|call| self.call(call));
-                self.call(input_gradient(
-                    logits,
-                    projection,
-                    gradient.select_rows(rows),
-                    accumulate,
-                ));
+            if backward {
+                let wanted = gradient.map(|(all, begun)| (all.select_rows(rows), begun));
+                self.project_backward(projected, logits, wanted, false);
             }
         }
     }
 
     pub(super) fn discriminate(&mut self, states: Value, samples: &[Sample]) {
+        let place = |param: Param| self.trained.place(param.offset).map_or(NONE, |at| at as u32);
         let question = |sample: &Sample| ClassifierSample {
             context: sample.context,
             utterance: [sample.utterance.start, sample.utterance.end],
             label: sample.label.into(),
             weight: sample.head.weight.offset as u32,
             bias: sample.head.bias.offset as u32,
+            weight_gradient: place(sample.head.weight),
+            bias_gradient: place(sample.head.bias),
             product: (sample.head.weight.columns == 3 * states.columns).into(),
             tally: tally(sample.term),
         };
@@ -69,16 +68,39 @@ impl Lowering<'_> {
         self.call(Call::Discriminate { states: self.value(states), samples, gradient });
     }
 
-    pub(super) fn top_k(&mut self, states: Value, projection: Projection, k: usize, banned: u32) {
+    pub(super) fn top_k(
+        &mut self,
+        states: Value,
+        projection: Projection,
+        k: usize,
+        banned: u32,
+        asked: &[Vec<u32>],
+    ) {
         let row_words = k * size_of::<Candidate>() / size_of::<u32>();
         let input = self.value(states);
         let first = self.result(input.rows * row_words);
         self.program.candidates.push(first..first + states.rows * row_words);
+        let all = self.asked(asked, input.rows);
         for rows in self.chunks(input.rows, projection) {
             let result = first + rows.start * row_words;
-            let logits = self.logits(input.select_rows(rows), projection);
-            self.call(Call::TopK { logits, k, banned, result });
+            let asked = Asked { spans: all.spans.select(rows.clone()), ..all };
+            let logits = self.logits(rows.len(), projection);
+            self.project(input.select_rows(rows), projection, false, logits);
+            self.call(Call::TopK { logits, k, banned, result, asked });
         }
+    }
+
+    fn asked(&mut self, asked: &[Vec<u32>], padded_rows: usize) -> Asked {
+        let mut end = 0;
+        let span = |tokens: &Vec<u32>| {
+            end += tokens.len() as u32;
+            [end - tokens.len() as u32, end]
+        };
+        let (spans, tokens): (Vec<_>, _) = (asked.iter().map(span).collect(), asked.concat());
+        let result = self.result(tokens.len());
+        self.program.asked.push(result..result + tokens.len());
+        let spans = self.program.data.padded(&spans, padded_rows, [end, end]);
+        Asked { spans, tokens: self.program.data.padded(&tokens, tokens.len(), 0), result }
     }
 
     fn chunks(&self, rows: usize, projection: Projection) -> Vec<Range<usize>> {
@@ -87,12 +109,9 @@ impl Lowering<'_> {
     }
 
     /// Each row starts at a multiple of 16 elements, whatever the size of the vocabulary.
-    fn logits(&mut self, input: Matrix, projection: Projection) -> Matrix {
+    fn logits(&mut self, rows: usize, projection: Projection) -> Matrix {
         let tokens = projection.weight.rows;
-        let logits =
-            self.arena.matrix(input.rows, tokens.next_multiple_of(16)).select_columns(0, tokens);
-        self.call(project(input, projection, false, logits));
-        logits
+        self.arena.matrix(rows, tokens.next_multiple_of(16)).select_columns(0, tokens)
     }
 }
 

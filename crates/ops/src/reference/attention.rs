@@ -1,16 +1,21 @@
 //! Attention over blocks of queries, each against the window of keys that its spans cover.
 
-use candle_core::{D, Result, Tensor};
+use candle_core::{D, DType, Result, Tensor};
 use rayon::prelude::*;
 
 use super::evaluator::Evaluator;
 use crate::mask::Mask;
-use crate::{Attention, Columns};
+use crate::{Attention, Columns, PositionBias};
 
 const BLOCK_QUERIES: usize = 32;
 
 impl Evaluator<'_> {
-    pub fn attend(&self, attention: Attention, mask: Option<Mask>) -> Result<Tensor> {
+    pub fn attend(
+        &self,
+        attention: Attention,
+        bias: Option<PositionBias>,
+        mask: Option<Mask>,
+    ) -> Result<Tensor> {
         let Attention { query, key, value, heads, temperature, spans } = attention;
         let spans = &self.tape.spans[spans.0];
         let (bounds, head_size) = (&spans.bounds, query.count / heads);
@@ -53,7 +58,17 @@ impl Evaluator<'_> {
             let [start, end] = bounds[query];
             if (start..end).contains(&key) { 0.0 } else { f32::NEG_INFINITY }
         })?;
-        let scores = (scores / temperature)?.broadcast_add(&hidden)?;
+        let mut scores = (scores / temperature)?.broadcast_add(&hidden)?;
+        if let Some(positions) = bias.map(|bias| &self.tape.positions[bias.0]) {
+            let places = table(heads, &|query, head, key| {
+                let [from, to] =
+                    [positions.queries[query], positions.keys[key.min(last_key) as usize]];
+                (positions.bucket(i64::from(to) - i64::from(from)) as usize * heads + head) as f32
+            })?;
+            let places = places.flatten_all()?.to_dtype(DType::U32)?;
+            let entries = self.param(positions.table)?.flatten_all()?.index_select(&places, 0)?;
+            scores = (&scores + entries.reshape(scores.shape())?)?;
+        }
         let mut weights = candle_nn::ops::softmax(&scores, D::Minus1)?;
         if let Some(mask) = mask {
             let factors = table(heads, &|query, head, key| {

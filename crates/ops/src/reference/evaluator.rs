@@ -8,8 +8,8 @@ use crate::mask::Mask;
 use crate::progress::count_operation;
 use crate::tape::Op;
 use crate::{
-    Activation, Blend, Candidate, Embedding, Inference, LayerNorm, Lookup, Meter, Param,
-    Projection, Readings, Tape, Value,
+    Activation, Adapter, Blend, Candidate, Embedding, Inference, Lookup, Meter, Param, Projection,
+    Readings, RowNorm, Tape, Value,
 };
 
 /// One run over a tape. Every tensor that it keeps is f32.
@@ -22,6 +22,7 @@ pub(super) struct Evaluator<'a> {
     pub objective: Tensor,
     pub meters: [f64; Meter::FLOATS],
     pub candidates: Vec<Candidate>,
+    pub asked: Vec<f32>,
     exports: Vec<Tensor>,
 }
 
@@ -33,6 +34,7 @@ impl<'a> Evaluator<'a> {
             readings: Readings::new(&evaluator.meters.map(|sum| sum as f32)),
             exports: exports.collect::<Result<_>>()?,
             candidates: evaluator.candidates,
+            asked: evaluator.asked,
         })
     }
 
@@ -41,6 +43,9 @@ impl<'a> Evaluator<'a> {
         // One variable each, since Candle pads the gradient of a part to the size of the whole.
         let variable = |(_, param): (&str, Param)| {
             let weights = engine.weights.narrow(0, param.offset, param.range().len())?;
+            if engine.layout.is_frozen(param) {
+                return Ok((param.offset, weights));
+            }
             Ok((param.offset, Var::from_tensor(&weights)?.into_inner()))
         };
         let pieces = engine.layout.params().map(variable).collect::<Result<_>>()?;
@@ -50,7 +55,7 @@ impl<'a> Evaluator<'a> {
         let flat = engine.weights.zeros_like()?;
         flat.slice_set(&evaluator.vector(&evaluator.meters.map(|sum| sum as f32))?, 0, 0)?;
         for (offset, piece) in &evaluator.pieces {
-            if let Some(gradient) = gradients.get(piece) {
+            if let Some(gradient) = gradients.get(piece).filter(|_| piece.is_variable()) {
                 flat.slice_set(&gradient.contiguous()?, 0, *offset)?;
             }
         }
@@ -66,6 +71,7 @@ impl<'a> Evaluator<'a> {
             objective: Tensor::zeros((), DType::F32, &engine.device)?,
             meters: [0.0; Meter::FLOATS],
             candidates: Vec::new(),
+            asked: Vec::new(),
             exports: Vec::new(),
         };
         tape.ops.iter().try_for_each(|op| evaluator.apply(op).map(|()| count_operation()))?;
@@ -81,12 +87,14 @@ impl<'a> Evaluator<'a> {
                 let projected = self.project(input, projection)?;
                 (output, if relu { projected.relu()? } else { projected })
             }
-            Op::Activate { input, activation: Activation::Gelu, output } => {
-                (output, self.value(input)?.gelu_erf()?)
+            Op::Activate { input, activation, output } => {
+                (output, activate(self.value(input)?, activation)?)
             }
-            Op::Activate { input, activation: Activation::Swish, output } => {
-                (output, self.value(input)?.silu()?)
+            Op::Gated { input, activation, output } => {
+                let halves = self.value(input)?.chunk(2, 1)?;
+                (output, (activate(&halves[0], activation)? * &halves[1])?)
             }
+            Op::Add { terms: [a, b], output } => (output, (self.value(a)? + self.value(b)?)?),
             Op::Score { input, projection, output } => {
                 (output, self.score(self.value(input)?, projection)?)
             }
@@ -97,7 +105,9 @@ impl<'a> Evaluator<'a> {
             Op::Gather { input, ref rows, output } => {
                 (output, self.pick(self.value(input)?, rows)?)
             }
-            Op::Attend { attention, mask, output } => (output, self.attend(attention, mask)?),
+            Op::Attend { attention, bias, mask, output } => {
+                (output, self.attend(attention, bias, mask)?)
+            }
             Op::AddNorm { residual, branch, mask, norm, output } => {
                 if let Some(branch) = branch {
                     let sum = (self.value(residual)? + self.dropout(self.value(branch)?, mask)?)?;
@@ -120,8 +130,8 @@ impl<'a> Evaluator<'a> {
                 return self.cross_entropy(&logits, targets, smoothing, term);
             }
             Op::Discriminate { states, ref samples } => return self.discriminate(states, samples),
-            Op::TopK { states, projection, k, banned } => {
-                return self.top_k(&self.project(states, projection)?, k, banned);
+            Op::TopK { states, projection, k, banned, ref asked } => {
+                return self.top_k(&self.project(states, projection)?, k, banned, asked);
             }
             Op::Export { input } => {
                 self.exports.push(self.value(input)?.clone());
@@ -141,7 +151,11 @@ impl<'a> Evaluator<'a> {
     }
 
     fn project(&self, input: Value, Projection { weight, bias }: Projection) -> Result<Tensor> {
-        let product = self.multiply(self.value(input)?, &self.param(weight)?, true)?;
+        let mut matrix = self.param(weight)?;
+        if let Some(Adapter { down, up, scale, .. }) = self.engine.layout.adapter(weight) {
+            matrix = (matrix + (self.param(up)?.matmul(&self.param(down)?)? * f64::from(scale))?)?;
+        }
+        let product = self.multiply(self.value(input)?, &matrix, true)?;
         self.add_bias(product, bias)
     }
 
@@ -162,9 +176,10 @@ impl<'a> Evaluator<'a> {
         (&gate * self.value(first)?)? + ((1.0 - &gate)? * self.value(second)?)?
     }
 
-    fn normalise(&self, input: &Tensor, norm: LayerNorm) -> Result<Tensor> {
-        let LayerNorm { gain, bias, epsilon } = norm;
-        let centred = input.broadcast_sub(&input.mean_keepdim(1)?)?;
+    fn normalise(&self, input: &Tensor, norm: RowNorm) -> Result<Tensor> {
+        let RowNorm { gain, bias, epsilon, centred } = norm;
+        let centred =
+            if centred { input.broadcast_sub(&input.mean_keepdim(1)?)? } else { input.clone() };
         let deviation = (centred.sqr()?.mean_keepdim(1)? + f64::from(epsilon))?.sqrt()?;
         let normed = centred.broadcast_div(&deviation)?;
         self.add_bias(normed.broadcast_mul(&self.param(gain)?)?, bias)
@@ -200,5 +215,13 @@ impl<'a> Evaluator<'a> {
         let (offset, piece) = holder.context("a parameter is used with its own layout")?;
         let selected = piece.narrow(0, param.offset - offset, param.range().len())?;
         selected.reshape((param.rows, param.columns))
+    }
+}
+
+fn activate(input: &Tensor, activation: Activation) -> Result<Tensor> {
+    match activation {
+        Activation::Gelu => input.gelu_erf(),
+        Activation::GeluTanh => input.gelu(),
+        Activation::Swish => input.silu(),
     }
 }

@@ -43,9 +43,16 @@ impl Evaluator<'_> {
         Ok(())
     }
 
-    pub fn top_k(&mut self, logits: &Tensor, k: usize, banned: u32) -> Result<()> {
+    pub fn top_k(
+        &mut self,
+        logits: &Tensor,
+        k: usize,
+        banned: u32,
+        asked: &[Vec<u32>],
+    ) -> Result<()> {
         let log_probabilities = log_softmax(logits, 1)?.to_vec2::<f32>()?;
-        for row in log_probabilities {
+        for (row, asked) in log_probabilities.into_iter().zip(asked) {
+            self.asked.extend(asked.iter().map(|&token| row[token as usize]));
             let all =
                 (0..).zip(row).map(|(token, log_probability)| Candidate { token, log_probability });
             let mut offered: Vec<_> =

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::PositionBias;
 use crate::mask::Mask;
 use crate::{CacheMatrix, Meter, Param};
 
@@ -49,7 +50,7 @@ pub struct Embedding {
     pub tokens: Lookup,
     pub scale: f32,
     pub positions: Vec<u32>,
-    /// There may be at most two.
+    /// There may be at most three, such as the speaker, the turn and a learnt position.
     pub extras: Vec<Lookup>,
 }
 
@@ -92,6 +93,8 @@ pub struct Attention {
 pub enum Activation {
     /// x · Φ(x), with the normal distribution itself and not its tanh approximation.
     Gelu,
+    /// GELU in its tanh approximation, as in T5 1.1.
+    GeluTanh,
     /// x · σ(x).
     Swish,
 }
@@ -110,6 +113,22 @@ pub struct LayerNorm {
     pub gain: Param,
     pub bias: Option<Param>,
     pub epsilon: f32,
+}
+
+/// (x − mean) / √(variance + `epsilon`) ⊙ `gain` + `bias`, for each row.
+#[derive(Clone, Copy, Debug)]
+pub struct RowNorm {
+    pub gain: Param,
+    pub bias: Option<Param>,
+    pub epsilon: f32,
+    /// Layer normalisation is centred. RMS normalisation is not: it takes the mean to be zero.
+    pub centred: bool,
+}
+
+impl From<LayerNorm> for RowNorm {
+    fn from(LayerNorm { gain, bias, epsilon }: LayerNorm) -> Self {
+        Self { gain, bias, epsilon, centred: true }
+    }
 }
 
 /// The results of [`super::Tape::add_norm`].
@@ -171,6 +190,15 @@ pub(crate) enum Op {
         activation: Activation,
         output: Value,
     },
+    Gated {
+        input: Value,
+        activation: Activation,
+        output: Value,
+    },
+    Add {
+        terms: [Value; 2],
+        output: Value,
+    },
     Score {
         input: Value,
         projection: Projection,
@@ -180,6 +208,7 @@ pub(crate) enum Op {
         blend: Blend,
         output: Value,
     },
+    /// [`super::Tape::scale`] records this too, with a mask that keeps everything.
     Dropout {
         input: Value,
         mask: Mask,
@@ -192,6 +221,7 @@ pub(crate) enum Op {
     },
     Attend {
         attention: Attention,
+        bias: Option<PositionBias>,
         mask: Option<Mask>,
         output: Value,
     },
@@ -200,7 +230,7 @@ pub(crate) enum Op {
         residual: Value,
         branch: Option<Value>,
         mask: Option<Mask>,
-        norm: LayerNorm,
+        norm: RowNorm,
         output: Normed,
     },
     CrossEntropy {
@@ -219,6 +249,7 @@ pub(crate) enum Op {
         projection: Projection,
         k: usize,
         banned: u32,
+        asked: Vec<Vec<u32>>,
     },
     Store {
         input: Value,
