@@ -49,7 +49,11 @@ impl Comparison {
         let fixture = Fixture::new(self);
         let mut bench = EnginePair {
             tested: open(&fixture.layout)?,
-            reference: reference::open_cpu(&fixture.layout, Box::<Alone>::default())?,
+            reference: reference::open_cpu(
+                &fixture.layout,
+                Precision::F32,
+                Box::<Alone>::default(),
+            )?,
             fixture,
         };
         let weights = bench.fixture.weights.clone();

@@ -2,6 +2,8 @@
 //!
 //! Every sum runs in an order that its shape alone fixes. The results are therefore the same bits
 //! on any number of threads, and a row's forward pass is the same bits in any batch.
+//!
+//! In bf16 only the projections' products change: they round both factors. All else stays f32.
 
 mod activation;
 mod adam;
@@ -26,8 +28,8 @@ mod view;
 use crate::layout::Trained;
 use crate::program::{Pass, Program, Target};
 use crate::{
-    Collective, Engine, Inference, Layout, Memory, Meter, Part, Reading, Readings, Report, Result,
-    Tape, Update,
+    Collective, Engine, Inference, Layout, Memory, Meter, Part, Precision, Reading, Readings,
+    Report, Result, Tape, Update,
 };
 use buffer::Buffer;
 use interpreter::Interpreter;
@@ -41,9 +43,13 @@ const TARGET: Target = Target {
     defers: false,
 };
 
-pub(crate) fn open(layout: &Layout, collective: Box<dyn Collective>) -> Result<Box<dyn Engine>> {
+pub(crate) fn open(
+    layout: &Layout,
+    precision: Precision,
+    collective: Box<dyn Collective>,
+) -> Result<Box<dyn Engine>> {
     Ok(Box::new(Cpu {
-        interpreter: Interpreter::new(layout),
+        interpreter: Interpreter::new(layout, precision),
         moments: Default::default(),
         squares: Buffer::default(),
         layout: layout.clone(),

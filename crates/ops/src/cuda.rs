@@ -10,13 +10,13 @@ mod staging;
 use std::rc::Rc;
 
 use candle_core::backend::BackendDevice;
-use candle_core::{CudaDevice, DType, Device};
+use candle_core::{CudaDevice, Device};
 use cudarc::cublaslt::result::CublasError;
 use cudarc::driver::sys::CUresult;
 use cudarc::driver::{CudaContext, DriverError};
 
 use crate::gpu::{self, Settings};
-use crate::{Engine, Error, Gpu, Kernels, Layout, Precision, Result, reference};
+use crate::{Engine, Error, Gpu, Kernels, Layout, Result, reference};
 use driver::CudaDriver;
 pub use nccl::nccl_id;
 use nccl::{Group, TensorReducer};
@@ -36,15 +36,11 @@ pub fn open_cuda(layout: &Layout, kernels: Kernels, gpu: &Gpu) -> Result<Box<dyn
                 .as_ref()
                 .map(|peers| Group::join(device.cuda_stream(), peers))
                 .transpose()?;
-            let dtype = match gpu.precision {
-                Precision::F32 => DType::F32,
-                Precision::Bf16 => DType::BF16,
-            };
             let device = Device::Cuda(device);
             reference::open(
                 layout,
                 device.clone(),
-                dtype,
+                gpu.precision,
                 Box::new(TensorReducer::new(device, group)),
             )
         }

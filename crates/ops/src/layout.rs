@@ -62,7 +62,7 @@ impl Layout {
     }
 
     /// Computes the `[MAX_ROW, width]` position vectors, which an engine keeps beside the weights.
-    pub(crate) fn position_table(&self) -> Vec<f32> {
+    pub fn position_table(&self) -> Vec<f32> {
         self.sinusoids.table(self.width)
     }
 

@@ -51,7 +51,9 @@ pub use engine::{Candidate, Engine, Inference, ParamGroup, Part, Report, Update}
 pub use error::{Error, Result};
 pub use layout::{Adapter, CacheMatrix, Layout, Memory, Param};
 pub use meter::{Meter, Reading, Readings};
-pub use open::{gpu_count, nccl_id, open_cpu, open_cuda, open_cuda_untried};
+pub use open::{
+    gpu_count, nccl_id, open_cpu, open_cpu_with_precision, open_cuda, open_cuda_untried,
+};
 pub use progress::operations_run;
 pub use settings::{Gpu, Kernels, Peers, Precision};
 pub use sinusoids::Sinusoids;

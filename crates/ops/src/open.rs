@@ -1,6 +1,6 @@
 //! Chooses a back end.
 
-use crate::{Collective, Engine, Kernels, Layout, Result, cpu, reference};
+use crate::{Collective, Engine, Kernels, Layout, Precision, Result, cpu, reference};
 
 /// An f32 engine on the threads of the current rayon pool.
 pub fn open_cpu(
@@ -8,9 +8,20 @@ pub fn open_cpu(
     kernels: Kernels,
     collective: Box<dyn Collective>,
 ) -> Result<Box<dyn Engine>> {
+    open_cpu_with_precision(layout, kernels, Precision::F32, collective)
+}
+
+/// [`open_cpu`], with matrix products in `precision`. bf16 is fast with AVX-512 BF16, and
+/// elsewhere a little slower than f32.
+pub fn open_cpu_with_precision(
+    layout: &Layout,
+    kernels: Kernels,
+    precision: Precision,
+    collective: Box<dyn Collective>,
+) -> Result<Box<dyn Engine>> {
     match kernels {
-        Kernels::Fused => cpu::open(layout, collective),
-        Kernels::Candle => reference::open_cpu(layout, collective),
+        Kernels::Fused => cpu::open(layout, precision, collective),
+        Kernels::Candle => reference::open_cpu(layout, precision, collective),
     }
 }
 

@@ -10,8 +10,8 @@ mod losses;
 use candle_core::{DType, Device, Tensor};
 
 use crate::{
-    Collective, Engine, Inference, Layout, MAX_ROW, Memory, Meter, Part, Reading, Readings, Report,
-    Result, Tape, Update,
+    Collective, Engine, Inference, Layout, MAX_ROW, Memory, Meter, Part, Precision, Reading,
+    Readings, Report, Result, Tape, Update,
 };
 use evaluator::Evaluator;
 
@@ -23,11 +23,11 @@ pub(crate) trait Reducer {
     fn sum_values(&mut self, values: &mut [f32]) -> Result<()>;
 }
 
-/// `dtype` is that of matrix products.
+/// `precision` is that of matrix products.
 pub(crate) fn open(
     layout: &Layout,
     device: Device,
-    dtype: DType,
+    precision: Precision,
     reducer: Box<dyn Reducer>,
 ) -> Result<Box<dyn Engine>> {
     let zeros = |size: usize| Tensor::zeros(size, DType::F32, &device);
@@ -40,7 +40,10 @@ pub(crate) fn open(
         memory: zeros(1)?,
         sinusoids: Tensor::from_vec(layout.position_table(), shape, &device)?,
         device,
-        dtype,
+        dtype: match precision {
+            Precision::F32 => DType::F32,
+            Precision::Bf16 => DType::BF16,
+        },
         reducer,
         votes: None,
         diverged: false,
@@ -49,9 +52,10 @@ pub(crate) fn open(
 
 pub(crate) fn open_cpu(
     layout: &Layout,
+    precision: Precision,
     collective: Box<dyn Collective>,
 ) -> Result<Box<dyn Engine>> {
-    open(layout, Device::Cpu, DType::F32, Box::new(HostReducer(collective)))
+    open(layout, Device::Cpu, precision, Box::new(HostReducer(collective)))
 }
 
 struct Reference {
@@ -213,18 +217,16 @@ impl Reducer for HostReducer {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::Alone;
     use crate::compare::Comparison;
-    use crate::{Alone, Precision};
 
-    /// This uses f16, because Candle multiplies bf16 only on a GPU.
     #[test]
-    fn products_in_half_precision_meet_only_the_looser_tolerance() {
+    fn products_in_bf16_meet_only_the_looser_tolerance() {
         let passes = |precision| {
             let comparison =
                 Comparison { seed: 1, heads: 2, head_size: 16, longest_row: 40, precision };
-            let reducer = Box::new(HostReducer(Box::<Alone>::default()));
             let differences =
-                comparison.run(|layout| open(layout, Device::Cpu, DType::F16, reducer));
+                comparison.run(|layout| open_cpu(layout, Precision::Bf16, Box::<Alone>::default()));
             differences.unwrap().iter().all(|difference| difference.passes())
         };
         assert!(passes(Precision::Bf16) && !passes(Precision::F32));

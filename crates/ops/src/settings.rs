@@ -7,7 +7,7 @@ pub enum Kernels {
     Candle,
 }
 
-/// The number type of states and matrix products. Weights, gradients and sums are always f32.
+/// The number type of matrix products, and on a GPU of states too. Weights, gradients and sums are always f32.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Precision {
     F32,

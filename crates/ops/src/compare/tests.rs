@@ -83,7 +83,7 @@ fn check(fault: Fault, caught: &str, spared: &str) {
         precision: Precision::Bf16,
     };
     let open = |layout: &Layout| -> Result<Box<dyn Engine>> {
-        Ok(Box::new(Faulty(cpu::open(layout, Box::<Alone>::default())?, fault)))
+        Ok(Box::new(Faulty(cpu::open(layout, Precision::F32, Box::<Alone>::default())?, fault)))
     };
     let differences = comparison.run(open).unwrap();
     let passes = |name: &str| differences.iter().find(|f| f.operation == name).unwrap().passes();

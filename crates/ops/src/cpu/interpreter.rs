@@ -7,7 +7,7 @@ use super::view::{Operands, View};
 use super::{activation, attention, gate, losses, norm, rows};
 use crate::program::{Call, Data, Program};
 use crate::progress::count_operation;
-use crate::{Candidate, Layout};
+use crate::{Candidate, Layout, Precision};
 
 /// The weights, and all the room that programs need. It grows to fit the largest, and then stays.
 pub(super) struct Interpreter {
@@ -26,13 +26,13 @@ struct Kernels {
 }
 
 impl Interpreter {
-    pub fn new(layout: &Layout) -> Self {
+    pub fn new(layout: &Layout, precision: Precision) -> Self {
         let mut weights = Buffer::default();
         weights.resize(layout.size());
         let kernels = Kernels {
             sinusoids: layout.position_table(),
             width: layout.width(),
-            multiplier: Multiplier::default(),
+            multiplier: Multiplier::new(precision),
             scratch: Buffer::default(),
             results: Vec::new(),
         };

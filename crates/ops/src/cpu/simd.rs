@@ -61,9 +61,9 @@ pub(super) fn prefetch(address: *const f32) {
 
 /// Prefetches into the second-level cache, for a use that is far off.
 #[inline(always)]
-#[allow(unsafe_code)]
-#[cfg(target_arch = "x86_64")]
+#[allow(unsafe_code, unused_variables)]
 pub(super) fn prefetch_far(address: *const f32) {
+    #[cfg(target_arch = "x86_64")]
     // SAFETY: every x86-64 processor has the instruction, and it never faults.
     unsafe {
         std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(address.cast());

@@ -15,9 +15,14 @@ use crate::{
 
 #[track_caller]
 fn check(seed: u64, heads: usize, head_size: usize, longest_row: usize) {
-    let comparison = Comparison { seed, heads, head_size, longest_row, precision: Precision::F32 };
+    check_in(Precision::F32, seed, heads, head_size, longest_row);
+}
+
+#[track_caller]
+fn check_in(precision: Precision, seed: u64, heads: usize, head_size: usize, longest_row: usize) {
+    let comparison = Comparison { seed, heads, head_size, longest_row, precision };
     let differences =
-        comparison.run(|layout| super::open(layout, Box::<Alone>::default())).unwrap();
+        comparison.run(|layout| super::open(layout, precision, Box::<Alone>::default())).unwrap();
     let failed: Vec<_> = differences.iter().filter(|difference| !difference.passes()).collect();
     assert!(failed.is_empty(), "{comparison:?}: {failed:#?}");
 }
@@ -41,6 +46,13 @@ fn wide_states_match_the_reference() {
     check(1, 3, 128, 40);
 }
 
+#[test]
+fn bf16_matches_the_reference() {
+    check_in(Precision::Bf16, 1, 3, 13, 75);
+    check_in(Precision::Bf16, 2, 8, 64, 20);
+}
+
+const PRECISIONS: [Precision; 2] = [Precision::F32, Precision::Bf16];
 const HEADS: usize = 3;
 const WIDTH: usize = HEADS * 24;
 const VOCABULARY: usize = 601;
@@ -69,12 +81,16 @@ impl Toy {
     }
 
     fn open(&self) -> Box<dyn Engine> {
+        self.open_in(Precision::F32)
+    }
+
+    fn open_in(&self, precision: Precision) -> Box<dyn Engine> {
         let mut random = ChaCha8Rng::seed_from_u64(2);
         let mut weights = vec![0.0; self.layout.size()];
         for (_, param) in self.layout.params() {
             weights[param.range()].fill_with(|| random.random_range(-0.2..0.2));
         }
-        let mut engine = super::open(&self.layout, Box::<Alone>::default()).unwrap();
+        let mut engine = super::open(&self.layout, precision, Box::<Alone>::default()).unwrap();
         engine.load(Part::Weights, &weights).unwrap();
         engine
     }
@@ -130,9 +146,9 @@ fn bits(values: &[f32]) -> Vec<u32> {
 
 #[test]
 fn training_gives_the_same_bits_on_any_number_of_threads() {
-    let train = || {
+    let train = |precision| {
         let toy = Toy::new();
-        let (mut engine, mut outcome) = (toy.open(), Vec::new());
+        let (mut engine, mut outcome) = (toy.open_in(precision), Vec::new());
         for steps in 1..4 {
             let (mut tape, sentences) = (Tape::with_dropout(steps), sentences(steps, 1..50));
             let states = toy.encode(&mut tape, &sentences, steps == 2);
@@ -149,9 +165,11 @@ fn training_gives_the_same_bits_on_any_number_of_threads() {
         bits(&outcome)
     };
     let on = |threads| {
-        rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap().install(train)
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
+        pool.install(|| PRECISIONS.map(train))
     };
     let alone = on(1);
+    assert!(alone[0] != alone[1], "bf16 rounds otherwise");
     for threads in [2, 3, 8] {
         assert!(on(threads) == alone, "on {threads} threads");
     }
@@ -160,8 +178,8 @@ fn training_gives_the_same_bits_on_any_number_of_threads() {
 #[test]
 fn a_sentence_gives_the_same_bits_in_any_batch() {
     let toy = Toy::new();
-    let mut engine = toy.open();
-    for causal in [false, true] {
+    for (precision, causal) in PRECISIONS.into_iter().flat_map(|it| [(it, false), (it, true)]) {
+        let mut engine = toy.open_in(precision);
         let mut infer = |sentences: &[Vec<u32>]| {
             let mut tape = Tape::without_dropout();
             let states = toy.encode(&mut tape, sentences, causal);

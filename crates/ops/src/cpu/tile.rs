@@ -4,9 +4,15 @@
 //! Its bits therefore do not depend on the other rows and columns, or on the width of a vector.
 #![allow(unsafe_code)]
 
+mod pairs;
+
+use std::marker::PhantomData;
+
 use pulp::{Arch, Simd, WithSimd};
 
-use super::simd::prefetch;
+pub(super) use self::pairs::Pairs;
+use super::buffer::LINE;
+use super::simd::{prefetch, prefetch_far};
 use super::view::{View, ViewMut};
 
 /// The rows of a tile, whose sums stay in registers.
@@ -29,28 +35,7 @@ pub(super) enum Onto<'a> {
 
 /// `output = left · right + onto`, for a `right` that fits in the cache.
 pub(super) fn multiply(left: Left, right: View, onto: Onto, relu: bool, output: ViewMut) {
-    let (left, [rows, depth], left_steps) = match left {
-        Left::Plain(view) => (view, [view.rows(), view.columns()], [view.stride(), 1]),
-        Left::Transposed(view) => (view, [view.columns(), view.rows()], [1, view.stride()]),
-    };
-    let columns = right.columns();
-    assert!((rows, depth, columns) == (output.rows(), right.rows(), output.columns()));
-    let addend = match onto {
-        Onto::Zero => None,
-        Onto::Row(row) => Some((row[..columns].as_ptr(), 0)),
-        Onto::Output => Some((output.start().cast_const(), output.stride())),
-    };
-    Arch::new().dispatch(&Tiles {
-        shape: [rows, depth, columns],
-        left: left.start(),
-        left_steps,
-        right: right.start(),
-        right_stride: right.stride(),
-        addend,
-        relu,
-        output: output.start(),
-        output_stride: output.stride(),
-    });
+    Tiles::new(left, right, onto, relu, output).multiply();
 }
 
 /// The columns of the widest tile on this processor.
@@ -71,8 +56,23 @@ const fn most_vectors<S: Simd>() -> usize {
     if S::REGISTER_COUNT >= 32 { 4 } else { 2 }
 }
 
-/// The arguments of [`multiply`], which has checked them against `shape`.
-struct Tiles {
+/// What one step along the inner index does to a vector of sums.
+trait MultiplyAdd<S: Simd>: Copy {
+    fn multiply_add(self, simd: S, left: S::f32s, right: S::f32s, sums: S::f32s) -> S::f32s;
+}
+
+#[derive(Clone, Copy)]
+struct Floats;
+
+impl<S: Simd> MultiplyAdd<S> for Floats {
+    #[inline(always)]
+    fn multiply_add(self, simd: S, left: S::f32s, right: S::f32s, sums: S::f32s) -> S::f32s {
+        simd.mul_add_e_f32s(left, right, sums)
+    }
+}
+
+/// The arguments of [`multiply`], checked against `shape`.
+pub(super) struct Tiles<'a> {
     /// Rows, depth and columns.
     shape: [usize; 3],
     left: *const f32,
@@ -85,42 +85,93 @@ struct Tiles {
     relu: bool,
     output: *mut f32,
     output_stride: usize,
+    ahead: &'a [f32],
+    matrices: PhantomData<ViewMut<'a>>,
 }
 
-impl WithSimd for &Tiles {
+impl WithSimd for &Tiles<'_> {
     type Output = ();
 
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) {
-        let (mut column, columns) = (0, self.shape[2]);
-        while column < columns {
-            column += match (columns - column) / S::F32_LANES {
-                4.. if most_vectors::<S>() == 4 => self.strip::<S, 4, false>(simd, column),
-                2.. => self.strip::<S, 2, false>(simd, column),
-                1 => self.strip::<S, 1, false>(simd, column),
-                0 => self.strip::<S, 1, true>(simd, column),
-            };
-        }
+        self.run(simd, Floats);
     }
 }
 
-impl Tiles {
+impl<'a> Tiles<'a> {
+    #[inline(always)]
+    pub fn new(
+        left: Left<'a>,
+        right: View<'a>,
+        onto: Onto<'a>,
+        relu: bool,
+        output: ViewMut<'a>,
+    ) -> Self {
+        let (left, [rows, depth], left_steps) = match left {
+            Left::Plain(view) => (view, [view.rows(), view.columns()], [view.stride(), 1]),
+            Left::Transposed(view) => (view, [view.columns(), view.rows()], [1, view.stride()]),
+        };
+        let columns = right.columns();
+        assert!((rows, depth, columns) == (output.rows(), right.rows(), output.columns()));
+        let addend = match onto {
+            Onto::Zero => None,
+            Onto::Row(row) => Some((row[..columns].as_ptr(), 0)),
+            Onto::Output => Some((output.start().cast_const(), output.stride())),
+        };
+        Self {
+            shape: [rows, depth, columns],
+            left: left.start(),
+            left_steps,
+            right: right.start(),
+            right_stride: right.stride(),
+            addend,
+            relu,
+            output: output.start(),
+            output_stride: output.stride(),
+            ahead: &[],
+            matrices: PhantomData,
+        }
+    }
+
+    /// Has the first tiles bring `ahead` into the cache, a line for each step that they take.
+    pub fn fetching(self, ahead: &'a [f32]) -> Self {
+        Self { ahead, ..self }
+    }
+
+    pub fn multiply(self) {
+        Arch::new().dispatch(&self);
+    }
+
+    #[inline(always)]
+    fn run<S: Simd>(&self, simd: S, step: impl MultiplyAdd<S>) {
+        let (mut column, columns) = (0, self.shape[2]);
+        while column < columns {
+            column += match (columns - column) / S::F32_LANES {
+                4.. if most_vectors::<S>() == 4 => self.strip::<S, 4, false>(simd, step, column),
+                2.. => self.strip::<S, 2, false>(simd, step, column),
+                1 => self.strip::<S, 1, false>(simd, step, column),
+                0 => self.strip::<S, 1, true>(simd, step, column),
+            };
+        }
+    }
+
     /// Does all rows of `VECTORS` vectors of columns, and tells how many columns that is. A `RAGGED`
     /// vector ends with the matrix.
     #[inline(always)]
     fn strip<S: Simd, const VECTORS: usize, const RAGGED: bool>(
         &self,
         simd: S,
+        step: impl MultiplyAdd<S>,
         column: usize,
     ) -> usize {
         for row in (0..self.shape[0]).step_by(TILE_ROWS) {
             match self.shape[0] - row {
-                1 => self.tile::<S, 1, VECTORS, RAGGED>(simd, row, column),
-                2 => self.tile::<S, 2, VECTORS, RAGGED>(simd, row, column),
-                3 => self.tile::<S, 3, VECTORS, RAGGED>(simd, row, column),
-                4 => self.tile::<S, 4, VECTORS, RAGGED>(simd, row, column),
-                5 => self.tile::<S, 5, VECTORS, RAGGED>(simd, row, column),
-                _ => self.tile::<S, TILE_ROWS, VECTORS, RAGGED>(simd, row, column),
+                1 => self.tile::<S, 1, VECTORS, RAGGED>(simd, step, row, column),
+                2 => self.tile::<S, 2, VECTORS, RAGGED>(simd, step, row, column),
+                3 => self.tile::<S, 3, VECTORS, RAGGED>(simd, step, row, column),
+                4 => self.tile::<S, 4, VECTORS, RAGGED>(simd, step, row, column),
+                5 => self.tile::<S, 5, VECTORS, RAGGED>(simd, step, row, column),
+                _ => self.tile::<S, TILE_ROWS, VECTORS, RAGGED>(simd, step, row, column),
             }
         }
         VECTORS * S::F32_LANES
@@ -131,6 +182,7 @@ impl Tiles {
     fn tile<S: Simd, const ROWS: usize, const VECTORS: usize, const RAGGED: bool>(
         &self,
         simd: S,
+        step: impl MultiplyAdd<S>,
         row: usize,
         column: usize,
     ) {
@@ -139,6 +191,11 @@ impl Tiles {
         assert!(row + ROWS <= rows && column + VECTORS * lanes <= columns);
         let zero = simd.splat_f32s(0.0);
         let mut sums = [[zero; VECTORS]; ROWS];
+        // With nothing left to fetch, one line that is at hand is asked for again and again.
+        let (ahead, ahead_step) = match self.ahead.get(row / TILE_ROWS * depth * LINE) {
+            Some(first) => (std::ptr::from_ref(first), LINE),
+            None => (self.right, 0),
+        };
 
         // SAFETY: the tile lies within `shape`, as asserted, and `shape` within every matrix.
         unsafe {
@@ -151,6 +208,7 @@ impl Tiles {
                 }
             }
             for k in 0..depth {
+                prefetch_far(ahead.wrapping_add(k * ahead_step));
                 let mut terms = [zero; VECTORS];
                 for j in 0..VECTORS {
                     terms[j] = load(simd, right.add(k * self.right_stride + j * lanes), lanes);
@@ -158,7 +216,7 @@ impl Tiles {
                 for i in 0..ROWS {
                     let factor = simd.splat_f32s(*left.add(i * row_step + k * depth_step));
                     for j in 0..VECTORS {
-                        sums[i][j] = simd.mul_add_e_f32s(factor, terms[j], sums[i][j]);
+                        sums[i][j] = step.multiply_add(simd, factor, terms[j], sums[i][j]);
                     }
                 }
             }

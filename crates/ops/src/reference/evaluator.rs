@@ -194,7 +194,10 @@ impl<'a> Evaluator<'a> {
 
     /// left · right, or left · rightᵀ if `transposed`, in the engine's precision.
     pub fn multiply(&self, left: &Tensor, right: &Tensor, transposed: bool) -> Result<Tensor> {
-        let (left, right) = (left.to_dtype(self.engine.dtype)?, right.to_dtype(self.engine.dtype)?);
+        // Candle multiplies bf16 only on a GPU, so a CPU widens the rounded factors again.
+        let multiplied = if left.device().is_cpu() { DType::F32 } else { self.engine.dtype };
+        let round = |factor: &Tensor| factor.to_dtype(self.engine.dtype)?.to_dtype(multiplied);
+        let (left, right) = (round(left)?, round(right)?);
         left.matmul(&if transposed { right.t()? } else { right })?.to_dtype(DType::F32)
     }
 

@@ -5,32 +5,31 @@ use rand_chacha::ChaCha8Rng;
 
 use super::*;
 
-/// Gives the largest error that a way of multiplying may make in the dot product of two rows.
-type Bound = fn(&[f32], &[f32]) -> f64;
-
-/// A plain sum is as accurate as its own terms, however small they are beside the rest of a row.
-fn by_terms(a: &[f32], b: &[f32]) -> f64 {
+/// Gives the largest error that a product may make in the dot product of two rows. It follows the
+/// terms, however small they are beside the rest of a row.
+fn bound(a: &[f32], b: &[f32]) -> f64 {
     // Each step of the sum rounds once, by at most half an epsilon of what has been added up.
     let rounding = a.len() as f64 * f64::from(f32::EPSILON) / 2.0;
-    (rounding * terms(a, b).map(f64::abs).sum::<f64>()).min(by_norms(a, b))
-}
-
-/// Winograd's identity adds elements of both rows, so its error follows the rows' norms.
-fn by_norms(a: &[f32], b: &[f32]) -> f64 {
-    3e-6 * (terms(a, a).sum::<f64>() * terms(b, b).sum::<f64>()).sqrt()
+    let by_norms = 3e-6 * (terms(a, a).sum::<f64>() * terms(b, b).sum::<f64>()).sqrt();
+    (rounding * terms(a, b).map(f64::abs).sum::<f64>()).min(by_norms)
 }
 
 fn terms(a: &[f32], b: &[f32]) -> impl Iterator<Item = f64> {
     a.iter().zip(b).map(|(&a, &b)| f64::from(a) * f64::from(b))
 }
 
-fn ways() -> Vec<(Box<dyn Packed>, Bound)> {
-    let plain: (Box<dyn Packed>, Bound) = (Box::<plain::Panels>::default(), by_terms);
-    #[cfg(target_arch = "x86_64")]
-    if let Some(strips) = winograd::Strips::new() {
-        return vec![plain, (Box::new(strips), by_norms)];
-    }
-    vec![plain]
+/// The last is the fastest way to multiply bf16 here.
+fn ways() -> [Elements; 3] {
+    [Elements::F32, Elements::Rounded, Elements::new(Precision::Bf16)]
+}
+
+/// The factor that a way of multiplying really uses.
+fn as_used(way: Elements, rows: &[Vec<f32>]) -> Vec<Vec<f32>> {
+    let round = |&value: &f32| match way {
+        Elements::F32 => value,
+        _ => half::bf16::from_f32(value).to_f32(),
+    };
+    rows.iter().map(|row| row.iter().map(round).collect()).collect()
 }
 
 /// Rows of unlike sizes, as gradients are: zeros, one spike, all positive, or even.
@@ -49,12 +48,7 @@ fn rows(random: &mut ChaCha8Rng, count: usize, depth: usize) -> Vec<Vec<f32>> {
 }
 
 /// `left · rightᵀ`, with both factors lying either way.
-fn multiply(
-    way: &mut dyn Packed,
-    left: &[Vec<f32>],
-    right: &[Vec<f32>],
-    transposed: bool,
-) -> Vec<f32> {
+fn multiply(way: &mut Panels, left: &[Vec<f32>], right: &[Vec<f32>], transposed: bool) -> Vec<f32> {
     let depth = left[0].len();
     let lay = |rows: &[Vec<f32>]| match transposed {
         true => (rows.concat(), depth),
@@ -71,8 +65,8 @@ fn multiply(
     output
 }
 
-/// Counts the elements of `found` that are further from `left · rightᵀ` than `bound` allows.
-fn inaccurate(found: &[f32], left: &[Vec<f32>], right: &[Vec<f32>], bound: Bound) -> usize {
+/// Counts the elements of `found` that are further from `left · rightᵀ` than [`bound`] allows.
+fn inaccurate(found: &[f32], left: &[Vec<f32>], right: &[Vec<f32>]) -> usize {
     let pairs = left.iter().flat_map(|a| right.iter().map(move |b| (a, b)));
     let accurate = pairs.zip(found).filter(|&((a, b), &found)| {
         (f64::from(found) - terms(a, b).sum::<f64>()).abs() <= bound(a, b)
@@ -83,45 +77,33 @@ fn inaccurate(found: &[f32], left: &[Vec<f32>], right: &[Vec<f32>], bound: Bound
 #[test]
 fn every_element_is_accurate_for_the_size_of_its_row_and_column() {
     let mut random = ChaCha8Rng::seed_from_u64(1);
-    for (mut way, bound) in ways() {
-        for [height, depth, width] in [[1, 1, 1], [5, 2, 17], [70, 257, 530], [260, 600, 33]] {
+    for way in ways() {
+        // One buffer serves all shapes, so that what an earlier one left would show.
+        let mut panels = Panels::new(way);
+        for [height, depth, width] in [[70, 257, 530], [1, 1, 1], [260, 601, 33], [5, 2, 17]] {
             let (left, right) = (rows(&mut random, height, depth), rows(&mut random, width, depth));
-            let found = multiply(&mut *way, &left, &right, true);
-            assert!(found == multiply(&mut *way, &left, &right, false));
-            assert_eq!(inaccurate(&found, &left, &right, bound), 0, "at depth {depth}");
+            let found = multiply(&mut panels, &left, &right, true);
+            assert!(found == multiply(&mut panels, &left, &right, false));
+            let (left, right) = (as_used(way, &left), as_used(way, &right));
+            assert_eq!(inaccurate(&found, &left, &right), 0, "at depth {depth}");
         }
     }
 }
 
 #[test]
-fn the_bounds_catch_what_large_elements_would_hide() {
+fn the_bound_tells_bf16_from_f32() {
     let mut random = ChaCha8Rng::seed_from_u64(1);
     let (left, right) = (rows(&mut random, 20, 64), rows(&mut random, 20, 64));
-    let product = |dot: fn(&[f32], &[f32]) -> f32| -> Vec<f32> {
-        left.iter().flat_map(|a| right.iter().map(move |b| dot(a, b))).collect()
-    };
-    // This is Winograd's identity on rows that were not first brought to one size.
-    let unscaled = product(|a, b| {
-        let pairs = a.chunks(2).zip(b.chunks(2));
-        pairs.map(|(a, b)| (a[0] + b[1]) * (a[1] + b[0]) - a[0] * a[1] - b[0] * b[1]).sum()
-    });
-    assert!(inaccurate(&unscaled, &left, &right, by_norms) > 0);
-
-    // This sum loses the terms that are tiny beside the rows' norms, as only `by_terms` can tell.
-    let coarse = product(|a, b| {
-        let tiny = by_norms(a, b) / 100.0;
-        terms(a, b).filter(|term| term.abs() > tiny).sum::<f64>() as f32
-    });
-    assert_eq!(inaccurate(&coarse, &left, &right, by_norms), 0);
-    assert!(inaccurate(&coarse, &left, &right, by_terms) > 0);
+    let found = multiply(&mut Panels::new(Elements::new(Precision::Bf16)), &left, &right, true);
+    assert!(inaccurate(&found, &left, &right) > 100);
 }
 
 #[test]
 fn what_is_not_finite_spoils_its_own_row_and_no_other() {
-    for (mut way, _) in ways() {
+    for way in ways() {
         for bad in [f32::NAN, f32::INFINITY] {
             let left = [vec![1.0, 2.0, 3.0, 4.0], vec![0.0, 0.0, 0.0, bad]];
-            let found = multiply(&mut *way, &left, &[vec![1.0; 4], vec![0.0; 4]], true);
+            let found = multiply(&mut Panels::new(way), &left, &[vec![1.0; 4], vec![0.0; 4]], true);
             assert_eq!(found[..2], [10.0, 0.0]);
             assert!(found[2..].iter().all(|value| !value.is_finite()), "{found:?}");
         }

@@ -2,7 +2,7 @@
 
 use super::{Toy, bits, sentences};
 use crate::program::{Call, Form, Pass, Program};
-use crate::{Alone, Meter, Param, ParamGroup, Part, Tape, Term, Update, cpu};
+use crate::{Alone, Meter, Param, ParamGroup, Part, Precision, Tape, Term, Update, cpu};
 
 fn tape(toy: &Toy) -> Tape {
     let (mut tape, sentences) = (Tape::without_dropout(), sentences(5, 1..12));
@@ -86,7 +86,7 @@ fn only_adapters_learn_and_merging_them_keeps_what_they_learnt() {
 
     let merged = toy.layout.merged(&after);
     for toy in [toy, base] {
-        let mut engine = cpu::open(&toy.layout, Box::<Alone>::default()).unwrap();
+        let mut engine = cpu::open(&toy.layout, Precision::F32, Box::<Alone>::default()).unwrap();
         engine.load(Part::Weights, &merged[..toy.layout.size()]).unwrap();
         let loss = engine.infer(&tape(&toy)).unwrap().readings[Meter(0)].loss;
         assert!((loss - learnt).abs() < 1e-5, "{loss} is not {learnt}");
