@@ -26,9 +26,12 @@ def beside_pytorch(rig: Rig, title: str, job: Path, stage: str, steps: int) -> R
     contenders: dict[str, Callable[[], Run]] = {
         "mmt, f32": partial(step, rig.bench(job, stage, steps, []))
     }
+    has_bf16 = "_bf16" in Path("/proc/cpuinfo").read_text()
     for name, options in PYTORCH.items():
-        if "bf16" not in name or "_bf16" in Path("/proc/cpuinfo").read_text():
+        if "bf16" not in name or has_bf16:
             contenders[name] = partial(peer, options)
+    if has_bf16:
+        contenders["mmt, bf16"] = partial(step, rig.bench(job, stage, steps, ["precision=bf16"]))
     results = rig.race(title, contenders)
     counts = json.loads(results["PyTorch, f32 on MKL"][0].output)
     print(

@@ -87,10 +87,11 @@ fn measure(args: &Args) -> anyhow::Result<Measurement> {
     execution.precision = args.precision.unwrap_or(execution.precision);
     execution.kernels = args.kernels.unwrap_or(execution.kernels);
     let open = match args.device {
-        DeviceKind::Cpu => {
-            ensure!(execution.precision == Precision::F32, "bf16 runs only on CUDA");
-            mmt_train::on_cpu(execution.kernels, TreeCollective::alone(stage.shards))
-        }
+        DeviceKind::Cpu => mmt_train::on_cpu(
+            execution.kernels,
+            execution.precision,
+            TreeCollective::alone(stage.shards),
+        ),
         DeviceKind::Cuda => {
             mmt_train::on_gpu(execution, 0, plan.job().graphs && !args.no_graphs, None)
         }

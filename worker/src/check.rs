@@ -72,7 +72,7 @@ pub fn run(args: Args) -> ExitCode {
         checks.push(check);
     };
 
-    report(kernels::on_cpu());
+    kernels::on_cpu().for_each(&mut report);
     let (gpus, found) = count_gpus();
     report(found);
     (0..gpus).flat_map(kernels::on_gpu).for_each(&mut report);

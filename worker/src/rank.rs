@@ -12,7 +12,7 @@ use std::thread;
 
 use mmt_artifacts::s3;
 use mmt_ops::Peers;
-use mmt_spec::{DeviceKind, Execution, Outcome, TaskKind};
+use mmt_spec::{DeviceKind, Execution, Outcome, Precision, TaskKind};
 use mmt_tasks::{Rank, RankId};
 use mmt_train::{Checkpoints, Error, Event, OpenEngine, Rendezvous, Result, TreeCollective};
 use nix::sys::signal::{SigSet, Signal};
@@ -74,7 +74,8 @@ fn perform(assignment: &Assignment, daemon: &Receiver<ToRank>) -> Result<Outcome
         }
         execution => {
             let kernels = execution.map(|execution| execution.kernels).unwrap_or_default();
-            mmt_train::on_cpu(kernels, join_cpus(assignment, daemon)?)
+            let precision = execution.map_or(Precision::F32, |execution| execution.precision);
+            mmt_train::on_cpu(kernels, precision, join_cpus(assignment, daemon)?)
         }
     };
     let rank = Rank {

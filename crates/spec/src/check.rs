@@ -57,9 +57,6 @@ fn alone(job: &Job) -> Checked {
         stage::evaluate(evaluate, job).under("evaluate")?;
     }
     resources(&job.resources).under("resources")?;
-    let conflict = job.resources.device == Some(DeviceKind::Cpu)
-        && job.precision == Some(crate::Precision::Bf16);
-    require(!conflict, "bf16 needs CUDA, and `resources.device` is cpu").under("precision")?;
     checkpoint(&job.checkpoint).under("checkpoint")
 }
 

@@ -80,10 +80,9 @@ fn default_graphs() -> bool {
 }
 
 impl Job {
-    /// The kind of device that the job insists on, if any. `bf16` runs only on CUDA.
+    /// The kind of device that the job insists on, if any.
     pub fn required_device(&self) -> Option<DeviceKind> {
-        let implied = (self.precision == Some(Precision::Bf16)).then_some(DeviceKind::Cuda);
-        self.resources.device.or(implied)
+        self.resources.device
     }
 
     /// Settles the job's execution on `device`.

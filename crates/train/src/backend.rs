@@ -11,8 +11,15 @@ const STACK_BYTES: usize = 256 << 20;
 /// Opens a rank's engine, once the task has worked out its model.
 pub type OpenEngine<'a> = Box<dyn FnOnce(&Layout) -> mmt_ops::Result<Box<dyn Engine>> + Send + 'a>;
 
-pub fn on_cpu(kernels: Kernels, collective: TreeCollective) -> OpenEngine<'static> {
-    Box::new(move |layout| mmt_ops::open_cpu(layout, to_ops(kernels), Box::new(collective)))
+pub fn on_cpu(
+    kernels: Kernels,
+    precision: Precision,
+    collective: TreeCollective,
+) -> OpenEngine<'static> {
+    let (kernels, precision) = (ops_kernels(kernels), ops_precision(precision));
+    Box::new(move |layout| {
+        mmt_ops::open_cpu_with_precision(layout, kernels, precision, Box::new(collective))
+    })
 }
 
 /// `graphs` says whether steps replay as CUDA graphs. A lone rank has no `peers`.
@@ -22,15 +29,18 @@ pub fn on_gpu(
     graphs: bool,
     peers: Option<Peers>,
 ) -> OpenEngine<'static> {
-    let precision = match execution.precision {
-        Precision::F32 => mmt_ops::Precision::F32,
-        Precision::Bf16 => mmt_ops::Precision::Bf16,
-    };
-    let gpu = Gpu { ordinal, precision, graphs, peers };
-    Box::new(move |layout| mmt_ops::open_cuda(layout, to_ops(execution.kernels), &gpu))
+    let gpu = Gpu { ordinal, precision: ops_precision(execution.precision), graphs, peers };
+    Box::new(move |layout| mmt_ops::open_cuda(layout, ops_kernels(execution.kernels), &gpu))
 }
 
-fn to_ops(kernels: Kernels) -> mmt_ops::Kernels {
+fn ops_precision(precision: Precision) -> mmt_ops::Precision {
+    match precision {
+        Precision::F32 => mmt_ops::Precision::F32,
+        Precision::Bf16 => mmt_ops::Precision::Bf16,
+    }
+}
+
+fn ops_kernels(kernels: Kernels) -> mmt_ops::Kernels {
     match kernels {
         Kernels::Fused => mmt_ops::Kernels::Fused,
         Kernels::Candle => mmt_ops::Kernels::Candle,

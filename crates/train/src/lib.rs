@@ -8,7 +8,7 @@
 //! and corpora. The `mmt-tasks` crate makes those, and runs every other kind of task.
 //!
 //! ```
-//! use mmt_spec::{Kernels, Overrides};
+//! use mmt_spec::{Kernels, Overrides, Precision};
 //! use mmt_train::{Rank, RankId, TreeCollective, on_cpu, train};
 //!
 //! # let job = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/train/tiny.yaml");
@@ -21,7 +21,7 @@
 //!     inputs: &mmt_tasks::prepare(&plan, task, work.path())?,
 //!     output: output.path(),
 //!     checkpoints: None,
-//!     open: on_cpu(Kernels::Fused, TreeCollective::alone(stage.shards)),
+//!     open: on_cpu(Kernels::Fused, Precision::F32, TreeCollective::alone(stage.shards)),
 //!     report: &|event| println!("{event:?}"),
 //! };
 //! assert_eq!(train(stage, rank)?.steps, 6);

@@ -9,10 +9,19 @@ use super::Check;
 const SHAPES: [(usize, usize, usize); 5] =
     [(2, 16, MAX_ROW), (3, 32, 75), (8, 64, 75), (6, 128, 35), (9, 128, 5)];
 
-pub(super) fn on_cpu() -> Check {
-    compare("cpu kernels".into(), Precision::F32, |layout| {
-        mmt_ops::open_cpu(layout, Kernels::Fused, Box::<Alone>::default())
-    })
+pub(super) fn on_cpu() -> impl Iterator<Item = Check> {
+    [(Precision::F32, "cpu kernels"), (Precision::Bf16, "cpu bf16 kernels")].into_iter().map(
+        |(precision, name)| {
+            compare(name.into(), precision, |layout| {
+                mmt_ops::open_cpu_with_precision(
+                    layout,
+                    Kernels::Fused,
+                    precision,
+                    Box::<Alone>::default(),
+                )
+            })
+        },
+    )
 }
 
 pub(super) fn on_gpu(ordinal: usize) -> impl Iterator<Item = Check> {

@@ -63,7 +63,7 @@ fn jobs_that_cannot_run() {
         ("model: {preset: base}", "vocabulary: {size: 100}"),
         ("preset: base", "heads: 7"),
         ("preset: base", "width: 48, heads: 4"),
-        ("{preset: base}", "{width: 48, heads: 2}\nprecision: bf16"),
+        ("{preset: base}", "{width: 48, heads: 2}\nresources: {device: cuda}"),
         ("preset: base", "dropout: 1"),
         ("warmup: 200", "learning_rate: 0"),
         ("steps: 500", "steps: 0"),
@@ -80,7 +80,6 @@ fn jobs_that_cannot_run() {
         ("[chat, mono]", "[chat, chat]"),
         ("data: [test]", "data: [test], beam: 0"),
         ("model: {preset: base}", "resources: {min: 4, max: 2}"),
-        ("model: {preset: base}", "resources: {device: cpu}\nprecision: bf16"),
     ]);
     assert_snapshot!(errors);
 }

@@ -77,7 +77,11 @@ impl Job {
         let job = self.plan.job();
         let stage = job.stages.iter().find(|stage| stage.name == name);
         let collectives = connect(ranks, stage.map_or(1, |stage| stage.batch.shards));
-        collectives.into_iter().map(|collective| on_cpu(job.kernels, collective)).collect()
+        let precision = job.execution(mmt_spec::DeviceKind::Cpu).precision;
+        collectives
+            .into_iter()
+            .map(|collective| on_cpu(job.kernels, precision, collective))
+            .collect()
     }
 
     pub fn run_on_cpus(&self, name: &str, ranks: usize, start: Start) -> Run {

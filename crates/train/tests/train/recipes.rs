@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use mmt_dialogue::{Dialogue, Turn};
-use mmt_spec::{Kernels, Role, files};
+use mmt_spec::{Kernels, Precision, Role, files};
 use mmt_train::{TreeCollective, on_cpu};
 use mmt_translate::{Result, Search, Translator};
 
@@ -18,7 +18,7 @@ fn model_of(run: &Run) -> PathBuf {
 fn load(folder: &Path) -> Result<Translator> {
     Translator::load(
         folder,
-        on_cpu(Kernels::Fused, TreeCollective::alone(1)),
+        on_cpu(Kernels::Fused, Precision::F32, TreeCollective::alone(1)),
         Search { beam: 1, length_penalty: 0.6 },
     )
 }

@@ -28,6 +28,18 @@ fn ranks_and_threads_change_no_bit() {
 }
 
 #[test]
+fn bf16_follows_f32_and_has_the_same_bits_on_any_number_of_ranks() {
+    let job = |precision| {
+        Job::tiny(&["stages.finetune.steps=4", "stages.finetune.batch.shards=4", precision])
+    };
+    let [exact, rounded] = ["precision=f32", "precision=bf16"]
+        .map(|it| job(it).run_on_cpus("finetune", 1, Start::default()));
+    job("precision=bf16").run_on_cpus("finetune", 3, Start::default()).assert_same_as(&rounded);
+    let [exact, rounded] = [exact, rounded].map(|run| run.steps()[3].loss);
+    assert!(exact != rounded && (exact - rounded).abs() < 0.01 * exact, "{exact} and {rounded}");
+}
+
+#[test]
 fn some_ranks_may_have_no_examples() {
     let job = Job::tiny(&["data.pairs.0.dialogues=3", "stages.pretrain.batch.shards=8"]);
     let alone = job.run_on_cpus("pretrain", 1, Start::default());
