@@ -11,9 +11,12 @@
 //! assert_eq!(writing("cmn"), Writing::Chinese);
 //! ```
 
+pub mod published;
+
 use std::collections::HashMap;
 use std::sync::LazyLock;
 
+use icu_locale::exemplar_chars::ExemplarCharacters;
 use icu_locale::{LanguageIdentifier, Locale, LocaleCanonicalizer, LocaleExpander};
 
 pub mod numerals;
@@ -62,6 +65,72 @@ pub fn find(label: &str, among: &[impl AsRef<str>]) -> Option<usize> {
     })
 }
 
+/// The place of the label in a model's list of languages that serves best for `label`.
+///
+/// Unlike [`find`], it always chooses among varieties, and takes the likeliest: `pes_Arab` and not
+/// `prs_Arab` for `fa`. It never takes a script other than the one that `label` asks for.
+pub fn closest(label: &str, among: &[impl AsRef<str>]) -> Option<usize> {
+    let wanted = identify(label)?;
+    let full = likely(wanted.clone());
+    let first_part = |label: &str| label.trim().split(['-', '_']).next().map(str::to_lowercase);
+    let rank = |other: &str| {
+        let offered = identify(other)?;
+        let codes = [wanted.language.as_str(), offered.language.as_str()];
+        let is_same = codes[0] == codes[1];
+        let stands_in = STAND_INS.iter().any(|pair| codes.iter().all(|code| pair.contains(code)));
+        let filled = likely(offered.clone());
+        let is_same_script = codes[0] == "ko" || filled.script == full.script;
+        let is_open = |id: &LanguageIdentifier| id.script.is_none() && id.region.is_none();
+        ((is_same || stands_in) && (is_same_script || is_open(&wanted) || is_open(&offered)))
+            .then_some([
+                is_same,
+                is_same_script,
+                offered == wanted,
+                filled.region == full.region,
+                offered.region.is_none(),
+                first_part(other) == first_part(label),
+            ])
+    };
+    let ranks = among.iter().enumerate().rev();
+    let ranks = ranks.filter_map(|(place, other)| Some((place, rank(other.as_ref())?)));
+    ranks.max_by_key(|(_, rank)| *rank).map(|(place, _)| place)
+}
+
+/// Codes that models use for one another, though CLDR keeps them apart.
+const STAND_INS: [[&str; 2]; 5] =
+    [["no", "nb"], ["nso", "ns"], ["ps", "pbt"], ["qu", "quy"], ["ff", "fuv"]];
+
+/// What the language of `label` is called in English: `German` for `de-AT`.
+pub fn english_name(label: &str) -> Option<&'static str> {
+    let code = code(label)?;
+    let language = isolang::Language::from_639_1(&code).or(isolang::Language::from_639_3(&code))?;
+    Some(plain_name(language.to_name()))
+}
+
+/// The ISO 15924 codes of the Unicode scripts that the language of `label` is written in.
+pub fn scripts(label: &str) -> Vec<String> {
+    let script = identify(label).and_then(|id| likely(id).script);
+    let scripts = match script.as_ref().map(|script| script.as_str()) {
+        Some("Hans" | "Hant") => vec!["Hani"],
+        Some("Jpan") => vec!["Hani", "Hira", "Kana"],
+        Some("Kore") => vec!["Hang", "Hani"],
+        other => Vec::from_iter(other),
+    };
+    scripts.into_iter().map(String::from).collect()
+}
+
+/// The small letters that the language of `label` is spelt with, without those of loanwords.
+///
+/// It is known only within the scripts that many languages share: Latin, Cyrillic and Arabic.
+pub fn alphabet(label: &str) -> Option<Vec<char>> {
+    let id = likely(identify(label)?);
+    id.script.filter(|script| ["Latn", "Cyrl", "Arab"].contains(&script.as_str()))?;
+    let letters = ExemplarCharacters::try_new_main(&id.into()).ok()?;
+    let mut all: Vec<_> = letters.code_points().iter_chars().collect();
+    all.extend(letters.strings().iter().flat_map(str::chars));
+    Some(all).filter(|all| !all.is_empty())
+}
+
 /// The shortest code of the language of `label`, with no script or region: `de` for `deu_Latn`.
 pub fn code(label: &str) -> Option<String> {
     identify(label).map(|id| id.language.to_string())
@@ -104,15 +173,16 @@ static NAMES: LazyLock<HashMap<String, &str>> = LazyLock::new(|| {
     let named = isolang::languages().filter_map(|language| Some((language, language.to_639_1()?)));
     let names = named.flat_map(|(language, code)| {
         let names = [Some(language.to_name()), language.to_autonym()].into_iter().flatten();
-        // ISO 639 qualifies some names, as in "Malay (macrolanguage)" and "Modern Greek".
-        let plain = |name: &str| {
-            let name = name.split(" (").next().unwrap_or(name);
-            name.trim_start_matches("Modern ").trim_matches('\u{200e}').to_lowercase()
-        };
-        names.map(move |name| (plain(name), code))
+        names.map(move |name| (plain_name(name).to_lowercase(), code))
     });
     names.collect()
 });
+
+/// ISO 639 qualifies some names, as in "Malay (macrolanguage)" and "Modern Greek".
+fn plain_name(name: &str) -> &str {
+    let name = name.split(" (").next().unwrap_or(name);
+    name.trim_start_matches("Modern ").trim_matches('\u{200e}')
+}
 
 fn identify(label: &str) -> Option<LanguageIdentifier> {
     let label = label.trim().replace('_', "-");
@@ -158,6 +228,32 @@ mod tests {
         assert_eq!(find("zh-TW", &["zh", "zh-Hant"]), Some(1));
         assert_eq!(find("zh-CN", &["zh", "zh-Hant"]), Some(0));
         assert_eq!(find("fr", &["en", "de"]), None);
+    }
+
+    #[test]
+    fn a_model_serves_a_language_with_its_likeliest_variety() {
+        let offered = "prs_Arab pes_Arab zho_Hant zho_Hans kor_Hang nob_Latn srp_Cyrl twi_Latn \
+                       aka_Latn arb_Arab pbt_Arab fr_CA fr ns tl";
+        let offered: Vec<_> = offered.split(' ').collect();
+        let cases = "fa:pes_Arab fa-AF:prs_Arab zh:zho_Hans zh-TW:zho_Hant ko-KR:kor_Hang \
+                     no:nob_Latn sr:srp_Cyrl sr-Latn: aka:aka_Latn Arabic:arb_Arab ps:pbt_Arab \
+                     fr-BE:fr fr-CA:fr_CA nso:ns fil:tl de: source:";
+        for (label, expected) in cases.split(' ').filter_map(|case| case.split_once(':')) {
+            let found = closest(label, &offered).map_or("", |place| offered[place]);
+            assert_eq!(found, expected, "{label}");
+        }
+    }
+
+    #[test]
+    fn names_and_scripts_come_from_any_spelling() {
+        let names = ["de-AT", "ron", "el", "ceb", "source"].map(english_name);
+        assert_eq!(names, [Some("German"), Some("Romanian"), Some("Greek"), Some("Cebuano"), None]);
+        assert_eq!([scripts("sr-Latn"), scripts("zh-TW")], [["Latn"], ["Hani"]]);
+        assert!(scripts("source").is_empty());
+        let has = |label, letter| alphabet(label).map(|letters| letters.contains(&letter));
+        assert_eq!([has("German", 'ß'), has("de", 'é')], [Some(true), Some(false)]);
+        assert_eq!([has("sr-Latn", 'č'), has("sr", 'ђ')], [Some(true); 2]);
+        assert_eq!([has("zh", '你'), has("source", 'a'), has("tlh-Latn", 'a')], [None; 3]);
     }
 
     #[test]

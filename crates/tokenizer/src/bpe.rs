@@ -1,9 +1,11 @@
 //! The byte-level BPE vocabulary that both languages share.
 
+mod export;
 mod pieces;
 mod words;
 
 use std::fmt::Display;
+use std::sync::OnceLock;
 
 use mmt_dialogue::{Error, Progress, Result};
 use serde::Deserialize;
@@ -28,6 +30,7 @@ const NORMALIZE: [&str; 2] = ["normalizer", "mmt_normalize"];
 pub struct Bpe {
     inner: tokenizers::Tokenizer,
     words: WordEncoder,
+    spellings: OnceLock<Vec<Box<[u8]>>>,
     /// Whether it was learnt from normalised text.
     pub normalizes: bool,
 }
@@ -78,7 +81,8 @@ impl Bpe {
         }
         let words = Tables::deserialize(&json["model"]).ok().and_then(WordEncoder::new);
         let words = words.ok_or("not a byte-level BPE tokenizer")?;
-        Ok(Self { inner, words, normalizes: json[NORMALIZE[0]][NORMALIZE[1]] == true })
+        let normalizes = json[NORMALIZE[0]][NORMALIZE[1]] == true;
+        Ok(Self { inner, words, spellings: OnceLock::new(), normalizes })
     }
 
     pub fn to_json(&self) -> Result<Value> {
@@ -95,6 +99,22 @@ impl Bpe {
         let mut tokens = Vec::with_capacity(text.len() / 2);
         words(text).for_each(|word| self.words.append(word, &mut tokens));
         Ok(tokens)
+    }
+
+    pub(crate) fn encode_joined(&self, text: &str) -> Vec<u32> {
+        let (mut tokens, mut words) = (Vec::new(), words(text));
+        self.words.append_joined(words.next().unwrap_or_default(), &mut tokens);
+        words.for_each(|word| self.words.append(word, &mut tokens));
+        tokens
+    }
+
+    pub(crate) fn token_bytes(&self, id: u32) -> &[u8] {
+        let spellings = self.spellings.get_or_init(|| {
+            let text =
+                |id| self.inner.id_to_token(id as u32).filter(|_| id >= SPECIAL_TOKENS.len());
+            words::spell((0..self.size()).map(|id| text(id).unwrap_or_default()))
+        });
+        spellings.get(id as usize).map_or(&[], |bytes| bytes)
     }
 
     /// Leaves out special tokens. Bytes that form no character become U+FFFD.

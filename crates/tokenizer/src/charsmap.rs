@@ -6,12 +6,18 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::Value;
 use tokenizers::normalizers::Precompiled;
 
-const DAMAGED: &str = "its normalisation rules are damaged; download it again";
+pub(crate) const DAMAGED: &str = "its normalisation rules are damaged; download it again";
 const HAS_VALUE: u32 = 1 << 8;
 const IS_VALUE: u32 = 1 << 31;
 
 pub(crate) fn parse(bytes: &[u8]) -> Result<Precompiled, String> {
     stays_in_bounds(bytes).and_then(|()| Precompiled::from(bytes).ok()).ok_or(DAMAGED.into())
+}
+
+/// Finds the rules of a normaliser in a `tokenizer.json`, which are in base 64.
+pub(crate) fn find(normalizer: &Value) -> Option<&str> {
+    let own = normalizer["precompiled_charsmap"].as_str().filter(|rules| !rules.is_empty());
+    own.or_else(|| normalizer["normalizers"].as_array()?.iter().find_map(find))
 }
 
 /// Checks all the rules that a `tokenizer.json` holds.

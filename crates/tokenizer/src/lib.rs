@@ -1,7 +1,8 @@
 //! Turns text into token ids and back, with a learnt or a published vocabulary.
 //!
-//! A job learns a byte-level [`Bpe`]. An imported model brings a [`MarianTokenizer`]. A
-//! [`Tokenizer`] is either, and saves a `tokenizer.json` that the `tokenizers` library reads too.
+//! A job learns a byte-level [`Bpe`]. A published model brings a SentencePiece vocabulary, in the
+//! manner of its [`Family`]. A [`Tokenizer`] is either, and saves a `tokenizer.json` that the
+//! `tokenizers` library reads too.
 //!
 //! ```
 //! use mmt_dialogue::Side;
@@ -15,10 +16,11 @@
 
 mod bpe;
 mod charsmap;
-mod marian;
+mod export;
+mod published;
 mod sentencepiece;
 mod tokenizer;
 
 pub use bpe::Bpe;
-pub use marian::MarianTokenizer;
-pub use tokenizer::Tokenizer;
+pub use published::{Adaptation, Family, Layout, PUBLISHED_FILES, Prompt, Usage};
+pub use tokenizer::{Changed, Tokenizer};

@@ -1,55 +1,48 @@
-//! Turns a SentencePiece model's file into the parts of a `tokenizers` pipeline.
+//! A SentencePiece model as plain data, and as the parts of a `tokenizers` pipeline.
 
-use prost::Message;
-use tokenizers::NormalizerWrapper;
-use tokenizers::models::unigram::Unigram;
+pub(crate) mod file;
+
+use ahash::{AHashMap, AHashSet};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde::{Deserialize, Serialize};
+use tokenizers::models::{bpe::BPE, unigram::Unigram};
 use tokenizers::normalizers::replace::ReplacePattern;
-use tokenizers::normalizers::{NFC, Precompiled, Prepend, Replace};
+use tokenizers::normalizers::{NFC, Prepend, Replace};
+use tokenizers::{ModelWrapper, NormalizerWrapper};
 
 use crate::charsmap;
 
 /// Stands for a space in pieces.
 pub(crate) const SPACE: char = '\u{2581}';
 
-/// What a `.spm` file says.
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Algorithm {
+    /// Takes the pieces whose scores have the highest sum.
+    Unigram,
+    /// Keeps joining the two neighbours that make the piece with the highest score.
+    Bpe,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct SentencePiece {
-    /// Each piece has its log-probability.
+    pub algorithm: Algorithm,
+    /// Each piece has its score.
     pub pieces: Vec<(String, f64)>,
-    rules: Option<Precompiled>,
+    /// The normalisation rules, in base 64.
+    pub rules: Option<String>,
 }
 
 impl SentencePiece {
-    pub fn parse(bytes: &[u8]) -> Result<Self, String> {
-        let model = ModelProto::decode(bytes).ok().filter(|model| !model.pieces.is_empty());
-        let ModelProto { pieces, trainer, normalizer } =
-            model.ok_or("damaged, or not a SentencePiece model; download it again")?;
-        let (trainer, normalizer) = (trainer.unwrap_or_default(), normalizer.unwrap_or_default());
-        let unsupported = [
-            (trainer.model_type() != UNIGRAM, "a model_type other than unigram"),
-            (trainer.byte_fallback(), "byte_fallback"),
-            (trainer.treat_whitespace_as_suffix(), "treat_whitespace_as_suffix"),
-            (pieces.iter().any(|piece| piece.kind() == USER_DEFINED), "user_defined_symbols"),
-            (!normalizer.add_dummy_prefix(), "add_dummy_prefix=false"),
-            (!normalizer.remove_extra_whitespaces(), "remove_extra_whitespaces=false"),
-            (!normalizer.escape_whitespaces(), "escape_whitespaces=false"),
-        ];
-        if let Some((_, option)) = unsupported.into_iter().find(|(is_set, _)| *is_set) {
-            return Err(format!("was trained with {option}, which mmt does not support"));
-        }
-        let normal = pieces.into_iter().filter(|piece| piece.kind() == NORMAL);
-        let pieces: Vec<(String, f64)> =
-            normal.map(|piece| (piece.text().to_owned(), piece.score().into())).collect();
-        if !pieces.iter().all(|(_, score)| score.is_finite()) {
-            return Err("damaged: a piece's score is not finite; download it again".into());
-        }
-        let rules = Some(normalizer.precompiled_charsmap()).filter(|rules| !rules.is_empty());
-        Ok(Self { pieces, rules: rules.map(charsmap::parse).transpose()? })
+    pub fn rule_bytes(&self) -> Result<Option<Vec<u8>>, String> {
+        let decode = |rules| BASE64_STANDARD.decode(rules).map_err(|_| charsmap::DAMAGED.into());
+        self.rules.as_ref().map(decode).transpose()
     }
 
     /// Gives the steps that apply the model's rules and mark each word's start with [`SPACE`].
-    pub fn normalizers(&self) -> Vec<NormalizerWrapper> {
+    pub fn normalizers(&self) -> Result<Vec<NormalizerWrapper>, String> {
         let mut steps = Vec::new();
-        if let Some(rules) = &self.rules {
+        if let Some(rules) = self.rule_bytes()? {
             // When `Precompiled` replaces a character, it drops the combining marks after it. So a
             // control character parts them first, and NFC then composes them as the rules would.
             // Nothing may be put before a text's first character, or `tokenizers` panics.
@@ -57,70 +50,48 @@ impl SentencePiece {
                 replace(r"(?!\A)(?=[\p{M}\u200c\u200d\uff9e\uff9f])", "\x01"),
                 replace("\x01", ""),
             );
-            steps.extend([NFC.into(), part, rules.clone().into(), join, NFC.into()]);
+            steps.extend([NFC.into(), part, charsmap::parse(&rules)?.into(), join, NFC.into()]);
+        } else {
+            steps.push(replace(r"\s", " "));
         }
         steps.push(replace(&format!(r"\A +|[ {SPACE}]+\z"), ""));
         steps.extend([replace(" +", &SPACE.to_string()), Prepend::new(SPACE.into()).into()]);
-        steps
+        Ok(steps)
     }
 
-    /// Gives the model that cuts normalised text. A run of unknown characters is one piece.
-    pub fn unigram(&self) -> Unigram {
+    /// Gives the model that cuts a normalised word. A run of unknown characters is one piece.
+    pub fn model(&self) -> tokenizers::Result<ModelWrapper> {
         // No text holds a bare space by then, so that one can stand for an unknown piece.
         let pieces = [(" ".to_owned(), 0.0)].into_iter().chain(self.pieces.iter().cloned());
-        Unigram::from(pieces.collect(), Some(0), false).expect("the unknown piece is in the list")
+        Ok(match self.algorithm {
+            Algorithm::Unigram => Unigram::from(pieces.collect(), Some(0), false)?.into(),
+            Algorithm::Bpe => {
+                let ids: AHashMap<_, _> = pieces.map(|(piece, _)| piece).zip(0..).collect();
+                let merges = self.merges().into_iter().map(|[a, b]| (a.into(), b.into())).collect();
+                let builder = BPE::builder().vocab_and_merges(ids, merges);
+                builder.unk_token(" ".into()).fuse_unk(true).build()?.into()
+            }
+        })
+    }
+
+    /// Lists every way to join two pieces into a third, with the best third first.
+    pub fn merges(&self) -> Vec<[&str; 2]> {
+        let known: AHashSet<_> = self.pieces.iter().map(|(piece, _)| piece.as_str()).collect();
+        let mut ranked: Vec<_> = self.pieces.iter().collect();
+        ranked.sort_by(|one, other| other.1.total_cmp(&one.1));
+        let halves = ranked.into_iter().flat_map(|(piece, _)| {
+            piece.char_indices().skip(1).map(|(at, _)| [&piece[..at], &piece[at..]])
+        });
+        halves.filter(|halves| halves.iter().all(|half| known.contains(half))).collect()
+    }
+
+    /// The score of the least likely piece.
+    pub fn lowest_score(&self) -> f64 {
+        self.pieces.iter().map(|(_, score)| *score).fold(0.0, f64::min)
     }
 }
 
 /// Builds the step that replaces each match of a regular expression.
 pub(crate) fn replace(pattern: &str, with: &str) -> NormalizerWrapper {
     Replace::new(ReplacePattern::Regex(pattern.into()), with).expect("a valid pattern").into()
-}
-
-// What follows is the part of `sentencepiece_model.proto` that decides how text is cut.
-
-const UNIGRAM: i32 = 1;
-const NORMAL: i32 = 1;
-const USER_DEFINED: i32 = 4;
-
-#[derive(Message)]
-struct ModelProto {
-    #[prost(message, repeated, tag = 1)]
-    pieces: Vec<Piece>,
-    #[prost(message, optional, tag = 2)]
-    trainer: Option<TrainerSpec>,
-    #[prost(message, optional, tag = 3)]
-    normalizer: Option<NormalizerSpec>,
-}
-
-#[derive(Message)]
-struct Piece {
-    #[prost(string, optional, tag = 1)]
-    text: Option<String>,
-    #[prost(float, optional, tag = 2)]
-    score: Option<f32>,
-    #[prost(int32, optional, tag = 3, default = 1)]
-    kind: Option<i32>,
-}
-
-#[derive(Message)]
-struct TrainerSpec {
-    #[prost(int32, optional, tag = 3, default = 1)]
-    model_type: Option<i32>,
-    #[prost(bool, optional, tag = 24)]
-    treat_whitespace_as_suffix: Option<bool>,
-    #[prost(bool, optional, tag = 35)]
-    byte_fallback: Option<bool>,
-}
-
-#[derive(Message)]
-struct NormalizerSpec {
-    #[prost(bytes = "vec", optional, tag = 2)]
-    precompiled_charsmap: Option<Vec<u8>>,
-    #[prost(bool, optional, tag = 3, default = true)]
-    add_dummy_prefix: Option<bool>,
-    #[prost(bool, optional, tag = 4, default = true)]
-    remove_extra_whitespaces: Option<bool>,
-    #[prost(bool, optional, tag = 5, default = true)]
-    escape_whitespaces: Option<bool>,
 }

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use mmt_model::{Architecture, EmbeddingScale, Positions};
 use mmt_spec::{Activation, Model as Shape, Norm, SpecialTokens};
-use mmt_tokenizer::{MarianTokenizer, Tokenizer};
+use mmt_tokenizer::{Layout, Tokenizer};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -51,9 +51,12 @@ pub(super) const FAMILY: Family = Family {
 fn read(dir: &Path, config: Value) -> Result<(Architecture, Tokenizer)> {
     let refuse = |problem| Error::in_file(&dir.join(folder::CONFIG), problem);
     let marian = Marian::parse(config).map_err(refuse)?;
-    let tokenizer = MarianTokenizer::import(dir, marian.vocab_size, marian.special_tokens())
-        .map_err(|cause| Error::Input(cause.to_string()))?;
-    Ok((architecture(marian.shape(), marian.embedding_scale()), tokenizer.into()))
+    let SpecialTokens { pad, bos, eos, .. } = marian.special_tokens();
+    let (family, size) = (mmt_tokenizer::Family::Marian, marian.vocab_size);
+    let tokenizer =
+        Tokenizer::import(dir, Layout { family, size, target_size: None, pad, bos, eos })
+            .map_err(|cause| Error::Input(cause.to_string()))?;
+    Ok((architecture(marian.shape(), marian.embedding_scale()), tokenizer))
 }
 
 fn can_express(other: &Architecture) -> bool {

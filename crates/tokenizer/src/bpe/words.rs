@@ -80,7 +80,12 @@ impl WordEncoder {
         if let Some(&token) = self.whole.get(word) {
             return tokens.push(token);
         }
-        for piece in pieces(&[" ", word].concat()) {
+        self.append_joined(&[" ", word].concat(), tokens);
+    }
+
+    /// Appends the tokens of `word` with no space before it.
+    pub fn append_joined(&self, word: &str, tokens: &mut Vec<u32>) {
+        for piece in pieces(word) {
             match piece.strip_prefix(' ').and_then(|word| self.whole.get(word)) {
                 Some(&token) => tokens.push(token),
                 None => (piece.as_bytes().chunks(MAX_PIECE_BYTES))
@@ -109,6 +114,13 @@ impl WordEncoder {
             }
         }
     }
+}
+
+/// The bytes that each token stands for, given how the tokens are written in the file.
+pub(super) fn spell(tokens: impl Iterator<Item = String>) -> Vec<Box<[u8]>> {
+    let byte_of: AHashMap<_, _> = byte_letters().into_iter().zip(0..=u8::MAX).collect();
+    let bytes = |token: String| token.chars().filter_map(|it| byte_of.get(&it).copied()).collect();
+    tokens.map(bytes).collect()
 }
 
 /// How a token's text spells each byte: as itself if that is printable, or else from U+0100 on.

@@ -1,11 +1,10 @@
-//! An imported vocabulary, as the first release stored it and as an import stores it now.
-//! `mmt-convert` compares its ids with those of `transformers`.
+//! A Marian vocabulary, as the first release stored it and as an import stores it now.
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use mmt_dialogue::Side;
-use mmt_tokenizer::{MarianTokenizer, Tokenizer};
+use mmt_tokenizer::{Family, Layout, Tokenizer};
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use serde_json::{Value, json};
@@ -34,12 +33,15 @@ fn published_folder() -> TempDir {
 }
 
 fn import(folder: &Path) -> mmt_dialogue::Result<Tokenizer> {
-    let special = mmt_spec::SpecialTokens { pad: 72, bos: 72, eos: 0, sep: 73, cls: 74, unk: None };
-    MarianTokenizer::import(folder, 73, special).map(Tokenizer::from)
+    let family = Family::Marian;
+    Tokenizer::import(
+        folder,
+        Layout { family, size: 73, target_size: None, pad: 72, bos: 72, eos: 0 },
+    )
 }
 
 /// Gives the released tokenizer, and a new import after it was saved and loaded.
-fn old_and_new() -> [Tokenizer; 2] {
+pub fn old_and_new() -> [Tokenizer; 2] {
     let dir = published_folder();
     let (path, imported) = (dir.path().join("tokenizer.json"), import(dir.path()).unwrap());
     imported.save(&path).unwrap();
@@ -59,6 +61,25 @@ fn the_first_release_keeps_its_digest_and_encodes_as_a_new_import() {
             assert_eq!(old.encode(text, side).unwrap(), new.encode(text, side).unwrap());
         }
     }
+}
+
+/// The file holds the released vocabulary as format version 2 stored it, without the indentation.
+#[test]
+fn version_2_keeps_its_digest_and_a_later_version_is_refused() {
+    let (dir, stored) = (TempDir::new().unwrap(), include_str!("version2.json"));
+    let (path, [_, new]) = (dir.path().join("tokenizer.json"), old_and_new());
+    fs::write(&path, stored).unwrap();
+    let old = Tokenizer::load(&path).unwrap();
+    assert_eq!(old.digest(), "cd01ea7b43d5a98a53600d826374a29ca107c71622e48987e7264333557288f3");
+    assert_eq!((old.size(), old.special_tokens()), (new.size(), new.special_tokens()));
+    for text in [">>deu<< the bag’s", "die Tasche ist größer", "\u{fb01}\u{a0}你好 <pad>"] {
+        for side in [Side::Source, Side::Target] {
+            assert_eq!(old.encode(text, side).unwrap(), new.encode(text, side).unwrap());
+        }
+    }
+    fs::write(&path, stored.replace(r#""format_version":2"#, r#""format_version":4"#)).unwrap();
+    let error = Tokenizer::load(&path).err().unwrap().to_string();
+    assert!(error.contains("has format version 4, and this mmt reads up to version 3"), "{error}");
 }
 
 #[test]
@@ -112,7 +133,7 @@ fn damaged_normalisation_rules_are_refused_or_harmless() {
     let path = dir.path().join("tokenizer.json");
     import(dir.path()).unwrap().save(&path).unwrap();
     let text = fs::read_to_string(&path).unwrap();
-    fs::write(&path, text.replace("charsmap\": \"", "charsmap\": \"!")).unwrap();
+    fs::write(&path, text.replace("charsmap\":\"", "charsmap\":\"!")).unwrap();
     let error = Tokenizer::load(&path).err().unwrap().to_string();
     assert!(error.contains("tokenizer.json: its normalisation rules are damaged"), "{error}");
 }
