@@ -37,9 +37,11 @@ impl Published {
             },
             None => {
                 let is_tag = |id: &&u32| self.vocabulary.tokens[**id as usize].1 == Role::Tag;
-                let tag = prompt.source.iter().find(is_tag).map(|id| name(id).to_owned());
-                let typed = tag.unwrap_or_else(|| self.decode(&prompt.source));
-                let prefix = if typed.is_empty() { typed } else { typed + " " };
+                let prefix = match prompt.source.iter().find(is_tag) {
+                    Some(tag) => format!("{} ", name(tag)),
+                    None if prompt.source.is_empty() => String::new(),
+                    None => self.task(languages)? + " ",
+                };
                 Usage { prefix, ..Usage::default() }
             }
         })

@@ -19,8 +19,8 @@ pub struct Prompt {
 }
 
 impl Published {
-    pub fn prompt(&self, Languages { source, target }: &Languages) -> Result<Prompt> {
-        let family = self.vocabulary.family;
+    pub fn prompt(&self, languages: &Languages) -> Result<Prompt> {
+        let (Languages { source, target }, family) = (languages, self.vocabulary.family);
         let tags = self.vocabulary.tokens_of(Side::Source).filter(|(_, it)| it.1 == Role::Tag);
         // MADLAD-400 also has tags for regions, such as `<2CA>`, which is not Catalan.
         let (ids, codes): (Vec<_>, Vec<_>) = tags
@@ -43,10 +43,7 @@ impl Published {
             }
             Family::Marian if ids.is_empty() => Vec::new(),
             Family::Marian => vec![tag(target)?],
-            Family::T5 if ids.is_empty() => {
-                let task = format!("translate {} to {}:", self.name(source)?, self.name(target)?);
-                self.encode(&task, Side::Source)?
-            }
+            Family::T5 if ids.is_empty() => self.encode(&self.task(languages)?, Side::Source)?,
             // MADLAD-400's tag was text to SentencePiece, which put a word's start before it.
             Family::T5 => {
                 let start = self.splitter(Side::Source).id_of(&SPACE.to_string());
@@ -54,6 +51,11 @@ impl Published {
             }
         };
         Ok(Prompt { source, target: Vec::new() })
+    }
+
+    /// T5's prefix, as text.
+    pub(super) fn task(&self, Languages { source, target }: &Languages) -> Result<String> {
+        Ok(format!("translate {} to {}:", self.name(source)?, self.name(target)?))
     }
 
     /// T5 lists no languages, and fine-tuning can teach it any whose script it has words in.
