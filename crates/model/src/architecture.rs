@@ -17,6 +17,42 @@ pub struct Architecture {
     pub positions: Positions,
     pub attention_scale: AttentionScale,
     pub biases: Biases,
+    /// Where there is none, the heads share the width between them.
+    #[serde(default)]
+    pub head_size: Option<usize>,
+    /// Whether a norm subtracts the mean, as layer norm does and RMS norm does not.
+    #[serde(default = "yes")]
+    pub centred_norm: bool,
+    /// Whether each stack normalises its embeddings.
+    #[serde(default)]
+    pub embedding_norm: bool,
+    /// Whether a feed-forward block multiplies its activations by a second projection of its input.
+    #[serde(default)]
+    pub gated_ffn: bool,
+    /// Whether GELU is approximated with tanh.
+    #[serde(default)]
+    pub tanh_gelu: bool,
+    /// Whether the decoder's top states are divided by √width before the output projection.
+    #[serde(default)]
+    pub scaled_output: bool,
+    #[serde(default)]
+    pub context_mixing: ContextMixing,
+}
+
+fn yes() -> bool {
+    true
+}
+
+/// How a context encoder lets the history into the sentence-level model.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum ContextMixing {
+    /// The history takes a share of the layer's attention or of its states, as in the papers.
+    #[default]
+    Shared,
+    /// An attention of its own reads the history, and adds its result to the layer's. That starts
+    /// as zero, so a published model translates as it did before.
+    Added,
 }
 
 /// What a token's embedding is multiplied by, before its position is added.
@@ -35,6 +71,17 @@ pub enum Positions {
     InterleavedSinusoids,
     /// All sines come before all cosines, as in Marian.
     ConcatenatedSinusoids,
+    /// These are concatenated too, with the frequencies of M2M-100 and positions that start at 2.
+    FairseqSinusoids,
+    /// Each stack has a table, as in mBART.
+    Learnt { rows: usize },
+    /// Self-attention has a bias for each bucket of distances, as in T5.
+    Relative { buckets: usize, max_distance: usize },
+}
+
+impl Positions {
+    /// The row of position 0 in a learnt table. fairseq keeps those before it for padding.
+    pub const FIRST_LEARNT_ROW: usize = 2;
 }
 
 /// What the dot product of a query and a key is multiplied by, before the softmax.
@@ -63,6 +110,13 @@ impl From<Shape> for Architecture {
             positions: Positions::InterleavedSinusoids,
             attention_scale: AttentionScale::InverseSqrtHeadSize,
             biases: Biases { attention: true, feed_forward: true, norm: true },
+            head_size: None,
+            centred_norm: true,
+            embedding_norm: false,
+            gated_ffn: false,
+            tanh_gelu: false,
+            scaled_output: false,
+            context_mixing: ContextMixing::Shared,
         }
     }
 }
@@ -73,11 +127,27 @@ impl Architecture {
         Self { shape, ..self }
     }
 
-    pub(crate) fn head_size(&self) -> usize {
-        self.shape.width / self.shape.heads
+    pub fn head_size(&self) -> usize {
+        self.head_size.unwrap_or(self.shape.width / self.shape.heads)
     }
 
-    pub(crate) fn embedding_factor(&self) -> f32 {
+    /// The columns of all heads together, which queries, keys and values each have.
+    pub fn attention_width(&self) -> usize {
+        self.shape.heads * self.head_size()
+    }
+
+    /// The activation of the feed-forward blocks, unless it is ReLU.
+    pub(crate) fn smooth_activation(&self) -> Option<mmt_ops::Activation> {
+        match self.shape.activation {
+            Activation::Relu => None,
+            Activation::Gelu if self.tanh_gelu => Some(mmt_ops::Activation::GeluTanh),
+            Activation::Gelu => Some(mmt_ops::Activation::Gelu),
+            Activation::Swish => Some(mmt_ops::Activation::Swish),
+        }
+    }
+
+    /// What a word's embedding is multiplied by.
+    pub fn embedding_factor(&self) -> f32 {
         match self.embedding_scale {
             EmbeddingScale::SqrtWidth => (self.shape.width as f32).sqrt(),
             EmbeddingScale::One => 1.0,
@@ -88,11 +158,13 @@ impl Architecture {
         match self.positions {
             Positions::InterleavedSinusoids => Sinusoids::Interleaved,
             Positions::ConcatenatedSinusoids => Sinusoids::Concatenated,
+            Positions::FairseqSinusoids => Sinusoids::Fairseq,
+            Positions::Learnt { .. } | Positions::Relative { .. } => Sinusoids::Absent,
         }
     }
 
     /// Gives what attention divides its scores by.
-    pub(crate) fn attention_temperature(&self) -> f64 {
+    pub fn attention_temperature(&self) -> f64 {
         match self.attention_scale {
             AttentionScale::InverseSqrtHeadSize => (self.head_size() as f64).sqrt(),
             AttentionScale::One => 1.0,

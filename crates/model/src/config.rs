@@ -2,11 +2,13 @@
 
 use std::ops::RangeInclusive;
 
-use mmt_spec::{Context, ContextEncoder, Head, Languages, SpecialTokens};
+use mmt_ops::MAX_BUCKETS;
+use mmt_spec::{Context, ContextEncoder, Head, Languages, Published, SpecialTokens};
 use serde::{Deserialize, Serialize};
 
-use crate::Architecture;
+use crate::direction::MAX_PROMPT_TOKENS;
 use crate::row::{MAX_CONTEXT_TURNS, SPECIAL_TOKENS};
+use crate::{Architecture, Positions, Prompt};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Config {
@@ -21,6 +23,24 @@ pub struct Config {
     /// A plain Transformer has none.
     pub context: Option<Context>,
     pub heads: Heads,
+    /// Whether it also translates from the target language into the source language.
+    #[serde(default)]
+    pub both_directions: bool,
+    /// What asks for the direction of `languages`.
+    #[serde(default)]
+    pub prompt: Prompt,
+    /// What asks for the opposite direction.
+    #[serde(default)]
+    pub reverse_prompt: Prompt,
+    /// What ends an utterance in place of `<eos>`, where sources have a vocabulary of their own.
+    #[serde(default)]
+    pub source_end: Option<u32>,
+    /// What [`Self::output_size`] is, where the special tokens alone do not tell.
+    #[serde(default)]
+    pub output_tokens: Option<usize>,
+    /// The published model that its weights started from.
+    #[serde(default)]
+    pub published: Option<Published>,
 }
 
 /// What a model needs to know of its tokenizer.
@@ -58,6 +78,12 @@ impl Config {
             special_tokens: vocabulary.special_tokens,
             context,
             heads,
+            both_directions: false,
+            prompt: Prompt::default(),
+            reverse_prompt: Prompt::default(),
+            source_end: None,
+            output_tokens: None,
+            published: None,
         }
     }
 
@@ -85,7 +111,8 @@ impl Config {
     pub fn output_size(&self) -> usize {
         let SpecialTokens { pad, sep, cls, .. } = self.special_tokens;
         let is_appended = |token: &usize| [pad, sep, cls].contains(&(*token as u32));
-        self.vocabulary_size - (0..self.vocabulary_size).rev().take_while(is_appended).count()
+        let appended = (0..self.vocabulary_size).rev().take_while(is_appended).count();
+        self.output_tokens.unwrap_or(self.vocabulary_size - appended)
     }
 
     /// Refuses what no job could have written, and no model be built from.
@@ -104,6 +131,15 @@ impl Config {
         for id in self.special_tokens.ids().into_iter().chain(self.special_tokens.unk) {
             within("a special token", id as usize, 0..=self.vocabulary_size - 1)?;
         }
+        for tokens in
+            [&self.prompt, &self.reverse_prompt].map(|it| [&it.source, &it.target]).concat()
+        {
+            within("the length of a prompt", tokens.len(), 0..=MAX_PROMPT_TOKENS)?;
+            for &id in tokens {
+                within("a token of a prompt", id as usize, 0..=self.vocabulary_size - 1)?;
+            }
+        }
+        within("source_end", self.source_end.unwrap_or(0) as usize, 0..=self.vocabulary_size - 1)?;
         let (outputs, SpecialTokens { eos, unk, .. }) = (self.output_size(), self.special_tokens);
         let fewest = SPECIAL_TOKENS + usize::from(unk.is_some()) + 1;
         within("the number of output tokens", outputs, fewest..=self.vocabulary_size)?;
@@ -114,9 +150,26 @@ impl Config {
                 self.shape().norm_epsilon
             ));
         }
-        if !width.is_multiple_of(heads) {
+        let architecture = &self.architecture;
+        if let Some(head_size) = architecture.head_size {
+            within("shape.heads", heads, 1..=1 << 10)?;
+            within("head_size", head_size, 1..=1 << 10)?;
+        } else if !width.is_multiple_of(heads) {
             return Err(format!("shape.heads is {heads}, which does not divide the width {width}"));
         }
-        Ok(())
+        if architecture.gated_ffn && architecture.smooth_activation().is_none() {
+            return Err("a gated feed-forward block needs GELU or swish, and not ReLU".into());
+        }
+        match architecture.positions {
+            Positions::Learnt { rows } => {
+                within("the number of positions", rows, Positions::FIRST_LEARNT_ROW + 1..=1 << 20)
+            }
+            Positions::Relative { buckets, max_distance } => {
+                within("the number of position buckets", buckets, 4..=MAX_BUCKETS)?;
+                within("the largest relative distance", max_distance, buckets / 2 + 1..=1 << 20)
+            }
+            Positions::FairseqSinusoids => within("shape.width", width, 4..=1 << 20),
+            Positions::InterleavedSinusoids | Positions::ConcatenatedSinusoids => Ok(()),
+        }
     }
 }

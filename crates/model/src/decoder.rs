@@ -1,19 +1,23 @@
 //! The decoder (section 2.2.3), over whole targets or one token at a time.
 
-use mmt_ops::{CacheMatrix, LayerNorm, Memory, Spans, Tape, Value};
+use mmt_ops::{CacheMatrix, Memory, RowNorm, Spans, Tape, Value};
 use mmt_spec::{Model as Shape, Norm};
 
 use crate::Architecture;
 use crate::context::{self, ContextAttention, Gate, HistoryInput};
 use crate::encoder::Encoded;
 use crate::params::Params;
+use crate::positions::DistanceTable;
 use crate::stream::{Branch, Stream};
-use crate::sublayers::{CrossAttention, FeedForward, SelfAttention};
+use crate::sublayers::{CrossAttention, FeedForward, SelfAttention, Sight};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Decoder {
+    distances: Option<DistanceTable>,
     layers: Vec<Layer>,
-    norm: Option<LayerNorm>,
+    norm: Option<RowNorm>,
+    output_scale: Option<f32>,
+    attention_width: usize,
     shape: Shape,
 }
 
@@ -36,7 +40,7 @@ pub(crate) struct Source {
 #[derive(Clone, Copy)]
 pub(crate) struct Visible {
     /// A token sees itself and the tokens before it, y_<t.
-    prefix: Spans,
+    prefix: Sight,
     /// It also sees its utterance x_u, without the context.
     utterance: Spans,
     history: Option<Spans>,
@@ -65,13 +69,14 @@ impl Source {
     pub fn visible(&self, tape: &mut Tape, prefix: Spans, tokens: &[usize]) -> Visible {
         let mut spans = |encoded: &Encoded| encoded.spans(tape, tokens.iter().copied());
         let utterance = spans(&self.utterances);
-        Visible { prefix, utterance, history: self.histories.as_ref().map(spans) }
+        Visible { prefix: prefix.into(), utterance, history: self.histories.as_ref().map(spans) }
     }
 }
 
 impl Decoder {
     /// If there is a `gate`, each layer reads the history.
     pub fn new(params: &mut Params, architecture: &Architecture, gate: Option<Gate>) -> Self {
+        let distances = DistanceTable::new(params, "decoder", architecture);
         let layer = |index| {
             let layer = format!("decoder.{index}");
             let name = |sublayer| format!("{layer}.{sublayer}");
@@ -89,7 +94,23 @@ impl Decoder {
         let layers = (0..architecture.shape.decoder_layers).map(layer).collect();
         let shape = &architecture.shape;
         let norm = (shape.norm == Norm::Pre).then(|| params.layer_norm("decoder"));
-        Self { layers, norm, shape: shape.clone() }
+        let output_scale = architecture.scaled_output.then(|| (shape.width as f32).powf(-0.5));
+        let attention_width = architecture.attention_width();
+        Self { distances, layers, norm, output_scale, attention_width, shape: shape.clone() }
+    }
+
+    /// Adds the bias of any relative positions to what the tokens at the positions `queries` see.
+    /// `keys` has a position for each key of their prefixes.
+    pub fn with_distances(
+        &self,
+        tape: &mut Tape,
+        mut sees: Visible,
+        queries: &[u32],
+        keys: impl Iterator<Item = u32>,
+    ) -> Visible {
+        sees.prefix.bias =
+            self.distances.map(|table| table.backwards(tape, queries.to_vec(), keys.collect()));
+        sees
     }
 
     /// Eq. 3: the top states h_d^(L).
@@ -106,7 +127,7 @@ impl Decoder {
             let keys_and_values = layer.keys_and_values(tape, source);
             layer.finish(tape, &mut stream, own, keys_and_values, sees);
         }
-        stream.finish(tape, self.norm)
+        self.top_states(tape, stream)
     }
 
     /// How many elements of memory a cache takes.
@@ -117,7 +138,7 @@ impl Decoder {
     }
 
     pub fn plan_cache(&self, memory: &mut Memory, room: CacheSize) -> Cache {
-        let mut cached = |tokens| memory.add(tokens, 2 * self.shape.width);
+        let mut cached = |tokens| memory.add(tokens, 2 * self.attention_width);
         let layer = |layer: &Layer| LayerCache {
             utterances: cached(room.utterances),
             histories: layer.history.as_ref().map(|_| cached(room.histories)),
@@ -156,7 +177,12 @@ impl Decoder {
                 (tape.recall(matrices.utterances), matrices.histories.map(|m| tape.recall(m)));
             layer.finish(tape, &mut stream, own, recalled, sees);
         }
-        stream.finish(tape, self.norm)
+        self.top_states(tape, stream)
+    }
+
+    fn top_states(&self, tape: &mut Tape, stream: Stream) -> Value {
+        let states = stream.finish(tape, self.norm);
+        self.output_scale.map_or(states, |factor| tape.scale(states, factor))
     }
 }
 

@@ -26,13 +26,16 @@ mod architecture;
 mod config;
 mod context;
 mod decoder;
+mod direction;
 mod embedding;
 mod encoder;
 mod error;
+mod inherit;
 mod losses;
 mod model;
 mod params;
 pub mod peer;
+mod positions;
 mod row;
 mod saved;
 mod search;
@@ -40,11 +43,16 @@ mod stream;
 mod sublayers;
 #[cfg(test)]
 mod tests;
+mod tuning;
 
-pub use architecture::{Architecture, AttentionScale, Biases, EmbeddingScale, Positions};
+pub use architecture::{
+    Architecture, AttentionScale, Biases, ContextMixing, EmbeddingScale, Positions,
+};
 pub use config::{Config, Heads, Vocabulary};
+pub use direction::Prompt;
 pub use error::{Error, Result};
+pub use inherit::BY_TOKEN;
 pub use losses::{Discrimination, Task, Translation};
 pub use model::Model;
 pub use saved::verify_weights;
-pub use search::{Hypothesis, Search};
+pub use search::*;

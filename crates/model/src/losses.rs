@@ -11,7 +11,8 @@ use crate::row::Extent;
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Translation<'a> {
     pub row: Row<'a>,
-    /// It has no `<bos>` or `<eos>`, and is shorter than [`mmt_ops::MAX_ROW`].
+    /// It has no `<bos>`, prompt or `<eos>`. Tokens past [`crate::Config::max_target_tokens`] are
+    /// left out.
     pub target: &'a [u32],
 }
 
@@ -50,7 +51,9 @@ impl Model {
         }
         let states = self.target_states(tape, samples);
         let eos = self.config().special_tokens.eos;
-        let targets = samples.iter().flat_map(|sample| sample.target.iter().copied().chain([eos]));
+        let targets = samples
+            .iter()
+            .flat_map(|sample| self.fitted_target(sample).iter().copied().chain([eos]));
         // Eq. 4: p(y_t | y_<t, x_u, C_x_u) = Softmax(W_o h_d,t + b_o).
         tape.cross_entropy(states, self.output, targets.collect(), smoothing, term);
     }
@@ -71,21 +74,32 @@ impl Model {
         samples.iter().map(score).collect()
     }
 
-    /// The decoder's top states for each sample's `<bos>` and target.
+    /// The decoder's top states that predict each sample's target and its `<eos>`.
     pub(crate) fn target_states(&self, tape: &mut Tape, samples: &[Translation]) -> Value {
         let source = self.encode_for_decoder(tape, samples.iter().map(|sample| &sample.row));
         let (mut words, mut positions, mut prefixes) = (Vec::new(), Vec::new(), Vec::new());
-        for Translation { target, .. } in samples {
-            let (start, length) = (words.len() as u32, target.len() as u32 + 1);
-            words.extend([self.config().special_tokens.bos].iter().chain(*target));
+        let (lead, mut lengths) = (self.config().decoder_start(), Vec::new());
+        for target in samples.iter().map(|sample| self.fitted_target(sample)) {
+            let (start, length) = (words.len() as u32, (lead.len() + target.len()) as u32);
+            words.extend(lead.iter().chain(target));
             positions.extend(0..length);
             prefixes.extend((1..=length).map(|seen| [start, start + seen]));
+            lengths.push(length as usize);
         }
-        let lengths: Vec<_> = samples.iter().map(|sample| sample.target.len() + 1).collect();
         let prefix = tape.spans(prefixes);
         let sees = source.visible(tape, prefix, &lengths);
-        let embeddings = self.embeddings.target(tape, words, positions);
-        self.decoder.decode(tape, embeddings, &source, sees)
+        let sees = self.decoder.with_distances(tape, sees, &positions, positions.iter().copied());
+        // The prompt is given, so the states that would predict it are dropped.
+        let prompt = lead.len() as u32 - 1;
+        let rows = (0..).zip(&positions).filter(|(_, at)| **at >= prompt).map(|(row, _)| row);
+        let predicting = (prompt > 0).then(|| rows.collect());
+        let embeddings = self.target_embeddings.target(tape, words, positions);
+        let states = self.decoder.decode(tape, embeddings, &source, sees);
+        predicting.map_or(states, |rows| tape.gather(states, rows))
+    }
+
+    fn fitted_target<'a>(&self, sample: &Translation<'a>) -> &'a [u32] {
+        &sample.target[..sample.target.len().min(self.config().max_target_tokens())]
     }
 
     /// Records L_ud (Eq. 8) and L_sd (Eq. 10) in one pass of the encoder, whatever loss each

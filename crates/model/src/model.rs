@@ -1,15 +1,15 @@
 //! The model's parts, put together.
 
-use mmt_ops::{Head, Layout, Param, Projection, Tape};
-use mmt_spec::Row;
+use mmt_ops::{Head, Layout, Param, Projection, Tape, Value};
+use mmt_spec::{Languages, Row};
 
 use crate::Config;
 use crate::context::ContextLayers;
-use crate::decoder::{Decoder, Source};
+use crate::decoder::{Cache, CacheSize, Decoder, Source, Visible};
 use crate::embedding::Embeddings;
-use crate::encoder::{Encoded, Encoder};
+use crate::encoder::{Embedded, Encoded, Encoder};
 use crate::params::{Kind, Params};
-use crate::row::{Cls, Packed};
+use crate::row::{Cls, Frame, Packed};
 
 /// A Transformer, with the context encoder of its config.
 #[derive(Clone, Debug)]
@@ -24,6 +24,7 @@ pub struct Model {
     pub(crate) utterance_head: Option<Head>,
     /// W_sd of Eq. 11.
     pub(crate) speaker_head: Option<Head>,
+    pub(crate) target_embeddings: Embeddings,
     pub(crate) decoder: Decoder,
     /// W_o and b_o of Eq. 4, for the tokens that take part in the softmax.
     pub(crate) output: Projection,
@@ -34,7 +35,7 @@ impl Model {
     pub fn new(config: Config) -> Self {
         let (architecture, shape) = (&config.architecture, config.shape());
         let mut params = Params::new(architecture);
-        let embeddings = Embeddings::new(&mut params, &config);
+        let embeddings = Embeddings::of_encoder(&mut params, &config);
         let plan = ContextLayers::new(&config);
         let context_encoder = (plan.context_layers > 0).then(|| {
             Encoder::new(
@@ -48,6 +49,8 @@ impl Model {
         let mut head = |name, kind| add_head(&mut params, name, kind);
         let utterance_head = config.heads.utterance.map(|kind| head("heads.utterance", kind));
         let speaker_head = config.heads.speaker.map(|kind| head("heads.speaker", kind));
+        let target_embeddings =
+            Embeddings::new(&mut params, "decoder", architecture, embeddings.words);
         let decoder = Decoder::new(&mut params, architecture, plan.decoder);
         let tokens = config.vocabulary_size;
         let weight = if shape.tie_output {
@@ -67,6 +70,7 @@ impl Model {
             encoder,
             utterance_head,
             speaker_head,
+            target_embeddings,
             decoder,
             output,
         }
@@ -94,21 +98,16 @@ impl Model {
         self.params.initial_values(seed)
     }
 
-    /// Copies into `flat` each parameter that `earlier` has under the same name and shape, and
-    /// gives their names. The buffers may hold weights or Adam's moments.
-    pub fn inherit(&self, flat: &mut [f32], earlier: &Self, earlier_flat: &[f32]) -> Vec<&str> {
-        let mut inherited = Vec::new();
-        for (name, param) in self.layout().params() {
-            let mut candidates = earlier.layout().params();
-            let same = candidates.find(|&(old_name, old)| {
-                (old_name, old.rows, old.columns) == (name, param.rows, param.columns)
-            });
-            if let Some((_, old)) = same {
-                flat[param.range()].copy_from_slice(&earlier_flat[old.range()]);
-                inherited.push(name);
-            }
-        }
-        inherited
+    /// The model that translates in this direction, however its languages are spelt, if this one
+    /// does. It has the same layout, so one engine serves both.
+    pub fn towards(&self, languages: &Languages) -> Option<Self> {
+        Some(Self { config: self.config.towards(languages)?, ..self.clone() })
+    }
+
+    /// The room that a row's utterance and history take in a decoder's cache.
+    pub(crate) fn source_size(&self, row: &Row) -> CacheSize {
+        let [histories, utterances] = Frame::new(&self.config).tokens(row);
+        CacheSize { utterances, histories, targets: 0 }
     }
 
     /// The top states of each row's utterance, and of its history if that is encoded apart.
@@ -117,15 +116,17 @@ impl Model {
         tape: &mut Tape,
         rows: impl Iterator<Item = &'a Row<'a>> + Clone,
     ) -> Source {
-        let (turns, special) = (self.config.context_turns(), self.config.special_tokens);
+        let mut frame = Frame::new(&self.config);
         let mut encode = |encoder: &Encoder, packed: Packed, histories: Option<&Encoded>| {
-            let embeddings = self.embeddings.source(tape, packed.ids);
-            encoder.utterances(tape, embeddings, packed.extents, histories)
+            let embedded = self.embed(tape, packed);
+            encoder.utterances(tape, embedded, histories)
         };
         let histories = (self.context_encoder.as_ref())
-            .map(|encoder| encode(encoder, Packed::histories(rows.clone(), turns, special), None));
-        let turns_in_row = if histories.is_some() { 0 } else { turns };
-        let packed = Packed::new(rows, turns_in_row, Cls::WithContext, special);
+            .map(|encoder| encode(encoder, Packed::histories(rows.clone(), frame), None));
+        if histories.is_some() {
+            frame.turns = 0;
+        }
+        let packed = Packed::new(rows, frame, Cls::WithContext);
         Source { utterances: encode(&self.encoder, packed, histories.as_ref()), histories }
     }
 
@@ -136,10 +137,30 @@ impl Model {
         rows: impl Iterator<Item = &'a Row<'a>>,
     ) -> Encoded {
         assert!(self.context_encoder.is_none(), "the heads read the flat encoder");
-        let (turns, special) = (self.config.context_turns(), self.config.special_tokens);
-        let packed = Packed::new(rows, turns, Cls::Always, special);
-        let embeddings = self.embeddings.source(tape, packed.ids);
-        self.encoder.cls_and_utterances(tape, embeddings, packed.extents)
+        let embedded = self.embed(tape, Packed::new(rows, Frame::new(&self.config), Cls::Always));
+        self.encoder.cls_and_utterances(tape, embedded)
+    }
+
+    /// The decoder's top state for the newest of each hypothesis's `words`, which is cached from
+    /// `first_row` on. The hypotheses' prefixes in `sees` lie end to end, each from position 0.
+    pub(crate) fn next_target_states(
+        &self,
+        tape: &mut Tape,
+        words: Vec<u32>,
+        positions: Vec<u32>,
+        sees: Visible,
+        cache: &Cache,
+        first_row: usize,
+    ) -> Value {
+        let keys = positions.iter().flat_map(|&newest| 0..=newest);
+        let sees = self.decoder.with_distances(tape, sees, &positions, keys);
+        let embeddings = self.target_embeddings.target(tape, words, positions);
+        self.decoder.decode_next(tape, embeddings, cache, first_row, sees)
+    }
+
+    fn embed(&self, tape: &mut Tape, Packed { ids, extents }: Packed) -> Embedded {
+        let (positions, turns) = (ids.positions.clone(), self.embeddings.turns(tape, &ids));
+        Embedded { states: self.embeddings.source(tape, ids), turns, positions, extents }
     }
 }
 

@@ -1,6 +1,7 @@
 //! Names a model's parameters, places them in the flat buffers, and draws their first values.
 
-use mmt_ops::{LayerNorm, Layout, Param, Projection};
+use mmt_ops::{Layout, Param, Projection, RowNorm};
+use mmt_spec::Lora;
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use sha2::{Digest, Sha256};
@@ -17,6 +18,7 @@ pub(crate) struct Params {
     kinds: Vec<Kind>,
     norm_epsilon: f32,
     norms_have_bias: bool,
+    norms_are_centred: bool,
 }
 
 /// What a parameter is, which decides its first values and its saved shape.
@@ -26,6 +28,10 @@ pub(crate) enum Kind {
     Weight,
     /// A matrix of uniform values with the deviation width^-0.5.
     WordTable,
+    /// A matrix of keys as [`Self::Weight`], above values that are zero.
+    KeysOnly,
+    /// LoRA's matrix A, with the uniform values of PyTorch's linear layers.
+    LowRank,
     /// A matrix of zeros, so that adding it to a trained model changes nothing at first.
     Zeros,
     /// A vector of zeros.
@@ -44,6 +50,7 @@ impl Params {
             kinds: Vec::new(),
             norm_epsilon: architecture.shape.norm_epsilon,
             norms_have_bias: architecture.biases.norm,
+            norms_are_centred: architecture.centred_norm,
         }
     }
 
@@ -62,6 +69,12 @@ impl Params {
         self.layout.add(format!("{module}.{field}"), rows, columns)
     }
 
+    /// Adds a table of relative positions, which starts as zeros.
+    pub fn position_table(&mut self, module: &str, buckets: usize, heads: usize) -> Param {
+        self.kinds.push(Kind::Zeros);
+        self.layout.add_position_table(format!("{module}.weight"), buckets, heads)
+    }
+
     pub fn linear(
         &mut self,
         module: &str,
@@ -74,20 +87,38 @@ impl Params {
     }
 
     /// Adds the norm that belongs to `parent`.
-    pub fn layer_norm(&mut self, parent: &str) -> LayerNorm {
+    pub fn layer_norm(&mut self, parent: &str) -> RowNorm {
         let (module, width) = (format!("{parent}.norm"), self.layout.width());
         let gain = self.add(&module, Kind::Gain, 1, width);
         let bias = self.norms_have_bias.then(|| self.add(&module, Kind::Bias, 1, width));
-        LayerNorm { gain, bias, epsilon: self.norm_epsilon }
+        RowNorm { gain, bias, epsilon: self.norm_epsilon, centred: self.norms_are_centred }
+    }
+
+    /// Makes the values of a projection to keys and values start as zero.
+    pub fn zero_values(&mut self, keys_and_values: Param) {
+        let place = self.layout.params().position(|(_, param)| param == keys_and_values);
+        self.kinds[place.expect("the parameter was added")] = Kind::KeysOnly;
+    }
+
+    pub fn freeze(&mut self, param: Param) {
+        self.layout.freeze(param);
+    }
+
+    /// Freezes the `weight` called `name`, and adds an adapter that at first changes nothing.
+    pub fn adapt(&mut self, name: &str, weight: Param, Lora { rank, alpha }: Lora) {
+        self.layout.adapt(name, weight, rank, alpha / rank as f32);
+        self.kinds.extend([Kind::LowRank, Kind::Zeros]);
     }
 
     /// Each parameter has its own generator, so its values depend on no other parameter.
     pub fn initial_values(&self, seed: u64) -> Vec<f32> {
         let mut flat = vec![0.0; self.layout.size()];
         for (name, param, kind) in self.iter() {
-            let values = &mut flat[param.range()];
+            let rows = if kind == Kind::KeysOnly { param.rows / 2 } else { param.rows };
+            let values = &mut flat[param.select_rows(0..rows).range()];
             let variance = match kind {
-                Kind::Weight => 2.0 / (param.rows + param.columns) as f32,
+                Kind::Weight | Kind::KeysOnly => 2.0 / (rows + param.columns) as f32,
+                Kind::LowRank => 1.0 / (3 * param.columns) as f32,
                 Kind::WordTable => 1.0 / param.columns as f32,
                 Kind::Zeros | Kind::Bias => continue,
                 Kind::Gain | Kind::GateBias => {
@@ -108,7 +139,9 @@ impl Kind {
     pub fn saved_shape(self, param: Param) -> Vec<usize> {
         match self {
             Self::Bias | Self::Gain | Self::GateBias => vec![param.columns],
-            Self::Weight | Self::WordTable | Self::Zeros => vec![param.rows, param.columns],
+            Self::Weight | Self::WordTable | Self::KeysOnly | Self::LowRank | Self::Zeros => {
+                vec![param.rows, param.columns]
+            }
         }
     }
 }

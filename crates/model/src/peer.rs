@@ -40,7 +40,7 @@ pub fn write_batches(dir: &Path, steps: &[Vec<Shard>]) -> Result<()> {
     fs::write(&path, json.expect("samples are plain data")).map_err(|cause| Error::io(&path, cause))
 }
 
-/// Gives the softmax's logits after `<bos>`, and then after each token of the sample's target.
+/// Gives the softmax's logits after `<bos>` and any prompt, and then after each token of the sample's target.
 pub fn logits(
     model: &Model,
     engine: &mut dyn Engine,

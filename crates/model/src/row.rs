@@ -3,39 +3,47 @@
 use mmt_ops::MAX_ROW;
 use mmt_spec::{ContextTurn, MAX_ROW_TOKENS, MAX_UTTERANCE_TOKENS, Row, SpecialTokens};
 
+use crate::Config;
+
 pub(crate) const SPECIAL_TOKENS: usize = 5;
 
 pub(crate) const MAX_CONTEXT_TURNS: usize = 15;
 const _: () = assert!(MAX_ROW_TOKENS == MAX_ROW, "the kernels take every row");
 
-/// The part of a row that a model reads. It leaves out the oldest turns beyond its own number, and
-/// past [`MAX_ROW`] tokens more of them, then the utterance's end.
-pub(crate) trait Fitted<'a> {
-    /// As much of the utterance as fits.
-    fn fitted_utterance(&self) -> &'a [u32];
-
-    /// The newest turns that fit beside the utterance, at most `turns`.
-    fn fitted_context(&self, turns: usize) -> &[ContextTurn<'a>];
-
-    /// The most tokens before the utterance, in a model that reads so many `turns`.
-    fn history_tokens(&self, turns: usize) -> usize {
-        let context = self.fitted_context(turns).iter().map(|turn| turn.tokens.len() + 1);
-        1 + context.sum::<usize>()
-    }
+/// What a model puts round the tokens of a row, and how many turns of it the model reads.
+#[derive(Clone, Copy)]
+pub(crate) struct Frame<'a> {
+    pub turns: usize,
+    /// Its `eos` is the token that ends an utterance.
+    special: SpecialTokens,
+    prompt: &'a [u32],
 }
 
-impl<'a> Fitted<'a> for Row<'a> {
-    fn fitted_utterance(&self) -> &'a [u32] {
-        &self.utterance[..self.utterance.len().min(MAX_UTTERANCE_TOKENS)]
+impl<'a> Frame<'a> {
+    pub fn new(config: &'a Config) -> Self {
+        let eos = config.source_end.unwrap_or(config.special_tokens.eos);
+        let special = SpecialTokens { eos, ..config.special_tokens };
+        Self { turns: config.context_turns(), special, prompt: &config.prompt.source }
     }
 
-    fn fitted_context(&self, turns: usize) -> &[ContextTurn<'a>] {
-        let room = MAX_UTTERANCE_TOKENS - self.fitted_utterance().len();
-        let rooms = self.context.iter().rev().take(turns).scan(room, |room, turn| {
+    /// The part of a row that is read. It leaves out the oldest turns beyond the model's own
+    /// number, and past [`MAX_ROW`] tokens more of them, then the utterance's end.
+    fn fit<'r>(self, row: &'r Row) -> (&'r [ContextTurn<'r>], &'r [u32]) {
+        let room = MAX_UTTERANCE_TOKENS - self.prompt.len();
+        let utterance = &row.utterance[..row.utterance.len().min(room)];
+        let newest = row.context.iter().rev().take(self.turns);
+        let rooms = newest.scan(room - utterance.len(), |room, turn| {
             *room = room.checked_sub(turn.tokens.len() + 1)?;
             Some(*room)
         });
-        &self.context[self.context.len() - rooms.count()..]
+        (&row.context[row.context.len() - rooms.count()..], utterance)
+    }
+
+    /// How many tokens a row has before its utterance at most, and how many from there on.
+    pub fn tokens(self, row: &Row) -> [usize; 2] {
+        let (context, utterance) = self.fit(row);
+        let context: usize = context.iter().map(|turn| turn.tokens.len() + 1).sum();
+        [1 + context, self.prompt.len() + utterance.len() + 1]
     }
 }
 
@@ -48,7 +56,7 @@ pub(crate) struct Ids {
     pub turns: Vec<u32>,
 }
 
-/// A row's tokens are `start..end`, and its utterance with its `<eos>` is `utterance..end`.
+/// A row's tokens are `start..end`, and its utterance with its prompt and `<eos>` is `utterance..end`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Extent {
     pub start: u32,
@@ -71,20 +79,16 @@ pub(crate) struct Packed {
 }
 
 impl Packed {
-    pub fn new<'a>(
-        rows: impl Iterator<Item = &'a Row<'a>>,
-        turns: usize,
-        cls: Cls,
-        special: SpecialTokens,
-    ) -> Self {
+    pub fn new<'a>(rows: impl Iterator<Item = &'a Row<'a>>, frame: Frame, cls: Cls) -> Self {
         let (mut ids, mut extents) = (Ids::default(), Vec::new());
         for row in rows {
-            let (start, context) = (ids.len(), row.fitted_context(turns));
+            let (start, (context, words)) = (ids.len(), frame.fit(row));
             if cls == Cls::Always || !context.is_empty() {
-                ids.push_history(context, special);
+                ids.push_history(context, frame.special);
             }
             let utterance = ids.len();
-            ids.push_turn(row.fitted_utterance(), special.eos, 0, false);
+            ids.words.extend_from_slice(frame.prompt);
+            ids.push_turn(words, frame.special.eos, 0, false);
             // Positions start again on the utterance, where a sentence-level model expects them.
             ids.positions.extend(0..ids.len() - utterance);
             extents.push(Extent { start, utterance, end: ids.len() });
@@ -94,15 +98,11 @@ impl Packed {
 
     /// The histories alone, each in the place of an utterance. An empty one is `[cls]`, so that
     /// attention always has a key.
-    pub fn histories<'a>(
-        rows: impl Iterator<Item = &'a Row<'a>>,
-        turns: usize,
-        special: SpecialTokens,
-    ) -> Self {
+    pub fn histories<'a>(rows: impl Iterator<Item = &'a Row<'a>>, frame: Frame) -> Self {
         let (mut ids, mut extents) = (Ids::default(), Vec::new());
         for row in rows {
             let start = ids.len();
-            ids.push_history(row.fitted_context(turns), special);
+            ids.push_history(frame.fit(row).0, frame.special);
             extents.push(Extent { start, utterance: start, end: ids.len() });
         }
         Self { ids, extents }
@@ -156,7 +156,8 @@ mod tests {
         let rows =
             [Row { context, utterance: &[13, 14] }, Row { context: vec![], utterance: &[15] }];
         let special @ SpecialTokens { cls, sep, eos, .. } = SpecialTokens::default();
-        let Packed { ids, extents } = Packed::new(rows.iter(), 2, Cls::WithContext, special);
+        let frame = Frame { turns: 2, special, prompt: &[] };
+        let Packed { ids, extents } = Packed::new(rows.iter(), frame, Cls::WithContext);
         assert_eq!(ids.words, [cls, 10, 11, sep, 12, sep, 13, 14, eos, 15, eos]);
         assert_eq!(ids.positions, [0, 1, 2, 3, 4, 5, 0, 1, 2, 0, 1]);
         assert_eq!(ids.speakers, [1, 1, 1, 1, 0, 0, 0, 0, 0, 0, 0]);
@@ -164,7 +165,7 @@ mod tests {
         let extent = |start, utterance, end| Extent { start, utterance, end };
         assert_eq!(extents, [extent(0, 6, 9), extent(9, 9, 11)]);
 
-        let Packed { ids, extents } = Packed::histories(rows.iter(), 2, special);
+        let Packed { ids, extents } = Packed::histories(rows.iter(), frame);
         assert_eq!(ids.words, [cls, 10, 11, sep, 12, sep, cls]);
         assert_eq!(ids.positions, [0, 1, 2, 3, 4, 5, 0]);
         assert_eq!(extents, [extent(0, 0, 6), extent(6, 6, 7)]);
@@ -173,16 +174,19 @@ mod tests {
     #[test]
     fn a_long_row_loses_its_oldest_turns_and_then_its_end() {
         let long = [7; 2 * MAX_ROW];
-        let lengths = |utterance_tokens: usize| {
+        let lengths = |prompt, utterance_tokens: usize| {
             let context = vec![turn(&[5], false), turn(&long[..499], true), turn(&[6], false)];
             let row = Row { context, utterance: &long[..utterance_tokens] };
-            let extent = Packed::new([&row].into_iter(), 3, Cls::Always, SpecialTokens::default())
-                .extents[0];
+            let frame = Frame { turns: 3, special: SpecialTokens::default(), prompt };
+            let extent = Packed::new([&row].into_iter(), frame, Cls::Always).extents[0];
+            assert_eq!(frame.tokens(&row), [extent.context_tokens(), extent.utterance_tokens()]);
             (extent.context_tokens(), extent.utterance_tokens())
         };
-        assert_eq!(lengths(518), (505, 519));
-        assert_eq!(lengths(519), (503, 520));
-        assert_eq!(lengths(521), (3, 522));
-        assert_eq!(lengths(long.len()), (1, MAX_ROW - 1));
+        assert_eq!(lengths(&[], 518), (505, 519));
+        assert_eq!(lengths(&[], 519), (503, 520));
+        assert_eq!(lengths(&[], 521), (3, 522));
+        assert_eq!(lengths(&[], long.len()), (1, MAX_ROW - 1));
+        assert_eq!(lengths(&[8, 9], 517), (503, 520));
+        assert_eq!(lengths(&[8, 9], long.len()), (1, MAX_ROW - 1));
     }
 }

@@ -2,6 +2,7 @@
 
 mod checksum;
 mod config_file;
+mod weights_file;
 
 use std::collections::HashSet;
 use std::fs;
@@ -31,19 +32,16 @@ fn sha256(bytes: &[u8]) -> String {
 
 impl Model {
     /// Writes the config and the flat `weights` into `dir`, which it creates. Equal weights give
-    /// equal bytes.
+    /// equal bytes. Any adapters are merged, and what is saved is the plain model.
     pub fn save(&self, dir: &Path, weights: &[f32]) -> Result<()> {
+        if !self.layout().adapters().is_empty() {
+            return self.plain().save(dir, &self.layout().merged(weights));
+        }
         fs::create_dir_all(dir).map_err(|cause| Error::io(dir, cause))?;
-        let tensors = self.tensors().map(|(name, param, shape)| {
-            let bytes = bytemuck::cast_slice(&weights[param.range()]);
-            let view = TensorView::new(Dtype::F32, shape, bytes);
-            (name, view.expect("a parameter fills its shape"))
-        });
-        let bytes = safetensors::serialize(tensors, None).expect("the header is plain data");
         let path = dir.join(MODEL_WEIGHTS);
-        fs::write(&path, &bytes).map_err(|cause| Error::io(&path, cause))?;
-        ConfigFile { config: self.config().clone(), weights_sha256: Some(sha256(&bytes)) }
-            .write(dir)
+        let sha256 =
+            weights_file::write(&path, self, weights).map_err(|cause| Error::io(&path, cause))?;
+        ConfigFile { config: self.config().clone(), weights_sha256: Some(sha256) }.write(dir)
     }
 
     /// Reads the model in `dir` and its flat weights, which must be those that were saved.

@@ -8,7 +8,6 @@ use mmt_spec::{Row, SpecialTokens};
 use self::beam::Beam;
 use crate::Model;
 use crate::decoder::{Cache, CacheSize, Source};
-use crate::row::Fitted;
 
 /// One batch's cache holds at most 512 MiB in f32. Only a lone sentence may take more.
 const MAX_CACHE_ELEMENTS: usize = 1 << 27;
@@ -67,7 +66,7 @@ impl Model {
         assert!(search.beam > 0, "a beam holds at least one hypothesis");
         let mut sentences: Vec<_> = (rows.iter().enumerate())
             .filter(|(_, row)| !row.utterance.is_empty())
-            .map(|(index, row)| Sentence { index, row, limit: limit(row.fitted_utterance().len()) })
+            .map(|(index, row)| Sentence { index, row, limit: limit(row.utterance.len()) })
             .collect();
         // Sentences of one length end at about the same step, which keeps the batches full.
         sentences.sort_by_key(|sentence| sentence.limit);
@@ -92,9 +91,10 @@ impl Model {
     fn next_batch(&self, sentences: &[Sentence], beam: usize) -> (usize, CacheSize) {
         let (mut count, mut room) = (0, CacheSize::default());
         for Sentence { row, limit, .. } in sentences.iter().take((MAX_HYPOTHESES / beam).max(1)) {
+            let source = self.source_size(row);
             let grown = CacheSize {
-                utterances: room.utterances + row.fitted_utterance().len() + 1,
-                histories: room.histories + row.history_tokens(self.config().context_turns()),
+                utterances: room.utterances + source.utterances,
+                histories: room.histories + source.histories,
                 targets: room.targets + beam * limit,
             };
             let fits = grown.utterances + grown.histories <= MAX_ENCODER_TOKENS
@@ -169,7 +169,6 @@ impl Model {
         let prefix = tape.scattered_spans(prefixes, prefix_rows);
         let live: Vec<_> = beams.iter().map(|beam| beam.live().len()).collect();
         let sees = source.visible(tape, prefix, &live);
-        let embeddings = self.embeddings.target(tape, words, positions);
-        self.decoder.decode_next(tape, embeddings, cache, first_row, sees)
+        self.next_target_states(tape, words, positions, sees, cache, first_row)
     }
 }

@@ -1,6 +1,6 @@
 //! The residual stream that sublayers read and add to.
 
-use mmt_ops::{Blend, LayerNorm, Tape, Value};
+use mmt_ops::{Blend, RowNorm, Tape, Value};
 use mmt_spec::{Model as Shape, Norm};
 
 /// The states h that pass from sublayer to sublayer, with their layer normalisation.
@@ -18,7 +18,7 @@ pub(crate) struct Branch {
     pub input: Value,
     pub output: Value,
     /// What post-norm applies to the sum.
-    pub norm: LayerNorm,
+    pub norm: RowNorm,
 }
 
 impl Stream {
@@ -27,12 +27,12 @@ impl Stream {
     }
 
     /// The top states h^(L). A pre-norm stack has a `norm` of its own for them.
-    pub fn finish(mut self, tape: &mut Tape, norm: Option<LayerNorm>) -> Value {
+    pub fn finish(mut self, tape: &mut Tape, norm: Option<RowNorm>) -> Value {
         norm.map_or(self.states, |norm| self.read(tape, norm))
     }
 
     /// The input of the sublayer that `norm` belongs to.
-    pub fn read(&mut self, tape: &mut Tape, norm: LayerNorm) -> Value {
+    pub fn read(&mut self, tape: &mut Tape, norm: RowNorm) -> Value {
         match (self.placement, self.pending.take()) {
             (Norm::Post, _) => self.states,
             (Norm::Pre, None) => tape.norm(self.states, norm),
@@ -42,6 +42,11 @@ impl Stream {
                 added.normed
             }
         }
+    }
+
+    /// The states that were just read, under another `norm`, wherever the stack's own norms lie.
+    pub fn read_again(&self, tape: &mut Tape, norm: RowNorm) -> Value {
+        tape.norm(self.states, norm)
     }
 
     /// Goes on with only these rows, and picks the same of the `input` that was just read.

@@ -5,19 +5,23 @@ mod context;
 mod masks;
 mod parameters;
 mod parity;
+mod published;
 mod saved;
 mod search;
+mod tuning;
 
 use std::ops::Range;
+use std::rc::Rc;
 
-use mmt_ops::{Alone, Engine, Kernels, Meter, Part, Tape, Term, open_cpu};
+use mmt_emulator::Emulator;
+use mmt_ops::{Alone, Engine, Kernels, Meter, Part, Precision, Tape, Term, gpu, open_cpu};
 use mmt_spec::{Context, ContextEncoder, ContextTurn, Head, Languages, Norm, Row};
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
 use crate::peer::{Shard, TranslationLoss};
 use crate::row::SPECIAL_TOKENS;
-use crate::{Config, Discrimination, Heads, Model, Task, Translation};
+use crate::{Config, Discrimination, Heads, Model, Task, Translation, Vocabulary};
 
 const KERNELS: [Kernels; 2] = [Kernels::Candle, Kernels::Fused];
 const NORMS: [Norm; 2] = [Norm::Post, Norm::Pre];
@@ -25,24 +29,14 @@ const SUM: Term = Term { share: 1.0, weight: 1.0, meter: Meter(0) };
 
 /// Three layers, so that the encoder has a first, a middle and a last.
 fn config(norm: Norm) -> Config {
-    Config {
-        languages: Languages { source: "en".into(), target: "de".into() },
-        architecture: mmt_spec::Model {
-            width: 32,
-            ffn: 48,
-            heads: 2,
-            layers: 3,
-            decoder_layers: 3,
-            norm,
-            ..Default::default()
-        }
-        .into(),
-        vocabulary_size: 41,
-        vocabulary_sha256: String::new(),
-        special_tokens: Default::default(),
-        context: Some(Context::default()),
-        heads: Heads { utterance: Some(Head::Linear), speaker: Some(Head::Product) },
-    }
+    let sizes = mmt_spec::Model { width: 32, ffn: 48, heads: 2, ..Default::default() };
+    Config::new(
+        Languages { source: "en".into(), target: "de".into() },
+        mmt_spec::Model { layers: 3, decoder_layers: 3, norm, ..sizes }.into(),
+        Vocabulary { size: 41, sha256: String::new(), special_tokens: Default::default() },
+        Some(Context::default()),
+        Heads { utterance: Some(Head::Linear), speaker: Some(Head::Product) },
+    )
 }
 
 /// Each encoder that reads the history apart, with each placement of the norm.
@@ -72,6 +66,15 @@ fn noisy_weights(model: &Model, seed: u64) -> Vec<f32> {
 
 fn engine(model: &Model, weights: &[f32], kernels: Kernels) -> Box<dyn Engine> {
     let mut engine = open_cpu(model.layout(), kernels, Box::new(Alone::default())).unwrap();
+    engine.load(Part::Weights, weights).unwrap();
+    engine
+}
+
+/// The CUDA kernels, run on the host.
+fn emulated_engine(model: &Model, weights: &[f32]) -> Box<dyn Engine> {
+    let settings = gpu::Settings { precision: Precision::F32, graphs: true, reduces: false };
+    let mut engine =
+        gpu::open_untried(model.layout(), Rc::new(Emulator::default()), settings).unwrap();
     engine.load(Part::Weights, weights).unwrap();
     engine
 }

@@ -1,10 +1,5 @@
 //! Each choice of an architecture, on every back end.
 
-use std::rc::Rc;
-
-use mmt_emulator::Emulator;
-use mmt_ops::{Precision, gpu};
-
 use super::*;
 use crate::{Architecture, AttentionScale, Biases, EmbeddingScale, Positions, Search};
 
@@ -126,13 +121,7 @@ fn the_cpu_kernels_follow_the_architecture() {
 #[test]
 #[ignore = "needs a C++ compiler"]
 fn the_cuda_kernels_follow_the_architecture() {
-    check_against_the_reference(|model, weights| {
-        let settings = gpu::Settings { precision: Precision::F32, graphs: true, reduces: false };
-        let mut engine =
-            gpu::open_untried(model.layout(), Rc::new(Emulator::default()), settings).unwrap();
-        engine.load(Part::Weights, weights).unwrap();
-        engine
-    });
+    check_against_the_reference(emulated_engine);
 }
 
 #[test]

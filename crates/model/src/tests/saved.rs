@@ -38,6 +38,10 @@ fn a_model_loads_as_it_was_saved_and_saves_the_same_bytes() {
         let [first, second] = [&first, &second].map(|dir| fs::read(dir.path().join(file)).unwrap());
         assert!(first == second, "{file} differs");
     }
+    // Models that the library's own writer saved must keep their hashes.
+    let bytes = fs::read(first.path().join(MODEL_WEIGHTS)).unwrap();
+    let tensors = safetensors::SafeTensors::deserialize(&bytes).unwrap().tensors();
+    assert!(safetensors::serialize(tensors, None).unwrap() == bytes);
 }
 
 #[test]
