@@ -1,4 +1,4 @@
-//! What can go wrong in an import.
+//! What can go wrong in an import or an export.
 
 use std::path::{Path, PathBuf};
 use std::{fmt, io};
@@ -15,6 +15,15 @@ pub enum Error {
 }
 
 impl Error {
+    /// Passes on an error that already names its file.
+    pub(crate) fn input(cause: impl fmt::Display) -> Self {
+        Self::Input(cause.to_string())
+    }
+
+    pub(crate) fn output(path: &Path) -> impl FnOnce(io::Error) -> Self {
+        |cause| Self::Output { path: path.to_owned(), cause }
+    }
+
     /// A problem may quote the file, whose control characters must not reach a terminal.
     pub(crate) fn in_file(path: &Path, problem: impl fmt::Display) -> Self {
         Self::Input(format!("{}: {problem}", path.display()).replace(char::is_control, "\u{fffd}"))

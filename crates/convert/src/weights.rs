@@ -1,130 +1,138 @@
 //! Moves weights between a family's tensors and mmt's flat buffer, in either direction.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
-use mmt_model::Model;
-use safetensors::Dtype;
-use safetensors::tensor::TensorView;
+use mmt_model::{BY_TOKEN, Config, Model};
 
-use crate::family::Family;
+use crate::family::{Family, Tokens};
 use crate::tensors::Tensors;
 use crate::{Error, Result};
 
-/// These parameters have an entry for each token.
-const BY_TOKEN: [&str; 3] = ["embedding.words.weight", "output.weight", "output.bias"];
+const WORDS: &str = "embedding.words.weight";
+/// Every family calls its output projection so.
+const LM_HEAD: &str = "lm_head.weight";
 
 /// One of a family's tensors, and where its values lie in the flat buffer.
 struct Placement {
-    name: String,
+    /// A file may hold it under any of these names. The first is the usual one.
+    names: Vec<String>,
     shape: Vec<usize>,
     range: Range<usize>,
 }
 
 /// Applies the family's table to a model. Both directions follow the result.
 fn placements(family: &Family, model: &Model) -> Result<Vec<Placement>> {
-    let mut placements = Vec::new();
+    let (config, mut placements) = (model.config(), Vec::new());
+    let tokens = Tokens::of(config);
     for (parameter, param, mut shape) in model.tensors() {
-        let names = family.tensors_of(parameter).ok_or_else(|| {
+        let start = param.range().start;
+        if parameter == WORDS {
+            let width = param.columns;
+            placements.extend(word_tables(family, config).into_iter().map(|(names, rows)| {
+                let range = start + rows.start * width..start + rows.end * width;
+                let names = names.into_iter().map(str::to_owned).collect();
+                Placement { names, shape: vec![rows.len(), width], range }
+            }));
+            continue;
+        }
+        let names = match parameter {
+            "output.weight" => Some(vec![LM_HEAD.to_owned()]),
+            _ => family.tensors_of(&config.architecture, parameter),
+        };
+        let names = names.ok_or_else(|| {
             Error::Input(format!("a {} model has nothing like {parameter}", family.model_type))
         })?;
         if BY_TOKEN.contains(&parameter) {
-            // `<sep>` and `[cls]` are mmt's own, and follow the published tokens.
-            shape[0] = model.config().special_tokens.sep as usize;
+            shape[0] = tokens.of_target().len();
         }
         shape[0] /= names.len();
+        if parameter == "output.bias" {
+            shape.insert(0, 1);
+        }
         let size: usize = shape.iter().product();
         for (part, name) in names.into_iter().enumerate() {
-            let start = param.range().start + part * size;
-            let is_row = family.row_vectors.contains(&name.as_str());
-            let shape = if is_row { vec![1, size] } else { shape.clone() };
-            placements.push(Placement { name, shape, range: start..start + size });
+            let range = start + part * size..start + (part + 1) * size;
+            placements.push(Placement { names: vec![name], shape: shape.clone(), range });
         }
     }
     Ok(placements)
 }
 
-/// Gives the model's flat weights. The tokens that mmt adds get fresh embeddings.
+/// Gives the names of each tensor of word embeddings, and its rows in mmt's one table. The
+/// decoder's comes first.
+fn word_tables(family: &Family, config: &Config) -> Vec<(Vec<&'static str>, Range<usize>)> {
+    let ([_, of_encoder, of_decoder], tokens) = (family.words, Tokens::of(config));
+    let mut tables = match tokens.target {
+        None => vec![(family.words.to_vec(), tokens.of_target())],
+        Some(_) => {
+            vec![(vec![of_decoder], tokens.of_target()), (vec![of_encoder], tokens.of_source())]
+        }
+    };
+    tables[0].0.extend(config.shape().tie_output.then_some(LM_HEAD));
+    tables
+}
+
+/// Lets the tensors say whether the output is tied and has a bias, as `transformers` does.
+pub(crate) fn find_output(family: &Family, tensors: &Tensors, config: &mut Config) {
+    let is_own = word_tables(family, config)[0].0.iter().any(|name| tensors.differ(name, LM_HEAD));
+    let bias = family.tensors_of(&config.architecture, "output.bias");
+    config.architecture.shape.tie_output = !is_own;
+    config.architecture.shape.output_bias = bias.is_some_and(|names| tensors.has(&names[0]));
+}
+
+/// Gives the model's flat weights.
 pub(crate) fn import(family: &Family, model: &Model, mut tensors: Tensors) -> Result<Vec<f32>> {
     // Shapes are checked first, so that a wrong config allocates no more than the file holds.
     let mut found = Vec::new();
-    for Placement { name, shape, range } in placements(family, model)? {
-        found.push((tensors.take(&family.spellings(&name), &shape)?, range));
+    for Placement { names, shape, range } in placements(family, model)? {
+        let names: Vec<_> = names.iter().map(String::as_str).collect();
+        found.push((tensors.take(&names, &shape)?, range));
     }
-    tensors.refuse_the_rest(|name| family.computes(name))?;
-    let mut flat = model.initial_weights(0);
+    tensors.refuse_the_rest(|name| family.ignores(name))?;
+    let mut flat = vec![0.0; model.layout().size()];
     for (tensor, range) in found {
         tensors.copy(&tensor, &mut flat[range])?;
     }
+
+    // mmt's own two tokens start as the published ones that are most like them.
+    let (config, special) = (model.config(), model.config().special_tokens);
+    let (_, words) =
+        model.layout().params().find(|(name, _)| *name == WORDS).expect("it has words");
+    let row = |id: u32| words.select_rows(id as usize..id as usize + 1).range();
+    flat.copy_within(row(config.source_end.unwrap_or(special.eos)), row(special.sep).start);
+    flat.copy_within(row(special.unk.unwrap_or(special.bos)), row(special.cls).start);
     Ok(flat)
 }
 
-/// Gives the bytes of a `model.safetensors` under the family's names.
-pub(crate) fn export(family: &Family, model: &Model, weights: &[f32]) -> Result<Vec<u8>> {
-    let config = model.config();
-    let is_imported = config.special_tokens.sep as usize + 2 == config.vocabulary_size;
-    if !is_imported || !(family.can_express)(&config.architecture) {
-        let problem = format!("this is not the architecture of a {} model", family.model_type);
-        return Err(Error::Input(problem));
-    }
-    let views = placements(family, model)?.into_iter().map(|Placement { name, shape, range }| {
-        let view = TensorView::new(Dtype::F32, shape, bytemuck::cast_slice(&weights[range]));
-        (name, view.expect("a placement fills its shape"))
-    });
-    let metadata = [("format".to_owned(), "pt".to_owned())];
-    Ok(safetensors::serialize(views, Some(metadata.into())).expect("the header is plain data"))
+/// A tensor as `transformers` reads it.
+pub(crate) struct Exported<'a> {
+    pub name: String,
+    pub shape: Vec<usize>,
+    pub values: Cow<'a, [f32]>,
 }
 
-#[cfg(test)]
-mod tests {
-    use std::fs;
-
-    use mmt_model::{Architecture, Config, Heads, Positions, Vocabulary};
-    use mmt_spec::{Context, Languages, SpecialTokens};
-
-    use super::*;
-
-    fn marian_config() -> Config {
-        let shape = mmt_spec::Model { width: 8, ffn: 12, heads: 2, ..Default::default() };
-        let shape = mmt_spec::Model { tie_output: true, norm_epsilon: 1e-5, ..shape };
-        let special_tokens =
-            SpecialTokens { pad: 9, bos: 9, eos: 0, sep: 10, cls: 11, unk: Some(1) };
-        Config::new(
-            Languages { source: "en".into(), target: "de".into() },
-            Architecture { positions: Positions::ConcatenatedSinusoids, ..shape.into() },
-            Vocabulary { size: 12, sha256: String::new(), special_tokens },
-            None,
-            Heads::default(),
-        )
-    }
-
-    #[test]
-    fn every_weight_but_those_of_the_added_tokens_survives_the_round_trip() {
-        let (family, model) =
-            (Family::find(&"marian".into()).unwrap(), Model::new(marian_config()));
-        let weights: Vec<_> = (0..model.layout().size()).map(|place| place as f32).collect();
-        let dir = tempfile::tempdir().unwrap();
-        fs::write(dir.path().join("model.safetensors"), export(&family, &model, &weights).unwrap())
-            .unwrap();
-        let back = import(&family, &model, Tensors::read(dir.path()).unwrap()).unwrap();
-        for (name, param) in model.layout().params() {
-            let added = if BY_TOKEN.contains(&name) { param.range().len() / 12 * 2 } else { 0 };
-            let kept = param.range().start..param.range().end - added;
-            assert_eq!(back[kept.clone()], weights[kept], "{name}");
+/// Gives the tensors of a model that the family can express.
+pub(crate) fn export<'a>(
+    family: &Family,
+    model: &Model,
+    weights: &'a [f32],
+) -> Result<Vec<Exported<'a>>> {
+    // `transformers` ties nothing under such a config, which T5 has if it does not scale its output.
+    let says_untied = family.config_json(model.config())["tie_word_embeddings"] == false;
+    let needs_copy = |name: &str| says_untied && (name == LM_HEAD || !family.always_shares_words);
+    let mut tensors = Vec::new();
+    for Placement { names, mut shape, range } in placements(family, model)? {
+        let mut values = Cow::Borrowed(&weights[range]);
+        if names[0] == family.words[1] {
+            shape[0] = Tokens::of(model.config()).source_rows;
+            values.to_mut().resize(shape[0] * shape[1], 0.0);
+        }
+        for (place, name) in names.into_iter().enumerate() {
+            if place == 0 || needs_copy(&name) {
+                tensors.push(Exported { name, shape: shape.clone(), values: values.clone() });
+            }
         }
     }
-
-    #[test]
-    fn a_model_that_the_family_cannot_express_is_refused() {
-        let mut interleaved = marian_config();
-        interleaved.architecture.positions = Positions::InterleavedSinusoids;
-        let with_context = Config { context: Some(Context::default()), ..marian_config() };
-        for (config, cause) in [
-            (interleaved, "this is not the architecture of a marian model"),
-            (with_context, "a marian model has nothing like embedding.speakers.weight"),
-        ] {
-            let (family, model) = (Family::find(&"marian".into()).unwrap(), Model::new(config));
-            let error = export(&family, &model, &model.initial_weights(0)).unwrap_err();
-            assert_eq!(error.to_string(), cause);
-        }
-    }
+    Ok(tensors)
 }

@@ -140,14 +140,16 @@ impl View {
         let Self { storage, dtype, offset, shape, strides } = self;
         let (storage, size) = (storages.get(&storage)?, dtype.bitsize() / 8);
         let (mut last, mut count) = (offset, 1usize);
-        for (length, stride) in shape.iter().zip(&strides) {
+        let mut is_row_major = true;
+        for (length, stride) in shape.iter().zip(&strides).rev() {
+            is_row_major &= *length == 1 || *stride == count;
             last = last.checked_add(length.saturating_sub(1).checked_mul(*stride)?)?;
             count = count.checked_mul(*length)?;
         }
         let elements = storage.len() / size;
         (last < elements && count <= elements).then(|| {
-            let bytes = storage.start + offset * size..storage.end;
-            Tensor { dtype, shape, strides: Some(strides), bytes }
+            let bytes = storage.start + offset * size..storage.start + (last + 1) * size;
+            Tensor { file: 0, dtype, shape, strides: (!is_row_major).then_some(strides), bytes }
         })
     }
 }

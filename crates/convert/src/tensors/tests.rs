@@ -10,7 +10,8 @@ const LEGACY: &[u8] = include_bytes!("../../tests/data/legacy.bin");
 
 /// Reads every tensor of a file, whatever shape it claims, in the order of their names.
 fn read_all(bytes: &[u8]) -> Result<Vec<(String, Vec<f32>)>> {
-    let mut tensors = Tensors::parse(PYTORCH.into(), bytes.to_vec())?;
+    let mut tensors = Tensors::new(PYTORCH.into());
+    tensors.add_file(PYTORCH.into(), bytes.to_vec())?;
     let mut shapes: Vec<_> =
         tensors.by_name.iter().map(|(name, tensor)| (name.clone(), tensor.shape.clone())).collect();
     shapes.sort();
