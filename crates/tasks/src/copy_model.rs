@@ -1,38 +1,84 @@
-//! The tasks that bring a user's saved model into the artifacts, and check that it fits the job.
+//! The tasks that bring a saved or a published model into the artifacts, check that it fits the job,
+//! and adapt it.
+
+mod adapt;
+mod published;
 
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
+use mmt_convert::Imported;
 use mmt_spec::{CopyModelTask, HashModelTask, MODEL_FILES, Outcome, Role, files};
 use mmt_tokenizer::Tokenizer;
 use mmt_train::inputs::input;
-use mmt_train::{Error, Inputs, Result, disk};
+use mmt_train::{Error, Event, Inputs, Result, disk};
 use mmt_translate::SavedModel;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
+type Report<'a> = &'a (dyn Fn(Event) + Sync);
+
 #[derive(Serialize, Deserialize)]
-struct Fingerprint {
-    /// The hash of each of [`MODEL_FILES`].
-    sha256: Vec<String>,
+#[serde(rename_all = "lowercase")]
+enum Fingerprint {
+    /// The hash of each of a saved model's [`MODEL_FILES`].
+    Sha256(Vec<String>),
+    /// A published model's name, with a commit as its revision.
+    Published(String),
 }
 
 pub(crate) fn hash(task: &HashModelTask, output: &Path) -> Result<Outcome> {
-    let hashes = MODEL_FILES.iter().map(|name| sha256(&task.folder.join(name)));
-    let fingerprint = Fingerprint { sha256: hashes.collect::<Result<_>>()? };
+    let fingerprint = match published::pin(&task.folder)? {
+        Some(name) => Fingerprint::Published(name),
+        None => {
+            let hashes = MODEL_FILES.iter().map(|name| sha256(&task.folder.join(name)));
+            Fingerprint::Sha256(hashes.collect::<Result<_>>()?)
+        }
+    };
     disk::write(&output.join(files::FINGERPRINT), disk::to_json(&fingerprint))?;
     Ok(Outcome::default())
 }
 
-pub(crate) fn copy(task: &CopyModelTask, inputs: &Inputs, output: &Path) -> Result<Outcome> {
+pub(crate) fn copy_and_adapt(
+    task: &CopyModelTask,
+    inputs: &Inputs,
+    output: &Path,
+    report: Report,
+) -> Result<Outcome> {
     let path = input(inputs, Role::ModelFingerprint)?.join(files::FINGERPRINT);
-    let fingerprint: Fingerprint = disk::from_json(&disk::read(&path)?, &path)?;
     let model_dir = output.join(files::MODEL_DIR);
     disk::create_dir(&model_dir)?;
+    let mut model = match disk::from_json(&disk::read(&path)?, &path)? {
+        Fingerprint::Sha256(hashes) => copy_saved(&task.folder, hashes, &model_dir)?,
+        Fingerprint::Published(name) => published::import(task, &name, report)?,
+    };
+    check(task, &model, inputs)?;
+    // An import of format version 1 no longer computes what it did then. Saving it anew changes
+    // this output's digest, so that no stage that was trained from it then is reused.
+    let mut is_changed = adapt::has_published_vocabulary(&model);
+    if let Some(adapt) = task.adapt.as_ref().filter(|adapt| adapt::is_needed(&model, adapt)) {
+        model = adapt::adapt(model, &task.folder, adapt, inputs, report)?;
+        is_changed = true;
+    }
+    let tokenizer = model_dir.join(files::TOKENIZER);
+    if is_changed {
+        model.model.save(&model_dir, &model.weights)?;
+        model.tokenizer.save(&tokenizer)?;
+    }
+    disk::write(&output.join(files::TOKENIZER), disk::read(&tokenizer)?)?;
+    Ok(Outcome {
+        weights_sha256: Some(sha256(&model_dir.join(files::MODEL_WEIGHTS))?),
+        published: model.model.config().published.clone(),
+        ..Outcome::default()
+    })
+}
+
+/// Copies the files of `folder`, which must still have these hashes, and loads the copy.
+fn copy_saved(folder: &Path, hashes: Vec<String>, model_dir: &Path) -> Result<Imported> {
     let mut weights_sha256 = String::new();
-    for (name, expected) in MODEL_FILES.into_iter().zip(fingerprint.sha256) {
-        let (original, copy) = (task.folder.join(name), model_dir.join(name));
+    for (name, expected) in MODEL_FILES.into_iter().zip(hashes) {
+        let (original, copy) = (folder.join(name), model_dir.join(name));
         let mut file = File::create(&copy).map_err(Error::io(&copy))?;
         io::copy(&mut open(&original)?, &mut file).map_err(Error::io(&original))?;
         if sha256(&copy)? != expected {
@@ -45,38 +91,32 @@ pub(crate) fn copy(task: &CopyModelTask, inputs: &Inputs, output: &Path) -> Resu
         }
     }
 
-    let saved = SavedModel::load(&model_dir).map_err(Error::from).map_err(|error| {
-        match error.is_permanent() {
-            // The user knows the original, not the copy.
-            true => Error::Invalid(
-                (error.to_string())
-                    .replace(&*model_dir.to_string_lossy(), &task.folder.to_string_lossy()),
-            ),
-            false => error,
-        }
-    })?;
+    let SavedModel { model, weights, tokenizer } =
+        SavedModel::load(model_dir).map_err(Error::from).map_err(|error| {
+            match error.is_permanent() {
+                // The user knows the original, not the copy.
+                true => Error::Invalid(
+                    (error.to_string())
+                        .replace(&*model_dir.to_string_lossy(), &folder.to_string_lossy()),
+                ),
+                false => error,
+            }
+        })?;
     // An older model's checksum lies beside the original folder, and was not copied. On S3, a model
     // has no output folder around it.
-    if task.folder.is_dir() {
-        mmt_model::verify_weights(&task.folder, &weights_sha256)?;
+    if folder.is_dir() {
+        mmt_model::verify_weights(folder, &weights_sha256)?;
     }
-    check(task, &saved, inputs)?;
-    if saved.model.config().special_tokens.unk.is_some() {
-        // An import of format version 1 no longer computes what it did then. Saving it anew changes
-        // this output's digest, so that no stage that was trained from it then is reused.
-        saved.model.save(&model_dir, &saved.weights)?;
-        weights_sha256 = sha256(&model_dir.join(files::MODEL_WEIGHTS))?;
-    }
-    let tokenizer = disk::read(&model_dir.join(files::TOKENIZER))?;
-    disk::write(&output.join(files::TOKENIZER), tokenizer)?;
-    Ok(Outcome { weights_sha256: Some(weights_sha256), ..Outcome::default() })
+    Ok(Imported { model, weights, tokenizer })
 }
 
 /// Checks that the model is what the job takes it for.
-fn check(task: &CopyModelTask, saved: &SavedModel, inputs: &Inputs) -> Result<()> {
+fn check(task: &CopyModelTask, saved: &Imported, inputs: &Inputs) -> Result<()> {
     let refuse = |problem| Error::in_file(&task.folder, problem);
     let config = saved.model.config();
-    config.languages.require_one_of(&task.directions).map_err(refuse)?;
+    if config.directions().iter().all(|own| own.require_one_of(&task.directions).is_err()) {
+        config.languages.require_one_of(&task.directions).map_err(refuse)?;
+    }
     if let Some(difference) = task.shape.as_ref().and_then(|it| difference(config.shape(), it)) {
         return Err(refuse(format!("{difference}; leave `model` out, as `init` supplies it")));
     }
@@ -110,13 +150,4 @@ fn open(path: &Path) -> Result<impl Read> {
         )),
         false => error.into(),
     })
-}
-
-pub(crate) fn copy_and_adapt(
-    task: &CopyModelTask,
-    inputs: &Inputs,
-    output: &Path,
-    _report: &(dyn Fn(mmt_train::Event) + Sync),
-) -> Result<Outcome> {
-    copy(task, inputs, output)
 }
