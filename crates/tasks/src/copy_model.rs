@@ -20,20 +20,20 @@ use sha2::{Digest, Sha256};
 type Report<'a> = &'a (dyn Fn(Event) + Sync);
 
 #[derive(Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
+#[serde(untagged)]
 enum Fingerprint {
     /// The hash of each of a saved model's [`MODEL_FILES`].
-    Sha256(Vec<String>),
+    Saved { sha256: Vec<String> },
     /// A published model's name, with a commit as its revision.
-    Published(String),
+    Published { name: String },
 }
 
 pub(crate) fn hash(task: &HashModelTask, output: &Path) -> Result<Outcome> {
     let fingerprint = match published::pin(&task.folder)? {
-        Some(name) => Fingerprint::Published(name),
+        Some(name) => Fingerprint::Published { name },
         None => {
             let hashes = MODEL_FILES.iter().map(|name| sha256(&task.folder.join(name)));
-            Fingerprint::Sha256(hashes.collect::<Result<_>>()?)
+            Fingerprint::Saved { sha256: hashes.collect::<Result<_>>()? }
         }
     };
     disk::write(&output.join(files::FINGERPRINT), disk::to_json(&fingerprint))?;
@@ -50,8 +50,8 @@ pub(crate) fn copy_and_adapt(
     let model_dir = output.join(files::MODEL_DIR);
     disk::create_dir(&model_dir)?;
     let mut model = match disk::from_json(&disk::read(&path)?, &path)? {
-        Fingerprint::Sha256(hashes) => copy_saved(&task.folder, hashes, &model_dir)?,
-        Fingerprint::Published(name) => published::import(task, &name, report)?,
+        Fingerprint::Saved { sha256 } => copy_saved(&task.folder, sha256, &model_dir)?,
+        Fingerprint::Published { name } => published::import(task, &name, report)?,
     };
     check(task, &model, inputs)?;
     // An import of format version 1 no longer computes what it did then. Saving it anew changes
