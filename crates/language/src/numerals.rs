@@ -140,7 +140,7 @@ const ENGLISH: Numerals = Numerals {
             {month}_{d}{th}_{y} {d}{th}_{month}_{y} {d}{th}_of_{month}_{y} {d}/{m}/{y} {m}/{d}/{y}",
     ordinal_endings: "st nd rd th",
     scales: &[("thousand|k", 3), ("million", 6), ("billion|bn", 9), ("trillion", 12)],
-    before_hour: "at by around about until till before after from to for",
+    before_hour: "at by around about until till before after from to",
     after_hour: "o'clock o’clock oclock",
     after_noon: "",
     after_month: "",

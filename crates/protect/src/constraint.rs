@@ -53,14 +53,35 @@ pub(crate) enum Role {
         opening: Items,
         needs_text: bool,
     },
-    /// Its partner is in another sentence, or it has none.
-    Alone,
+    /// Its partner is in another sentence, or it has none. It may need text on its inner side.
+    Alone {
+        needs_text_before: bool,
+        needs_text_after: bool,
+    },
+}
+
+impl Role {
+    fn needs_text_before(self) -> bool {
+        matches!(
+            self,
+            Self::Closes { needs_text: true, .. } | Self::Alone { needs_text_before: true, .. }
+        )
+    }
+
+    fn needs_text_after(self) -> bool {
+        matches!(
+            self,
+            Self::Opens { needs_text: true } | Self::Alone { needs_text_after: true, .. }
+        )
+    }
 }
 
 #[derive(Clone, Debug)]
 pub(crate) struct Constraint {
     items: Vec<Item>,
     required: Items,
+    /// Whether it ends markup that an earlier sentence began.
+    starts_in_markup: bool,
     pub forms: Forms,
     /// For each byte, whether it may stand only within a form.
     is_reserved: Vec<bool>,
@@ -90,12 +111,16 @@ impl Constraint {
         }
         let mut is_reserved = vec![false; 256];
         reserved.iter().for_each(|&byte| is_reserved[usize::from(byte)] = true);
-        Self { items, required, forms: Forms::new(forms), is_reserved }
+        let mut roles = items.iter().filter_map(|item| Some(item.tag?.role));
+        let starts_in_markup =
+            roles.any(|role| matches!(role, Role::Alone { needs_text_before: true, .. }));
+        Self { items, required, starts_in_markup, forms: Forms::new(forms), is_reserved }
     }
 
     /// Gives `None` if nothing that starts with `output` can be right.
     pub fn progress(&self, output: &[u8]) -> Option<Progress> {
-        let (mut state, mut at) = (State::default(), 0);
+        let (mut state, mut at) =
+            (State { is_empty: self.starts_in_markup, ..State::default() }, 0);
         // The end of the output may be the start of a form, and each such reading is followed up.
         let mut begun = Vec::new();
         let is_valid = loop {
@@ -142,12 +167,14 @@ impl Constraint {
         // The mask of a tag stands for that tag alone.
         match self.items.get(items.trailing_zeros() as usize).and_then(|item| item.tag) {
             Some(tag) if !state.allows(tag) => return false,
-            Some(Tag { role: Role::Opens { needs_text }, .. }) => {
-                state.open |= items;
-                state.is_empty |= needs_text;
+            Some(Tag { role, .. }) => {
+                state.is_empty |= role.needs_text_after();
+                match role {
+                    Role::Opens { .. } => state.open |= items,
+                    Role::Closes { opening, .. } => state.open &= !opening,
+                    Role::Alone { .. } => {}
+                }
             }
-            Some(Tag { role: Role::Closes { opening, .. }, .. }) => state.open &= !opening,
-            Some(_) => {}
             None => state.is_empty = false,
         }
         state.met.add(items & self.required);
@@ -161,7 +188,7 @@ impl Constraint {
 
     fn missing(&self, state: &State) -> usize {
         let bytes = self.lacking(state).map(|item| {
-            let opens = item.tag.is_some_and(|tag| tag.role == Role::Opens { needs_text: true });
+            let opens = item.tag.is_some_and(|tag| tag.role.needs_text_after());
             usize::from(item.has_space()) + item.forms[0].text.len() + usize::from(opens)
         });
         bytes.sum::<usize>() + usize::from(state.is_empty)
@@ -195,7 +222,7 @@ impl Item {
 
 impl State {
     fn allows(&self, tag: Tag) -> bool {
-        let lacks_text = matches!(tag.role, Role::Closes { needs_text: true, .. }) && self.is_empty;
+        let lacks_text = tag.role.needs_text_before() && self.is_empty;
         tag.after & !self.met.taken == 0 && tag.within == self.open && !lacks_text
     }
 }

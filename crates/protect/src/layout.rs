@@ -9,9 +9,11 @@ use crate::span::{self, Kind, Span};
 /// A longer sentence is cut, so that it fits a model even if each byte takes a token.
 const MAX_BYTES: usize = 480;
 /// A sentence with more spans is cut, so that its search stays small.
-pub(crate) const MAX_SPANS: usize = 24;
+const MAX_SPANS: usize = 24;
 /// The library is given no more than about this at once, since its time grows faster than its input.
 const WINDOW_BYTES: usize = 4096;
+/// So much of the text on each side of an emoji says whether it ends a sentence.
+const NEAR_BYTES: usize = 100;
 
 pub(crate) struct Layout<'a> {
     pub text: &'a str,
@@ -75,8 +77,10 @@ impl Layout<'_> {
 
         // In a chat, an emoji often stands where a full stop would.
         for span in span::within(self.spans, line).iter().filter(|span| span.kind == Kind::Emoji) {
-            let (before, after) =
-                (&shadow[line.start..span.range.start], &shadow[span.range.end..line.end]);
+            let Range { start, end } = span.range;
+            let from = shadow.ceil_char_boundary(start.saturating_sub(NEAR_BYTES)).max(line.start);
+            let to = shadow.floor_char_boundary(end + NEAR_BYTES).min(line.end);
+            let (before, after) = (&shadow[from..start], &shadow[end..to]);
             let has_words = |text: &str| text.split_whitespace().nth(1).is_some();
             let is_face = self.text[span.range.clone()].is_ascii();
             let is_new = after.trim_start().starts_with(char::is_uppercase);

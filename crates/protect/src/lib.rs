@@ -34,6 +34,8 @@ mod sentence;
 mod span;
 mod survival;
 mod terms;
+#[cfg(test)]
+mod tests;
 mod text;
 mod training;
 

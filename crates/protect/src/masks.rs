@@ -38,8 +38,8 @@ impl Masks {
         }
     }
 
-    /// Masks that stand for nothing here, which a model may remember from training or context.
-    pub fn unused(&self) -> impl Iterator<Item = String> {
-        (self.used + 1..10).map(|number| format!("{}{number}", self.letter))
+    /// How any mask starts. A model may remember more of them from training or context than it needs.
+    pub fn starts(&self) -> impl Iterator<Item = String> {
+        (1..10).map(|number| format!("{}{number}", self.letter))
     }
 }

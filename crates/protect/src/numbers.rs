@@ -11,11 +11,14 @@ use mmt_spec::Languages;
 use self::clock::Time;
 use self::decimal::Decimal;
 use crate::constraint::{Edges, Form};
-use crate::text::{joins, last_word, leading_word};
+use crate::text::{joins, last_word, leading_word, regex};
 
 /// A longer run of digits is no quantity, and has no other form.
 const MAX_BYTES: usize = 32;
 const SPACES: [char; 2] = [' ', '\u{a0}'];
+
+regex!(LISTED_TIME = r"^(?:[,–-] ?[0-9]{1,2}){0,4}(?:[,–-] ?|,? ?(?:to|or|and|till|until) )"
+    r"([0-9]{1,2}(?::[0-9]{2})?) ?");
 
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Numbers {
@@ -123,7 +126,9 @@ impl Numbers {
 
         let is_counted = is_money || unit == Some('%');
         let is_word_before = |word: String| word == last_word(before).to_lowercase();
-        let may_be_hour = self.source.is_some_and(|it| it.before_hour().any(is_word_before));
+        let is_listed = self.is_before_time(after);
+        let may_be_hour =
+            is_listed || self.source.is_some_and(|it| it.before_hour().any(is_word_before));
         let time = Time::read(digits, after, may_be_hour, self.source).filter(|_| !is_counted);
         let [times, wrong] = time.map(|time| time.forms(self.target)).unwrap_or_default();
         let mut small = value.as_ref().and_then(Decimal::small);
@@ -136,6 +141,8 @@ impl Numbers {
             quantities.push(written.into());
             quantities.extend(small.filter(|_| digits.len() == 2).map(|it| it.to_string()));
         }
+        let is_bare_hour = |hour: &u32| is_listed && time.is_some() && (1..12).contains(hour);
+        quantities.extend(small.filter(is_bare_hour).map(|hour| (hour + 12).to_string()));
         let hour = time.and_then(Time::full_hour).filter(|_| has_twelve_hours);
         if let Some(target) = self.target {
             // Many languages have one word for "a" and "one", which can stand only before a noun.
@@ -158,23 +165,36 @@ impl Numbers {
         }
     }
 
+    /// Whether the text `after` a number goes on to a time, as in "7 to 8 pm" and "4, 7 or 9:40".
+    fn is_before_time(&self, after: &str) -> bool {
+        LISTED_TIME.captures(after).is_some_and(|parts| {
+            Time::read(&parts[1], &after[parts[0].len()..], false, self.source).is_some()
+        })
+    }
+
     /// The forms of a number before a word such as "million", which not every language counts in.
     fn scaled(&self, value: &Decimal, written: &str, after: &str) -> Option<Vec<String>> {
         let scales = self.source?.scales().filter(|it| leading_word(after, &it.1).is_some());
         let (power, own_word) = scales.max_by_key(|(_, word)| word.len())?;
-        let mut forms = Vec::new();
-        if self.target.is_none_or(|target| target.scales().any(|scale| scale.0 == power)) {
-            forms.extend(value.forms(self.target, true, false));
-            forms.push(written.into());
+        let Some(target) = self.target else {
+            return Some([vec![written.into()], value.forms(None, true, false)].concat());
+        };
+        // The word belongs to the form: without it, or with a false friend, the value is another.
+        let mut scales: Vec<_> = target.scales().collect();
+        scales.sort_by_key(|(other, _)| (*other > power, other.abs_diff(power)));
+        if !scales.iter().any(|(_, word)| word.eq_ignore_ascii_case(&own_word)) {
+            scales.push((power, own_word));
         }
-        forms.extend(value.shifted(power, 0).forms(self.target, true, false));
-        for (other, word) in self.target.into_iter().flat_map(Numerals::scales) {
-            let digits = value.shifted(power, other).forms(self.target, true, false);
+        let mut forms = Vec::new();
+        for (other, word) in scales {
+            let mut digits = value.shifted(power, other).forms(self.target, true, false);
+            digits.extend((other == power).then(|| written.to_owned()));
+            let spaces = if word.starts_with(joins) { [" ", ""] } else { ["", " "] };
             forms.extend(
-                digits.iter().flat_map(|it| [format!("{it} {word}"), format!("{it}{word}")]),
+                digits.iter().flat_map(|it| spaces.map(|space| format!("{it}{space}{word}"))),
             );
         }
-        forms.extend([format!("{written} {own_word}"), format!("{written}{own_word}")]);
+        forms.extend(value.shifted(power, 0).forms(self.target, true, false));
         Some(forms)
     }
 
@@ -186,7 +206,7 @@ impl Numbers {
         let mut readings = Vec::new();
         match parts.len() {
             1 => {
-                let after = after.trim_start_matches(|c: char| c == '.' || c == ' ');
+                let after = after.trim_start_matches(['.', ' ']);
                 let month = self.leading_month(last_word(before)).or(self.leading_month(after));
                 readings.push((number(0), month, None));
             }

@@ -73,6 +73,11 @@ fn kept_text<'a>(text: &'a str, span: &'a Span) -> &'a str {
     }
 }
 
+/// The sign that an escape of XML stands for, which is its best mask.
+fn escaped(text: &str) -> Option<char> {
+    [("&amp;", '&'), ("&lt;", '<'), ("&gt;", '>')].iter().find(|it| it.0 == text).map(|it| it.1)
+}
+
 /// The forms that a span of `text` may take in a translation.
 pub(crate) fn equals(text: &str, span: &Span, numbers: &Numbers) -> Equals {
     let written = kept_text(text, span);
@@ -172,6 +177,7 @@ impl Sentence {
                 masked.push(None);
                 forms
             } else {
+                let is_free = |&sign: &char| !visible.contains(sign) && reads(sign) && writes(sign);
                 let mask = match tags[at].map(|tag| tag.role) {
                     Some(Role::Opens { .. }) => {
                         let [opening, closing] = masks.pair();
@@ -181,7 +187,7 @@ impl Sentence {
                     Some(Role::Closes { opening, .. }) => {
                         closings[opening.trailing_zeros() as usize].clone()
                     }
-                    _ => masks.single(),
+                    _ => escaped(kept).filter(is_free).map_or_else(|| masks.single(), String::from),
                 };
                 shown.push_mask(&mask);
                 masked.push(Some(Masked::new(text, span, kept)));
@@ -200,7 +206,7 @@ impl Sentence {
         let lower = shown.words.to_lowercase();
         banned.retain(|form| !lower.contains(&form.text.to_lowercase()));
         banned.extend(source.guard.banned(&shown.text));
-        banned.extend(masks.unused().map(|mask| Form::exact(&mask, Edges::Word)));
+        banned.extend(masks.starts().map(|start| Form::exact(&start, Edges::Stem)));
         let constraint = Constraint::new(items, banned, &source.guard.reserved(&shown.words));
         Self { text: shown.text, constraint, masked, is_in_capitals, untranslated }
     }

@@ -123,24 +123,23 @@ impl Forms {
     /// The longest form that stands whole at `at`, and all the items that this text can stand for.
     pub fn longest(&self, text: &[u8], at: usize) -> Option<(&Form, Items)> {
         let (before, rest) = text.split_at(at);
-        let mut longest: Option<(&Form, Items)> = None;
-        for (form, items) in self.starting_with(rest[0]) {
-            let length = form.text.len();
-            if length <= rest.len()
+        let stands = |(form, _): &&Entry| {
+            form.text.len() <= rest.len()
                 && form.agrees_with(rest)
                 && form.may_follow(before)
-                && form.may_precede(&rest[length..])
-            {
-                longest = match longest {
-                    Some((other, _)) if other.text.len() > length => longest,
-                    Some((other, more)) if other.text.len() == length => {
-                        Some((if form.may_repeat { form } else { other }, items | more))
-                    }
-                    _ => Some((form, *items)),
-                };
-            }
-        }
-        longest
+                && form.may_precede(&rest[form.text.len()..])
+        };
+        let standing: Vec<_> = self.starting_with(rest[0]).iter().filter(stands).collect();
+        let (longest, own) = standing
+            .iter()
+            .max_by_key(|(form, items)| (form.text.len(), *items != 0, form.may_repeat))?;
+        // "19 Uhr" can stand for whatever "19" can, unless it is banned.
+        let is_same = |form: &Form| {
+            let more = &longest.text.as_bytes()[form.text.len()..];
+            let are_numbers = form.edges == Edges::Number && longest.edges == Edges::Number;
+            more.is_empty() || are_numbers && *own != 0 && !more.iter().any(u8::is_ascii_digit)
+        };
+        Some((longest, standing.iter().filter(|it| is_same(&it.0)).fold(0, |all, it| all | it.1)))
     }
 
     /// The whole forms in `text` from left to right, each with its start.

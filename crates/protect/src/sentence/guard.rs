@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use crate::constraint::{Edges, Form};
 use crate::span::{Kind, Span};
+use crate::text::joins;
 
 /// Spans and markup are made of these, and plain translations have no need of them.
 const SIGNS: &[u8] = b"#@<>{}[]*_`~|\\^";
@@ -61,6 +62,7 @@ impl Guard {
     /// The texts that a translation may not have, where the model reads `shown`.
     pub fn banned(&self, shown: &str) -> impl Iterator<Item = Form> {
         let banned = self.banned.iter().filter(move |text| !shown.contains(*text));
-        banned.map(|text| Form::exact(text, Edges::Word))
+        let edges = |text: &str| if text.starts_with(joins) { Edges::Word } else { Edges::Stem };
+        banned.map(move |text| Form::exact(text, edges(text)))
     }
 }

@@ -54,7 +54,10 @@ pub(super) fn join(texts: &[String], spans: &[&Masked]) -> String {
         if let Some(left) = left {
             let first_word = text.split(' ').next().unwrap_or_default();
             let would_grow = match left.kind {
-                Kind::Link => !first_word.chars().all(|c| AFTER_LINK.contains(c)),
+                Kind::Link => {
+                    let runs_on = first_word == text && right.is_some_and(|it| !it.kind.is_tag());
+                    runs_on || !first_word.chars().all(|c| AFTER_LINK.contains(c))
+                }
                 _ if left.is_fragile() => first_word.contains(joins),
                 _ if left.is_delimiter() => words.starts_with(char::is_alphanumeric),
                 _ => words.starts_with(joins) && (is_owed || left.is_spaced[1]),
@@ -79,7 +82,9 @@ pub(super) fn join(texts: &[String], spans: &[&Masked]) -> String {
         {
             let needs_space = |it: &Masked| it.is_fragile() || it.is_delimiter();
             let were_joined = !left.is_spaced[1] && !right.is_spaced[0];
-            if needs_space(left) || needs_space(right) || !text.is_empty() && !were_joined {
+            let is_amount = [left, right].iter().any(|it| matches!(it.kind, Kind::Unit(_)));
+            let is_apart = (needs_space(left) || needs_space(right)) && !(is_amount && were_joined);
+            if is_apart || !text.is_empty() && !were_joined {
                 joined.push(' ');
             }
         }

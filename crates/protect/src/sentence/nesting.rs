@@ -6,8 +6,15 @@ use crate::span::{Kind, Span};
 /// Gives the rule of each span that is a tag. Pairs may change places with their siblings, as
 /// their words do. A tag without a partner here keeps all other tags on their sides of it.
 pub(super) fn tags(text: &str, spans: &[&Span]) -> Vec<Option<Tag>> {
-    let mut roles: Vec<_> =
-        spans.iter().map(|it| it.kind.is_tag().then_some(Role::Alone)).collect();
+    let alone = |Span { range, kind }: &Span| {
+        let is_delimiter = !text[range.start..].starts_with('<');
+        let needs_text_before = matches!(kind, Kind::Close(_))
+            && (is_delimiter || !text[..range.start].trim_end().ends_with('>'));
+        let needs_text_after = matches!(kind, Kind::Open(_))
+            && (is_delimiter || !text[range.end..].trim_start().starts_with('<'));
+        kind.is_tag().then_some(Role::Alone { needs_text_before, needs_text_after })
+    };
+    let mut roles: Vec<_> = spans.iter().copied().map(alone).collect();
     let mut open: Vec<usize> = Vec::new();
     for (at, span) in spans.iter().enumerate() {
         match span.kind {
@@ -40,7 +47,7 @@ pub(super) fn tags(text: &str, spans: &[&Span]) -> Vec<Option<Tag>> {
                 tag.after |= earlier & !(opening - 1);
                 within &= !opening;
             }
-            Role::Alone => (tag.after, fixed) = (earlier, fixed | own),
+            Role::Alone { .. } => (tag.after, fixed) = (earlier, fixed | own),
         }
         earlier |= own;
         Some(tag)
@@ -48,7 +55,7 @@ pub(super) fn tags(text: &str, spans: &[&Span]) -> Vec<Option<Tag>> {
     let mut tags: Vec<_> = roles.into_iter().enumerate().map(rule).collect();
     // A pair that holds a fixed tag must wait for all that this one waits for.
     for at in 0..tags.len() {
-        let Some(Tag { role: Role::Alone, within, after }) = tags[at] else { continue };
+        let Some(Tag { role: Role::Alone { .. }, within, after }) = tags[at] else { continue };
         for opening in (0..at).filter(|opening| within >> opening & 1 == 1) {
             tags[opening].iter_mut().for_each(|tag| tag.after |= after & ((1 << opening) - 1));
         }

@@ -18,7 +18,7 @@ const BLOCKS: &str = "address article aside blockquote body br button caption dd
 /// The elements whose content is code.
 const VERBATIM: &str = "bpt code ept it kbd ph pre samp script style var";
 
-regex!(TAG = r"(?s)<!--.*?-->|<!\[CDATA\[|\]\]>|<[!?][A-Za-z][^<>]*>"
+regex!(TAG = r"<!--(?:[^<]|<[^!]|<![^-])*?-->|<!\[CDATA\[|\]\]>|<[!?][A-Za-z][^<>]*>"
     r#"|<(/?)([A-Za-z][A-Za-z0-9:_.-]*)(?:\s+[A-Za-z_:@][^\s<>="']*"#
     r#"(?:\s*=\s*(?:"[^"]*"|'[^']*'|[^\s<>"']+))?)*\s*(/?)>"#);
 regex!(UNTRANSLATED = r#"translate\s*=\s*["']?no|notranslate|mtype\s*=\s*["']protected"#);

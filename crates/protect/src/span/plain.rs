@@ -23,7 +23,9 @@ regex!(
     r"\u{ff00}-\u{ffef}]");
 regex!(UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}]+");
 regex!(OTHER_LINK = r"(?-u:\b)(?:mailto|tel|sms):[!-~]*[A-Za-z0-9]");
-regex!(PLACEHOLDER = r"\$?\{\{+[^{}\n]*\}\}+|\{%[^{}\n]*%\}|<%[^\n]*?%>|[$#%]?\{[^{}\s]*\}"
+regex!(PLACEHOLDER = r"\$?\{\{+[^{}\n]*\}\}+|\{%[^{}\n]*%\}|<%[^%\n]*%>|[$#%]?\{[^{}\s]*\}"
+    r"|\{[A-Za-z0-9_]+, ?(?:plural|select|selectordinal),(?:[^{}]|\{(?:[^{}]|\{[^{}]*\})*\})*\}"
+    r"|\{ ?[A-Za-z0-9_.]+(?: [A-Za-z0-9_]+){0,2} ?\}"
     r"|\{[A-Za-z0-9_]+, ?[a-z]+(?:, ?[a-z]+)?\}|\[\[[^\[\]\n]+\]\]|\[[A-Z][A-Z0-9_ ]+\]"
     r"|<[@#!][^<>\s]+>|%[A-Za-z_][A-Za-z0-9_]+%|\$[A-Za-z_][A-Za-z0-9_]+"
     r"|%(?:[0-9]+\$|\([A-Za-z0-9_]+\))?[-+0#]?[0-9]*(?:\.[0-9]+)?(?:l{0,2}[sdifu](?-u:\b)|@)");
@@ -76,7 +78,11 @@ pub(super) fn links(found: &mut Found) {
             || DOMAINS.split(' ').any(is_listed)
             || !path.is_empty() && !domain.contains(char::is_uppercase)
         {
-            found.add(link.start()..link.end(), Kind::Link);
+            // An address may start with these, but they are far more likely to be Markdown.
+            let is_underlined = text[link.end()..].starts_with('_');
+            let bare =
+                written.trim_start_matches(|c| "*~".contains(c) || c == '_' && is_underlined);
+            found.add(link.end() - bare.len()..link.end(), Kind::Link);
         }
     }
 }

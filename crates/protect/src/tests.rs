@@ -1,0 +1,46 @@
+mod glossaries;
+mod messages;
+mod numbers;
+mod properties;
+mod training;
+
+use mmt_spec::Languages;
+
+use crate::{Message, Protector, Sentence};
+
+fn languages(pair: &str) -> Languages {
+    let (source, target) = pair.split_once('-').unwrap();
+    Languages { source: source.into(), target: target.into() }
+}
+
+fn protector(pair: &str) -> Protector {
+    Protector::new(&languages(pair))
+}
+
+/// Splits for a model that knows every character.
+fn split(protector: &Protector, text: &str) -> Message {
+    protector.split(text, &|_| true, &|_| true)
+}
+
+fn shown(message: &Message) -> Vec<&str> {
+    message.sentences().iter().map(Sentence::text).collect()
+}
+
+/// Whether a search may write `output` byte by byte, and then end.
+fn accepts(sentence: &Sentence, output: &str) -> bool {
+    let output = output.as_bytes();
+    (0..output.len()).all(|length| sentence.progress(&output[..length]).is_some())
+        && sentence.progress(output).is_some_and(|progress| progress.missing == 0)
+}
+
+/// Checks what the model reads of `source`, and what its outputs are made into.
+#[track_caller]
+fn check(protector: &Protector, source: &str, sentences: &[[&str; 2]], expected: &str) {
+    let message = split(protector, source);
+    let (inputs, outputs): (Vec<_>, Vec<_>) = sentences.iter().map(|&[a, b]| (a, b)).unzip();
+    assert_eq!(shown(&message), inputs);
+    for (sentence, output) in message.sentences().iter().zip(&outputs) {
+        assert!(accepts(sentence, output), "{output}");
+    }
+    assert_eq!(message.assemble(&outputs), expected);
+}
