@@ -27,6 +27,7 @@ mod view;
 
 use crate::layout::Trained;
 use crate::program::{Pass, Program, Target};
+use crate::slots::Slots;
 use crate::{
     Collective, Engine, Inference, Layout, Memory, Meter, Part, Precision, Reading, Readings,
     Report, Result, Tape, Update,
@@ -55,6 +56,7 @@ pub(crate) fn open(
         layout: layout.clone(),
         trained: Trained::new(layout),
         collective,
+        slots: Slots::default(),
         votes: None,
         diverged: false,
     }))
@@ -69,6 +71,7 @@ struct Cpu {
     layout: Layout,
     trained: Trained,
     collective: Box<dyn Collective>,
+    slots: Slots<Buffer>,
     votes: Option<Reading>,
     diverged: bool,
 }
@@ -105,8 +108,17 @@ impl Engine for Cpu {
     }
 
     fn step(&mut self, shards: &[Vec<Tape>], update: &Update) -> Result<Vec<Report>> {
-        let Self { interpreter, moments, squares, layout, trained, collective, votes, diverged } =
-            self;
+        let Self {
+            interpreter,
+            moments,
+            squares,
+            layout,
+            trained,
+            collective,
+            votes,
+            diverged,
+            ..
+        } = self;
         for shard in shards {
             let gradient = collective.next_shard(trained.size())?;
             if let Some(Reading { loss, detail }) = votes.take() {
@@ -145,7 +157,8 @@ impl Engine for Cpu {
     }
 
     fn reserve(&mut self, memory: &Memory) -> Result<()> {
-        self.interpreter.memory.resize(memory.size).fill(0.0);
+        self.slots.switch(&mut self.interpreter.memory, memory.slot, Buffer::default());
+        self.interpreter.memory.resize(memory.size);
         Ok(())
     }
 

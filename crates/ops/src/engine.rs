@@ -31,7 +31,8 @@ pub trait Engine {
     /// One shard's flat gradient and losses, with no update and no other rank.
     fn gradient(&mut self, shard: &[Tape]) -> Result<(Vec<f32>, Readings)>;
 
-    /// Makes room for `memory`'s matrices. What was stored before is lost.
+    /// Makes room for `memory`'s matrices, and has the next tapes use its slot. What that slot holds
+    /// is lost if its size changes. The other slots keep theirs.
     fn reserve(&mut self, memory: &Memory) -> Result<()>;
 
     /// Runs a tape forward only, on this rank alone.

@@ -160,6 +160,7 @@ impl Param {
 #[derive(Clone, Debug, Default)]
 pub struct Memory {
     pub(crate) size: usize,
+    pub(crate) slot: usize,
 }
 
 /// A row-major matrix in a [`Memory`].
@@ -171,6 +172,11 @@ pub struct CacheMatrix {
 }
 
 impl Memory {
+    /// The same plan in another of an engine's slots. It is at first in slot 0.
+    pub fn in_slot(&self, slot: usize) -> Self {
+        Self { slot, ..*self }
+    }
+
     /// How many elements its matrices take together.
     pub fn size(&self) -> usize {
         self.size

@@ -44,6 +44,7 @@ mod progress;
 mod reference;
 mod settings;
 mod sinusoids;
+mod slots;
 mod tape;
 
 pub use collective::{Alone, Collective};

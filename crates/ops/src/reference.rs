@@ -9,6 +9,7 @@ mod losses;
 
 use candle_core::{DType, Device, Tensor};
 
+use crate::slots::Slots;
 use crate::{
     Collective, Engine, Inference, Layout, MAX_ROW, Memory, Meter, Part, Precision, Reading,
     Readings, Report, Result, Tape, Update,
@@ -38,6 +39,7 @@ pub(crate) fn open(
         first_moments: zeros(layout.size())?,
         second_moments: zeros(layout.size())?,
         memory: zeros(1)?,
+        slots: Slots::default(),
         sinusoids: Tensor::from_vec(layout.position_table(), shape, &device)?,
         device,
         dtype: match precision {
@@ -67,6 +69,7 @@ struct Reference {
     first_moments: Tensor,
     second_moments: Tensor,
     memory: Tensor,
+    slots: Slots<Tensor>,
     sinusoids: Tensor,
     votes: Option<Reading>,
     diverged: bool,
@@ -182,7 +185,11 @@ impl Engine for Reference {
     }
 
     fn reserve(&mut self, memory: &Memory) -> Result<()> {
-        self.memory = Tensor::zeros(memory.size.max(1), DType::F32, &self.device)?;
+        let zeros = |size: usize| Tensor::zeros(size, DType::F32, &self.device);
+        self.slots.switch(&mut self.memory, memory.slot, zeros(1)?);
+        if self.memory.elem_count() != memory.size.max(1) {
+            self.memory = zeros(memory.size.max(1))?;
+        }
         Ok(())
     }
 

@@ -2,6 +2,7 @@
 
 use super::{Address, Allocation, Driver, Operand};
 use crate::program::{List, Matrix, Region};
+use crate::slots::Slots;
 use crate::{Precision, Result};
 
 /// Empty until it is first needed, so that an engine that only translates holds only weights.
@@ -50,6 +51,7 @@ pub(super) struct Buffers {
     pub sinusoids: Buffer,
     pub arena: Buffer,
     pub memory: Buffer,
+    pub slots: Slots<Buffer>,
     pub data: Buffer,
     pub results: Buffer,
     pub status: Buffer,
@@ -66,7 +68,7 @@ impl Buffers {
         ];
         let rest =
             [&self.sinusoids, &self.arena, &self.memory, &self.data, &self.results, &self.status];
-        model.into_iter().chain(rest).map(|buffer| buffer.bytes).sum()
+        model.into_iter().chain(rest).chain(self.slots.parked()).map(|buffer| buffer.bytes).sum()
     }
 }
 

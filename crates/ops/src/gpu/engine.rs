@@ -202,6 +202,7 @@ impl Engine for GpuEngine {
     }
 
     fn reserve(&mut self, memory: &Memory) -> Result<()> {
+        self.buffers.slots.switch(&mut self.buffers.memory, memory.slot, Buffer::default());
         self.buffers
             .memory
             .fit_loosely(&*self.driver, memory.size * self.settings.precision.bytes())?;
