@@ -147,13 +147,13 @@ impl Decoder {
         Cache(self.layers.iter().map(layer).collect())
     }
 
-    /// Stores what the layers read of the encoders' top states.
-    pub fn cache_source(&self, tape: &mut Tape, source: &Source, cache: &Cache) {
+    /// Stores what the layers read of the encoders' top states, after the rows that are `filled`.
+    pub fn cache_source(&self, tape: &mut Tape, source: &Source, cache: &Cache, filled: CacheSize) {
         for (layer, matrices) in self.layers.iter().zip(&cache.0) {
             let (utterances, histories) = layer.keys_and_values(tape, source);
-            tape.store(utterances, matrices.utterances, 0);
+            tape.store(utterances, matrices.utterances, filled.utterances);
             if let Some((histories, cached)) = histories.zip(matrices.histories) {
-                tape.store(histories, cached, 0);
+                tape.store(histories, cached, filled.histories);
             }
         }
     }

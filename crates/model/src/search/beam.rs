@@ -1,72 +1,82 @@
-//! One sentence's hypotheses.
+//! The plain beam, which follows the model alone.
 
-use mmt_ops::Candidate;
+use super::hypotheses::{Ended, Frontier, Hypothesis, Offer, Prefix};
 
-use super::{Hypothesis, Search};
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Search {
+    /// The beam size is at least 1, which is greedy search.
+    pub beam: usize,
+    /// α in the penalty ((5 + length) / 6)^α, by which a log-probability is divided.
+    pub length_penalty: f32,
+}
 
 /// Each hypothesis that ends narrows the beam by one, so a beam of one is greedy search.
 pub(super) struct Beam {
-    /// These all have one length, and the likeliest comes first.
+    /// The likeliest comes first.
     live: Vec<Prefix>,
     /// How many hypotheses may still end.
     width: usize,
-    /// The best that has ended, and its score.
-    best: Option<(Hypothesis, f32)>,
+    ended: Ended,
     limit: usize,
     length_penalty: f32,
     eos: u32,
 }
 
-/// A hypothesis that has not ended.
-#[derive(Default)]
-pub(super) struct Prefix {
-    pub tokens: Vec<u32>,
-    /// Where `<bos>` and all tokens but the last lie in the cache.
-    pub cache_rows: Vec<u32>,
-    log_probability: f32,
+impl Beam {
+    pub fn new(search: Search, limit: usize, hypotheses: usize, eos: u32) -> Self {
+        let Search { beam: width, length_penalty } = search;
+        let (live, ended) = (vec![Prefix::default()], Ended::new(hypotheses));
+        Self { live, width, ended, limit, length_penalty, eos }
+    }
+
+    /// The prefix's last token is `<eos>`, unless it has reached the limit.
+    fn end(&mut self, Prefix { mut tokens, log_probability, .. }: Prefix) {
+        self.width -= 1;
+        let score = self.score(log_probability, tokens.len());
+        let is_cut_off = tokens.pop_if(|last| *last == self.eos).is_none();
+        self.ended.add(Hypothesis { tokens, log_probability, score, is_cut_off });
+    }
+
+    /// Whether no live prefix can still be kept, even if all its further tokens are certain.
+    fn is_decided(&self) -> bool {
+        self.live.first().is_some_and(|leader| {
+            let lengths = [leader.tokens.len() + 1, self.limit];
+            let scores = lengths.map(|length| self.score(leader.log_probability, length));
+            !scores.into_iter().any(|score| self.ended.admits(score))
+        })
+    }
+
+    fn score(&self, log_probability: f32, length: usize) -> f32 {
+        log_probability / ((5.0 + length as f32) / 6.0).powf(self.length_penalty)
+    }
 }
 
-impl Beam {
-    pub fn new(Search { beam, length_penalty }: Search, limit: usize, eos: u32) -> Self {
-        Self { live: vec![Prefix::default()], width: beam, best: None, limit, length_penalty, eos }
+impl Frontier for Beam {
+    fn live(&mut self) -> &mut Vec<Prefix> {
+        &mut self.live
     }
 
-    pub fn live(&self) -> &[Prefix] {
-        &self.live
+    fn asked(&self) -> Vec<Vec<u32>> {
+        vec![Vec::new(); self.live.len()]
     }
 
-    pub fn into_best(self) -> Hypothesis {
-        self.best.map(|(hypothesis, _)| hypothesis).unwrap_or_default()
-    }
-
-    /// Takes from `offers`, for each live prefix, its likeliest next tokens and the row in which
-    /// its last token was cached. It picks none of the `banned`.
-    pub fn advance<'a>(
-        &mut self,
-        offers: impl Iterator<Item = (&'a [Candidate], u32)>,
-        banned: &[u32],
-    ) {
+    fn advance(&mut self, offers: impl Iterator<Item = Offer>) {
         let parents = std::mem::take(&mut self.live);
         let mut choices = Vec::new();
-        for (parent, (candidates, cache_row)) in parents.iter().zip(offers) {
-            let total = |next: &Candidate| parent.log_probability + next.log_probability;
-            choices
-                .extend(candidates.iter().map(|next| (total(next), next.token, parent, cache_row)));
+        for (parent, Offer { likeliest, cache_row, .. }) in parents.iter().zip(offers) {
+            choices.extend(likeliest.into_iter().map(|next| {
+                (parent.log_probability + next.log_probability, parent, next, cache_row)
+            }));
         }
-        // Weights that overflow give NaN, which ranks nothing.
-        choices.retain(|choice| !choice.0.is_nan() && !banned.contains(&choice.1));
         choices.sort_by(|a, b| b.0.total_cmp(&a.0));
         choices.truncate(self.width);
 
-        for (log_probability, token, parent, cache_row) in choices {
-            let length = parent.tokens.len() + 1;
-            let word = (token != self.eos).then_some(token);
-            let tokens = parent.tokens.iter().copied().chain(word).collect();
-            if token == self.eos || length == self.limit {
-                self.end(Hypothesis { tokens, log_probability }, length);
+        for (_, parent, next, cache_row) in choices {
+            let prefix = parent.extended(next, cache_row);
+            if next.token == self.eos || prefix.tokens.len() == self.limit {
+                self.end(prefix);
             } else {
-                let cache_rows = parent.cache_rows.iter().copied().chain([cache_row]).collect();
-                self.live.push(Prefix { tokens, cache_rows, log_probability });
+                self.live.push(prefix);
             }
         }
         if self.is_decided() {
@@ -74,22 +84,7 @@ impl Beam {
         }
     }
 
-    fn end(&mut self, hypothesis: Hypothesis, length: usize) {
-        self.width -= 1;
-        let score = self.score(hypothesis.log_probability, length);
-        if self.best.as_ref().is_none_or(|&(_, best)| score > best) {
-            self.best = Some((hypothesis, score));
-        }
-    }
-
-    /// Whether no live prefix can still win, even if all its further tokens are certain.
-    fn is_decided(&self) -> bool {
-        let (Some((_, best)), Some(leader)) = (&self.best, self.live.first()) else { return false };
-        let lengths = [leader.tokens.len() + 1, self.limit];
-        lengths.iter().all(|&length| self.score(leader.log_probability, length) <= *best)
-    }
-
-    fn score(&self, log_probability: f32, length: usize) -> f32 {
-        log_probability / ((5.0 + length as f32) / 6.0).powf(self.length_penalty)
+    fn into_ended(self) -> Vec<Hypothesis> {
+        self.ended.best
     }
 }

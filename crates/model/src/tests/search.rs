@@ -1,9 +1,12 @@
 //! Beam search against the training pass, which has no cache.
 
+mod constrained;
+mod together;
+
 use mmt_ops::MAX_ROW;
 
 use super::*;
-use crate::{Hypothesis, Search};
+use crate::{Ensemble, Goal, Hypothesis, Member, Search, StepSize};
 
 const EOS: u32 = 2;
 
@@ -38,6 +41,12 @@ fn limit(row: &Row) -> usize {
     2 * row.utterance.len() + 20
 }
 
+fn goals<'a>(rows: &'a [Row], hypotheses: usize) -> Vec<Goal<'a>> {
+    rows.iter()
+        .map(|row| Goal { row, limit: limit(row), hypotheses, is_wanted: &|| true })
+        .collect()
+}
+
 fn model(norm: Norm, vocabulary_size: usize) -> Model {
     Model::new(Config { vocabulary_size, ..config(norm) })
 }
@@ -54,7 +63,7 @@ fn cached_scores_equal_those_of_the_training_pass() {
         let found =
             model.translate(&mut *engine, &rows, Search { beam: 4, length_penalty: 2.0 }).unwrap();
         assert!(found.iter().any(|hypothesis| hypothesis.tokens.len() > 4), "the cache is used");
-        for (row, Hypothesis { tokens, log_probability: cached }) in rows.iter().zip(found) {
+        for (row, Hypothesis { tokens, log_probability: cached, .. }) in rows.iter().zip(found) {
             let mut uncached = log_probability(&model, &mut *engine, row, &tokens);
             if tokens.len() == limit(row) {
                 uncached -=
