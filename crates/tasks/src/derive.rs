@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use mmt_corpus::Corpus;
-use mmt_dialogue::Dialogue;
+use mmt_dialogue::{Dialogue, Side};
 use mmt_model::Config;
 use mmt_spec::{Languages, Outcome, ReverseTask, Role, SplitTask, TranslateTask, files};
 use mmt_train::inputs::{input, model_dir};
@@ -65,6 +65,11 @@ pub(crate) fn reverse(task: &ReverseTask, rank: Rank) -> Result<Outcome> {
     let search = Search { beam: task.beam, length_penalty: task.length_penalty };
     let mut translator = Translator::load(&model, open, search)?;
     let corpus = Corpus::open(input(inputs, Role::HeldOut(task.corpus.clone()))?)?;
+    if translator.is_two_way() {
+        let [target, source] =
+            [Side::Source, Side::Target].map(|side| corpus.language(side).into());
+        translator.face(&Languages { source, target })?;
+    }
     let dialogues = || Ok(corpus.dialogues().map(Ok));
     rewrite(dialogues, output, report, |batch| translator.supply_context(batch))
 }

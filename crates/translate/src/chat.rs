@@ -1,132 +1,259 @@
-//! Translates in either direction of a chat, with each model supplying the other's context.
+//! Translates in either direction of a chat, with each direction supplying the other's context.
 
+use std::ffi::OsString;
 use std::path::Path;
+use std::rc::Rc;
 
 use mmt_dialogue::Dialogue;
-use mmt_model::Search;
+use mmt_model::{Search, StepSize};
+use mmt_protect::{Glossary, Pattern, Protector};
+use mmt_spec::Languages;
 use mmt_translate_protocol::{
-    Load, Loaded, ReferenceScore, Refusal, Translate, Translation, Turns,
+    Load, Loaded, MAX_ALTERNATIVES, MAX_BEAM, ReferenceScore, Refusal, Translate, Translation,
+    Turns,
 };
 
 use crate::context::{Selection, gaps};
+use crate::decoder::Options;
 use crate::device;
 use crate::error::{Error, Result};
 use crate::translator::{Translator, add_translations};
 
-/// A model, and perhaps that of the opposite direction.
+const NEEDS_PROTECTION: &str = "a glossary or a pattern has no effect with --no-protect";
+
+/// A model or an ensemble, and perhaps a model of the opposite direction.
 pub struct ChatTranslator {
     forward: Translator,
     reverse: Option<Translator>,
+    /// The forward direction, and then the opposite one if it can be translated.
+    directions: Vec<Languages>,
+    /// There is one for each direction, or none without protection.
+    protectors: Rc<[Protector]>,
+    glossary: Rc<Glossary>,
+    patterns: Vec<Pattern>,
+    is_on_gpu: bool,
 }
 
 /// What becomes of one request.
 type Answer = Result<Vec<Translation>, Refusal>;
 
-/// A request whose languages are known.
+/// A request that can be translated.
 struct Accepted {
     /// Its index among the requests.
     place: usize,
     request: Translate,
+    /// An index into the translator's directions.
+    direction: usize,
     turns: Vec<usize>,
+    /// These have the request's glossary too.
+    protectors: Rc<[Protector]>,
 }
 
 impl ChatTranslator {
     pub fn load(load: &Load) -> Result<(Self, Loaded)> {
-        if load.beam == 0 {
-            return Err(Error::Invalid("the beam must hold at least one hypothesis".into()));
-        }
+        check(load).map_err(Error::Invalid)?;
         let search = Search { beam: load.beam, length_penalty: load.length_penalty };
         let mut warnings = Vec::new();
-        let mut open = |folder: &Path| {
-            let engine = |layout: &_| {
+        let mut open = |first: &OsString, others: &[OsString]| -> Result<_> {
+            let mut engine = |folder: &Path, layout: &_| {
                 let (engine, warning) = device::open(load.device, layout)?;
                 warnings.extend(warning.map(|text| format!("{}: {text}", folder.display())));
                 Ok(engine)
             };
-            Translator::load(folder, engine, search)
+            let first = Path::new(first);
+            let mut translator = Translator::load(first, |layout| engine(first, layout), search)?;
+            for folder in others.iter().map(Path::new) {
+                translator.add_model(folder, |layout| engine(folder, layout))?;
+            }
+            translator.set_mbr(load.mbr);
+            Ok(translator)
         };
-        let forward = open(load.model.as_ref())?;
-        let reverse = load.reverse_model.as_ref().map(|it| open(it.as_ref())).transpose()?;
-        if let Some(reverse) = &reverse {
-            (reverse.languages().require_one_of(&[forward.languages().reversed()]))
+        let forward = open(&load.model, &load.ensemble)?;
+        let mut reverse = load.reverse_model.as_ref().map(|it| open(it, &[])).transpose()?;
+
+        let (own, opposite) = (forward.languages().clone(), forward.languages().reversed());
+        if let Some(reverse) = &mut reverse {
+            (reverse.face(&opposite))
                 .map_err(|problem| Error::Invalid(format!("--reverse-model: {problem}")))?;
         }
-        let own = forward.languages();
-        let opposite = reverse.as_ref().map(|_| own.reversed());
-        let directions = [own.clone()].into_iter().chain(opposite).collect();
-        let supplied_turns = reverse.as_ref().and(forward.context()).map_or(0, |it| it.turns);
-        Ok((Self { forward, reverse }, Loaded { warnings, directions, supplied_turns }))
+        if !load.glossary.is_empty() {
+            load.glossary.check(&own)?;
+        }
+        let is_two_way = reverse.is_some() || forward.is_two_way();
+        let directions: Vec<_> = [own].into_iter().chain(is_two_way.then_some(opposite)).collect();
+        let supplied_turns = (reverse.iter().chain([&forward]))
+            .filter(|translator| is_two_way && translator.reads_translations())
+            .filter_map(|translator| Some(translator.context()?.turns))
+            .max();
+        let loaded = Loaded {
+            warnings,
+            directions: directions.clone(),
+            supplied_turns: supplied_turns.unwrap_or(0),
+        };
+        let (glossary, patterns) = (load.glossary.clone().into(), load.patterns.clone());
+        let (protectors, is_on_gpu) = (Rc::default(), device::is_gpu(load.device));
+        let mut chat =
+            Self { forward, reverse, directions, protectors, glossary, patterns, is_on_gpu };
+        if load.protect {
+            chat.protectors = chat.protectors_with(&load.glossary);
+        }
+        Ok((chat, loaded))
     }
 
-    /// Scores references with the forward model, as [`Translator::score_references`] does.
+    /// Gives `count` translators that share these weights. Each may work while another is in the
+    /// middle of [`ChatTranslator::translate_while`], and they take small steps, to allow that often.
+    pub fn into_interleaved(self, count: usize) -> Vec<Self> {
+        // A GPU takes about as long for a small step as for a large one.
+        let step = if self.is_on_gpu { StepSize::LARGE } else { StepSize::SMALL };
+        let sharing = |slot| Self {
+            forward: self.forward.sharing(slot, step),
+            reverse: self.reverse.as_ref().map(|reverse| reverse.sharing(slot, step)),
+            directions: self.directions.clone(),
+            protectors: self.protectors.clone(),
+            glossary: self.glossary.clone(),
+            patterns: self.patterns.clone(),
+            is_on_gpu: self.is_on_gpu,
+        };
+        (0..count).map(sharing).collect()
+    }
+
+    /// Scores references in the forward direction, as [`Translator::score_references`] does.
     pub fn score_references(&mut self, dialogue: Dialogue) -> Result<Vec<ReferenceScore>> {
-        self.forward.score_references(dialogue)
+        self.translator(0)?.score_references(dialogue)
     }
 
     /// Gives an answer for each request, which does not depend on the others. A bad request is
     /// refused by itself, so the outer error is a fault of the device or of a model.
     pub fn translate(&mut self, requests: Vec<Translate>) -> Result<Vec<Answer>> {
-        let mut answers = vec![Ok(Vec::new()); requests.len()];
-        let (mut forward, mut backward) = (Vec::new(), Vec::new());
-        for (place, mut request) in requests.into_iter().enumerate() {
-            match self.select(&mut request) {
-                Ok((turns, true)) => forward.push(Accepted { place, request, turns }),
-                Ok((turns, false)) => backward.push(Accepted { place, request, turns }),
+        self.translate_while(requests, &|_| true)
+    }
+
+    /// As [`ChatTranslator::translate`]. Before each step of its search, it asks whether a request,
+    /// given by its index, is still wanted. After a no, the answer must stay no.
+    pub fn translate_while(
+        &mut self,
+        requests: Vec<Translate>,
+        is_wanted: &dyn Fn(usize) -> bool,
+    ) -> Result<Vec<Answer>> {
+        let mut answers = vec![Err(Refusal::Cancelled); requests.len()];
+        let mut by_direction = [Vec::new(), Vec::new()];
+        for (place, request) in requests.into_iter().enumerate().filter(|it| is_wanted(it.0)) {
+            match self.accept(place, request) {
+                Ok(accepted) => by_direction[accepted.direction].push(accepted),
                 Err(problem) => answers[place] = Err(Refusal::BadInput(problem)),
             }
         }
-        let mut found = translate(forward, &mut self.forward, self.reverse.as_mut())?;
-        if let Some(reverse) = &mut self.reverse {
-            found.extend(translate(backward, reverse, Some(&mut self.forward))?);
+        for mut accepted in by_direction.into_iter().filter(|it| !it.is_empty()) {
+            let found = self.translate_one_way(&mut accepted, is_wanted)?;
+            for (one, translations) in accepted.iter().zip(found).filter(|it| is_wanted(it.0.place))
+            {
+                answers[one.place] = Ok(translations);
+            }
         }
-        found.into_iter().for_each(|(place, answer)| answers[place] = answer);
         Ok(answers)
     }
 
-    /// The turns that a request asks for, and whether they are the forward model's to translate.
-    fn select(&self, request: &mut Translate) -> Result<(Vec<usize>, bool), String> {
-        let (dialogue, languages) = (&mut request.dialogue, self.forward.languages());
-        dialogue.match_languages(languages)?;
-        if request.turns == Turns::InSource {
-            return Ok((dialogue.spoken_turns(&languages.source).collect(), true));
+    fn accept(&self, place: usize, mut request: Translate) -> Result<Accepted, String> {
+        if request.alternatives > MAX_ALTERNATIVES {
+            return Err(format!("at most {MAX_ALTERNATIVES} alternatives can be given"));
         }
-        let last = dialogue.turns.len().checked_sub(1).ok_or("the dialogue has no turns")?;
-        let language = &dialogue.turns[last].language;
-        let is_forward = *language == languages.source;
-        if !is_forward && self.reverse.is_none() {
-            return Err(format!("only a --reverse-model can translate {language}"));
+        let (dialogue, Languages { source, target }) = (&mut request.dialogue, &self.directions[0]);
+        dialogue.match_languages(&self.directions[0])?;
+        let is_opposite = |turn: usize| dialogue.turns[turn].language == *target;
+        let (turns, direction) = match request.turns {
+            Turns::InSource => (dialogue.spoken_turns(source).collect(), 0),
+            Turns::InTarget => {
+                ((0..dialogue.turns.len()).filter(|&it| is_opposite(it)).collect(), 1)
+            }
+            Turns::Last => {
+                let last =
+                    dialogue.turns.len().checked_sub(1).ok_or("the dialogue has no turns")?;
+                (vec![last], usize::from(is_opposite(last)))
+            }
+        };
+        let Some(languages) = self.directions.get(direction) else {
+            return Err(format!("only a --reverse-model can translate {target}"));
+        };
+        let protectors = if request.glossary.is_empty() {
+            self.protectors.clone()
+        } else if self.protectors.is_empty() {
+            return Err(NEEDS_PROTECTION.into());
+        } else {
+            request.glossary.check(languages).map_err(|problem| problem.to_string())?;
+            let mut glossary = Glossary::clone(&self.glossary);
+            glossary.extend(&request.glossary);
+            self.protectors_with(&glossary)
+        };
+        Ok(Accepted { place, request, direction, turns, protectors })
+    }
+
+    fn protectors_with(&self, glossary: &Glossary) -> Rc<[Protector]> {
+        let protector =
+            |it| Protector::new(it).with_glossary(glossary).with_patterns(&self.patterns);
+        self.directions.iter().map(protector).collect()
+    }
+
+    /// The translator that faces one of the directions.
+    fn translator(&mut self, direction: usize) -> Result<&mut Translator> {
+        let reverse = self.reverse.as_mut().filter(|_| direction == 1);
+        let translator = reverse.unwrap_or(&mut self.forward);
+        translator.face(&self.directions[direction])?;
+        Ok(translator)
+    }
+
+    /// Answers requests of one direction, once the other party's turns that it will read have been
+    /// translated in the opposite one.
+    fn translate_one_way(
+        &mut self,
+        accepted: &mut [Accepted],
+        is_wanted: &dyn Fn(usize) -> bool,
+    ) -> Result<Vec<Vec<Translation>>> {
+        let (direction, opposite) = (accepted[0].direction, 1 - accepted[0].direction);
+        let wanted: Vec<_> =
+            accepted.iter().map(|&Accepted { place, .. }| move || is_wanted(place)).collect();
+        if opposite < self.directions.len() {
+            let context = self.translator(direction)?.context();
+            let selections: Vec<_> = (accepted.iter().zip(&wanted))
+                .map(|(Accepted { request, turns, protectors, .. }, is_wanted)| Selection {
+                    dialogue: &request.dialogue,
+                    turns: gaps(&request.dialogue, turns, context, &self.directions[direction]),
+                    hides_translations: request.has_references,
+                    options: Options {
+                        protector: protectors.get(opposite),
+                        is_wanted,
+                        ..Options::default()
+                    },
+                })
+                .collect();
+            let supplied = self.translator(opposite)?.translate(&selections)?;
+            for (one, translations) in accepted.iter_mut().zip(&supplied) {
+                add_translations(&mut one.request.dialogue, translations);
+            }
         }
-        Ok((vec![last], is_forward))
+        let selections: Vec<_> = (accepted.iter().zip(&wanted))
+            .map(|(Accepted { request, turns, protectors, .. }, is_wanted)| Selection {
+                dialogue: &request.dialogue,
+                turns: turns.clone(),
+                hides_translations: false,
+                options: Options {
+                    protector: protectors.get(direction),
+                    alternatives: request.alternatives,
+                    shows_context: request.shows_context,
+                    is_wanted,
+                },
+            })
+            .collect();
+        self.translator(direction)?.translate(&selections)
     }
 }
 
-/// Has `opposite` translate the other party's turns that `translator` will read, and then answers
-/// each request, under its place.
-fn translate(
-    mut accepted: Vec<Accepted>,
-    translator: &mut Translator,
-    opposite: Option<&mut Translator>,
-) -> Result<Vec<(usize, Answer)>> {
-    if let Some(opposite) = opposite {
-        let selections: Vec<_> = (accepted.iter())
-            .map(|Accepted { request, turns, .. }| Selection {
-                dialogue: &request.dialogue,
-                turns: gaps(&request.dialogue, turns, translator.context(), translator.languages()),
-                hides_translations: request.has_references,
-            })
-            .collect();
-        let supplied = opposite.translate(&selections)?;
-        for (one, translations) in accepted.iter_mut().zip(&supplied) {
-            add_translations(&mut one.request.dialogue, translations);
-        }
+fn check(load: &Load) -> Result<(), String> {
+    if !(1..=MAX_BEAM).contains(&load.beam) {
+        return Err(format!("the beam must hold 1 to {MAX_BEAM} hypotheses"));
     }
-    let selections: Vec<_> = (accepted.iter())
-        .map(|Accepted { request, turns, .. }| Selection {
-            dialogue: &request.dialogue,
-            turns: turns.clone(),
-            hides_translations: false,
-        })
-        .collect();
-    let found = translator.translate(&selections)?;
-    Ok(accepted.iter().zip(found).map(|(one, found)| (one.place, Ok(found))).collect())
+    if load.mbr > MAX_BEAM {
+        return Err(format!("minimum Bayes risk chooses among at most {MAX_BEAM} candidates"));
+    }
+    let has_terms = !load.glossary.is_empty() || !load.patterns.is_empty();
+    if has_terms && !load.protect { Err(NEEDS_PROTECTION.into()) } else { Ok(()) }
 }

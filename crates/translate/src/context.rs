@@ -5,6 +5,7 @@ use std::ops::Range;
 use mmt_dialogue::{Dialogue, Turn};
 use mmt_spec::{Context, ContextEncoder, Languages};
 
+use crate::decoder::Options;
 use crate::error::{Error, Result};
 
 /// Some turns of a dialogue, for one model to translate.
@@ -14,6 +15,7 @@ pub(crate) struct Selection<'a> {
     pub turns: Vec<usize>,
     /// Whether the model must not read the translations that the dialogue has.
     pub hides_translations: bool,
+    pub options: Options<'a>,
 }
 
 impl Selection<'_> {

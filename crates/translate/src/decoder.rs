@@ -1,25 +1,22 @@
-//! From a turn's tokens to the text of its translation.
-
-use std::f32::consts::LN_2;
-use std::iter;
+//! From turns that are already tokens to their translations.
 
 use mmt_corpus::SpokenTurn;
-use mmt_model::{Hypothesis, Model, Search};
+use mmt_model::{Config, Ensemble, Model, Search};
 use mmt_ops::Engine;
-use mmt_spec::{ContextTurn, MAX_ROW_TOKENS, Row};
+use mmt_protect::{Message, Protector};
+use mmt_spec::{ContextTurn, Languages, MAX_ROW_TOKENS, Row};
 use mmt_tokenizer::Tokenizer;
 use mmt_translate_protocol::Translation;
 
+use crate::candidates::{self, Candidate};
 use crate::error::Result;
 use crate::parts;
+use crate::searcher::{Part, Searcher};
+use crate::spelling::Spelling;
 
-/// A turn of more tokens than this is translated in parts. Its translation may need twice as many
-/// and 20 more, which would not fit in a row.
+/// Without protection, a turn of more tokens than this is translated in parts. Its translation may
+/// need twice as many and 20 more, which would not fit in a row.
 const MAX_WHOLE_TOKENS: usize = (MAX_ROW_TOKENS - 20) / 2;
-/// A translation whose last so many tokens have come before in it is going round in circles.
-const LOOP_TOKENS: usize = 6;
-/// A translation whose tokens have a lower mean log-probability than this, ln ½, is rambling.
-const RAMBLING_BELOW: f32 = -LN_2;
 
 /// Translates with a model whose weights are in an engine, which may be that of a training stage.
 #[derive(Clone, Copy)]
@@ -29,102 +26,133 @@ pub struct Decoder<'a> {
     pub search: Search,
 }
 
-/// What the search found for one row.
-struct Output {
-    tokens: Vec<u32>,
-    is_cut_off: bool,
-}
-
 impl Decoder<'_> {
     /// Gives a translation of the whole of each turn, in order, under the turn's index in its
-    /// corpus. A translation does not depend on the other turns.
+    /// corpus. A translation does not depend on the other turns, and nothing in it is protected.
     pub fn translate(
         &self,
         engine: &mut dyn Engine,
         turns: &[SpokenTurn],
     ) -> Result<Vec<Translation>> {
-        let languages = &self.model.config().languages;
-        let split = |turn: &SpokenTurn| {
-            let is_long = turn.row.utterance.len() > MAX_WHOLE_TOKENS;
-            is_long.then(|| parts::encode(turn.source, self.tokenizer, languages)).transpose()
-        };
-        let parts: Vec<_> = turns.iter().map(split).collect::<Result<_, _>>()?;
-
-        // Each row comes with the place of its turn in `turns`.
-        let (mut owners, mut rows) = (Vec::new(), Vec::new());
-        for (owner, (turn, parts)) in turns.iter().zip(&parts).enumerate() {
-            match parts {
-                None => rows.push(turn.row.clone()),
-                Some(parts) => rows.extend(self.rows_of_parts(&turn.row, parts)),
-            }
-            owners.resize(rows.len(), owner);
-        }
-
-        let empty = |turn: &SpokenTurn| Translation {
-            turn: turn.index,
-            missing_context: turn.missing_context,
-            ..Translation::default()
-        };
-        let mut translations: Vec<_> = turns.iter().map(empty).collect();
-        for (owner, output) in owners.into_iter().zip(self.search(engine, &rows)?) {
-            let (whole, text) =
-                (&mut translations[owner], self.tokenizer.decode_line(&output.tokens));
-            if !whole.text.is_empty() && !text.is_empty() {
-                whole.text += parts::separator(&languages.target);
-            }
-            whole.text += &text;
-            whole.is_cut_off |= output.is_cut_off;
-        }
-        Ok(translations)
-    }
-
-    /// Each part has the parts before it as its context, and before those the turn's own context.
-    fn rows_of_parts<'a>(
-        &self,
-        whole: &Row<'a>,
-        parts: &'a [Vec<u32>],
-    ) -> impl Iterator<Item = Row<'a>> {
-        let window = self.model.config().context_turns();
-        (0..parts.len()).map(move |at| {
-            let own = parts[..at].iter().map(|tokens| ContextTurn { tokens, other_speaker: false });
-            Row::fit(&parts[at], whole.context.iter().copied().chain(own).rev().take(window))
-        })
-    }
-
-    /// The search first allows a translation twice its source's tokens and 20 more. Some need more
-    /// than that, above all into a script that the vocabulary spells in bytes. So a translation
-    /// that reaches its limit is searched again with twice the room, until it ends. If it only
-    /// repeats itself or rambles, as a weak model's does, or fills a row, the first one stays.
-    fn search(&self, engine: &mut dyn Engine, rows: &[Row]) -> Result<Vec<Output>> {
-        let mut outputs = Vec::with_capacity(rows.len());
-        let mut open: Vec<usize> = (0..rows.len()).collect();
-        for factor in iter::successors(Some(1), |factor| Some(2 * factor)) {
-            let limit = |source: usize| (factor * (2 * source + 20)).min(MAX_ROW_TOKENS);
-            let batch: Vec<_> = open.iter().map(|&at| rows[at].clone()).collect();
-            let found = self.model.translate_within(engine, &batch, self.search, limit)?;
-            for (at, hypothesis) in std::mem::take(&mut open).into_iter().zip(found) {
-                let Hypothesis { tokens, log_probability, .. } = hypothesis;
-                // The limit counts `<eos>`, so a translation that ended is shorter.
-                let is_cut_off = tokens.len() >= limit(rows[at].utterance.len());
-                let is_sure = log_probability >= RAMBLING_BELOW * tokens.len() as f32;
-                if is_cut_off && is_sure && tokens.len() < MAX_ROW_TOKENS && !is_looping(&tokens) {
-                    open.push(at);
-                }
-                if factor == 1 {
-                    outputs.push(Output { tokens, is_cut_off });
-                } else if is_sure && !is_cut_off {
-                    outputs[at] = Output { tokens, is_cut_off };
-                }
-            }
-            if open.is_empty() {
-                break;
-            }
-        }
-        Ok(outputs)
+        let Self { model, tokenizer, search } = *self;
+        let ensemble = Ensemble::of(model, engine);
+        let turns: Vec<_> = turns.iter().map(|turn| (turn, Options::default())).collect();
+        translate(Searcher { ensemble, tokenizer, search, mbr: 0 }, None, &turns)
     }
 }
 
-fn is_looping(tokens: &[u32]) -> bool {
-    let mut runs = tokens.windows(LOOP_TOKENS);
-    runs.next_back().is_some_and(|last| runs.any(|earlier| earlier == last))
+/// How to translate one turn.
+#[derive(Clone, Copy)]
+pub(crate) struct Options<'a> {
+    pub protector: Option<&'a Protector>,
+    pub alternatives: usize,
+    pub shows_context: bool,
+    /// Once this says no, the work on the turn stops, and its translation means nothing.
+    pub is_wanted: &'a dyn Fn() -> bool,
+}
+
+impl Default for Options<'_> {
+    fn default() -> Self {
+        Self { protector: None, alternatives: 0, shows_context: false, is_wanted: &|| true }
+    }
+}
+
+/// Gives a translation of each turn. `spelling` is there if any turn is protected.
+pub(crate) fn translate(
+    mut searcher: Searcher,
+    spelling: Option<&Spelling>,
+    turns: &[(&SpokenTurn, Options)],
+) -> Result<Vec<Translation>> {
+    let (tokenizer, members) = (searcher.tokenizer, &searcher.ensemble.members);
+    let config = members[0].model.config();
+    let languages = &config.languages;
+    let window = members.iter().map(|it| it.model.config().context_turns()).max().unwrap_or(0);
+    let splits: Vec<_> = (turns.iter())
+        .map(|(turn, options)| Split::new(turn, options, tokenizer, spelling, config))
+        .collect::<Result<_>>()?;
+
+    let mut parts = Vec::new();
+    for ((turn, options), Split { tokens, message }) in turns.iter().zip(&splits) {
+        // Each part has the parts before it as its context, and before those the turn's own context.
+        parts.extend((0..tokens.len()).map(|at| {
+            let own =
+                tokens[..at].iter().map(|tokens| ContextTurn { tokens, other_speaker: false });
+            let context = turn.row.context.iter().copied().chain(own);
+            Part {
+                row: Row::fit(&tokens[at], context.rev().take(window)),
+                protection: message.as_ref().map(|it| &it.sentences()[at]).zip(spelling),
+                alternatives: options.alternatives,
+                is_wanted: options.is_wanted,
+            }
+        }));
+    }
+
+    let mut found = searcher.candidates(&parts)?.into_iter();
+    let translation = |((turn, options), split): (&(&SpokenTurn, Options), &Split)| {
+        let found: Vec<_> = found.by_ref().take(split.tokens.len()).collect();
+        let chosen: Vec<_> = found.iter().map(|candidates| &candidates[0]).collect();
+        let assemble = |parts: &[&Candidate]| split.assemble(parts, languages);
+        let context = turn.context.iter().filter(|_| options.shows_context && !found.is_empty());
+        Translation {
+            turn: turn.index,
+            text: assemble(&chosen),
+            confidence: candidates::confidence(&chosen),
+            alternatives: candidates::alternatives(&found, options.alternatives, assemble),
+            context: context.map(|&text| text.to_owned()).collect(),
+            missing_context: turn.missing_context,
+            is_cut_off: chosen.iter().any(|part| part.is_cut_off),
+        }
+    };
+    Ok(turns.iter().zip(&splits).map(translation).collect())
+}
+
+/// A turn, in the parts that a model reads one at a time.
+#[derive(Default)]
+struct Split {
+    tokens: Vec<Vec<u32>>,
+    /// A protected turn has this, with a sentence for each part.
+    message: Option<Message>,
+}
+
+impl Split {
+    fn new(
+        turn: &SpokenTurn,
+        options: &Options,
+        tokenizer: &Tokenizer,
+        spelling: Option<&Spelling>,
+        config: &Config,
+    ) -> Result<Self> {
+        if !(options.is_wanted)() {
+            return Ok(Self::default());
+        }
+        // A turn may have thousands of sentences, and its caller may go at any of them.
+        let encode = |text: &str| match (options.is_wanted)() {
+            true => parts::encode(text, tokenizer, &config.languages.source),
+            false => Ok(Vec::new()),
+        };
+        let Some((protector, spelling)) = options.protector.zip(spelling) else {
+            let tokens = match turn.row.utterance.len() {
+                0 => Vec::new(),
+                1..=MAX_WHOLE_TOKENS => vec![turn.row.utterance.to_vec()],
+                _ => parts::split(turn.source, encode)?,
+            };
+            return Ok(Self { tokens, message: None });
+        };
+        let message = protector
+            .split(turn.source, &|c| spelling.reads(tokenizer, c), &|c| spelling.writes(c));
+        let sentences = message.sentences().iter();
+        let mut tokens: Vec<_> = sentences.map(|it| encode(it.text())).collect::<Result<_, _>>()?;
+        // A sentence is short, but normalising can make 18 characters of one.
+        tokens.iter_mut().for_each(|tokens| tokens.truncate(config.max_utterance_tokens()));
+        Ok(Self { tokens, message: Some(message) })
+    }
+
+    fn assemble(&self, parts: &[&Candidate], languages: &Languages) -> String {
+        let mut texts: Vec<_> = parts.iter().map(|part| part.text.as_str()).collect();
+        if let Some(message) = &self.message {
+            return message.assemble(&texts);
+        }
+        texts.retain(|text| !text.is_empty());
+        texts.join(parts::separator(&languages.target))
+    }
 }

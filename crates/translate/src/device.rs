@@ -5,16 +5,20 @@ use mmt_translate_protocol::Device;
 
 /// Gives an engine for `layout`, and a warning if it has the slow kernels.
 pub(crate) fn open(device: Device, layout: &Layout) -> Result<(Box<dyn Engine>, Option<String>)> {
-    let is_gpu = match device {
-        Device::Auto => mmt_ops::gpu_count().is_ok_and(|count| count > 0),
-        Device::Cpu => false,
-        Device::Cuda => true,
-    };
+    let is_gpu = is_gpu(device);
     let gpu = Gpu { ordinal: 0, precision: Precision::Bf16, graphs: false, peers: None };
     fastest(|kernels| match is_gpu {
         true => mmt_ops::open_cuda(layout, kernels, &gpu),
         false => mmt_ops::open_cpu(layout, kernels, Box::<Alone>::default()),
     })
+}
+
+pub(crate) fn is_gpu(device: Device) -> bool {
+    match device {
+        Device::Auto => mmt_ops::gpu_count().is_ok_and(|count| count > 0),
+        Device::Cpu => false,
+        Device::Cuda => true,
+    }
 }
 
 /// A model that was trained with `kernels: candle` may have a shape that the fused kernels lack.

@@ -5,10 +5,13 @@
 //!
 //! - A [`Decoder`] translates turns that are already tokens, on any engine. It takes a long turn
 //!   in parts, so that nothing is cut.
-//! - A [`Translator`] is a saved model on its own engine. It takes dialogues, and gives each turn
-//!   its context.
-//! - A [`ChatTranslator`] adds a model of the opposite direction, and answers the requests of
-//!   the [`protocol`].
+//! - A [`Translator`] is a saved model on its own engine, or an ensemble of them. It takes
+//!   dialogues, and gives each turn its context. It can face either direction of a two-way model.
+//! - A [`ChatTranslator`] serves both directions of a chat, and answers the requests of the
+//!   [`protocol`].
+//!
+//! With protection, `mmt_protect` splits a turn into sentences, and says what each translation must
+//! hold. A sentence whose translation breaks that is searched again, under it as a constraint.
 //!
 //! Every [`Translation`] names its turn, so no caller matches outputs to turns by position.
 //!
@@ -29,13 +32,20 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod candidates;
 mod chat;
+mod constraint;
 mod context;
 mod decoder;
 mod device;
 mod error;
+mod models;
 mod parts;
 mod saved;
+mod searcher;
+mod spelling;
+#[cfg(test)]
+mod tests;
 mod translator;
 
 pub use chat::ChatTranslator;

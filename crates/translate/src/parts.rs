@@ -1,34 +1,26 @@
-//! Cuts a long turn into parts that a model can translate, and joins their translations.
+//! Cuts a long, unprotected turn into parts that a model can translate.
 
-use mmt_corpus::Corpus;
-use mmt_dialogue::{Dialogue, Result, Turn};
+use mmt_dialogue::normalize::{Punctuation, normalize};
+use mmt_dialogue::{Result, Side};
 use mmt_language::Writing;
-use mmt_spec::Languages;
 use mmt_tokenizer::Tokenizer;
 use unicode_segmentation::UnicodeSegmentation;
 
 /// A sentence of more tokens than this is cut between words.
 const MAX_PART_TOKENS: usize = 128;
 
-/// Gives the tokens of each part of `text`, in order. A part is a sentence, by Unicode's rules
-/// (UAX #29), or a piece of a sentence that is too long.
-pub(crate) fn encode(
-    text: &str,
-    tokenizer: &Tokenizer,
-    languages: &Languages,
-) -> Result<Vec<Vec<u32>>> {
-    // A corpus prepares the text just as it did for training.
-    let tokens = |text: &str| {
-        let turn =
-            Turn { language: languages.source.clone(), text: text.into(), ..Turn::default() };
-        let dialogue = Dialogue::chat(String::new(), vec![turn]);
-        let corpus = Corpus::from_dialogues("a long turn", &[dialogue], tokenizer, languages)?;
-        Ok(corpus.spoken_turn(0, 0).row.utterance.to_vec())
+/// Gives the tokens that a model reads for a text in `language`, as a corpus would.
+pub(crate) fn encode(text: &str, tokenizer: &Tokenizer, language: &str) -> Result<Vec<u32>> {
+    let text = match tokenizer.normalizes() {
+        true => normalize(text.trim(), Punctuation::of(language)),
+        false => text.trim().into(),
     };
-    split(text, tokens)
+    tokenizer.encode(&text, Side::Source)
 }
 
-fn split<T>(text: &str, tokens: impl Fn(&str) -> Result<Vec<T>>) -> Result<Vec<Vec<T>>> {
+/// Gives the `tokens` of each part of `text`, in order. A part is a sentence, by Unicode's rules
+/// (UAX #29), or a piece of a sentence that is too long.
+pub(crate) fn split<T>(text: &str, tokens: impl Fn(&str) -> Result<Vec<T>>) -> Result<Vec<Vec<T>>> {
     // The next piece is on top.
     let mut pieces: Vec<_> = text.split_sentence_bounds().collect();
     pieces.reverse();

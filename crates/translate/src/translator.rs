@@ -1,28 +1,38 @@
-//! A saved model on an engine of its own, ready to translate dialogues.
+//! Saved models on engines of their own, ready to translate dialogues.
 
+use std::cell::OnceCell;
 use std::path::Path;
+use std::rc::Rc;
 
 use mmt_corpus::{Corpus, SpokenTurn};
 use mmt_dialogue::Dialogue;
-use mmt_model::{Model, Search};
-use mmt_ops::{Engine, Layout, Part};
+use mmt_model::{Search, StepSize};
+use mmt_ops::{Engine, Layout};
+use mmt_protect::Protector;
 use mmt_spec::{Context, Languages};
 use mmt_tokenizer::Tokenizer;
 use mmt_translate_protocol::{ReferenceScore, Translation};
 
 use crate::context::{self, Selection, awaits_translation};
-use crate::decoder::Decoder;
+use crate::decoder::{self, Options};
 use crate::error::{Error, Result};
+use crate::models::Models;
 use crate::saved::SavedModel;
+use crate::searcher::Searcher;
+use crate::spelling::Spelling;
 
 /// What errors call dialogues that come from no named corpus.
 const UNNAMED: &str = "the input";
 
+/// It translates in one direction at a time, at first its model's own, and without protection.
 pub struct Translator {
-    model: Model,
-    tokenizer: Tokenizer,
-    engine: Box<dyn Engine>,
+    models: Models,
+    tokenizer: Rc<Tokenizer>,
+    /// Only protection needs this, and a large vocabulary's takes a moment to make.
+    spelling: Rc<OnceCell<Spelling>>,
     search: Search,
+    mbr: usize,
+    protects: bool,
 }
 
 impl Translator {
@@ -33,18 +43,57 @@ impl Translator {
         search: Search,
     ) -> Result<Self> {
         let SavedModel { model, weights, tokenizer } = SavedModel::load(folder)?;
-        let mut engine = open(model.layout())?;
-        engine.load(Part::Weights, &weights)?;
-        Ok(Self { model, tokenizer, engine, search })
+        let models = Models::new(model, &weights, open)?;
+        let (tokenizer, spelling) = (Rc::new(tokenizer), Rc::default());
+        Ok(Self { models, tokenizer, spelling, search, mbr: 0, protects: false })
     }
 
+    /// A translator with the same models and engines, which keeps its cache in the given slot.
+    pub(crate) fn sharing(&self, slot: usize, step: StepSize) -> Self {
+        let mut models = self.models.clone();
+        (models.slot, models.step) = (slot, step);
+        Self { models, tokenizer: self.tokenizer.clone(), spelling: self.spelling.clone(), ..*self }
+    }
+
+    /// Has the saved model in `folder` translate together with those that it has, as an ensemble.
+    pub fn add_model(
+        &mut self,
+        folder: &Path,
+        open: impl FnOnce(&Layout) -> mmt_ops::Result<Box<dyn Engine>>,
+    ) -> Result<()> {
+        let SavedModel { model, weights, .. } = SavedModel::load(folder)?;
+        let misfit = |cause| Error::Invalid(format!("{}: {cause}", folder.display()));
+        let model = self.models.fitted(&model).map_err(misfit)?;
+        self.models.add(model, &weights, open)
+    }
+
+    /// Says whether links, numbers, markup and layout are sure to come through.
+    pub fn set_protect(&mut self, protects: bool) {
+        self.protects = protects;
+    }
+
+    /// Has it choose each translation among so many `candidates`, by minimum Bayes risk.
+    pub fn set_mbr(&mut self, candidates: usize) {
+        self.mbr = candidates;
+    }
+
+    pub fn is_two_way(&self) -> bool {
+        self.models.is_two_way()
+    }
+
+    /// Turns it to the direction of `languages`, however they are spelt.
+    pub fn face(&mut self, languages: &Languages) -> Result<()> {
+        self.models.face(languages).map_err(Error::Invalid)
+    }
+
+    /// The direction that it faces.
     pub fn languages(&self) -> &Languages {
-        &self.model.config().languages
+        &self.models.config().languages
     }
 
-    /// How the model reads earlier turns, if it does.
+    /// How it reads earlier turns, if it does.
     pub fn context(&self) -> Option<Context> {
-        self.model.config().context
+        self.models.context()
     }
 
     /// Whether it reads the other party's turns in translation, so that a reverse model can help.
@@ -66,13 +115,16 @@ impl Translator {
         Ok(Corpus::from_dialogues(name, &dialogues, &self.tokenizer, self.languages())?)
     }
 
-    /// Translates turns of a corpus, as [`Decoder::translate`] does.
+    /// Gives a translation of the whole of each turn of a corpus, in order, under the turn's index
+    /// there. A translation does not depend on the other turns.
     pub fn translate_turns(&mut self, turns: &[SpokenTurn]) -> Result<Vec<Translation>> {
-        let Self { model, tokenizer, engine, search } = self;
-        Decoder { model, tokenizer, search: *search }.translate(&mut **engine, turns)
+        let protector = self.protector();
+        let options = Options { protector: protector.as_ref(), ..Options::default() };
+        self.decode(&turns.iter().map(|turn| (turn, options)).collect::<Vec<_>>())
     }
 
-    /// Scores the reference of each turn that is spoken in the model's source language.
+    /// Scores the reference of each turn that is spoken in the source language. An ensemble gives
+    /// the mean of its models' scores.
     pub fn score_references(&mut self, dialogue: Dialogue) -> Result<Vec<ReferenceScore>> {
         let corpus = self.encode(UNNAMED, vec![dialogue])?;
         let turns = corpus.spoken(self.context());
@@ -82,9 +134,9 @@ impl Translator {
         let samples: Vec<_> = (turns.iter())
             .map(|turn| mmt_model::Translation { row: turn.row.clone(), target: turn.target })
             .collect();
-        let values = self.model.log_probabilities(&mut *self.engine, &samples)?;
-        Ok((turns.iter().zip(values))
-            .map(|(turn, value)| ReferenceScore { turn: turn.index, log_probability: value.into() })
+        let scores = turns.iter().zip(self.models.log_probabilities(&samples)?);
+        Ok(scores
+            .map(|(turn, log_probability)| ReferenceScore { turn: turn.index, log_probability })
             .collect())
     }
 
@@ -107,11 +159,13 @@ impl Translator {
                 .filter(|&at| awaits_translation(&dialogue.turns[at], self.languages()))
                 .collect()
         };
+        let protector = self.protector();
         let selections: Vec<_> = (dialogues.iter())
             .map(|dialogue| Selection {
                 dialogue,
                 turns: open_turns(dialogue),
                 hides_translations: is_context,
+                options: Options { protector: protector.as_ref(), ..Options::default() },
             })
             .collect();
         let found = self.translate(&selections)?;
@@ -137,12 +191,26 @@ impl Translator {
         }
         let corpus = Corpus::from_dialogues(UNNAMED, &excerpts, &self.tokenizer, self.languages())?;
         let turns: Vec<_> =
-            (wanted.into_iter()).map(|index| corpus.spoken_turn(index, self.context())).collect();
-        for translation in self.translate_turns(&turns)? {
+            wanted.into_iter().map(|index| corpus.spoken_turn(index, self.context())).collect();
+        let turns: Vec<_> =
+            turns.iter().map(|turn| (turn, selections[origins[turn.index].0].options)).collect();
+        for translation in self.decode(&turns)? {
             let (owner, turn) = origins[translation.turn];
             found[owner].push(Translation { turn, ..translation });
         }
         Ok(found)
+    }
+
+    fn protector(&self) -> Option<Protector> {
+        self.protects.then(|| Protector::new(self.languages()))
+    }
+
+    fn decode(&mut self, turns: &[(&SpokenTurn, Options)]) -> Result<Vec<Translation>> {
+        let (tokenizer, outputs) = (&*self.tokenizer, self.models.config().output_size());
+        let spelling = (turns.iter().any(|(_, options)| options.protector.is_some()))
+            .then(|| self.spelling.get_or_init(|| Spelling::new(tokenizer, outputs)));
+        let (ensemble, search, mbr) = (self.models.ensemble(), self.search, self.mbr);
+        decoder::translate(Searcher { ensemble, tokenizer, search, mbr }, spelling, turns)
     }
 }
 
