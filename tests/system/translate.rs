@@ -1,5 +1,6 @@
 //! `mmtctl translate`, on input as people bring it.
 
+mod session;
 mod two_models;
 
 use std::io::{BufRead, BufReader, Write};

@@ -90,7 +90,7 @@ pub struct Loaded {
     pub supplied_turns: usize,
 }
 
-/// Gives up requests. Each is still answered: by [`Refusal::Cancelled`](crate::Refusal::Cancelled),
+/// Gives up requests. Each is answered at once by [`Refusal::Cancelled`](crate::Refusal::Cancelled),
 /// unless its answer was ready.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]

@@ -6,7 +6,8 @@
 //!
 //! Each line of the worker's standard input is a JSON list of [`Request`]s, which it computes
 //! together. Each line of its standard output is one [`Response`], with the id of its request.
-//! [`Cancel`] and [`Ping`] are answered at once, even while a model is at work.
+//! [`Cancel`] and [`Ping`] are answered at once, even while a model is at work. With
+//! `--shortest-first`, a line with little to translate interrupts the work on longer ones.
 //! The worker ends once its input has ended and every request has its response.
 //!
 //! ```

@@ -11,6 +11,7 @@ struct State {
     /// The ids of the translations that have been neither answered nor cancelled.
     wanted: HashSet<u64>,
     progress: u64,
+    has_cancelled: bool,
 }
 
 impl Work {
@@ -18,12 +19,25 @@ impl Work {
         self.state().wanted.insert(id);
     }
 
-    /// Says that these requests need no more work.
-    pub fn close(&self, ids: &[u64]) {
+    pub fn is_open(&self, id: u64) -> bool {
+        self.state().wanted.contains(&id)
+    }
+
+    /// Says whether the request was still open. If so, the caller must answer it.
+    pub fn close(&self, id: u64) -> bool {
+        self.state().wanted.remove(&id)
+    }
+
+    /// As [`Work::close`], for a request whose work may not be done.
+    pub fn cancel(&self, id: u64) -> bool {
         let mut state = self.state();
-        for id in ids {
-            state.wanted.remove(id);
-        }
+        state.has_cancelled = true;
+        state.wanted.remove(&id)
+    }
+
+    /// Says whether a request was cancelled since the last call.
+    pub fn take_cancelled(&self) -> bool {
+        std::mem::take(&mut self.state().has_cancelled)
     }
 
     /// Counts a step of a request's search, and says whether to take it.
