@@ -39,6 +39,7 @@ impl Corpus {
         }
         let encoded = Encoder::new(tokenizer, languages).encode(&dialogues, true)?;
         let mut builder = Builder::new(name, languages, tokenizer);
+        builder.keep_names();
         for (dialogue, turns) in by_dialogue(&dialogues, &encoded) {
             builder.push(dialogue, turns, false, &[])?;
         }
@@ -54,17 +55,21 @@ impl Corpus {
         &self.0.header.vocabulary
     }
 
-    /// Gives the dialogues with their text as it was typed. Dialogues and speakers are numbered from 1.
+    /// Gives the dialogues with their text as it was typed. Held-out data has its own ids and
+    /// speakers. In training data, and in what mmt 0.1 stored, they are numbered from 1.
     pub fn dialogues(&self) -> impl Iterator<Item = Dialogue> {
         let mut turns = self.turns().peekable();
-        (1_u64..).map_while(move |number| {
+        (0..).map_while(move |place| {
             let first = turns.next()?;
+            let names = self.0.names.dialogues.get(place);
+            let speakers = names.map_or(&[][..], |names| &names.speakers);
             let kind = if first.is(Flag::Pair) { Kind::Pair } else { Kind::Chat };
-            let mut dialogue = vec![first.to_turn()];
+            let mut dialogue = vec![first.to_turn(speakers)];
             while let Some(turn) = turns.next_if(|turn| !turn.is_first()) {
-                dialogue.push(turn.to_turn());
+                dialogue.push(turn.to_turn(speakers));
             }
-            Some(Dialogue { id: number.to_string(), kind, turns: dialogue })
+            let id = names.map_or_else(|| (place + 1).to_string(), |names| names.id.clone());
+            Some(Dialogue { id, kind, turns: dialogue })
         })
     }
 
@@ -90,6 +95,12 @@ impl Corpus {
             (all, _) => format!("{lacking} of its {all} {source} turns have no {target} reference"),
         };
         Err(Error::invalid(format_args!("corpus {} cannot be scored: {cause}", self.name())))
+    }
+
+    /// The direction in which it is translated.
+    pub fn languages(&self) -> Languages {
+        let [source, target] = self.0.header.languages.clone();
+        Languages { source, target }
     }
 
     pub fn language(&self, side: Side) -> &str {

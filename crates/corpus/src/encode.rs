@@ -24,6 +24,8 @@ pub struct Encoded {
     pub tokens: [Vec<u32>; 2],
     /// The target side as a model reads it, where that differs.
     pub(crate) normalized_target: Option<Vec<u32>>,
+    /// Whether it was exempt from the normalisation that the vocabulary asks for.
+    pub(crate) is_as_typed: bool,
     pub keys: Keys,
     /// A hash that is equal for turns with equal `tokens`.
     pub identity: u64,
@@ -68,7 +70,8 @@ impl<'a> Encoder<'a> {
     }
 
     fn turn(&self, texts: [&str; 2], normalizes: bool, reads_target: bool) -> Result<Encoded> {
-        let mut turn = Encoded::default();
+        let is_as_typed = !normalizes && self.tokenizer.normalizes();
+        let mut turn = Encoded { is_as_typed, ..Encoded::default() };
         for side in [Side::Source, Side::Target] {
             let (typed, writing) = (texts[side.index()].trim(), self.writing[side.index()]);
             let normal = normalize(typed, Punctuation::from(writing));

@@ -10,7 +10,7 @@ mod translation;
 
 use mmt_dialogue::random::{hash, mix};
 use mmt_dialogue::{Error, Result, Side};
-use mmt_spec::{Objective, Row, TrainLoss, TrainTask};
+use mmt_spec::{MAX_TARGET_TOKENS, MAX_UTTERANCE_TOKENS, Objective, Row, TrainLoss, TrainTask};
 
 use self::{contrast::Task, discrimination::Discriminations};
 use self::{pool::Pool, translation::Translations};
@@ -91,11 +91,17 @@ enum Samples {
 impl Sampler {
     /// Pools the samples of `corpora`. It is an error if there are none.
     pub fn new(sampling: &Sampling, corpora: &[Corpus]) -> Result<Self> {
+        Self::within(sampling, corpora, [MAX_UTTERANCE_TOKENS, MAX_TARGET_TOKENS])
+    }
+
+    /// As [`Sampler::new`], for a model whose prompts take part of each row. A translation may have
+    /// at most `max_tokens` on the source and on the target side.
+    pub fn within(sampling: &Sampling, corpora: &[Corpus], max_tokens: [usize; 2]) -> Result<Self> {
         let names: Vec<_> = corpora.iter().map(Corpus::name).collect();
         let loss = format!("loss {} of stage {}", sampling.loss, sampling.stage);
         let samples = Pool::new(corpora).and_then(|pool| match sampling.objective {
             Objective::Translate { turns } => {
-                Translations::new(pool, turns, sampling).map(Samples::Translation)
+                Translations::new(pool, turns, sampling, max_tokens).map(Samples::Translation)
             }
             Objective::Utterance { sides, .. } => {
                 Discriminations::new(pool, Task::Utterance, sides, sampling)

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use mmt_dialogue::Result;
-use mmt_spec::Role;
+use mmt_spec::{Languages, Role};
 use serde::{Deserialize, Serialize};
 
 use crate::{corpus::Corpus, json};
@@ -30,10 +30,12 @@ impl Seen {
         held_out: &Corpus,
         inputs: &BTreeMap<Role, PathBuf>,
     ) -> Result<Option<Vec<bool>>> {
+        // A reversed corpus has the same turns in the same places, and they match in either language.
+        let name = Languages::forward_name(held_out.name()).unwrap_or(held_out.name());
         let mut seen = None::<BTreeSet<usize>>;
         for (_, folder) in inputs.iter().filter(|(role, _)| matches!(role, Role::Leaks(_))) {
             let Self { turns } = json::read(&folder.join(FILE), FORMAT_VERSION)?;
-            seen.get_or_insert_default().extend(turns.get(held_out.name()).into_iter().flatten());
+            seen.get_or_insert_default().extend(turns.get(name).into_iter().flatten());
         }
         Ok(seen.map(|seen| held_out.turns().map(|turn| seen.contains(&turn.index)).collect()))
     }

@@ -28,6 +28,7 @@ const TOKENS: &str = "tokens.bin";
 const TEXT: &str = "text.bin";
 const CLASSES: &str = "classes.bin";
 const MEMBERS: &str = "members.bin";
+const NAMES: &str = "names.json";
 
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Header {
@@ -43,6 +44,23 @@ pub(crate) struct Header {
     pub classes: u64,
     /// The number of turns that training does not drop.
     pub members: u64,
+    /// Whether the corpus keeps its [`Names`].
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub named: bool,
+}
+
+/// What the user's files call each dialogue and its speakers. Only reports need them, so training
+/// data does without.
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct Names {
+    pub dialogues: Vec<DialogueNames>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct DialogueNames {
+    pub id: String,
+    /// They are in the order of [`Record::speaker`].
+    pub speakers: Vec<String>,
 }
 
 /// One turn. A dialogue's turns are adjacent.
@@ -73,6 +91,8 @@ pub enum Flag {
     /// A model reads its target side otherwise than it writes it. The tokens that it reads are
     /// stored straight after the turn's others, led by their number.
     NormalizedTarget,
+    /// Its source was exempt from normalisation, although the vocabulary's model reads normalised text.
+    AsTyped,
 }
 
 impl Record {
@@ -161,6 +181,8 @@ pub(crate) struct Shards {
     pub classes: Array<Class>,
     /// The indexes of the turns of each class.
     pub members: Array<u32>,
+    /// It is empty unless the header says `named`.
+    pub names: Names,
 }
 
 impl Shards {
@@ -173,6 +195,10 @@ impl Shards {
             text: Array::map(&folder.join(TEXT), header.text_bytes)?,
             classes: Array::map(&folder.join(CLASSES), header.classes)?,
             members: Array::map(&folder.join(MEMBERS), header.members)?,
+            names: match header.named {
+                true => json::read(&folder.join(NAMES), FORMAT_VERSION)?,
+                false => Names::default(),
+            },
             header,
         })
     }

@@ -100,10 +100,14 @@ impl<'a> StoredTurn<'a> {
         }
     }
 
-    pub(super) fn to_turn(self) -> Turn {
+    /// A speaker who is not among the `speakers` of its dialogue goes by a number.
+    pub(super) fn to_turn(self, speakers: &[String]) -> Turn {
         let [own, other] = self.sides();
+        let name = |number: u16| {
+            speakers.get(usize::from(number) - 1).map_or_else(|| number.to_string(), String::clone)
+        };
         Turn {
-            speaker: self.speaker().map(|number| number.to_string()),
+            speaker: self.speaker().map(name),
             language: self.corpus.language(own).into(),
             text: self.text(own).into(),
             translation: self.translation(other).map(String::from),

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use mmt_dialogue::Side;
-use mmt_spec::{MAX_TARGET_TOKENS, MAX_UTTERANCE_TOKENS, Turns};
+use mmt_spec::Turns;
 
 use super::schedule::Schedule;
 use super::{Sampling, Totals, Translation, pool::Pool};
@@ -21,7 +21,12 @@ pub(super) struct Translations {
 
 impl Translations {
     /// The error says why there are no samples.
-    pub fn new(pool: Pool, turns: Turns, sampling: &Sampling) -> Result<Self, String> {
+    pub fn new(
+        pool: Pool,
+        turns: Turns,
+        sampling: &Sampling,
+        [max_source, max_target]: [usize; 2],
+    ) -> Result<Self, String> {
         let (mut classes, mut sizes) = (Vec::new(), Vec::new());
         let (mut untranslated, mut too_long) = (0, 0);
         for (corpus, class) in pool.classes() {
@@ -32,8 +37,8 @@ impl Translations {
                 (class.tokens.map(|n| n as usize), class.count as usize);
             if source == 0 || target == 0 {
                 untranslated += count;
-            } else if source > MAX_UTTERANCE_TOKENS
-                || target > MAX_TARGET_TOKENS
+            } else if source > max_source
+                || target > max_target
                 || source.max(target) + 1 > sampling.tokens
             {
                 too_long += count;

@@ -11,8 +11,8 @@ use mmt_dialogue::{Dialogue, Error, Result, Side};
 use mmt_spec::Languages;
 use mmt_tokenizer::Tokenizer;
 
-use super::{Array, Class, Flag, Header, Record, Shards, Span};
-use super::{CLASSES, FORMAT_VERSION, HEADER, KEYS, MEMBERS, TEXT, TOKENS, TURNS};
+use super::{Array, Class, DialogueNames, Flag, Header, Names, Record, Shards, Span};
+use super::{CLASSES, FORMAT_VERSION, HEADER, KEYS, MEMBERS, NAMES, TEXT, TOKENS, TURNS};
 use crate::encode::{Encoded, Keys};
 use crate::json;
 
@@ -27,6 +27,7 @@ pub(crate) struct Builder {
     classes: AHashMap<([u32; 2], bool), Vec<u32>>,
     /// How much of the token array holds normalised targets.
     extra_tokens: u64,
+    names: Names,
 }
 
 impl Builder {
@@ -38,6 +39,10 @@ impl Builder {
             ..Header::default()
         };
         Self { header, ..Self::default() }
+    }
+
+    pub fn keep_names(&mut self) {
+        self.header.named = true;
     }
 
     /// Adds a dialogue, as [`Writer::push`] does.
@@ -64,6 +69,7 @@ impl Builder {
                 (Flag::Pair, dialogue.is_pair()),
                 (Flag::Dropped, dropped.get(position as usize) == Some(&true)),
                 (Flag::NormalizedTarget, encoded.normalized_target.is_some()),
+                (Flag::AsTyped, encoded.is_as_typed),
             ];
             let record = Record {
                 tokens: Span::append(&mut header.tokens, encoded.tokens.each_ref().map(Vec::len)),
@@ -89,6 +95,10 @@ impl Builder {
             header.turns += 1;
         }
         header.dialogues += u64::from(!encoded.is_empty());
+        if header.named && !encoded.is_empty() {
+            let speakers = speakers.into_iter().cloned().collect();
+            self.names.dialogues.push(DialogueNames { id: dialogue.id.clone(), speakers });
+        }
         Ok(())
     }
 
@@ -102,6 +112,7 @@ impl Builder {
             text: Array::Owned(self.text),
             classes: Array::Owned(classes),
             members: Array::Owned(members),
+            names: self.names,
         }
     }
 
@@ -153,6 +164,12 @@ impl Writer {
         Ok(Self { builder, folder: folder.into(), files })
     }
 
+    /// Makes the corpus keep its dialogues' ids and its speakers' names, which then stay in memory
+    /// until it is finished. Call it before the first dialogue.
+    pub fn keep_names(&mut self) {
+        self.builder.keep_names();
+    }
+
     /// Adds a dialogue. `encoded` has each of its turns, and `dropped` says which of them training
     /// skips; an empty list skips none. All turns of a derived dialogue count as spoken.
     pub fn push(
@@ -188,8 +205,11 @@ impl Writer {
             let path = self.folder.join(name);
             fs::write(&path, bytes).map_err(Error::io(&path))?;
         }
-        let Builder { header, extra_tokens, .. } = self.builder;
+        let Builder { header, extra_tokens, names, .. } = self.builder;
         let version = if extra_tokens == 0 { 1 } else { FORMAT_VERSION };
+        if header.named {
+            json::write(&self.folder.join(NAMES), version, &names)?;
+        }
         json::write(&self.folder.join(HEADER), version, &header)?;
         let Header { dialogues, turns, members, tokens, .. } = header;
         Ok(Size { dialogues, turns, kept_turns: members, tokens: tokens - extra_tokens })
