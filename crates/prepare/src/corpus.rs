@@ -44,6 +44,9 @@ pub fn corpus(
         writer: Writer::create(output, &task.name, &task.languages, &tokenizer)?,
         cleaner: Cleaner::default(),
     };
+    if task.held_out {
+        store.writer.keep_names();
+    }
     let held_out = &HeldOut::new(&open_held_out(inputs, &task.decontaminate)?);
     let mut overlaps = Overlaps::find(&own, Some(&task.languages))?;
     for (index, source) in task.sources.iter().enumerate() {

@@ -1,4 +1,5 @@
-//! The tasks that turn a job's files into a vocabulary and clean, tokenised corpora.
+//! The tasks that turn a job's files into a vocabulary and clean, tokenised corpora, and that
+//! reverse and augment those.
 //!
 //! Each task finds its parents' folders in `inputs`, and fills the existing folder `output` with
 //! the same bytes on every run.
@@ -23,10 +24,12 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod augment;
 mod clean;
 mod corpus;
 mod fingerprint;
 mod leaks;
+mod rewrite;
 mod task;
 mod text_sample;
 mod training_texts;
@@ -41,7 +44,7 @@ use mmt_spec::{FingerprintTask, LeaksTask, Outcome, RetrieveTask, Role, files};
 use self::fingerprint::Fingerprint;
 use self::task::{Inputs, open, open_held_out};
 pub use self::training_texts::training_texts;
-pub use self::{corpus::corpus, task::Done, vocabulary::vocabulary};
+pub use self::{corpus::corpus, rewrite::rewrite, task::Done, vocabulary::vocabulary};
 
 /// Hashes a corpus's files.
 pub fn fingerprint(task: &FingerprintTask, output: &Path, progress: Progress) -> Result<Done> {

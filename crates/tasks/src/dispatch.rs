@@ -40,6 +40,7 @@ pub(crate) fn run_data(
         TaskKind::Fingerprint(task) => mmt_prepare::fingerprint(task, output, progress)?,
         TaskKind::Vocabulary(task) => mmt_prepare::vocabulary(task, inputs, output, progress)?,
         TaskKind::Corpus(task) => mmt_prepare::corpus(task, inputs, output, progress)?,
+        TaskKind::Rewrite(task) => mmt_prepare::rewrite(task, inputs, output, progress)?,
         TaskKind::Leaks(task) => mmt_prepare::leaks(task, inputs, output, progress)?,
         TaskKind::Retrieve(task) => mmt_prepare::retrieve(task, inputs, output, progress)?,
         TaskKind::Split(task) => return derive::split(task, inputs, output),

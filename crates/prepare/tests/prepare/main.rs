@@ -7,6 +7,7 @@ mod helpers;
 mod leaks;
 mod preparation;
 mod public_data;
+mod rewriting;
 
 use std::path::Path;
 
