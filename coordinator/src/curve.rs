@@ -153,7 +153,8 @@ mod tests {
             }));
             if step % 10 == 0 {
                 let accuracies = <_>::default();
-                let validation = Validation { step, metric, value, best, accuracies, loss: None };
+                let validation =
+                    Validation { step, metric, value, best, accuracies, ..Validation::default() };
                 curve.note(CurveUpdate::Validation(validation));
             }
         }

@@ -54,7 +54,7 @@ impl StepMetrics {
 }
 
 /// One scoring of a stage's validation data.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Validation {
     pub step: u64,
     pub metric: Metric,
@@ -68,6 +68,12 @@ pub struct Validation {
     /// Each discrimination loss's accuracy on the validation data, from 0 to 1.
     #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
     pub accuracies: IndexMap<String, f64>,
+    /// With two directions, the score of each under a name such as `de-en`. `value` is their mean.
+    #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
+    pub directions: IndexMap<String, f64>,
+    /// The steps whose weights were averaged, if the score is of such a mean.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub averaged: Vec<u64>,
 }
 
 impl Validation {

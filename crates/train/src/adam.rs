@@ -36,7 +36,7 @@ impl AdamSteps {
         let mut ranges: Vec<ParamGroup> = Vec::new();
         let mut is_neighbour = false;
         for ((name, param), steps) in recipe.model.layout().params().zip(&mut self.param_steps) {
-            let is_trained = recipe.trains(name);
+            let is_trained = recipe.trains(name, param);
             if is_trained {
                 *steps += 1;
                 match ranges.last_mut().filter(|last| is_neighbour && last.steps == *steps) {

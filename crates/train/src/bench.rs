@@ -59,7 +59,7 @@ impl Bench<'_> {
         if let Some(folder) = self.dump {
             self.dump(recipe, &state.weights, folder)?;
         }
-        let mut trainer = Trainer::new(recipe, open, state)?;
+        let mut trainer = Trainer::new(recipe, open, &state)?;
         let (mut metrics, mut validations) = (Vec::new(), Vec::<Validation>::new());
         thread::scope(|scope| -> Result<()> {
             for step in prefetch(scope, 1..=last, |number| recipe.step(number, 0..task.shards)) {
@@ -71,7 +71,8 @@ impl Bench<'_> {
                 }
                 if let Some(validator) = due {
                     let best = validations.iter().rfind(|validation| validation.best);
-                    validations.push(trainer.validate(validator, number, best)?);
+                    let weights = trainer.weights(number)?;
+                    validations.push(trainer.validate(validator, &weights, number, best)?);
                 }
             }
             Ok(())

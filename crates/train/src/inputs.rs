@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use mmt_corpus::Corpus;
+use mmt_model::Model;
 use mmt_spec::{Role, files};
 use mmt_tokenizer::Tokenizer;
 
@@ -40,4 +41,13 @@ pub fn open_corpora(
         Ok(corpus)
     };
     names.iter().map(open).collect()
+}
+
+/// The model as it translates in the direction of the corpus.
+pub(crate) fn model_for(model: &Model, corpus: &Corpus) -> Result<Model> {
+    let (name, languages) = (corpus.name(), corpus.languages());
+    model.towards(&languages).ok_or_else(|| {
+        let own = &model.config().languages;
+        Error::Invalid(format!("corpus {name} is {languages}, but the model translates only {own}"))
+    })
 }

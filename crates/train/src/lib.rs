@@ -2,7 +2,7 @@
 //! checkpoints, and the all-reduce of CPU ranks.
 //!
 //! A stage's steps are a pure function of its task and their number. A checkpoint is therefore only
-//! the weights, Adam's state and the record of validations, and resumes on any number of ranks.
+//! the weights, Adam's state and its best validations, and resumes on any number of ranks.
 //!
 //! Each rank calls [`train`] with a [`Rank`], whose inputs are the folders of a prepared vocabulary
 //! and corpora. The `mmt-tasks` crate makes those, and runs every other kind of task.
@@ -30,6 +30,7 @@
 //! ```
 
 mod adam;
+mod average;
 mod backend;
 mod bench;
 mod checkpoint;
@@ -37,6 +38,7 @@ mod collective;
 pub mod disk;
 mod error;
 mod event;
+mod history;
 pub mod inputs;
 mod prefetch;
 mod rank;

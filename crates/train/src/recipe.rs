@@ -1,24 +1,26 @@
 //! A stage's steps, each a pure function of the task and its number.
 
+mod model;
+
+use std::borrow::Cow;
 use std::ops::Range;
 use std::path::PathBuf;
 
 use mmt_corpus::{Batch, Corpus, Sampler, Sampling, Totals};
 use mmt_model::peer::{Shard, TranslationLoss};
-use mmt_model::{
-    Architecture, Config, Discrimination, Heads, Model, Task, Translation, Vocabulary,
-};
-use mmt_ops::{Meter, Tape, Term};
+use mmt_model::{Discrimination, Model, Task, Translation};
+use mmt_ops::{Meter, Param, Tape, Term};
 use mmt_spec::{Length, Objective, Role, TrainTask, files};
 use mmt_tokenizer::Tokenizer;
 use sha2::{Digest, Sha256};
 
-use crate::inputs::{input, model_dir, open_corpora};
+use crate::inputs::{input, model_for, open_corpora};
 use crate::schedule::ramp_factor;
 use crate::{Error, Inputs, Result};
 
 pub(crate) struct Recipe<'a> {
     pub task: &'a TrainTask,
+    /// It knows which parameters are frozen, and has LoRA's adapters after its own.
     pub model: Model,
     pub tokenizer: Tokenizer,
     pub tokenizer_file: PathBuf,
@@ -26,6 +28,9 @@ pub(crate) struct Recipe<'a> {
     pub steps: u64,
     /// Each loss has its own sampler.
     pub samplers: Vec<Sampler>,
+    /// The model that records each loss. It has the stage's dropout, and the prompts of the
+    /// direction that the loss's corpora are in.
+    recorders: Vec<Model>,
 }
 
 /// One rank's part of an update.
@@ -49,24 +54,27 @@ impl<'a> Recipe<'a> {
     pub fn new(task: &'a TrainTask, inputs: &Inputs) -> Result<Self> {
         let tokenizer_file = input(inputs, Role::Vocabulary)?.join(files::TOKENIZER);
         let tokenizer = Tokenizer::load(&tokenizer_file)?;
-        let vocabulary = Vocabulary {
-            size: tokenizer.size(),
-            sha256: tokenizer.digest().into(),
-            special_tokens: tokenizer.special_tokens(),
-        };
-        let (languages, architecture) = (task.languages.clone(), architecture(task, inputs)?);
-        let config = Config::new(languages, architecture, vocabulary, task.context, heads(task)?);
-        let model = Model::new(config);
-        let mut samplers = Vec::new();
+        let model = model::of_stage(task, inputs, &tokenizer)?;
+        let training = model::in_training(&model, task);
+        let (mut samplers, mut recorders) = (Vec::new(), Vec::new());
         for loss in &task.losses {
             let corpora = open_corpora(inputs, Role::Corpus, &loss.data, &tokenizer)?;
-            samplers.push(Sampler::new(&Sampling::new(task, loss), &corpora)?);
+            let model = model_for(&training, &corpora[0])?;
+            let most = [model.config().max_utterance_tokens(), model.config().max_target_tokens()];
+            samplers.push(Sampler::within(&Sampling::new(task, loss), &corpora, most)?);
+            recorders.push(model);
         }
         let steps = match task.length {
             Length::Steps(steps) => steps,
             Length::Epochs(epochs) => epochs * samplers[0].steps_per_epoch(),
         };
-        Ok(Self { task, model, tokenizer, tokenizer_file, steps, samplers })
+        let recipe = Self { task, model, tokenizer, tokenizer_file, steps, samplers, recorders };
+        if recipe.trained_count() == 0 {
+            let stage = &task.stage;
+            let problem = format!("stage {stage} has nothing left to train; `freeze` fewer parts");
+            return Err(Error::Invalid(problem));
+        }
+        Ok(recipe)
     }
 
     /// The corpora of the stage's validation.
@@ -75,10 +83,32 @@ impl<'a> Recipe<'a> {
         open_corpora(inputs, Role::HeldOut, names, &self.tokenizer)
     }
 
-    /// Whether the stage's losses reach the parameter of that name.
-    pub fn trains(&self, parameter: &str) -> bool {
+    /// Whether the stage's losses reach a parameter, and it is not frozen.
+    pub fn trains(&self, name: &str, param: Param) -> bool {
         let translates = self.task.losses.iter().any(|loss| head_task(loss.objective).is_none());
-        translates || !(parameter.starts_with("decoder.") || parameter.starts_with("output."))
+        let is_decoders = name.starts_with("decoder.") || name.starts_with("output.");
+        (translates || !is_decoders) && !self.model.layout().is_frozen(param)
+    }
+
+    /// How many weights the stage trains, counting those of adapters.
+    pub fn trained_count(&self) -> usize {
+        let trained =
+            self.model.layout().params().filter(|&(name, param)| self.trains(name, param));
+        trained.map(|(_, param)| param.range().len()).sum()
+    }
+
+    /// Whether some weights are frozen, as LoRA's are too.
+    pub fn freezes(&self) -> bool {
+        !self.task.freeze.is_empty() || self.task.lora.is_some()
+    }
+
+    /// The weights as the saved model will have them, though still in the stage's layout.
+    pub fn merged<'w>(&self, weights: &'w [f32]) -> Cow<'w, [f32]> {
+        let mut weights = Cow::from(weights);
+        if self.task.lora.is_some() {
+            self.model.merge_adapters(weights.to_mut());
+        }
+        weights
     }
 
     pub fn step(&self, number: u64, shards: Range<usize>) -> Step {
@@ -135,14 +165,14 @@ impl<'a> Recipe<'a> {
     fn tapes(&self, step: u64, shard: usize, samples: &Shard) -> Vec<Tape> {
         let mut tapes = Vec::new();
         let blank = |place: usize| Tape::with_dropout(self.dropout_seed(step, shard, place));
-        if !samples.discriminations.is_empty() {
+        if let Some(Discrimination { term, .. }) = samples.discriminations.first() {
             let mut tape = blank(tapes.len());
-            self.model.discrimination_loss(&mut tape, &samples.discriminations);
+            self.recorders[term.meter.0].discrimination_loss(&mut tape, &samples.discriminations);
             tapes.push(tape);
         }
         for TranslationLoss { samples, smoothing, term } in &samples.translations {
             let mut tape = blank(tapes.len());
-            self.model.translation_loss(&mut tape, samples, *smoothing, *term);
+            self.recorders[term.meter.0].translation_loss(&mut tape, samples, *smoothing, *term);
             tapes.push(tape);
         }
         tapes
@@ -157,40 +187,6 @@ impl<'a> Recipe<'a> {
     pub fn diverged(&self, step: u64, symptom: String) -> Error {
         Error::Diverged { stage: self.task.stage.clone(), step, symptom }
     }
-}
-
-/// A stage has the architecture of the model that it starts from. A job sets only the shape.
-fn architecture(task: &TrainTask, inputs: &Inputs) -> Result<Architecture> {
-    if let Some(shape) = task.model.clone().filter(|_| !inputs.contains_key(&Role::Model)) {
-        return Ok(shape.into());
-    }
-    // A benchmark of a later stage has no stage before it, but has the model of `init`.
-    let origin = if inputs.contains_key(&Role::Model) { Role::Model } else { Role::Vocabulary };
-    let inherited = Config::read(&model_dir(inputs, origin)?)?.architecture();
-    Ok(match &task.model {
-        Some(shape) => inherited.with_shape(shape.clone()),
-        None => inherited,
-    })
-}
-
-/// All losses of one task share its head.
-fn heads(task: &TrainTask) -> Result<Heads> {
-    let mut heads = Heads::default();
-    for loss in &task.losses {
-        let (shared, head) = match loss.objective {
-            Objective::Translate { .. } => continue,
-            Objective::Utterance { head, .. } => (&mut heads.utterance, head),
-            Objective::Speaker { head, .. } => (&mut heads.speaker, head),
-        };
-        if *shared.get_or_insert(head) != head {
-            return Err(Error::Invalid(format!(
-                "loss {} of stage {} shares its head with the other losses of its task; \
-                 give them all the same `head`",
-                loss.name, task.stage
-            )));
-        }
-    }
-    Ok(heads)
 }
 
 /// The task of the head that an objective trains. Translation has no head.

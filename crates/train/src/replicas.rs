@@ -1,6 +1,6 @@
 //! Keeps the ranks of a stage in step: they vote on what to do, and compare their weights.
 
-use mmt_ops::{Engine, Reading};
+use mmt_ops::{Engine, Part, Reading};
 use rayon::prelude::*;
 
 use crate::{RankId, Result};
@@ -29,17 +29,21 @@ impl Votes {
     }
 }
 
-/// The ranks whose `buffers` differ from rank 0's. Every rank must call it, and gets the same list.
+/// The ranks whose `weights`, or whose engine's moments, differ from rank 0's. Every rank must call
+/// it, and gets the same list.
 pub(crate) fn mismatched_ranks(
     engine: &mut dyn Engine,
     id: RankId,
-    buffers: [&[f32]; 3],
+    weights: &[f32],
 ) -> Result<Vec<usize>> {
     if id == RankId::ALONE {
         return Ok(Vec::new());
     }
+    let mut checksum_of = |part| engine.save(part).map(|moments| checksum(&moments));
+    let sums =
+        [checksum(weights), checksum_of(Part::FirstMoments)?, checksum_of(Part::SecondMoments)?];
     // Each rank fills its own row with bytes, which the sum with the others' zeros leaves exact.
-    let own = buffers.map(|buffer| checksum(buffer).to_le_bytes().map(f32::from));
+    let own = sums.map(|sum| sum.to_le_bytes().map(f32::from));
     let mut rows = vec![Default::default(); id.ranks];
     rows[id.rank] = own;
     engine.sum_values(rows.as_flattened_mut().as_flattened_mut())?;

@@ -7,10 +7,11 @@ use mmt_corpus::{Corpus, SpokenTurn};
 use mmt_metrics::Settings;
 use mmt_model::{Discrimination, Model, Search, Translation};
 use mmt_ops::{Engine, Meter, Tape, Term};
-use mmt_spec::{BleuTokenizer, Evaluate, Metric, Validation};
+use mmt_spec::{BleuTokenizer, Evaluate, Languages, Metric, Validation};
 use mmt_tokenizer::Tokenizer;
 use mmt_translate::Decoder;
 
+use crate::inputs::model_for;
 use crate::{RankId, Result};
 
 /// Sentences or samples that one rank takes at a time.
@@ -29,79 +30,122 @@ pub(crate) struct Scoring {
 }
 
 pub(crate) struct Scorer<'a> {
-    model: &'a Model,
     tokenizer: &'a Tokenizer,
     id: RankId,
+    /// The model's own direction comes first.
+    directions: Vec<Direction<'a>>,
+}
+
+/// The model as it translates one way, and the turns on which it is scored there.
+struct Direction<'a> {
+    model: Model,
     /// The shortest come first, so that the translations of a batch end together.
     turns: Vec<SpokenTurn<'a>>,
 }
 
 impl<'a> Scorer<'a> {
+    /// Each corpus is scored in the direction of its own languages.
     pub fn new(
-        model: &'a Model,
+        model: &Model,
         tokenizer: &'a Tokenizer,
         corpora: &'a [Corpus],
         id: RankId,
     ) -> Result<Self> {
-        let mut turns = Vec::new();
+        let (config, mut directions) = (model.config(), Vec::<Direction>::new());
         for corpus in corpora {
-            turns.extend(corpus.scored(model.config().context)?);
+            let directed = model_for(model, corpus)?;
+            let languages = &directed.config().languages;
+            // In the chats that were held out, perhaps nobody spoke the target language.
+            let has_references = || corpus.spoken(0).iter().any(|turn| turn.reference.is_some());
+            if *languages != config.languages && !has_references() {
+                continue;
+            }
+            let turns = corpus.scored(config.context)?;
+            match directions.iter_mut().find(|it| it.model.config().languages == *languages) {
+                Some(direction) => direction.turns.extend(turns),
+                None => directions.push(Direction { model: directed, turns }),
+            }
         }
-        turns.sort_by_key(|turn| turn.row.utterance.len());
-        Ok(Self { model, tokenizer, id, turns })
+        for Direction { turns, .. } in &mut directions {
+            turns.sort_by_key(|turn| turn.row.utterance.len());
+        }
+        Ok(Self { tokenizer, id, directions })
     }
 
-    /// Scores the weights in `engine`, as a first validation would.
+    /// Scores the weights in `engine`, as a first validation would. With two directions, the score
+    /// and the loss are the means of theirs.
     pub fn score(&self, engine: &mut dyn Engine, how: Scoring, step: u64) -> Result<Validation> {
-        let loss = self.loss(engine)?;
-        let (value, loss) = match how.metric {
-            Metric::Bleu => (self.bleu(engine, how)?, Some(loss)),
-            // Equal perplexities have equal losses, so the loss would break no tie.
-            Metric::Perplexity => (loss.exp(), None),
-        };
-        let (metric, accuracies) = (how.metric, <_>::default());
-        Ok(Validation { step, metric, value, loss, best: true, accuracies })
+        let mut validation =
+            Validation { step, metric: how.metric, best: true, ..Validation::default() };
+        let (count, mut mean_loss) = (self.directions.len() as f64, 0.0);
+        for (place, direction) in self.directions.iter().enumerate() {
+            let loss = self.loss(engine, direction)?;
+            // A job chooses a tokeniser for its target language alone.
+            let how = Scoring { bleu_tokenizer: how.bleu_tokenizer.filter(|_| place == 0), ..how };
+            let value = match how.metric {
+                Metric::Bleu => self.bleu(engine, direction, how)?,
+                Metric::Perplexity => loss.exp(),
+            };
+            validation.value += value / count;
+            mean_loss += loss / count;
+            if self.directions.len() > 1 {
+                let Languages { source, target } = &direction.model.config().languages;
+                validation.directions.insert(format!("{source}-{target}"), value);
+            }
+        }
+        // Perplexity follows from the loss, which would break no tie.
+        validation.loss = (how.metric == Metric::Bleu).then_some(mean_loss);
+        Ok(validation)
     }
 
-    fn bleu(&self, engine: &mut dyn Engine, how: Scoring) -> Result<f64> {
-        let Self { model, tokenizer, .. } = *self;
+    fn bleu(&self, engine: &mut dyn Engine, direction: &Direction, how: Scoring) -> Result<f64> {
+        let (Direction { model, turns }, tokenizer) = (direction, self.tokenizer);
         let search = Search { beam: how.beam, length_penalty: Evaluate::default_length_penalty() };
         let decoder = Decoder { model, tokenizer, search };
-        let bytes = self.share_out(engine, &self.turns, |engine, turns| {
+        let bytes = self.share_out(engine, turns, |engine, turns| {
             let texts =
                 decoder.translate(engine, turns)?.into_iter().map(|it| it.text.into_bytes());
             let floats = |text: Vec<u8>| text.into_iter().map(f32::from);
             Ok(texts.flat_map(|text| floats(text).chain([END_OF_TRANSLATION])).collect())
         })?;
         let translations: Vec<_> = (bytes.split(|&byte| byte == END_OF_TRANSLATION))
-            .take(self.turns.len())
+            .take(turns.len())
             .map(|text| text.iter().map(|&byte| byte as u8).collect::<Vec<_>>())
             .map(|text| String::from_utf8_lossy(&text).into_owned())
             .collect();
-        let references: Vec<_> = self.turns.iter().filter_map(|turn| turn.reference).collect();
+        let references: Vec<_> = turns.iter().filter_map(|turn| turn.reference).collect();
         let own = || Settings::for_language(&model.config().languages.target).bleu_tokenizer;
         let bleu_tokenizer = how.bleu_tokenizer.unwrap_or_else(own);
         Ok(mmt_metrics::bleu(&translations, &[references], bleu_tokenizer)?.value)
     }
 
     /// The cross-entropy per target token, `<eos>` included, with no smoothing.
-    fn loss(&self, engine: &mut dyn Engine) -> Result<f64> {
-        let losses = self.share_out(engine, &self.turns, |engine, turns| {
+    fn loss(&self, engine: &mut dyn Engine, Direction { model, turns }: &Direction) -> Result<f64> {
+        let length = |turn: &SpokenTurn| turn.target.len().min(model.config().max_target_tokens());
+        let losses = self.share_out(engine, turns, |engine, turns| {
             let samples: Vec<_> = (turns.iter())
-                .map(|turn| Translation { row: turn.row.clone(), target: turn.target })
+                .map(|turn| Translation {
+                    row: turn.row.clone(),
+                    target: &turn.target[..length(turn)],
+                })
                 .collect();
             let mut tape = Tape::without_dropout();
-            self.model.translation_loss(&mut tape, &samples, 0.0, PLAIN_SUM);
+            model.translation_loss(&mut tape, &samples, 0.0, PLAIN_SUM);
             Ok(vec![engine.infer(&tape)?.readings[PLAIN_SUM.meter].loss])
         })?;
-        let tokens: usize = self.turns.iter().map(|turn| turn.target.len() + 1).sum();
+        let tokens: usize = turns.iter().map(|turn| length(turn) + 1).sum();
         Ok(sum(&losses) / tokens as f64)
     }
 
-    pub fn accuracy(&self, engine: &mut dyn Engine, samples: &[Discrimination]) -> Result<f64> {
+    pub fn accuracy(
+        &self,
+        engine: &mut dyn Engine,
+        model: &Model,
+        samples: &[Discrimination],
+    ) -> Result<f64> {
         let right_answers = self.share_out(engine, samples, |engine, samples| {
             let mut tape = Tape::without_dropout();
-            self.model.discrimination_loss(&mut tape, samples);
+            model.discrimination_loss(&mut tape, samples);
             Ok(vec![engine.infer(&tape)?.readings[PLAIN_SUM.meter].detail])
         })?;
         Ok(sum(&right_answers) / samples.len() as f64)
@@ -118,6 +162,10 @@ impl<'a> Scorer<'a> {
         let mut results = Vec::new();
         for (batch, rank) in items.chunks(BATCH_ROWS).zip((0..self.id.ranks).cycle()) {
             results.push(if rank == self.id.rank { work(engine, batch)? } else { Vec::new() });
+        }
+        // A rank may also score by itself, when the others have ended.
+        if self.id == RankId::ALONE {
+            return Ok(results.concat());
         }
         let mut lengths: Vec<_> = results.iter().map(|result| result.len() as f32).collect();
         engine.sum_values(&mut lengths)?;

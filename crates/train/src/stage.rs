@@ -1,47 +1,53 @@
 //! The step loop of a stage, from its first state to its output.
 
+use std::fs::File;
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
-use std::{mem, thread};
+use std::{io, mem, thread};
 
-use mmt_spec::{Outcome, Role, StepMetrics, TrainTask, files};
+use mmt_spec::{Outcome, StepMetrics, TrainTask, Validation, files};
 use sha2::{Digest, Sha256};
 
-use crate::checkpoint::{self, Checkpoints, History, Writer};
+use crate::checkpoint::{self, Checkpoints, Writer};
+use crate::history::History;
 use crate::prefetch::prefetch;
 use crate::recipe::Recipe;
 use crate::replicas::Votes;
-use crate::state::State;
+use crate::state::{State, Weights, weights};
 use crate::trainer::Trainer;
 use crate::validation::Validator;
-use crate::{Error, Event, Rank, RankId, Result, disk};
+use crate::{Error, Event, Rank, RankId, Result, average, disk};
 
 /// Runs one rank's part of a stage. Only rank 0's outcome is complete.
 pub fn train(task: &TrainTask, rank: Rank) -> Result<Outcome> {
     let Rank { id, inputs, output, checkpoints, open, report } = rank;
     let recipe = &Recipe::new(task, inputs)?;
-    report(Event::Log(format!("{} parameters", recipe.model.parameter_count())));
+    let trained = recipe.freezes().then(|| format!("; {} are trained", recipe.trained_count()));
+    let all = recipe.model.plain().parameter_count();
+    report(Event::Log(format!("{all} parameters{}", trained.unwrap_or_default())));
     recipe.samplers.iter().for_each(|sampler| report(Event::Log(sampler.summary().into())));
 
     let held_out = recipe.held_out(inputs)?;
-    let validator = (task.validate.as_ref())
-        .map(|settings| Validator::new(recipe, settings, &held_out, id))
-        .transpose()?;
+    let validator_of = |id| {
+        let settings = task.validate.as_ref();
+        settings.map(|settings| Validator::new(recipe, settings, &held_out, id)).transpose()
+    };
+    let validator = validator_of(id)?;
 
     let resume = checkpoints.and_then(|checkpoints| checkpoints.resume);
-    let (state, history) = match (resume, inputs.get(&Role::Model)) {
-        (Some(folder), _) => checkpoint::load(recipe, folder, id, report)?,
-        (None, Some(folder)) => (State::inherited(recipe, folder)?, History::default()),
-        (None, None) => (State::fresh(recipe), History::default()),
+    let (state, history) = match resume {
+        Some(folder) => checkpoint::load(recipe, inputs, folder, id, report)?,
+        None => (Arc::new(State::first(recipe, inputs)?), History::default()),
     };
     report(Event::Progress { done: history.progress.step, total: recipe.steps });
 
-    let trainer = Trainer::new(recipe, open, state)?;
+    let trainer = Trainer::new(recipe, open, &state)?;
+    drop(state);
     let (latest, agreed_at) = (StepMetrics::default(), history.progress.step);
     let mut stage = Stage { recipe, id, report, trainer, history, latest, agreed_at };
     stage.run(validator.as_ref(), checkpoints)?;
-    stage.finish(output)
+    stage.finish(validator_of(RankId::ALONE)?.as_ref(), output)
 }
 
 struct Stage<'a> {
@@ -87,9 +93,9 @@ impl Stage<'_> {
                 let is_due = checkpoints.is_some_and(|how| how.fall_on(number));
                 // The last step needs none, as the stage's output follows.
                 if (is_due || self.trainer.votes.any()) && number < recipe.steps {
-                    let state = self.agreed_state()?;
+                    let weights = self.agreed_weights()?;
                     if let Some(writer) = &mut writer {
-                        writer.write(state, self.history.clone());
+                        writer.write(self.trainer.state(weights)?, self.history.clone());
                     }
                     if mem::take(&mut self.trainer.votes).stop {
                         return Err(Error::Stopped);
@@ -100,12 +106,12 @@ impl Stage<'_> {
         })
     }
 
-    /// The only way to a state that may be saved. Every rank must call it after the same step.
-    fn agreed_state(&mut self) -> Result<State> {
+    /// The only way to weights that may be saved. Every rank must call it after the same step.
+    fn agreed_weights(&mut self) -> Result<Weights> {
         self.flush()?;
         let step = self.history.progress.step;
-        let state = self.trainer.state(step)?;
-        if let Some(rank) = self.trainer.mismatched_ranks(&state, self.id)?.first() {
+        let weights = self.trainer.weights(step)?;
+        if let Some(rank) = self.trainer.mismatched_ranks(&weights, self.id)?.first() {
             let losses = self.latest.losses.iter().map(|(name, loss)| format!("{name} {loss:.4}"));
             return Err(Error::Drifted {
                 stage: self.recipe.task.stage.clone(),
@@ -116,7 +122,7 @@ impl Stage<'_> {
             });
         }
         self.agreed_at = step;
-        Ok(state)
+        Ok(weights)
     }
 
     fn flush(&mut self) -> Result<()> {
@@ -137,17 +143,12 @@ impl Stage<'_> {
     }
 
     fn validate(&mut self, validator: &Validator, step: u64) -> Result<()> {
-        self.agreed_state()?;
-        let History { progress, best, .. } = &mut self.history;
-        let validation = self.trainer.validate(validator, step, progress.best.as_ref())?;
-        if validation.best {
-            (progress.best, progress.misses) = (Some(validation.clone()), 0);
-            if self.id.is_first() {
-                *best = Some(Arc::new(self.trainer.state(step)?));
-            }
-        } else {
-            progress.misses += 1;
-        }
+        let weights = self.agreed_weights()?;
+        let best = self.history.progress.best.as_ref();
+        let validation = self.trainer.validate(validator, &weights, step, best)?;
+        let count = validator.settings.average.unwrap_or(1);
+        let weights = self.id.is_first().then_some(weights);
+        self.history.rank(&validation, count, weights, |weights| self.trainer.state(weights))?;
         if self.id.is_first() {
             self.latest.validation = Some(validation.clone().into());
             self.history.replace_last_line(&self.latest);
@@ -156,23 +157,65 @@ impl Stage<'_> {
         Ok(())
     }
 
-    /// Writes the best state, or with no validation the last.
-    fn finish(mut self, output: &Path) -> Result<Outcome> {
-        let last = self.agreed_state()?;
-        if !self.id.is_first() {
+    /// Writes the best state, or with no validation the last. The mean of the best weights takes
+    /// the place of the best ones if it is no worse. Only rank 0 has those, so it scores them `alone`.
+    fn finish(mut self, alone: Option<&Validator>, output: &Path) -> Result<Outcome> {
+        let last = self.agreed_weights()?;
+        let Self { recipe, id, report, mut trainer, history, .. } = self;
+        if !id.is_first() {
             return Ok(Outcome::default());
         }
-        let History { progress, metrics, best } = self.history;
-        let state = best.as_deref().unwrap_or(&last);
-        state.save(self.recipe, output)?;
+        let History { progress, metrics, best, runners_up } = history;
+        let state = best.map_or_else(|| trainer.state(last).map(Arc::new), Ok)?;
+        let (mut weights, mut validation) = (state.weights.clone(), progress.best);
+        if let Some((validator, best)) = alone.zip(validation.as_mut())
+            && !runners_up.is_empty()
+        {
+            let mean = average::mean(recipe, &weights, &runners_up);
+            let mut averaged: Vec<_> = progress.runners_up.iter().map(|it| it.step).collect();
+            averaged.push(best.step);
+            averaged.sort_unstable();
+            let scored = trainer.finish_by_scoring(validator, &mean, best.step)?;
+            let scored = Validation { averaged, ..scored };
+            let is_kept = scored.rank_against(best).is_le();
+            report(Event::Log(verdict(&scored, best, is_kept)));
+            if is_kept {
+                (weights, *best) = (mean.into(), scored);
+            }
+        }
+        weights::save_model(recipe, &weights, output)?;
+        state.save_optimizer(&recipe.model.plain(), output)?;
         disk::write(&output.join(files::METRICS), metrics)?;
-        let weights = disk::read(&output.join(files::MODEL_DIR).join(files::MODEL_WEIGHTS))?;
         Ok(Outcome {
             seconds: progress.seconds,
             steps: progress.step,
-            weights_sha256: Some(hex::encode(Sha256::digest(weights))),
-            validation: progress.best,
+            weights_sha256: Some(sha256(
+                &output.join(files::MODEL_DIR).join(files::MODEL_WEIGHTS),
+            )?),
+            validation,
             ..Outcome::default()
         })
     }
+}
+
+/// A line for the log on how the mean of the best weights compares with the best ones.
+fn verdict(mean: &Validation, best: &Validation, is_kept: bool) -> String {
+    let steps: Vec<_> = mean.averaged.iter().map(u64::to_string).collect();
+    let kept = if is_kept { "the average".into() } else { format!("step {}", best.step) };
+    format!(
+        "the average of steps {} has {} {:.2}, and step {} alone {:.2}; keeping {kept}",
+        steps.join(", "),
+        mean.metric,
+        mean.value,
+        best.step,
+        best.value
+    )
+}
+
+fn sha256(path: &Path) -> Result<String> {
+    let mut hasher = Sha256::new();
+    File::open(path)
+        .and_then(|mut file| io::copy(&mut file, &mut hasher))
+        .map_err(Error::io(path))?;
+    Ok(hex::encode(hasher.finalize()))
 }

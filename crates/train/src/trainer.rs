@@ -3,14 +3,15 @@
 use std::collections::VecDeque;
 use std::time::Instant;
 
-use mmt_ops::{Engine, Meter, Report};
+use mmt_ops::{Engine, Meter, Part, Report};
 use mmt_spec::{Ramp, StepMetrics, Validation};
+use rayon::prelude::*;
 
 use crate::adam::AdamSteps;
 use crate::recipe::{LossWeight, Recipe, Step, head_task};
 use crate::replicas::{self, Votes};
 use crate::schedule::ramp_factor;
-use crate::state::State;
+use crate::state::{State, Weights};
 use crate::validation::Validator;
 use crate::{OpenEngine, RankId, Result};
 
@@ -33,11 +34,11 @@ struct Pending {
 }
 
 impl<'a> Trainer<'a> {
-    pub fn new(recipe: &'a Recipe, open: OpenEngine, state: State) -> Result<Self> {
+    pub fn new(recipe: &'a Recipe, open: OpenEngine, state: &State) -> Result<Self> {
         let mut engine = open(recipe.model.layout())?;
         state.load_into(&mut *engine)?;
         let (pending, busy_since, votes) = Default::default();
-        Ok(Self { recipe, engine, adam: state.adam, pending, busy_since, votes })
+        Ok(Self { recipe, engine, adam: state.adam.clone(), pending, busy_since, votes })
     }
 
     /// Sends `votes` along with the next step.
@@ -66,32 +67,56 @@ impl<'a> Trainer<'a> {
         metrics
     }
 
-    /// The state after `step`, which was flushed, so its losses and gradient were finite.
-    pub fn state(&mut self, step: u64) -> Result<State> {
+    /// The weights after `step`, which was flushed, so its losses and gradient were finite.
+    pub fn weights(&mut self, step: u64) -> Result<Weights> {
         assert!(self.pending.is_empty(), "only checked steps are saved");
-        let state = State::from_engine(&mut *self.engine, self.adam.clone())?;
-        if !state.weights.iter().all(|weight| weight.is_finite()) {
+        let weights = self.engine.save(Part::Weights)?;
+        if !weights.par_iter().all(|weight| weight.is_finite()) {
             return Err(self.recipe.diverged(step, "the weights are not finite".into()));
         }
-        Ok(state)
+        Ok(weights.into())
     }
 
-    /// The ranks whose `state` is not rank 0's. Every rank must call it.
-    pub fn mismatched_ranks(&mut self, state: &State, id: RankId) -> Result<Vec<usize>> {
-        let [first, second] = &state.moments;
-        replicas::mismatched_ranks(&mut *self.engine, id, [&state.weights, first, second])
+    /// The whole state of the present `weights`, which is three times their size.
+    pub fn state(&mut self, weights: Weights) -> Result<State> {
+        State::with_moments_of(&mut *self.engine, weights, self.adam.clone())
     }
 
-    /// Scores the weights after `step`, which was flushed, beside the `best` so far.
+    /// The ranks whose present `weights` or moments are not rank 0's. Every rank must call it.
+    pub fn mismatched_ranks(&mut self, weights: &[f32], id: RankId) -> Result<Vec<usize>> {
+        replicas::mismatched_ranks(&mut *self.engine, id, weights)
+    }
+
+    /// Scores the present `weights`, which are those after `step`, beside the `best` so far.
     pub fn validate(
         &mut self,
         validator: &Validator,
+        weights: &[f32],
         step: u64,
         best: Option<&Validation>,
     ) -> Result<Validation> {
+        // Merged weights give the very score of the saved model.
+        let has_adapters = self.recipe.task.lora.is_some();
+        if has_adapters {
+            self.engine.load(Part::Weights, &self.recipe.merged(weights))?;
+        }
         let validation = validator.validate(&mut *self.engine, step, best)?;
+        if has_adapters {
+            self.engine.load(Part::Weights, weights)?;
+        }
         self.adam.record_validation(&self.recipe.task.optimizer.schedule, validation.best);
         Ok(validation)
+    }
+
+    /// Scores other `weights` than the trained ones, after the last step.
+    pub fn finish_by_scoring(
+        mut self,
+        validator: &Validator,
+        weights: &[f32],
+        step: u64,
+    ) -> Result<Validation> {
+        self.engine.load(Part::Weights, weights)?;
+        validator.validate(&mut *self.engine, step, None)
     }
 
     pub fn peak_device_bytes(&self) -> Option<usize> {

@@ -25,7 +25,8 @@ pub fn validate(task: &ValidateTask, rank: Rank) -> Result<Outcome> {
     let how = Scoring { metric, beam, bleu_tokenizer: task.bleu_tokenizer };
     let mut validation = scorer.score(&mut *engine, how, 0)?;
     // JSON cannot hold the numbers of a model so bad that they overflow.
-    for number in validation.loss.iter_mut().chain([&mut validation.value]) {
+    let Validation { value, loss, directions, .. } = &mut validation;
+    for number in loss.iter_mut().chain([value]).chain(directions.values_mut()) {
         *number = number.min(f64::MAX);
     }
     disk::write(&output.join(files::SCORES), disk::to_json(&validation))?;
@@ -49,6 +50,9 @@ impl<'a> Validator<'a> {
     ) -> Result<Self> {
         let context_turns = recipe.model.config().context_turns();
         let scorer = Scorer::new(&recipe.model, &recipe.tokenizer, corpora, id)?;
+        // The plan lists the reversed corpora last, and they would only repeat the heads' samples.
+        let is_forward = |corpus: &&Corpus| corpus.languages() == corpora[0].languages();
+        let corpora = &corpora[..corpora.iter().take_while(is_forward).count()];
         let mut samples_by_objective = Vec::new();
         for objective in recipe.task.losses.iter().map(|loss| loss.objective) {
             let is_new =
@@ -87,7 +91,7 @@ impl<'a> Validator<'a> {
         }
         validation.best = best.is_none_or(|best| validation.rank_against(best).is_lt());
         for (objective, samples) in &self.samples_by_objective {
-            let accuracy = self.scorer.accuracy(engine, samples)?;
+            let accuracy = self.scorer.accuracy(engine, &self.recipe.model, samples)?;
             let losses = self.recipe.task.losses.iter().filter(|loss| loss.objective == *objective);
             validation.accuracies.extend(losses.map(|loss| (loss.name.clone(), accuracy)));
         }

@@ -7,6 +7,7 @@ use std::sync::Mutex;
 use std::sync::atomic::AtomicBool;
 use std::thread;
 
+use mmt_model::Model;
 use mmt_spec::{Outcome, Overrides, Plan, Role, StepMetrics, Task, Validation, files};
 use mmt_tasks::prepare;
 use mmt_train::{
@@ -114,6 +115,11 @@ impl Job {
         });
         Run { results, events: events.into_inner().unwrap(), output, checkpoints }
     }
+}
+
+/// The model in a stage's output or in a checkpoint, and its weights.
+pub fn model_in(folder: &Path) -> (Model, Vec<f32>) {
+    Model::load(&folder.join(files::MODEL_DIR)).unwrap()
 }
 
 /// What one attempt at a task left.

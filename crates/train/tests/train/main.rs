@@ -1,13 +1,17 @@
 //! Stages and their all-reduce, with a thread for each rank.
 
+mod averaging;
 mod collective;
+mod directions;
 mod discrimination;
 mod emulated;
 mod encoders;
 mod evaluation;
 mod faults;
 mod fixture;
+mod freezing;
 mod recipes;
+mod regularizing;
 mod spy;
 mod stages;
 mod validation;
