@@ -124,10 +124,10 @@ def translate(
     model: MarianMTModel, tokenizer: MarianTokenizer, source: str, target: str
 ) -> dict[str, Any]:
     pad = model.config.pad_token_id
-    batch = tokenizer(source, text_target=target, return_tensors="pt")
+    batch = tokenizer(f">>deu<< {source}", text_target=target, return_tensors="pt")
     greedy = GenerationConfig(
         min_new_tokens=1,
-        max_new_tokens=2 * (batch["input_ids"].shape[1] - 1) + 20,
+        max_new_tokens=2 * (batch["input_ids"].shape[1] - 2) + 20,
         suppress_tokens=[pad, tokenizer.unk_token_id],
     )
     model.generation_config.forced_eos_token_id = None

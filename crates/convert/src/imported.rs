@@ -28,10 +28,19 @@ pub fn read(folder: &Path, languages: NamedLanguages) -> Result<Imported> {
     let family = Family::find(&json["model_type"]).map_err(refuse)?;
     let (architecture, layout) = (family.read)(json).map_err(refuse)?;
     let tokenizer = Tokenizer::import(folder, layout).map_err(Error::input)?;
+    let names_target = languages.target.is_some();
     let languages = languages.or_those_of(folder)?;
     let config =
         Config::new(languages, architecture, vocabulary(&tokenizer), None, Heads::default());
-    let mut config = with_prompts(config, &tokenizer)?;
+    let mut config = with_token_order(config, &tokenizer);
+    // A multilingual OPUS-MT model names a group as its target, such as `mul`, which has no tag.
+    // Unless one language is chosen from it, each text must then start with its own tag.
+    let takes_typed_tags = layout.family == mmt_tokenizer::Family::Marian
+        && !names_target
+        && tokenizer.prompt(&config.languages).is_err();
+    if !takes_typed_tags {
+        config = with_prompts(config, &tokenizer)?;
+    }
     config.check().map_err(refuse)?;
 
     let tensors = Tensors::read(folder)?;
@@ -68,7 +77,7 @@ impl Imported {
         if old.special_tokens.unk.is_some() && old.context.is_none() {
             config.architecture.context_mixing = ContextMixing::Added;
         }
-        let model = Model::new(with_prompts(config, &tokenizer)?);
+        let model = Model::new(with_prompts(with_token_order(config, &tokenizer), &tokenizer)?);
         let weights = model.with_tokens_of(&self.model, &self.weights, &old_ids);
         Ok(Self { model, weights, tokenizer })
     }
@@ -90,7 +99,7 @@ fn vocabulary(tokenizer: &Tokenizer) -> Vocabulary {
     Vocabulary { size, sha256: tokenizer.digest().into(), special_tokens }
 }
 
-/// Fills in what the tokenizer says of the config's directions, and of the order of its tokens.
+/// Fills in what the tokenizer says of the config's directions.
 fn with_prompts(config: Config, tokenizer: &Tokenizer) -> Result<Config> {
     let prompt_of = |languages: &Languages| {
         let prompt = tokenizer.prompt(languages).map_err(Error::input)?;
@@ -101,7 +110,11 @@ fn with_prompts(config: Config, tokenizer: &Tokenizer) -> Result<Config> {
         Err(_) if !config.both_directions => Prompt::default(),
         found => found?,
     };
+    Ok(Config { prompt, reverse_prompt, ..config })
+}
+
+fn with_token_order(config: Config, tokenizer: &Tokenizer) -> Config {
     let source_end = Some(tokenizer.source_end()).filter(|&end| end != config.special_tokens.eos);
     let output_tokens = Some(tokenizer.output_size()).filter(|&size| size != config.output_size());
-    Ok(Config { prompt, reverse_prompt, source_end, output_tokens, ..config })
+    Config { source_end, output_tokens, ..config }
 }

@@ -30,7 +30,10 @@ impl<'a> Frame<'a> {
     /// number, and past [`MAX_ROW`] tokens more of them, then the utterance's end.
     fn fit<'r>(self, row: &'r Row) -> (&'r [ContextTurn<'r>], &'r [u32]) {
         let room = MAX_UTTERANCE_TOKENS - self.prompt.len();
-        let utterance = &row.utterance[..row.utterance.len().min(room)];
+        // A user of Marian may have typed the very tag that the prompt is.
+        let untagged = row.utterance.strip_prefix(self.prompt).filter(|_| self.prompt.len() == 1);
+        let utterance = untagged.unwrap_or(row.utterance);
+        let utterance = &utterance[..utterance.len().min(room)];
         let newest = row.context.iter().rev().take(self.turns);
         let rooms = newest.scan(room - utterance.len(), |room, turn| {
             *room = room.checked_sub(turn.tokens.len() + 1)?;

@@ -54,4 +54,5 @@ fn marian_is_read_from_each_format_and_refused_when_damaged() {
     refusals::check_damaged_marian(dir.path());
     variants.iter().for_each(|variant| marian::check(&dir.path().join(variant)));
     marian::check_windows_files(&dir.path().join("safetensors"));
+    marian::check_typed_tags(&dir.path().join("safetensors"));
 }

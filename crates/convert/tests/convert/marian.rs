@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use mmt_convert::{NamedLanguages, import};
+use mmt_convert::{Imported, NamedLanguages, import};
 use mmt_dialogue::Side;
 use mmt_model::{Model, Search, Translation, peer};
 use mmt_ops::Kernels;
@@ -91,4 +91,21 @@ pub fn check_windows_files(folder: &Path) {
         fs::write(path, format!("\u{feff}{text}")).unwrap();
     }
     assert!(imported("edited") == clean);
+}
+
+/// A tag that the user types counts once, and is the only one if the target is a group.
+pub fn check_typed_tags(folder: &Path) {
+    let score = |target: Option<&str>, text| {
+        let languages = NamedLanguages { source: None, target: target.map(Into::into) };
+        let Imported { model, weights, tokenizer } = mmt_convert::read(folder, languages).unwrap();
+        let utterance = &tokenizer.encode(text, Side::Source).unwrap();
+        let sample = Translation { row: Row { context: Vec::new(), utterance }, target: &[5, 6] };
+        model.log_probabilities(&mut *engine(&model, &weights, Kernels::Fused), &[sample]).unwrap()
+    };
+    let settings = r#"{"source_lang": "en", "target_lang": "gem"}"#;
+    fs::write(folder.join("tokenizer_config.json"), settings).unwrap();
+    let expected = score(Some("de"), "the bag");
+    assert_eq!(score(Some("de"), ">>deu<< the bag"), expected);
+    assert_eq!(score(None, ">>deu<< the bag"), expected);
+    assert_ne!(score(None, "the bag"), expected);
 }
