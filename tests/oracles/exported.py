@@ -25,10 +25,17 @@ def with_transformers(folder: Path, task: dict[str, Any]) -> list[list[int]]:
     return [row[: row.index(end)] for row in rows]
 
 
+def source_tokens(tokenizer: Any, source: str) -> list[str]:
+    # With separate vocabularies, the tokenizer would look the ids up in the target's.
+    if getattr(tokenizer, "separate_vocabs", False):
+        return [*tokenizer.tokenize(source), tokenizer.eos_token]
+    return list(tokenizer.convert_ids_to_tokens(tokenizer.encode(source)))
+
+
 def with_ctranslate2(folder: Path, task: dict[str, Any]) -> list[list[str]]:
     tokenizer = AutoTokenizer.from_pretrained(folder)
     results = ctranslate2.Translator(str(folder), intra_threads=1).translate_batch(
-        [tokenizer.convert_ids_to_tokens(tokenizer.encode(it)) for it in task["sources"]],
+        [source_tokens(tokenizer, source) for source in task["sources"]],
         target_prefix=[task["tags"]] * len(task["sources"]),
         beam_size=1,
         max_decoding_length=len(task["tags"]) + task["limit"],
