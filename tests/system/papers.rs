@@ -49,7 +49,7 @@ fn every_job_file_passes_a_dry_run_in_each_direction_of_its_table() {
     for job in jobs_in(&workdir, "papers") {
         tasks(&job, "");
     }
-    for job in jobs_in(&workdir, "small") {
+    for job in [jobs_in(&workdir, "small"), jobs_in(&workdir, "published")].concat() {
         tasks(&job, "--remote-data");
     }
 

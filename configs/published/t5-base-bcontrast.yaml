@@ -1,0 +1,6 @@
+# Fine-tunes t5-base on BConTrasT, English to German. docs/results.md has the scores and the time.
+extends: t5-small-bcontrast.yaml
+name: t5-base-bcontrast
+init: hf:google-t5/t5-base
+
+optimizer: {learning_rate: 5e-4}
