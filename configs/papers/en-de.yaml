@@ -51,4 +51,5 @@ stages:
       sd_mono: {task: speaker,   data: mono, weight: 0.2, ramp: down}    # β1
     validate: {data: valid, every: 250, metric: bleu}
 
-evaluate: {data: [test, valid], beam: 4, ter_normalized: true, ter_case_sensitive: true}
+# The paper's systems translate each turn as it stands, with no protection of numbers or layout.
+evaluate: {data: [test, valid], beam: 4, protect: false, ter_normalized: true, ter_case_sensitive: true}

@@ -46,4 +46,4 @@ stages:
       nct: {task: translate, data: chat}
     validate: {data: valid, every: 100, metric: perplexity}
 
-evaluate: {data: [test, valid], beam: 5, length_penalty: 1.0}
+evaluate: {data: [test, valid], beam: 5, length_penalty: 1.0, protect: false}

@@ -55,4 +55,4 @@ stages:
       sd_mono: {task: speaker,   data: mono, weight: 0.2, ramp: down}
     validate: {data: valid, every: 250, metric: bleu}
 
-evaluate: {data: [test], beam: 4}
+evaluate: {data: [test], beam: 4, protect: false}
