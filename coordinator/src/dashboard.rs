@@ -5,6 +5,8 @@ mod api;
 mod dialogue;
 mod listen;
 mod prometheus;
+mod test_set;
+mod turns;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -30,7 +32,7 @@ const LIST_INTERVAL: Duration = Duration::from_secs(1);
 
 const SCRIPT: &str = "text/javascript; charset=utf-8";
 /// The static files, each with its path and type. They hold no data, and so need no token.
-const ASSETS: [(&str, &str, &str); 10] = [
+const ASSETS: [(&str, &str, &str); 11] = [
     ("/", "text/html; charset=utf-8", include_str!("../web/index.html")),
     ("/icon.svg", "image/svg+xml", include_str!("../web/icon.svg")),
     ("/style.css", "text/css; charset=utf-8", include_str!("../web/style.css")),
@@ -41,6 +43,7 @@ const ASSETS: [(&str, &str, &str); 10] = [
     ("/graph.js", SCRIPT, include_str!("../web/graph.js")),
     ("/job.js", SCRIPT, include_str!("../web/job.js")),
     ("/parts.js", SCRIPT, include_str!("../web/parts.js")),
+    ("/turns.js", SCRIPT, include_str!("../web/turns.js")),
 ];
 
 /// With trusted types and no policy for them, no script can turn text into markup.
@@ -74,6 +77,7 @@ pub async fn serve(server: Server, service: Service, token: Token) -> anyhow::Re
         .route("/api/jobs", get(api::jobs))
         .route("/api/jobs/{id}", get(api::job))
         .route("/api/jobs/{id}/dialogue", get(dialogue::show))
+        .route("/api/jobs/{id}/turns", get(turns::show))
         .route("/api/curves/{key}", get(api::curve))
         .route("/api/workers", get(api::workers))
         .route("/metrics", get(prometheus::show))

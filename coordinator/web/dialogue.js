@@ -17,7 +17,7 @@ export async function dialogue(job, tests, here) {
   if (found instanceof Error) return section("Translations", null, empty(found.message));
 
   const choices = tests.map((test) =>
-    chip(toHere({ test: test.label, dialogue: 1 }), test.label === label, test.label),
+    chip(toHere({ test: test.label, dialogue: 1, turns: 1 }), test.label === label, test.label),
   );
   const pages = pager(number, found.dialogues, (dialogue) => toHere({ dialogue }));
   const turns = table(["Speaker", "Source", "Model", "Reference"], found.turns.map(row));

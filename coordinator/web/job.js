@@ -6,22 +6,25 @@ import { graph } from "./graph.js";
 import {
   METRICS, badge, chip, count, counted, duration, empty, fraction, get, h, section, table, toHere,
 } from "./parts.js";
+import { turns } from "./turns.js";
 
 export async function jobPage(here) {
   const job = await get(`jobs/${encodeURIComponent(here.job)}`);
   const stage = chooseStage(job.tasks, here.stage);
   const tests = testSets(job.report);
-  const [curve, example] = await Promise.all([
+  const [curve, example, doubtful] = await Promise.all([
     stage?.curve && get(`curves/${stage.curve}`),
     tests.length > 0 && dialogue(job.report.job, tests, here),
+    tests.length > 0 && turns(job.report.job, tests, here),
   ]);
   return [
     headline(job),
     h("div", { class: "wide" }, graph(job, stage)),
     stage && training(stage, curve, here.curves === "all"),
     job.report.sweep?.map((round, at) => ranking(round, at + 1, job.tasks)),
-    scores(tests.filter((test) => "bleu" in test)),
+    scores([...testsBefore(job.report), ...tests.filter((test) => "bleu" in test)]),
     example,
+    doubtful,
   ];
 }
 
@@ -44,6 +47,11 @@ function testSets(report) {
       return { ...figures, stage, corpus, label };
     }),
   );
+}
+
+function testsBefore({ scores_before = {} }) {
+  const label = (corpus) => `${corpus} before fine-tuning`;
+  return Object.entries(scores_before).map(([corpus, it]) => ({ ...it, label: label(corpus) }));
 }
 
 function headline({ report, submitted_unix_ms, ended_unix_ms, now_unix_ms }) {

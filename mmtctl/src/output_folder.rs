@@ -67,9 +67,10 @@ impl OutputFolder {
         let folder = Self { expected: Identity::of_plan(plan), ..Self::open(path, replaces)? };
         let job = plan.result();
         let of_stages = job.active_stages().filter_map(|stage| stage.evaluate.as_ref());
-        let corpora = job.evaluate.iter().chain(of_stages).flat_map(|evaluate| &evaluate.data);
+        let evaluations = job.evaluate.iter().chain(of_stages);
+        let corpora: Vec<_> = evaluations.flat_map(|it| job.in_each_direction(&it.data)).collect();
         let stages = job.active_stages().map(|stage| stage.name.as_str());
-        let names = file_names(stages, corpora.map(String::as_str));
+        let names = file_names(stages, corpora.iter().map(String::as_str));
         names.iter().try_for_each(|name| require_inside(path, name))?;
         folder.require_same_job(&folder.expected)?;
         folder.check_files(names, &Checksums::new(), &Checksums::new())?;
@@ -164,8 +165,7 @@ impl OutputFolder {
             Ok(Checksums::new())
         } else if has_weights_of(report, &earlier.files) {
             let is_result = |name: &str| {
-                [files::TRANSLATIONS_DIR, files::REFERENCES_DIR, files::JOB, files::REPORT]
-                    .iter()
+                (files::EVALUATION_DIRS.iter().chain(&[files::JOB, files::REPORT]))
                     .any(|top| Path::new(name).starts_with(top))
             };
             Ok(earlier.files.clone().into_iter().filter(|(name, _)| !is_result(name)).collect())

@@ -27,7 +27,7 @@ fn a_job_waits_for_a_worker_and_says_so() {
         model/tokenizer.json references/test.jsonl report.json \
         tensorboard/finetune/events.out.tfevents.0.mmt \
         tensorboard/intermediate/events.out.tfevents.0.mmt \
-        tensorboard/pretrain/events.out.tfevents.0.mmt translations/test.txt";
+        tensorboard/pretrain/events.out.tfevents.0.mmt translations/test.txt turns/test.csv";
     let mut written: Vec<_> = cluster.ok("download job-1 out").lines().map(String::from).collect();
     written.sort();
     assert_eq!(written, files.split(' ').map(|file| format!("out/{file}")).collect::<Vec<_>>());

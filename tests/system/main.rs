@@ -7,6 +7,7 @@ mod commands;
 mod comparing;
 mod data;
 mod determinism;
+mod evaluating;
 mod faults;
 mod harness;
 mod import;

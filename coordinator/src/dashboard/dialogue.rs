@@ -2,19 +2,16 @@
 
 use std::collections::HashMap;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::Result;
 use axum::extract::{Path, RawQuery, State};
-use mmt_artifacts::Store;
 use mmt_dialogue::Dialogue;
 use mmt_spec::{Languages, files};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tonic::Status;
 
+use super::test_set::TestSet;
 use super::{Reply, Shared, query};
-use crate::service::{blocking, quote, restore};
-
-const MAX_FILE_MIB: u64 = 64;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -29,42 +26,14 @@ struct Choice {
 
 pub async fn show(State(dashboard): Shared, Path(id): Path<String>, text: RawQuery) -> Reply {
     let Choice { stage, corpus, number } = query(text.0)?;
-    let service = &dashboard.service;
-    let id = service.find(&id).await?;
-    let job = restore(&service.event_loop, id).await?;
-    let node = match stage.as_str() {
-        "" => job.plan.evaluation(),
-        _ => job.plan.stages().iter().find(|it| it.name == stage).and_then(|it| it.evaluation),
-    };
-    let output = node.and_then(|node| job.output(node)).filter(|output| {
-        output.outcome.scores.contains_key(&corpus) || output.outcome.unscored.contains_key(&corpus)
+    let test = TestSet::find(&dashboard, &id, &stage, corpus).await?;
+    let found = test.open(&dashboard, move |test| {
+        let references = test.read(&files::references(&test.corpus))?;
+        let translations = test.read(&files::translations(&test.corpus))?;
+        align(&references, &translations, &test.languages, number)
     });
-    let lacking = || Status::not_found(format!("{id} has not translated {}", quote(&corpus)));
-    let folder = output.ok_or_else(lacking)?.folder.clone();
-    let (artifacts, languages) =
-        (service.artifacts.store.clone(), job.plan.result().languages.clone());
-
-    let turn = dashboard.reading.clone().lock_owned().await;
-    let found = blocking(move || {
-        let _turn = turn;
-        let read = |name: String| read(&artifacts, &folder, &name);
-        let texts = [read(files::references(&corpus))?, read(files::translations(&corpus))?];
-        align(&texts[0], &texts[1], &languages, number)
-    });
-    let found = found.await?.map_err(|error| Status::internal(format!("{error:#}")))?;
-    super::json(found.ok_or_else(|| Status::not_found(format!("there is no dialogue {number}")))?)
-}
-
-fn read(artifacts: &Store, folder: &str, name: &str) -> Result<String> {
-    let entry = artifacts.manifest(folder)?.files.into_iter().find(|entry| entry.path == name);
-    let entry = entry.with_context(|| format!("{folder} has no {name}"))?;
-    ensure!(
-        entry.size_bytes <= MAX_FILE_MIB << 20,
-        "{name} has over {MAX_FILE_MIB} MiB; fetch it with `mmtctl download`"
-    );
-    let mut bytes = Vec::new();
-    artifacts.copy(folder, &entry, &mut bytes)?;
-    Ok(String::from_utf8(bytes)?)
+    let lacking = || Status::not_found(format!("there is no dialogue {number}"));
+    super::json(found.await?.ok_or_else(lacking)?)
 }
 
 /// `translations` has a line for each turn of `references` that is spoken in the source language.

@@ -46,7 +46,7 @@ pub async fn choose(
     }
     let own = stages.last().and_then(|last| last.evaluation);
     for node in job.plan.evaluation().filter(|_| is_whole).into_iter().chain(own) {
-        wanted.extend([files::TRANSLATIONS_DIR, files::REFERENCES_DIR].map(|name| (node, name)));
+        wanted.extend(files::EVALUATION_DIRS.map(|name| (node, name)));
     }
     let pick = |(node, name)| Some(Pick { folder: job.output(node)?.folder.clone(), name });
     let report = serde_json::to_string_pretty(&report).expect("a report is plain data") + "\n";

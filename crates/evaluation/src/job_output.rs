@@ -57,6 +57,15 @@ struct Evaluate {
     metrics: MetricOptions,
 }
 
+impl Evaluate {
+    /// Its corpora and then their reversed forms, each with how it is scored.
+    fn corpora(&self, languages: &Languages) -> Vec<(String, MetricOptions)> {
+        let own = self.data.iter().map(|name| (name.clone(), self.metrics));
+        let metrics = MetricOptions { bleu_tokenizer: None, ..self.metrics };
+        own.chain(self.data.iter().map(|name| (languages.reversed_name(name), metrics))).collect()
+    }
+}
+
 impl JobOutput {
     /// Reads `corpus`, or else the first that the job evaluated. Errors call the folder `origin`.
     pub fn read(folder: &Path, origin: &str, corpus: Option<&str>) -> Result<Self> {
@@ -65,14 +74,14 @@ impl JobOutput {
             read_file(folder, origin, files::REPORT, |text| serde_json::from_str(text))?;
         let of_stages = job.stages.iter().rev().filter_map(|stage| stage.evaluate.as_ref());
         let evaluated: Vec<_> = (job.evaluate.iter().chain(of_stages))
-            .flat_map(|evaluate| evaluate.data.iter().map(|name| (name.as_str(), evaluate.metrics)))
+            .flat_map(|evaluate| evaluate.corpora(&job.languages))
             // mmt 0.1 could leave an earlier job's translations beside a job that has none.
-            .filter(|(name, _)| translated_corpora(&report).any(|own| own == *name))
+            .filter(|(name, _)| translated_corpora(&report).any(|own| own == name))
             .filter(|(name, _)| folder.join(files::translations(name)).exists())
             .collect();
-        let found = evaluated.iter().find(|(name, _)| corpus.is_none_or(|wanted| wanted == *name));
-        let Some(&(corpus, metrics)) = found else {
-            let names: Vec<_> = evaluated.iter().map(|(name, _)| *name).collect();
+        let found = evaluated.iter().find(|(name, _)| corpus.is_none_or(|wanted| wanted == name));
+        let Some((corpus, metrics)) = found else {
+            let names: Vec<_> = evaluated.iter().map(|(name, _)| name.as_str()).collect();
             return Err(Error::Invalid(match corpus.filter(|_| !names.is_empty()) {
                 Some(wanted) => {
                     format!("{origin} has not translated {wanted}, only {}", names.join(", "))
@@ -92,15 +101,16 @@ impl JobOutput {
             Ok(())
         })?;
         let translations = Lines::open(&folder.join(files::translations(corpus)), "utf-8")?;
-        let Languages { source, target } = job.languages.clone();
+        let languages = job.languages.of_corpus(corpus);
+        let Languages { source, target } = languages.clone();
         Ok(Self {
             origin: origin.into(),
             corpus: corpus.into(),
-            metrics,
+            metrics: *metrics,
             translations: translations.collect::<mmt_dialogue::Result<_>>()?,
             chats: Chats::new(dialogues, source, Some(target)),
             settings: JobSettings::new(job.name.clone(), read_job(folder, origin)?),
-            languages: job.languages.clone(),
+            languages,
         })
     }
 

@@ -33,6 +33,7 @@ pub mod ratings;
 mod scoring;
 mod systems;
 mod test_set;
+pub mod turn_table;
 
 pub use comparison::{Against, Comparison, Entry, Figures, Measure, Significance};
 pub use error::{Error, Result};

@@ -23,6 +23,10 @@ pub const METRICS: &str = "metrics.jsonl";
 pub const TRANSLATIONS_DIR: &str = "translations";
 /// The folder of [`references`], in the output of `Evaluate` and in a download.
 pub const REFERENCES_DIR: &str = "references";
+/// The folder of [`turns`], in the output of `Evaluate` and in a download.
+pub const TURNS_DIR: &str = "turns";
+/// The folders in which `Evaluate` writes a file for each corpus.
+pub const EVALUATION_DIRS: [&str; 3] = [TRANSLATIONS_DIR, REFERENCES_DIR, TURNS_DIR];
 /// The [`crate::Evaluation`] that `Evaluate` writes.
 pub const SCORES: &str = "scores.json";
 
@@ -39,6 +43,11 @@ pub fn translations(corpus: &str) -> String {
 /// The file with a scored corpus's dialogues, as `jsonl`.
 pub fn references(corpus: &str) -> String {
     format!("{REFERENCES_DIR}/{corpus}.jsonl")
+}
+
+/// The table of a corpus's translated turns, with each one's chrF and confidence.
+pub fn turns(corpus: &str) -> String {
+    format!("{TURNS_DIR}/{corpus}.csv")
 }
 
 /// The file of a download that holds a stage's [`METRICS`] for TensorBoard.

@@ -107,7 +107,7 @@ impl Job {
 
     /// The names of corpora or losses, and after them those of their reversed forms if the job
     /// has both directions.
-    pub(crate) fn in_each_direction(&self, names: &[String]) -> Vec<String> {
+    pub fn in_each_direction(&self, names: &[String]) -> Vec<String> {
         let reversed = names.iter().filter(|_| self.both_directions);
         let reversed = reversed.map(|name| self.languages.reversed_name(name));
         names.iter().cloned().chain(reversed).collect()

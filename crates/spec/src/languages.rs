@@ -29,6 +29,11 @@ impl Languages {
         name.split_once('.').map(|(forward, _)| forward)
     }
 
+    /// The direction of the named corpus, in a job of this direction.
+    pub fn of_corpus(&self, name: &str) -> Self {
+        if Self::forward_name(name).is_some() { self.reversed() } else { self.clone() }
+    }
+
     /// This direction's own spelling of the language that `label` means, if it has that language.
     /// With `de` as its target, `de-DE`, `DE` and `deu` all give `de`.
     pub fn find(&self, label: &str) -> Option<&str> {

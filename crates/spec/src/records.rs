@@ -1,6 +1,7 @@
 //! The plain records that pass between processes and end up in a job's files.
 
 mod data;
+mod scores;
 
 use std::cmp::Ordering;
 use std::fmt;
@@ -9,6 +10,7 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 pub use self::data::{DataReport, Dropped, Overlap};
+pub use self::scores::*;
 use crate::{Execution, Metric};
 
 /// A line of `metrics.jsonl`.
@@ -131,78 +133,6 @@ pub struct Published {
     pub revision: String,
     /// The licence that its model card names, if it names one.
     pub license: Option<String>,
-}
-
-/// Scores by the name of the corpus.
-pub type Evaluation = IndexMap<String, Scores>;
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Scores {
-    pub bleu: f64,
-    pub chrf: f64,
-    pub ter: f64,
-    pub signatures: Signatures,
-    /// Where the other party's turns in the context came from, if the model reads context.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub context: Option<ContextOrigin>,
-    /// The scores without the turns that the model met in training. A job that trains nothing
-    /// cannot tell which those are.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub unseen: Option<UnseenScores>,
-    /// A few of the translations, to show.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub samples: Vec<Sample>,
-}
-
-/// The scores of those turns of a test set whose source text is not in the job's training data.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct UnseenScores {
-    /// How many turns are unseen. With none, there are no scores.
-    pub turns: u64,
-    /// How many turns the whole test set was scored on.
-    pub out_of: u64,
-    pub bleu: Option<f64>,
-    pub chrf: Option<f64>,
-    pub ter: Option<f64>,
-}
-
-/// A corpus that was translated, but lacks the references to be scored.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Unscored {
-    pub turns: u64,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub context: Option<ContextOrigin>,
-}
-
-/// Each metric's settings, in sacreBLEU's notation.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Signatures {
-    pub bleu: String,
-    pub chrf: String,
-    pub ter: String,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum ContextOrigin {
-    /// The corpus's own translations.
-    Gold,
-    /// The translations of the evaluation's `reverse_model`.
-    ReverseModel,
-    /// Gold where the corpus has it, and otherwise the reverse model's.
-    Mixed,
-    /// Some of the context was left out for want of a translation.
-    Incomplete,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Sample {
-    /// The earlier turns that the model read, oldest first.
-    #[serde(default)]
-    pub context: Vec<String>,
-    pub source: String,
-    pub translation: String,
-    pub reference: String,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -153,7 +153,11 @@ pub fn file_names<'a>(
     names.extend(model.map(|name| format!("{}/{name}", files::MODEL_DIR)));
     names.extend(stages.into_iter().map(files::events));
     for corpus in corpora {
-        names.extend([files::translations(corpus), files::references(corpus)]);
+        names.extend([
+            files::translations(corpus),
+            files::references(corpus),
+            files::turns(corpus),
+        ]);
     }
     names
 }

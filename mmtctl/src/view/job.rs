@@ -4,7 +4,9 @@ use std::path::Path;
 use std::time::Duration;
 
 use mmt_proto::JobStatus;
-use mmt_spec::{Report, Sample, Scores, Unscored, UnseenScores, files};
+use mmt_spec::{
+    ConfidenceScores, Published, Report, Sample, Scores, SpanCounts, Unscored, UnseenScores, files,
+};
 
 use super::rows::{Row, join, rows};
 use super::sweep::ranking;
@@ -34,6 +36,7 @@ pub fn status(job: &JobStatus, report: &Report) -> String {
         headline(job),
         tasks,
         notes,
+        published(report),
         table(data),
         leaks(report),
         sweep(report),
@@ -93,6 +96,13 @@ fn headline(job: &JobStatus) -> String {
     printable(format!("{line}\n{}", job.reason).trim_end())
 }
 
+fn published(report: &Report) -> String {
+    join(report.published.iter().map(|Published { name, revision, license }| {
+        let terms = license.as_deref().unwrap_or("none stated");
+        format!("Starts from {name} at {revision} (licence: {terms})")
+    }))
+}
+
 fn leaks(report: &Report) -> String {
     let found = report.overlap.iter().filter(|overlap| overlap.same_text > 0);
     table(found.map(|overlap| [overlap.to_string()]))
@@ -105,7 +115,10 @@ fn sweep(report: &Report) -> String {
 fn scores(report: &Report) -> String {
     let of_stages = (report.stages.iter())
         .map(|stage| (format!(" after {}", stage.name), &stage.scores, &stage.unscored));
-    let (mut scored, mut unscored) = (Vec::new(), Vec::new());
+    let before = report.scores_before.iter().map(|(corpus, Scores { bleu, chrf, ter, .. })| {
+        score_row(format!("{corpus} before fine-tuning"), [bleu, chrf, ter].map(|x| Some(*x)))
+    });
+    let (mut scored, mut unscored) = (Vec::from_iter(before), Vec::new());
     for (when, with, without) in
         of_stages.chain([(String::new(), &report.scores, &report.unscored)])
     {
@@ -121,7 +134,17 @@ fn scores(report: &Report) -> String {
             [format!("{corpus}{when}"), format!("{turns} translated, with no references to score")]
         }));
     }
-    paragraphs([table(scored), table(unscored)])
+    let remarks = report.scores.iter().flat_map(|(corpus, scores)| {
+        let spans = scores.spans.map(|SpanCounts { kept, out_of }| {
+            format!("{kept} of {out_of} numbers, links and other spans are kept")
+        });
+        let confidence = scores.confidence.map(|it| {
+            let ConfidenceScores { up_to, chrf_of_tenth: tenth, chrf_of_rest: rest } = it;
+            format!("chrF is {tenth:.1} in the least confident tenth (up to {up_to:.2}), and {rest:.1} in the rest")
+        });
+        spans.into_iter().chain(confidence).map(|remark| [corpus.clone(), remark])
+    });
+    paragraphs([table(scored), table(unscored), table(remarks)])
 }
 
 fn score_row(label: String, [bleu, chrf, ter]: [Option<f64>; 3]) -> [String; 4] {

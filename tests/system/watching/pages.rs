@@ -68,6 +68,14 @@ fn a_job_is_followed_to_its_translations_and_its_markup_stays_text() {
     let model = drill.read("out/translations/odd.txt");
     let model = model.lines().next().unwrap();
     assert_eq!(browser.texts(".dialogue td"), ["1", TEXT, model, REFERENCE]);
+    for (sort, column) in [("chrf", 5), ("confidence", 6)] {
+        browser.click(&format!(".chip[href*='sort={sort}']"));
+        browser.wait_for(&format!(".chip[href*='sort={sort}'][aria-current]"), "");
+        let shown = browser.texts(&format!(".turns td:nth-child({column})"));
+        let figures: Vec<f64> = shown.iter().map(|figure| figure.parse().unwrap()).collect();
+        assert!(figures.len() == 2 && figures.is_sorted(), "{sort}: {figures:?}");
+    }
+    assert!(browser.texts(".turns td").contains(&TEXT.to_owned()));
     assert_eq!(browser.evaluate("document.querySelector('main :is(img, script)')"), json!(null));
     assert_eq!(browser.evaluate("document.title"), "job-1 · mmt");
     browser.click(".chip[href*='dialogue=2']");

@@ -59,7 +59,9 @@ fn finetuning(stage: &Stage, job: &Job) -> Checked {
 }
 
 fn losses(stage: &Stage, job: &Job) -> Checked {
-    require(stage.losses.len() <= MAX_LOSSES, format!("a stage has at most {MAX_LOSSES} losses"))?;
+    // With both directions, a loss may have a twin.
+    let most = if job.both_directions { MAX_LOSSES / 2 } else { MAX_LOSSES };
+    require(stage.losses.len() <= most, format!("a stage has at most {most} losses"))?;
     for (name, each) in &stage.losses {
         identifier(name).and_then(|()| loss(each, job)).under(name)?;
     }

@@ -2,6 +2,7 @@
 
 mod building;
 mod errors;
+mod finetuning;
 mod loading;
 mod planning;
 mod sweeps;
