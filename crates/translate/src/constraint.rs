@@ -15,8 +15,12 @@ use crate::spelling::Spelling;
 const FREE_SHARE: f32 = 0.15;
 /// The cost of each token that is written while a span is overdue, for each such span.
 const LATE_COST: f32 = 0.5;
-/// The cost of each byte by which a span or the end comes too soon.
-const EARLY_COST: f32 = 0.25;
+/// The cost of each byte by which a span comes too soon.
+const EARLY_COST: f32 = 0.5;
+/// The cost of each byte by which the end does. A higher one makes a weak model pad its translation.
+const SHORT_COST: f32 = 0.25;
+/// The cost of a span within a word, and of a letter that clings to a number.
+const SEAM_COST: f32 = 5.0;
 /// The cost of writing a span before one that precedes it in the source.
 const SWAP_COST: f32 = 2.0;
 /// Of the ways to write more of what is missing, only so many of the earliest are tried.
@@ -35,9 +39,13 @@ impl Requirements<'_> {
         tokens.iter().flat_map(|&token| self.tokenizer.token_bytes(token)).copied().collect()
     }
 
-    /// The cost of standing at byte `written`, for what belongs at the share `place`.
+    /// How many bytes too soon `written` is, for what belongs at the share `place`.
+    fn bytes_early(&self, place: f32, written: usize) -> f32 {
+        ((place - FREE_SHARE) * self.expected_bytes - written as f32).max(0.0)
+    }
+
     fn early_cost(&self, place: f32, written: usize) -> f32 {
-        EARLY_COST * ((place - FREE_SHARE) * self.expected_bytes - written as f32).max(0.0)
+        EARLY_COST * self.bytes_early(place, written)
     }
 
     /// The cost of a token that led from `before` to `after`, and ends at byte `written`.
@@ -63,9 +71,15 @@ impl Requirements<'_> {
 }
 
 impl Constraint for Requirements<'_> {
+    fn missing(&self) -> usize {
+        self.sentence.progress(b"").map_or(0, |progress| progress.missing)
+    }
+
     fn wanted(&self, prefix: &[u32]) -> Vec<u32> {
-        let Progress { next, places, .. } =
-            self.sentence.progress(&self.bytes(prefix)).unwrap_or_default();
+        let written = self.bytes(prefix);
+        let Progress { next, places, .. } = self.sentence.progress(&written).unwrap_or_default();
+        // A span needs no space after a bracket or a quotation mark, or in a script that has none.
+        let may_join = written.last().is_some_and(|it| !it.is_ascii() || b"([\"'/-".contains(it));
         let mut ways: Vec<_> = next.iter().zip(places).collect();
         // The first way is the one that is sure to lead to an end.
         if let Some((_, others)) = ways.split_first_mut() {
@@ -75,7 +89,7 @@ impl Constraint for Requirements<'_> {
         for (text, _) in ways.into_iter().take(MAX_WAYS) {
             // The longest token is not always the one that the model has learnt to write.
             tokens.extend(self.spelling.beginnings(text).take(2));
-            let joined = text.strip_prefix(b" ").unwrap_or_default();
+            let joined = text.strip_prefix(b" ").filter(|_| may_join).unwrap_or_default();
             tokens.extend(self.spelling.beginnings(joined).next());
         }
         tokens.sort_unstable();
@@ -88,10 +102,14 @@ impl Constraint for Requirements<'_> {
         let Some(before) = self.sentence.progress(&text) else { return vec![None; next.len()] };
         let (written, eos) = (text.len(), self.tokenizer.special_tokens().eos);
         let is_whole = before.missing == 0 && !text.trim_ascii().is_empty();
+        let last = text.last().copied().unwrap_or(b' ');
+        let first = |token: u32| self.tokenizer.token_bytes(token).first().copied().unwrap_or(b' ');
+        let is_within_word = last.is_ascii_alphabetic()
+            && next.first().is_some_and(|&best| first(best).is_ascii_alphabetic());
         let judge = |&token: &u32| {
             if token == eos {
-                return is_whole
-                    .then(|| Verdict { missing: 0, cost: self.early_cost(1.0, written) });
+                let cost = SHORT_COST * self.bytes_early(1.0, written);
+                return is_whole.then_some(Verdict { met: before.met, cost, ..Verdict::default() });
             }
             // These would not reach the output as they were judged.
             let bytes = self.tokenizer.token_bytes(token);
@@ -101,8 +119,15 @@ impl Constraint for Requirements<'_> {
             text.truncate(written);
             text.extend_from_slice(bytes);
             let after = self.sentence.progress(&text)?;
-            let cost = self.cost(&before, bytes, &after, text.len());
-            Some(Verdict { missing: after.missing, cost })
+            let is_seam = match after.missing < before.missing {
+                true => is_within_word && bytes[0] == b' ',
+                false => last.is_ascii_digit() && bytes[0].is_ascii_alphabetic(),
+            };
+            let seam_cost = if is_seam { SEAM_COST } else { 0.0 };
+            let cost = self.cost(&before, bytes, &after, text.len()) + seam_cost;
+            let cost_ahead =
+                after.places.first().map_or(0.0, |&it| self.early_cost(it, text.len()));
+            Some(Verdict { met: after.met, missing: after.missing, cost, cost_ahead })
         };
         next.iter().map(judge).collect()
     }

@@ -35,8 +35,6 @@ pub(super) struct Prefix {
     /// Where all that the decoder has read lies in the cache. It has not read the last token.
     pub cache_rows: Vec<u32>,
     pub log_probability: f32,
-    /// What a constraint has charged for its tokens.
-    pub cost: f32,
 }
 
 impl Prefix {
@@ -46,7 +44,6 @@ impl Prefix {
             tokens: [&self.tokens[..], &[next.token]].concat(),
             cache_rows: [&self.cache_rows[..], &[cache_row]].concat(),
             log_probability: self.log_probability + next.log_probability,
-            cost: self.cost,
         }
     }
 }

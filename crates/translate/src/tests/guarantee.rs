@@ -112,12 +112,12 @@ fn a_span_that_the_model_has_never_seen_stays_near_its_place() {
     let mut share_before = |span: &str, text: String| {
         let output = one(&mut translator, english(&text)).text;
         let (before, after) = output.split_once(span).unwrap();
-        before.len() as f32 / (before.len() + after.len()) as f32
+        (before.len() as f32 / (before.len() + after.len()) as f32, output)
     };
     for span in SPANS {
         let early = share_before(span, format!("{span} the bag arrives on Thursday ."));
         let late = share_before(span, format!("the bag arrives on Thursday {span} ."));
-        assert!(early < 0.4 && late > 0.6, "{span} stands at {early} and at {late}");
+        assert!(early.0 < 0.4 && late.0 > 0.6, "{early:?} and {late:?}");
     }
 }
 

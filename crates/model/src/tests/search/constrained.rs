@@ -13,6 +13,10 @@ impl InOrder {
 }
 
 impl Constraint for InOrder {
+    fn missing(&self) -> usize {
+        self.0.len()
+    }
+
     fn wanted(&self, prefix: &[u32]) -> Vec<u32> {
         self.rest(prefix).iter().take(1).copied().collect()
     }
@@ -24,7 +28,9 @@ impl Constraint for InOrder {
             _ if rest.first() == Some(token) => Some(rest.len() - 1),
             _ => (!self.0.contains(token)).then_some(rest.len()),
         };
-        next.iter().map(|it| missing(it).map(|missing| Verdict { missing, cost: 0.0 })).collect()
+        let verdict =
+            |missing| Verdict { met: self.0.len() - missing, missing, ..Verdict::default() };
+        next.iter().map(|token| missing(token).map(verdict)).collect()
     }
 }
 
