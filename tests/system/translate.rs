@@ -1,5 +1,6 @@
 //! `mmtctl translate`, on input as people bring it.
 
+mod options;
 mod session;
 mod two_models;
 
@@ -45,6 +46,7 @@ fn every_line_and_turn_gets_one_translation() {
     output_comes_as_input_arrives(&workdir);
     files_are_filled_in(&workdir);
     two_models::check(&workdir);
+    options::check(&workdir);
 }
 
 fn lines_keep_their_places(workdir: &Workdir) {
