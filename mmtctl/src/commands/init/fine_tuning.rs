@@ -61,21 +61,36 @@ pub fn files(
         None => Start::usual(languages)?,
     };
     let explain = |failure| options.with_remedy(failure);
-    let source = options.source(languages).map_err(explain)?;
-    let census = survey(&source, languages).map_err(explain)?;
+    let mut source = options.source(languages).map_err(explain)?;
+    let mut census = survey(&source, languages);
+    // Nobody asked for the guessed column of times, so times such as 01/02/2024 must not stop this.
+    if census.is_err()
+        && options.columns.is_none()
+        && let Some(Columns::Named(headers)) = &mut source.columns
+        && let Some(order) = headers.order.take()
+    {
+        census = survey(&source, languages).inspect(|_| {
+            note(format!(
+                "warning: {order:?} cannot order the turns, so they keep the file's order"
+            ));
+        });
+    }
+    let census = census.map_err(explain)?;
     let two_way = start.is_reversible.then(|| census.split(true)).flatten();
     let both_directions = two_way.is_some();
     let split = two_way.or_else(|| census.split(false));
-    let split = split.ok_or_else(|| too_little(census.total(), languages))?;
+    let split = split.ok_or_else(|| {
+        Failure::Input(format!("{}: {}", name(&source), why_no_split(census.total(), languages)))
+    })?;
     describe(&split, &start, both_directions, languages);
 
     let (mut files, mut copied) = (Vec::new(), Vec::new());
-    for (name, part) in [("valid", &split.valid), ("test", &split.test)] {
+    for (corpus, part) in [("valid", &split.valid), ("test", &split.test)] {
         // A score needs a reference for every turn, so such a part cannot be a slice of the file.
         if part.counts.untranslated > 0 {
             let dialogues = translated_turns(&source, part, languages)?;
-            files.push((JobFile::copy_of(name), jsonl(&dialogues)?));
-            copied.push(name);
+            files.push((JobFile::copy_of(corpus), jsonl(&dialogues)?));
+            copied.push(corpus);
         }
     }
     let job = JobFile { folder, languages, both_directions, start, source, split, copied };
@@ -142,7 +157,7 @@ fn survey(source: &Source, languages: &Languages) -> Result<Census> {
     let columns = source.columns.as_ref().map(flow).transpose()?;
     let columns =
         columns.map(|columns| format!(", with the columns {columns}")).unwrap_or_default();
-    note(format!("Reading it as {}{columns}.", source.format));
+    note(format!("Reading {} as {}{columns}.", one_line(&name(source)), source.format));
     let (mut census, mut first) = (Census::new(), None);
     Reader { keep_incomplete: true, ..Reader::new(source, Some(languages)) }.scan(|dialogue| {
         census.add(&dialogue, languages);
@@ -160,8 +175,13 @@ fn survey(source: &Source, languages: &Languages) -> Result<Census> {
     Ok(census)
 }
 
-fn too_little(total: Counts, Languages { source, target }: &Languages) -> Failure {
-    Failure::Input(match total {
+/// What messages call a source.
+fn name(source: &Source) -> String {
+    Vec::from_iter(source.paths().map(|path| path.to_string_lossy())).join(" and ")
+}
+
+fn why_no_split(total: Counts, Languages { source, target }: &Languages) -> String {
+    match total {
         Counts { turns: 0, .. } => "no turn has a translation, so there is nothing to learn".into(),
         Counts { spoken: [own, other], dialogues, .. } if own * 10 < other && dialogues > 3 => {
             format!(
@@ -172,7 +192,7 @@ fn too_little(total: Counts, Languages { source, target }: &Languages) -> Failur
             "{} cannot be split into sets for training, validation and a test; more data is needed",
             counted(dialogues, "dialogue")
         ),
-    })
+    }
 }
 
 fn describe(split: &Split, start: &Start, both_directions: bool, languages: &Languages) {
