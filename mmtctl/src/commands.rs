@@ -9,6 +9,7 @@ pub mod contrast;
 pub mod data;
 mod details;
 pub mod download;
+pub mod export;
 pub mod gc;
 pub mod import;
 pub mod init;

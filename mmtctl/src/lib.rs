@@ -35,8 +35,8 @@ use clap::{CommandFactory, Parser, Subcommand};
 use console::style;
 
 use commands::{
-    backup, certs, chat, coherence, compare, contrast, data, download, gc, import, init, jobs,
-    logs, ratings, score, serve, submit, translate, workers,
+    backup, certs, chat, coherence, compare, contrast, data, download, export, gc, import, init,
+    jobs, logs, ratings, score, serve, submit, translate, workers,
 };
 use failure::{Failure, Result};
 
@@ -117,6 +117,8 @@ enum Command {
     Ratings(ratings::Args),
     /// Turn a published model into a saved model
     Import(import::Args),
+    /// Write a saved model for transformers or CTranslate2
+    Export(export::Args),
     /// Make a CA and a certificate for a coordinator
     Certs(certs::Args),
     /// Print the JSON Schema of a job file, for editors
@@ -156,6 +158,7 @@ pub fn run(words: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> Exit
         Command::Contrast(args) => contrast::run(args, &global),
         Command::Ratings(args) => block_on(ratings::run(args, &global)),
         Command::Import(args) => import::run(args, &global),
+        Command::Export(args) => export::run(args, &global),
         Command::Certs(args) => certs::run(args, &global),
         Command::Schema => init::schema(),
         Command::Completions { shell } => init::completions(shell, Cli::command()),

@@ -8,6 +8,7 @@ mod comparing;
 mod data;
 mod determinism;
 mod evaluating;
+mod export;
 mod faults;
 mod harness;
 mod import;

@@ -16,6 +16,7 @@
 mod bench;
 mod check;
 mod daemon;
+mod export;
 mod import;
 pub mod protocol;
 mod rank;

@@ -3,6 +3,7 @@
 //! Paths are `OsString`s, since JSON can carry those even when they are not UTF-8.
 
 use std::ffi::OsString;
+use std::fmt;
 use std::str::FromStr;
 
 use mmt_dialogue::Dialogue;
@@ -141,4 +142,46 @@ pub struct Imported {
     pub languages: Languages,
     pub parameters: usize,
     pub vocabulary_size: usize,
+}
+
+/// Writes a saved model for another tool.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Export {
+    pub model: OsString,
+    pub output: OsString,
+    pub tool: Tool,
+    /// Without this, a model that reads earlier turns is refused.
+    pub drop_context: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Tool {
+    Transformers,
+    CTranslate2,
+}
+
+impl FromStr for Tool {
+    type Err = value::Error;
+
+    fn from_str(word: &str) -> Result<Self, Self::Err> {
+        Self::deserialize(word.into_deserializer())
+    }
+}
+
+impl fmt::Display for Tool {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Transformers => "transformers",
+            Self::CTranslate2 => "CTranslate2",
+        })
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Exported {
+    pub directions: Vec<Languages>,
+    pub parameters: usize,
+    pub dropped_context: bool,
 }

@@ -106,6 +106,7 @@ methods! {
     Translate -> Vec<Translation>,
     Score -> Vec<ReferenceScore>,
     Import -> Imported,
+    Export -> Exported,
     Cancel -> (),
     Ping -> Pong,
 }

@@ -75,6 +75,7 @@ impl<'a> Session<'a> {
                 let translator = translators.first_mut().ok_or_else(no_model)?;
                 Ok(Answer::Score(translator.score_references(score.dialogue)?))
             }
+            Call::Export(export) => crate::export::answer(export).map(Answer::Export),
             Call::Import(import) => crate::import::answer(import).map(Answer::Import),
             Call::Translate(_) => unreachable!("these go through the queue"),
             Call::Cancel(_) | Call::Ping(_) => unreachable!("the reader has answered these"),
