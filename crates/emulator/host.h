@@ -2,6 +2,7 @@
 //
 // Each thread of a block is a fiber. A warp's fibers take turns from one shuffle to the next, and
 // the warps take turns from one barrier to the next. Blocks run one after another.
+// Each host thread loads its own copy of the library, so the variables here are not shared.
 #pragma once
 
 #include <math.h>
@@ -11,12 +12,12 @@
 #include <ucontext.h>
 
 #define INLINE inline
-#define __shared__ static thread_local
+#define __shared__ static
 
 struct Index {
     unsigned x, y;
 };
-static thread_local Index threadIdx, blockIdx, blockDim, gridDim;
+static Index threadIdx, blockIdx, blockDim, gridDim;
 
 namespace host {
 
@@ -44,7 +45,7 @@ struct Block {
         for (Fiber& fiber : fibers) free(fiber.stack);
     }
 };
-static thread_local Block block;
+static Block block;
 
 static void pause(Stop stop) {
     Fiber& fiber = block.fibers[threadIdx.x];
@@ -128,7 +129,8 @@ inline float pair_dot(unsigned a, unsigned b) {
 }  // namespace host
 
 #define KERNEL(name, most_threads, ...)                                                            \
-    extern "C" int name(const void* call, size_t bytes, const unsigned* blocks, unsigned threads) { \
+    extern "C" [[gnu::visibility("default")]]                                                      \
+    int name(const void* call, size_t bytes, const unsigned* blocks, unsigned threads) {           \
         return host::launch<__VA_ARGS__>(most_threads, call, bytes, blocks, threads);              \
     }
 

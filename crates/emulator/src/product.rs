@@ -1,5 +1,7 @@
 //! Stands in for cuBLASLt.
 
+use std::slice::from_raw_parts;
+
 use half::bf16;
 use mmt_ops::Precision;
 use mmt_ops::gpu::{Address, Form, MatrixProduct, Operand};
@@ -12,18 +14,46 @@ pub(crate) unsafe fn multiply(product: &MatrixProduct) {
     // SAFETY: the caller vouches for the matrices.
     let (left, right, before, bias) = unsafe {
         (
-            read(product.left, shape.left, shape.form == Form::WeightGradient),
-            read(product.right, shape.right, shape.form != Form::Forward),
-            product.accumulate.then(|| read(product.output, shape.output, false)),
-            shape.bias.then(|| read(product.bias, Operand { rows: 1, ..shape.output }, false)),
+            read(product.left, shape.left),
+            read(product.right, shape.right),
+            product.accumulate.then(|| read(product.output, shape.output)),
+            shape.bias.then(|| read(product.bias, Operand { rows: 1, ..shape.output })),
         )
     };
-    assert_eq!((left.len(), right.len(), left[0].len()), (rows, columns, right[0].len()));
-    for (row, left) in left.iter().enumerate() {
-        for (column, right) in right.iter().enumerate() {
-            let mut sum = dot(left, right);
-            sum += before.as_ref().map_or(0.0, |before| before[row][column]);
-            sum += bias.as_ref().map_or(0.0, |bias| bias[0][column]);
+    let (left_shape, left_steps) = oriented(shape.left, shape.form == Form::WeightGradient);
+    let (right_shape, right_steps) = oriented(shape.right, shape.form == Form::Forward);
+    let depth = left_shape[1];
+    assert_eq!((left_shape, right_shape), ([rows, depth], [depth, columns]));
+    let mut sums = vec![0.0; rows * columns];
+    // SAFETY: each matrix is dense, and has the shape that was just checked.
+    unsafe {
+        gemm::gemm(
+            rows,
+            columns,
+            depth,
+            sums.as_mut_ptr(),
+            1,
+            columns as isize,
+            false,
+            left.as_ptr(),
+            left_steps[1],
+            left_steps[0],
+            right.as_ptr(),
+            right_steps[1],
+            right_steps[0],
+            0.0,
+            1.0,
+            false,
+            false,
+            false,
+            gemm::Parallelism::None,
+        );
+    }
+    for row in 0..rows {
+        for column in 0..columns {
+            let mut sum = sums[row * columns + column];
+            sum += before.as_ref().map_or(0.0, |before| before[row * columns + column]);
+            sum += bias.as_ref().map_or(0.0, |bias| bias[column]);
             let (value, index) =
                 (if shape.relu && sum < 0.0 { 0.0 } else { sum }, row * stride + column);
             // SAFETY: as above.
@@ -39,31 +69,30 @@ pub(crate) unsafe fn multiply(product: &MatrixProduct) {
     }
 }
 
-/// It keeps sixteen running sums, which the compiler turns into vectors.
-fn dot(left: &[f32], right: &[f32]) -> f32 {
-    let ((left, left_rest), (right, right_rest)) =
-        (left.as_chunks::<16>(), right.as_chunks::<16>());
-    let mut sums = [0.0; 16];
-    for (left, right) in left.iter().zip(right) {
-        (0..16).for_each(|stream| sums[stream] += left[stream] * right[stream]);
+/// The shape of a dense matrix or of its transpose, and the steps to its next row and column.
+fn oriented(Operand { rows, columns, .. }: Operand, transposed: bool) -> ([usize; 2], [isize; 2]) {
+    match transposed {
+        true => ([columns, rows], [1, columns as isize]),
+        false => ([rows, columns], [columns as isize, 1]),
     }
-    sums.into_iter().chain(left_rest.iter().zip(right_rest).map(|(a, b)| a * b)).sum()
 }
 
-/// A matrix's rows, or if `transposed` its columns.
-unsafe fn read(address: Address, operand: Operand, transposed: bool) -> Vec<Vec<f32>> {
+/// A dense copy of a matrix.
+unsafe fn read(address: Address, operand: Operand) -> Vec<f32> {
     let Operand { rows, columns, stride, precision } = operand;
     assert!(address.is_multiple_of(16) && (stride * precision.bytes()).is_multiple_of(16));
-    // SAFETY: the caller vouches for the matrix.
-    let element = |row: usize, column: usize| unsafe {
-        match precision {
-            Precision::F32 => *(address as *const f32).add(row * stride + column),
-            Precision::Bf16 => (*(address as *const bf16).add(row * stride + column)).to_f32(),
+    let mut values = Vec::with_capacity(rows * columns);
+    for row in 0..rows {
+        let start = address + (row * stride * precision.bytes()) as u64;
+        // SAFETY: the caller vouches for the matrix.
+        unsafe {
+            match precision {
+                Precision::F32 => values.extend(from_raw_parts(start as *const f32, columns)),
+                Precision::Bf16 => values.extend(
+                    from_raw_parts(start as *const bf16, columns).iter().map(|it| it.to_f32()),
+                ),
+            }
         }
-    };
-    if transposed {
-        (0..columns).map(|column| (0..rows).map(|row| element(row, column)).collect()).collect()
-    } else {
-        (0..rows).map(|row| (0..columns).map(|column| element(row, column)).collect()).collect()
     }
+    values
 }
