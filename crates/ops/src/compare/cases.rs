@@ -11,7 +11,8 @@ pub(super) use fine_tuning::adapters;
 
 use super::fixture::{DROPOUT, Fixture, VOCABULARY};
 use crate::{
-    Activation, Attention, Blend, Embedding, Head, Meter, Projection, RowNorm, Sample, Tape, Value,
+    Activation, Attention, Blend, Embedding, Head, Meter, Projection, RowNorm, Sample, Spans, Tape,
+    Value,
 };
 
 pub(super) type Case = fn(&mut Fixture, &mut Tape);
@@ -51,6 +52,13 @@ fn source(f: &mut Fixture, tape: &mut Tape) -> Value {
 fn bounds(sequences: &[Range<u32>], span: impl Fn(&Range<u32>, u32) -> [u32; 2]) -> Vec<[u32; 2]> {
     let span = &span;
     sequences.iter().flat_map(|rows| rows.clone().map(move |row| span(rows, row))).collect()
+}
+
+/// Spans over the rows within `before` and `after` of each row, which cost little in a long sequence.
+fn nearby(f: &Fixture, tape: &mut Tape, before: u32, after: u32) -> Spans {
+    tape.spans(bounds(&f.sources, |rows, row| {
+        [rows.start.max(row.saturating_sub(before)), rows.end.min(row + 1 + after)]
+    }))
 }
 
 pub(super) fn embedding(f: &mut Fixture, tape: &mut Tape) {

@@ -1,6 +1,6 @@
 //! Frozen parameters, and adapters.
 
-use super::{bounds, source};
+use super::{nearby, source};
 use crate::compare::fixture::{DROPOUT, Fixture, Frozen, VOCABULARY};
 use crate::{Blend, Embedding, Head, Projection, RelativePositions, RowNorm, Sample, Tape};
 
@@ -41,7 +41,7 @@ pub(super) fn frozen(f: &mut Fixture, tape: &mut Tape) {
     }
 
     let qkv = tape.linear(fixed, f.projections(0..3)).split();
-    let spans = tape.spans(bounds(&f.sources, |rows, _| [rows.start, rows.end]));
+    let spans = nearby(f, tape, 10, 10);
     let (queries, keys) = (f.ids(rows, 9), f.ids(rows, 9));
     let positions =
         RelativePositions { table: buckets, two_sided: true, max_distance: 5, queries, keys };

@@ -1,6 +1,6 @@
 //! The operations that published models have and the original Transformer lacks.
 
-use super::{bounds, source};
+use super::{bounds, nearby, source};
 use crate::compare::fixture::{DROPOUT, Fixture};
 use crate::{Activation, Attention, RelativePositions, RowNorm, Tape};
 
@@ -14,10 +14,13 @@ pub(super) fn relative_positions(f: &mut Fixture, tape: &mut Tape) {
         tape.position_bias(RelativePositions { table, two_sided, max_distance: 40, queries, keys })
     });
     let whole = tape.spans(bounds(&f.sources, |rows, _| [rows.start, rows.end]));
-    let causal = tape.spans(bounds(&f.sources, |rows, row| [rows.start, row + 1]));
-    for (bias, spans) in [(both_ways, whole), (both_ways, whole), (backwards, causal)] {
+    let (near, causal) = (nearby(f, tape, 10, 10), nearby(f, tape, 40, 0));
+    for (bias, spans) in [(both_ways, whole), (both_ways, near), (backwards, causal)] {
         let qkv = tape.linear(states, f.projections(0..3)).split();
-        states = tape.attend_biased(f.attention(qkv, spans), Some(bias), DROPOUT);
+        let mixed = tape.attend_biased(f.attention(qkv, spans), Some(bias), DROPOUT);
+        // Without a residual, a long sequence's rows grow so alike that bf16 hardly tells them apart.
+        states = tape.add(states, mixed);
+        states = tape.scale(states, 0.7);
     }
     f.probe(tape, states);
 }
@@ -51,7 +54,7 @@ pub(super) fn gated(f: &mut Fixture, tape: &mut Tape) {
 pub(super) fn wide_heads(f: &mut Fixture, tape: &mut Tape) {
     let states = source(f, tape);
     let qkv = [0..2, 1..3, 0..2].map(|parts| tape.linear(states, f.projections(parts)).into());
-    let usual = f.attention(qkv, tape.spans(bounds(&f.sources, |rows, _| [rows.start, rows.end])));
+    let usual = f.attention(qkv, nearby(f, tape, 10, 10));
     let mixed = tape.attend(Attention { heads: 2 * usual.heads, ..usual }, DROPOUT);
     let narrowed = tape.gated(mixed, Activation::Swish);
     f.probe(tape, narrowed);
