@@ -59,8 +59,8 @@ pub use progress::operations_run;
 pub use settings::{Gpu, Kernels, Peers, Precision};
 pub use sinusoids::Sinusoids;
 pub use tape::{
-    Activation, Attention, Blend, Columns, Embedding, Head, LayerNorm, Lookup, Normed,
-    PositionBias, Projection, RelativePositions, RowNorm, Sample, Spans, Tape, Term, Value,
+    Activation, Attention, Blend, Columns, Embedding, Head, Lookup, Normed, PositionBias,
+    Projection, RelativePositions, RowNorm, Sample, Spans, Tape, Term, Value,
 };
 
 /// The most positions in a row, and the most keys that one query may see.

@@ -8,8 +8,8 @@ mod op;
 mod positions;
 
 pub use op::{
-    Activation, Attention, Blend, Columns, Embedding, Head, LayerNorm, Lookup, Normed, Projection,
-    RowNorm, Sample, Spans, Term, Value,
+    Activation, Attention, Blend, Columns, Embedding, Head, Lookup, Normed, Projection, RowNorm,
+    Sample, Spans, Term, Value,
 };
 pub(crate) use op::{Op, SpanList};
 pub use positions::{PositionBias, RelativePositions};
@@ -149,8 +149,8 @@ impl Tape {
         output
     }
 
-    pub fn norm(&mut self, input: Value, norm: impl Into<RowNorm>) -> Value {
-        self.normalise(input, None, None, norm.into()).normed
+    pub fn norm(&mut self, input: Value, norm: RowNorm) -> Value {
+        self.normalise(input, None, None, norm).normed
     }
 
     /// residual + dropout(branch), and its normalisation.
@@ -159,10 +159,10 @@ impl Tape {
         residual: Value,
         branch: Value,
         dropout: f32,
-        norm: impl Into<RowNorm>,
+        norm: RowNorm,
     ) -> Normed {
         assert_eq!((residual.rows, residual.columns), (branch.rows, branch.columns));
-        self.normalise(residual, Some(branch), self.mask(dropout), norm.into())
+        self.normalise(residual, Some(branch), self.mask(dropout), norm)
     }
 
     /// A loss on each row: the cross-entropy of its projection's softmax against its target,

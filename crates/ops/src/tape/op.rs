@@ -109,26 +109,12 @@ pub struct Blend {
 
 /// (x − mean) / √(variance + `epsilon`) ⊙ `gain` + `bias`, for each row.
 #[derive(Clone, Copy, Debug)]
-pub struct LayerNorm {
-    pub gain: Param,
-    pub bias: Option<Param>,
-    pub epsilon: f32,
-}
-
-/// (x − mean) / √(variance + `epsilon`) ⊙ `gain` + `bias`, for each row.
-#[derive(Clone, Copy, Debug)]
 pub struct RowNorm {
     pub gain: Param,
     pub bias: Option<Param>,
     pub epsilon: f32,
     /// Layer normalisation is centred. RMS normalisation is not: it takes the mean to be zero.
     pub centred: bool,
-}
-
-impl From<LayerNorm> for RowNorm {
-    fn from(LayerNorm { gain, bias, epsilon }: LayerNorm) -> Self {
-        Self { gain, bias, epsilon, centred: true }
-    }
 }
 
 /// The results of [`super::Tape::add_norm`].
