@@ -16,6 +16,6 @@ mod server;
 mod tls;
 mod token;
 
-pub use server::Server;
+pub use server::{Peer, Server};
 pub use tls::{HANDSHAKE_TIMEOUT, Tls};
 pub use token::Token;

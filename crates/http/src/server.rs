@@ -1,15 +1,17 @@
 //! An HTTP/1 server, with limits on its connections.
 
-use std::net::TcpListener;
+use std::net::{SocketAddr, TcpListener};
 use std::pin::pin;
 use std::time::Duration;
 
 use anyhow::Result;
 use axum::Router;
+use hyper::body::Incoming;
 use hyper::server::conn::http1;
+use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
-use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
@@ -20,6 +22,10 @@ use crate::tls::{HANDSHAKE_TIMEOUT, Tls};
 const MAX_HEAD_BYTES: usize = 64 << 10;
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 const LINGER: Duration = Duration::from_secs(2);
+
+/// The caller's address, which each request has among its extensions.
+#[derive(Clone, Copy)]
+pub struct Peer(pub SocketAddr);
 
 pub struct Server {
     socket: TcpListener,
@@ -60,16 +66,16 @@ impl Server {
                 accepted = socket.accept(), if connections.len() < self.max_connections => accepted,
             };
             // The caller may have gone, or the process may be short of files for now.
-            let Ok((stream, _)) = accepted else {
+            let Ok((stream, address)) = accepted else {
                 sleep(ACCEPT_PAUSE).await;
                 continue;
             };
             stream.set_nodelay(true).ok();
-            let (acceptor, handler) = (self.acceptor.clone(), handler.clone());
+            let (acceptor, handler, peer) = (self.acceptor.clone(), handler.clone(), Peer(address));
             connections.spawn(async move {
-                let Some(acceptor) = acceptor else { return handler.handle(stream).await };
+                let Some(acceptor) = acceptor else { return handler.handle(stream, peer).await };
                 if let Ok(Ok(stream)) = timeout(HANDSHAKE_TIMEOUT, acceptor.accept(stream)).await {
-                    handler.handle(stream).await;
+                    handler.handle(stream, peer).await;
                 }
             });
         }
@@ -89,10 +95,14 @@ struct Handler {
 
 impl Handler {
     /// Serves one connection. If it breaks, only its client needs to know.
-    async fn handle(mut self, mut stream: impl AsyncRead + AsyncWrite + Unpin) {
+    async fn handle(mut self, mut stream: impl AsyncRead + AsyncWrite + Unpin, peer: Peer) {
         let mut http = http1::Builder::new();
         http.timer(TokioTimer::new()).header_read_timeout(self.idle_timeout);
-        let service = TowerToHyperService::new(self.router);
+        let router = TowerToHyperService::new(self.router);
+        let service = service_fn(move |mut request: hyper::Request<Incoming>| {
+            request.extensions_mut().insert(peer);
+            router.call(request)
+        });
         let mut connection =
             http.max_buf_size(MAX_HEAD_BYTES).serve_connection(TokioIo::new(&mut stream), service);
         tokio::select! {
@@ -102,6 +112,8 @@ impl Handler {
                 connection.await.ok();
             }
         }
+        // A caller must see the end at once, or it would send another request and get no answer.
+        timeout(LINGER, stream.shutdown()).await.ok();
         // Closing on unread bytes is a reset, and a caller that is still sending would miss why.
         timeout(LINGER, tokio::io::copy(&mut stream, &mut tokio::io::sink())).await.ok();
     }

@@ -28,6 +28,11 @@ impl Token {
         Ok(Self { header: format!("Bearer {token}").into() })
     }
 
+    /// Whether `shown` is this token.
+    pub fn is(&self, shown: &str) -> bool {
+        self.is_in(format!("Bearer {shown}").as_bytes())
+    }
+
     /// Whether the value of an `authorization` header holds this token.
     pub fn is_in(&self, header: &[u8]) -> bool {
         header.ct_eq(self.header.as_bytes()).into()
