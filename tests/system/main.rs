@@ -24,6 +24,7 @@ mod released;
 mod s3;
 mod scoring;
 mod security;
+mod serve;
 mod sharing;
 mod sweep;
 mod translate;

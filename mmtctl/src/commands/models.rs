@@ -62,21 +62,6 @@ impl Models {
         worker.load(load)?;
         Ok((worker, Direction { languages, is_reversed, is_two_way: model.both_directions }))
     }
-
-    pub fn languages(&self) -> Result<Languages> {
-        Ok(Summary::read(&self.model)?.languages)
-    }
-
-    pub fn has_reverse(&self) -> bool {
-        self.reverse_model.is_some()
-    }
-
-    pub fn load(&self) -> mmt_translate_protocol::Load {
-        let reverse = self.reverse_model.as_deref();
-        self.decoding
-            .load(&self.model, reverse, &self.ensemble, None)
-            .expect("the models are folders")
-    }
 }
 
 /// Reads a direction such as `en,de`.

@@ -69,7 +69,7 @@ impl Decoding {
     }
 
     /// Refuses a glossary that could have no effect on `languages`.
-    pub(super) fn check_glossary(&self, load: &Load, languages: &Languages) -> Result {
+    pub fn check_glossary(&self, load: &Load, languages: &Languages) -> Result {
         let Some(path) = &self.glossary else { return Ok(()) };
         let refuse = |problem| Failure::Input(format!("{}: {problem}", path.display()));
         load.glossary.check(languages).map_err(refuse)

@@ -26,9 +26,10 @@ impl Worker {
         Self::start_with(&[])
     }
 
-    /// Starts a worker that outlives SIGINT and SIGTERM, for a command that handles them itself.
-    pub fn start_ignoring_signals() -> Result<Self> {
-        Self::start_with(&["--ignore-signals"])
+    /// Starts a worker that lets short calls pass long ones. It outlives SIGINT and SIGTERM, which
+    /// the server handles itself.
+    pub fn start_for_serving() -> Result<Self> {
+        Self::start_with(&["--ignore-signals", "--shortest-first"])
     }
 
     fn start_with(options: &[&str]) -> Result<Self> {
@@ -108,10 +109,15 @@ impl Requests {
         let requests: Vec<_> =
             (first..).zip(calls).map(|(id, call)| Request { id, call: call.into() }).collect();
         self.sent += requests.len() as u64;
-        let line = serde_json::to_string(&requests).expect("a request is plain data") + "\n";
+        self.write(&requests);
+        first..self.sent
+    }
+
+    /// As [`Requests::send`], for a command that chooses all the ids itself.
+    pub fn write(&mut self, requests: &[Request]) {
+        let line = serde_json::to_string(requests).expect("a request is plain data") + "\n";
         // Writing fails only if the worker has ended, which whoever awaits a response will see.
         let _ = self.input.write_all(line.as_bytes());
-        first..self.sent
     }
 }
 

@@ -1,99 +1,159 @@
-//! What the server answers, and what it refuses.
+//! The server's paths, and who may call them.
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::Router;
-use axum::body::{Bytes, HttpBody};
-use axum::extract::{DefaultBodyLimit, FromRequest, Request, State};
+use axum::body::Bytes;
+use axum::extract::{DefaultBodyLimit, Request, State};
 use axum::http::header::{
-    AUTHORIZATION, CONNECTION, CONTENT_TYPE, ORIGIN, RETRY_AFTER, WWW_AUTHENTICATE,
+    ACCESS_CONTROL_ALLOW_HEADERS, ACCESS_CONTROL_ALLOW_ORIGIN, AUTHORIZATION, CONTENT_TYPE, ORIGIN,
 };
-use axum::http::{HeaderMap, HeaderValue, StatusCode};
+use axum::http::{HeaderMap, Method, StatusCode};
+use axum::middleware::{Next, from_fn_with_state};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
-use mmt_dialogue::{Dialogue, Turn};
+use axum::{Extension, Router};
 use mmt_http::Token;
-use mmt_spec::Languages;
-use mmt_translate_protocol::{HISTORY_TURNS, Refusal, Translate};
-use serde_json::{Value, json};
-use tokio::sync::mpsc::error::TrySendError;
-use tokio::sync::{mpsc, oneshot};
 
-use super::batches;
+use super::access::{self, Access};
+use super::answers::{Draft, Health, ModelList};
+use super::error::{HttpError, json};
+use super::libretranslate::{self, LibreDraft};
+use super::log::Log;
+use super::metrics::{self, Reading};
+use super::routing::Route;
+use super::service::{Service, Task};
+use super::{body, openapi, requests};
 
-const MAX_BODY_BYTES: usize = 1 << 20;
-const MAX_TURNS: usize = 1000;
-const USAGE: &str = "there are POST /translate and GET /health";
+const PATHS: [&str; 7] =
+    ["/translate", "/models", "/health", "/metrics", "/openapi.json", "/languages", "/detect"];
+const USAGE: &str = "there are POST /translate and /detect, and GET /models, /languages, /health, \
+                     /metrics and /openapi.json";
+/// A longer body is parsed on another thread, so that it holds up no other request.
+const SMALL_BODY_BYTES: usize = 16 << 10;
 
 /// What the routes share.
-pub struct Service {
-    /// The direction of `--model` comes first.
-    pub directions: Vec<Languages>,
+pub struct Api {
+    pub service: Service,
     pub token: Option<Token>,
+    /// How long a body may take to arrive.
     pub timeout: Duration,
-    pub queue: mpsc::Sender<batches::Request>,
 }
 
-pub fn router(service: Service) -> Router {
+type Shared = State<Arc<Api>>;
+type Reply = Result<Response, HttpError>;
+
+pub fn router(api: Api, log: Option<Log>) -> Router {
+    let access = Access { paths: &PATHS, log, metrics: api.service.metrics.clone() };
+    let api = Arc::new(api);
     Router::new()
         .route("/translate", post(translate))
+        .route("/models", get(models))
         .route("/health", get(health))
+        .route("/metrics", get(show_metrics))
+        .route("/openapi.json", get(async || json(&openapi::document())))
+        .route("/languages", get(languages))
+        .route("/detect", post(detect))
         .fallback(async || HttpError::new(StatusCode::NOT_FOUND, USAGE))
         .method_not_allowed_fallback(async || HttpError::new(StatusCode::METHOD_NOT_ALLOWED, USAGE))
-        .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
-        .with_state(Arc::new(service))
+        .layer(DefaultBodyLimit::max(body::MAX_BYTES))
+        .layer(from_fn_with_state(api.clone(), allow_pages))
+        .layer(from_fn_with_state(Arc::new(access), access::record))
+        .with_state(api)
 }
 
-async fn health(State(service): State<Arc<Service>>) -> Response {
-    let queued = service.queue.max_capacity() - service.queue.capacity();
-    reply(StatusCode::OK, json!({"directions": service.directions, "queued": queued}))
-}
-
-async fn translate(
-    State(service): State<Arc<Service>>,
-    request: Request,
-) -> Result<Response, HttpError> {
-    service.admit(request.headers())?;
-    let (turns, language) = service.read(&service.body(request).await?)?;
-    let dialogue = Dialogue::chat(String::new(), turns);
-    let call = Translate::newest(dialogue);
-    let failed =
-        || HttpError::new(StatusCode::INTERNAL_SERVER_ERROR, "the model's process has ended");
-    let (reply_to, outcome) = oneshot::channel();
-    service.queue.try_send(batches::Request { call, reply: reply_to }).map_err(
-        |error| match error {
-            TrySendError::Full(_) => {
-                HttpError::new(StatusCode::SERVICE_UNAVAILABLE, "the queue is full")
-            }
-            TrySendError::Closed(_) => failed(),
-        },
-    )?;
-    match outcome.await.map_err(|_| failed())? {
-        Ok(mut translations) => {
-            let last = translations.pop().ok_or_else(failed)?;
-            let mut answer = json!({
-                "translation": last.text,
-                "language": language,
-                "missing_context": last.missing_context,
-            });
-            if last.is_cut_off {
-                answer["cut_off"] = true.into();
-            }
-            Ok(reply(StatusCode::OK, answer))
+async fn translate(State(api): Shared, request: Request) -> Reply {
+    let body = api.admit_with_body(request).await?;
+    let routes = api.service.routes();
+    let (tasks, form) = if body.len() <= SMALL_BODY_BYTES {
+        read(&body, routes)
+    } else {
+        tokio::task::spawn_blocking(move || read(&body, routes)).await.expect("it does not panic")
+    }?;
+    let (mut found, served) = api.service.translate(tasks).await?;
+    let answer = match form {
+        Form::One(draft) => json(&draft.complete(found.remove(0))),
+        Form::Batch(drafts) => {
+            json(&Vec::from_iter(drafts.into_iter().zip(found).map(|(it, one)| it.complete(one))))
         }
-        Err(Refusal::BadInput(problem)) => Err(bad(problem)),
-        Err(_) => Err(failed()),
-    }
+        Form::LibreTranslate(draft) => json(&draft.complete(found)),
+    };
+    Ok((Extension(served), answer).into_response())
 }
 
-impl Service {
+/// The form in which a request came, which its answer takes too.
+enum Form {
+    One(Draft),
+    Batch(Vec<Draft>),
+    LibreTranslate(LibreDraft),
+}
+
+/// This uses up `routes`, so that a long request keeps alive only the versions that it needs.
+fn read(json: &[u8], routes: Vec<Route>) -> Result<(Vec<Task>, Form), HttpError> {
+    if json.trim_ascii_start().starts_with(b"[") {
+        let (tasks, drafts) = requests::read_batch(json, &routes)?.into_iter().unzip();
+        return Ok((tasks, Form::Batch(drafts)));
+    }
+    let names = body::field_names(json)?;
+    if names.contains_key("q") && !names.contains_key("turns") {
+        let (tasks, draft) = libretranslate::read(json, &routes)?;
+        return Ok((tasks, Form::LibreTranslate(draft)));
+    }
+    let (task, draft) = requests::read_one(json, &routes)?;
+    Ok((vec![task], Form::One(draft)))
+}
+
+async fn models(State(api): Shared, headers: HeaderMap) -> Reply {
+    api.admit(&headers)?;
+    Ok(json(&ModelList::of(&api.service)))
+}
+
+async fn health(State(api): Shared) -> Response {
+    let health = Health::of(&api.service);
+    let status = health.error.as_ref().map_or(StatusCode::OK, |_| StatusCode::SERVICE_UNAVAILABLE);
+    (status, json(&health)).into_response()
+}
+
+async fn show_metrics(State(api): Shared, headers: HeaderMap) -> Reply {
+    api.admit(&headers)?;
+    let readings = api.service.models.iter().map(|model| Reading {
+        name: &model.name,
+        is_well: model.is_well(),
+        directions: model.version().directions.clone(),
+    });
+    let text = api.service.metrics.encode(api.service.queued(), readings);
+    Ok(([(CONTENT_TYPE, metrics::CONTENT_TYPE)], text).into_response())
+}
+
+/// LibreTranslate's clients send no key for this, and it tells no more than `/health` does.
+async fn languages(State(api): Shared) -> Response {
+    json(&libretranslate::languages(&api.service.routes()))
+}
+
+async fn detect(State(api): Shared, request: Request) -> Reply {
+    let body = api.admit_with_body(request).await?;
+    Ok(json(&libretranslate::detect(&body, &api.service.routes())?))
+}
+
+/// Lets a web page call a server that has a token. A browser never adds that token by itself.
+async fn allow_pages(State(api): Shared, request: Request, next: Next) -> Response {
+    if api.token.is_none() || !request.headers().contains_key(ORIGIN) {
+        return next.run(request).await;
+    }
+    let response = if request.method() == Method::OPTIONS {
+        let headers = [(ACCESS_CONTROL_ALLOW_HEADERS, "authorization, content-type")];
+        (StatusCode::NO_CONTENT, headers).into_response()
+    } else {
+        next.run(request).await
+    };
+    ([(ACCESS_CONTROL_ALLOW_ORIGIN, "*")], response).into_response()
+}
+
+impl Api {
     fn admit(&self, headers: &HeaderMap) -> Result<(), HttpError> {
-        let shown = headers.get(AUTHORIZATION).map_or(&[][..], HeaderValue::as_bytes);
+        let shown = headers.get(AUTHORIZATION).map(|value| value.as_bytes());
         match &self.token {
-            Some(token) if !token.is_in(shown) => {
-                Err(HttpError::new(StatusCode::UNAUTHORIZED, "send `Authorization: Bearer TOKEN`"))
-            }
+            Some(token) if !token.is_in(shown.unwrap_or_default()) => Err(unauthorized()),
             // Any web page can post to loopback, but a browser marks each POST with its origin.
             None if headers.contains_key(ORIGIN) => {
                 Err(HttpError::new(StatusCode::FORBIDDEN, "a web page may not call this server"))
@@ -102,87 +162,24 @@ impl Service {
         }
     }
 
-    async fn body(&self, request: Request) -> Result<Bytes, HttpError> {
-        let too_large = || too_large(format!("the most is {MAX_BODY_BYTES} bytes"));
-        if request.body().size_hint().lower() > MAX_BODY_BYTES as u64 {
-            return Err(too_large());
-        }
-        match tokio::time::timeout(self.timeout, Bytes::from_request(request, &())).await {
-            Ok(Ok(body)) => Ok(body),
-            Ok(Err(fault)) if fault.status() == StatusCode::PAYLOAD_TOO_LARGE => Err(too_large()),
-            Ok(Err(fault)) => Err(bad(fault.body_text())),
-            Err(_) => Err(HttpError::new(StatusCode::REQUEST_TIMEOUT, "the body came too slowly")),
-        }
-    }
-
-    /// Gives those turns of a request that can bear on its last, and the language of the answer,
-    /// spelt as the request spells it if it has a turn in that language.
-    fn read(&self, body: &[u8]) -> Result<(Vec<Turn>, String), HttpError> {
-        let body = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body);
-        let Dialogue { mut turns, .. } = serde_json::from_slice(body)
-            .map_err(|cause| bad(format!("the body is not one dialogue in UTF-8 JSON: {cause}")))?;
-        if turns.len() > MAX_TURNS {
-            return Err(too_large(format!("{} turns; the most is {MAX_TURNS}", turns.len())));
-        }
-        let forward @ Languages { source, target } = &self.directions[0];
-        for (number, Turn { language, .. }) in (1..).zip(&turns) {
-            if forward.find(language).is_none() {
-                let known = format!("the languages are {source} and {target}");
-                return Err(bad(format!("turn {number} is in {language:?}, but {known}")));
-            }
-        }
-        let last = turns.last().ok_or_else(|| bad("the dialogue has no turns"))?;
-        let is_in = |turn: &Turn, language: &str| forward.find(&turn.language) == Some(language);
-        let direction =
-            self.directions.iter().find(|it| is_in(last, &it.source)).ok_or_else(|| {
-                bad(format!("the last turn is in {target}, which needs a --reverse-model"))
-            })?;
-        let theirs = turns.iter().rfind(|turn| is_in(turn, &direction.target));
-        let language = theirs.map_or(&direction.target, |turn| &turn.language).clone();
-        // A turn of the context may itself be translated, with a context of its own.
-        Ok((turns.split_off(turns.len().saturating_sub(2 * HISTORY_TURNS + 1)), language))
-    }
-}
-
-struct HttpError {
-    status: StatusCode,
-    error: String,
-}
-
-impl HttpError {
-    fn new(status: StatusCode, error: impl Into<String>) -> Self {
-        Self { status, error: error.into() }
-    }
-}
-
-fn bad(error: impl Into<String>) -> HttpError {
-    HttpError::new(StatusCode::BAD_REQUEST, error)
-}
-
-fn too_large(error: String) -> HttpError {
-    HttpError::new(StatusCode::PAYLOAD_TOO_LARGE, error)
-}
-
-impl IntoResponse for HttpError {
-    fn into_response(self) -> Response {
-        let advice = match self.status {
-            StatusCode::UNAUTHORIZED => Some([(WWW_AUTHENTICATE, "Bearer")]),
-            StatusCode::SERVICE_UNAVAILABLE => Some([(RETRY_AFTER, "1")]),
-            _ => None,
+    /// Gives the body as JSON. LibreTranslate's clients have the token there, and not in a header.
+    async fn admit_with_body(&self, request: Request) -> Result<Bytes, HttpError> {
+        let has_header = request.headers().contains_key(AUTHORIZATION);
+        let Some(token) = self.token.as_ref().filter(|_| !has_header) else {
+            self.admit(request.headers())?;
+            return body::read(request, self.timeout).await;
         };
-        // The body may be unread, which ends the connection. A caller must not use it again.
-        let is_early = matches!(
-            self.status,
-            StatusCode::UNAUTHORIZED
-                | StatusCode::FORBIDDEN
-                | StatusCode::REQUEST_TIMEOUT
-                | StatusCode::PAYLOAD_TOO_LARGE
-        );
-        let close = is_early.then_some([(CONNECTION, "close")]);
-        (advice, close, reply(self.status, json!({"error": self.error}))).into_response()
+        match body::read(request, self.timeout).await {
+            Ok(body) if libretranslate::api_key(&body).is_some_and(|key| token.is(&key)) => {
+                Ok(body)
+            }
+            Err(error) if error.status != StatusCode::BAD_REQUEST => Err(error),
+            _ => Err(unauthorized()),
+        }
     }
 }
 
-fn reply(status: StatusCode, body: Value) -> Response {
-    (status, [(CONTENT_TYPE, "application/json")], format!("{body}\n")).into_response()
+fn unauthorized() -> HttpError {
+    let remedy = "send `Authorization: Bearer TOKEN`, or the token as LibreTranslate's `api_key`";
+    HttpError::new(StatusCode::UNAUTHORIZED, remedy)
 }
