@@ -19,7 +19,8 @@ PARTS: dict[str, Callable[[Rig], None]] = {
     "overhead": cluster.overhead,
     "decode-small": decoding.small,
     "decode-base": decoding.base,
-    "serve": serving.serve,
+    "serve": serving.throughput,
+    "serve-short": serving.fairness,
     "score": scoring.score,
 }
 
