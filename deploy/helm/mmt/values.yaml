@@ -5,7 +5,7 @@ image:
   tag: ""
   pullSecrets: []
 
-# Set one of the two.
+# Set one of the two, unless serve.only is true.
 artifacts:
   # s3://BUCKET/PREFIX
   url: ""
@@ -18,7 +18,7 @@ data:
   # Places on S3 that jobs may read too, each as s3://BUCKET/PREFIX.
   urls: []
 
-# A Secret whose keys become variables of every pod, such as AWS_ACCESS_KEY_ID.
+# A Secret whose keys become variables of the coordinator and the workers, such as AWS_ACCESS_KEY_ID.
 environmentSecret: ""
 # For a role in place of keys.
 serviceAccountName: default
@@ -51,3 +51,34 @@ workers:
   nodeSelector: {}
   tolerations:
     - {key: nvidia.com/gpu, operator: Exists, effect: NoSchedule}
+
+# `mmtctl serve`, which is deployed if it has models.
+serve:
+  # Each is a value of --model: a folder of the claim, such as desk=en-de/model, or an hf: name.
+  models: []
+  # A claim with the models, which is mounted read-only at /models. Replicas on several nodes need
+  # ReadOnlyMany or ReadWriteMany.
+  claim: ""
+  # Further options, such as --glossary=terms.csv.
+  options: []
+  # Leaves out the coordinator and the workers.
+  only: false
+  replicas: 1
+  # Whether each replica takes a GPU. An upgrade then needs one more for a while.
+  gpu: false
+  # Switch this off only where something else encrypts the traffic, such as a service mesh.
+  tls: true
+  # A Secret with serve.token, serve.pem and serve.key. By default the chart makes one, with a
+  # ca.pem for callers, and keeps it across upgrades.
+  existingSecret: ""
+  # A Secret whose keys become its variables, such as HF_TOKEN.
+  environmentSecret: ""
+  serviceAccountName: default
+  # Further names for the chart's certificate, such as a load balancer's.
+  hosts: []
+  serviceType: ClusterIP
+  # While a new version of a model takes over, the old one is in memory too.
+  resources:
+    requests: {cpu: "2", memory: 4Gi}
+  nodeSelector: {}
+  tolerations: []

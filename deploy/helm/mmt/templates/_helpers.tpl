@@ -7,6 +7,10 @@
 {{ .Values.existingSecret | default (printf "%s-secrets" (include "mmt.name" .)) }}
 {{- end }}
 
+{{- define "mmt.serveSecret" -}}
+{{ .Values.serve.existingSecret | default (printf "%s-serve" (include "mmt.name" .)) }}
+{{- end }}
+
 {{- define "mmt.labels" -}}
 app.kubernetes.io/name: mmt
 app.kubernetes.io/instance: {{ .Release.Name | quote }}

@@ -1,3 +1,4 @@
+{{- if not (.Values.serve).only }}
 {{- $name := printf "%s-coordinator" (include "mmt.name" .) }}
 apiVersion: v1
 kind: Service
@@ -76,3 +77,4 @@ spec:
         {{- with .Values.coordinator.storageClassName }}
         storageClassName: {{ quote . }}
         {{- end }}
+{{- end }}

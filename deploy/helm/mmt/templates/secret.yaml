@@ -1,4 +1,4 @@
-{{- if not .Values.existingSecret }}
+{{- if not (or .Values.existingSecret (.Values.serve).only) }}
 {{- $name := include "mmt.secret" . }}
 apiVersion: v1
 kind: Secret

@@ -1,3 +1,4 @@
+{{- if not (.Values.serve).only }}
 {{- $name := include "mmt.name" . }}
 {{- $gpus := int .Values.workers.gpus }}
 {{- $resources := deepCopy .Values.workers.resources }}
@@ -41,9 +42,11 @@ spec:
             - {{ printf "--data-root=%s" . | quote }}
             {{- end }}
           env:
+            {{- if not (hasKey .Values.workers.environment "HF_HOME") }}
+            - {name: HF_HOME, value: /tmp/huggingface}
+            {{- end }}
             {{- range $key, $value := .Values.workers.environment }}
             - {name: {{ quote $key }}, value: {{ quote $value }}}
-            {{- else }} []
             {{- end }}
           ports:
             - {name: health, containerPort: 7072}
@@ -74,3 +77,4 @@ spec:
         {{- with .Values.artifacts.claim }}
         - {name: artifacts, persistentVolumeClaim: {claimName: {{ quote . }}}}
         {{- end }}
+{{- end }}
