@@ -34,6 +34,8 @@ pub struct Lines<'a> {
     pub(crate) number: usize,
     /// Whether it is UTF-8 with no BOM.
     pub(crate) is_plain_utf8: bool,
+    /// Whether the user has no way to name another encoding for it.
+    pub(crate) must_be_unicode: bool,
     max_bytes: usize,
     stream: BufReader<Box<dyn Read + 'a>>,
     /// It follows a BOM, whatever encoding it was made for.
@@ -69,6 +71,7 @@ impl<'a> Lines<'a> {
             file: name.into(),
             number: 0,
             is_plain_utf8: encoding == encoding_rs::UTF_8,
+            must_be_unicode: false,
             max_bytes: MAX_LINE_BYTES,
             stream: BufReader::with_capacity(BUFFER_BYTES, Box::new(stream)),
             decoder: encoding.new_decoder(),
@@ -222,6 +225,9 @@ impl<'a> Lines<'a> {
         let has_nul = line.contains('\0');
         if has_nul || (is_last && self.state == State::Malformed) {
             let nul = if has_nul { "a NUL character, so " } else { "" };
+            if self.must_be_unicode {
+                return Err(self.error(format_args!("{nul}not UTF-8 text; save the file as UTF-8")));
+            }
             let packed =
                 if self.number == 1 { ", or name it .gz or .zst if it is packed" } else { "" };
             return Err(self.error(format_args!(

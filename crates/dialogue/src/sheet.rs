@@ -17,6 +17,7 @@ pub fn read_sheet(
     mut each: impl FnMut(usize, Vec<String>) -> Result<()>,
 ) -> Result<()> {
     let mut lines = Lines::open(path, "utf-8")?;
+    lines.must_be_unicode = true;
     let sample = lines.peek(SAMPLE_LINES)?.to_owned();
     let [commas, semicolons, _, bars] = Dialect::CSV;
     let mut best = None;

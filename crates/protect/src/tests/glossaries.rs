@@ -67,4 +67,6 @@ fn a_bad_glossary_is_refused_with_its_cause() {
         let error = read("g.csv", text).and_then(checked).unwrap_err();
         assert!(error.contains(cause), "{error}");
     }
+    let error = read("g.csv", b"en,de\nfee,Geb\xfchr\n").unwrap_err();
+    assert!(error.ends_with("g.csv:2: not UTF-8 text; save the file as UTF-8"), "{error}");
 }
