@@ -19,8 +19,9 @@ stages:
   - name: finetune
     epochs: 3
     batch: {tokens: 1024, shards: 1}
+    dropout: 0
     freeze: [embeddings]
     losses:
       translate: {task: translate, data: train}
-    validate: {data: valid, every: 200, average: 3}
+    validate: {data: valid, every: 150, average: 2}
 evaluate: {data: test}
