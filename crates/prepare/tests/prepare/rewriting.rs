@@ -1,17 +1,17 @@
 //! Corpora that are made from prepared ones: reversed, or augmented.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::Path;
 
 use mmt_corpus::{Corpus, Flag, Seen};
 use mmt_dialogue::{Dialogue, Side};
-use mmt_spec::{Augment, RewriteTask, Role, Turns};
+use mmt_spec::{Augment, RewriteTask, Role, Source, Turns};
 use mmt_tokenizer::Tokenizer;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::{dialogue, pairs, preparation::Job, trained, written};
+use crate::{dialogue, pairs, preparation::Job, public_data::bcontrast, trained, written};
 
 const NOTHING: Augment = Augment { spans: 0.0, glossary: 0.0, noise: 0.0 };
 
@@ -28,7 +28,11 @@ impl Prepared {
         let source = |(dialogues, options): &(&[Dialogue], Value)| {
             written(data.path(), dialogues, options.clone())
         };
-        let mut job = Job::start(&sources.iter().map(source).collect::<Vec<_>>());
+        Self::of(&sources.iter().map(source).collect::<Vec<_>>(), held_out)
+    }
+
+    fn of(sources: &[Source], held_out: bool) -> Self {
+        let mut job = Job::start(sources);
         job.held_out = held_out;
         let (corpus, tokenizer, _) = job.prepare();
         Self { job, corpus, tokenizer }
@@ -160,5 +164,21 @@ fn a_span_is_masked_on_both_sides() {
     assert!((200..300).contains(&changed.len()), "{}", changed.len());
     for [before, after] in changed {
         assert!(before[0] != after[0] && before[1] != after[1], "{after:?}");
+    }
+}
+
+#[test]
+#[ignore = "needs MMT_TEST_DATA"]
+fn real_chats_give_terms_that_translate_each_other() {
+    let prepared = Prepared::of(&[bcontrast("dev")], false);
+    let changed = prepared.changed(false, Augment { glossary: 1.0, ..NOTHING });
+    let terms: BTreeSet<_> = (changed.iter())
+        .filter_map(|[[before, _], [after, _]]| {
+            let words = |text| str::split(text, |c: char| !c.is_alphabetic());
+            words(before).zip(words(after)).find(|(source, target)| source != target)
+        })
+        .collect();
+    for term in [("coffee", "Kaffee"), ("movie", "Film"), ("appointment", "Termin")] {
+        assert!(terms.contains(&term), "{term:?} is not among {terms:?}");
     }
 }

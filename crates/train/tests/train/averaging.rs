@@ -10,12 +10,11 @@ use mmt_train::Event;
 use crate::fixture::{Job, Run, Start, model_in};
 use crate::spy::watch;
 
-/// Three sentences are soon learnt by heart, so the best validations lie in the middle.
-fn overfitting(average: usize) -> Job {
+/// At this rate the weights soon jump about, so the stage stops early, and a mean beats its parts.
+fn noisy(average: usize) -> Job {
     Job::tiny(&[
-        "data.pairs.0.dialogues=3",
         "data.valid.0.dialogues=4",
-        "optimizer.learning_rate=0.02",
+        "optimizer.learning_rate=0.1",
         "stages.pretrain.steps=100",
         "checkpoint.every=1",
         &format!(
@@ -34,13 +33,13 @@ fn checkpoint(run: &Run, step: u64) -> &Path {
 
 #[test]
 fn the_result_is_the_mean_of_the_best_and_survives_any_kill() {
-    let job = overfitting(3);
+    let job = noisy(3);
     let whole = job.run_on_cpus("pretrain", 2, Start::default());
     let mut ranked = whole.validations();
     ranked.sort_by(|one, other| one.rank_against(other));
     let mut steps: Vec<_> = ranked[..3].iter().map(|it| it.step).collect();
     steps.sort_unstable();
-    assert_eq!(kept(&whole).averaged, steps, "{:?}", whole.events);
+    assert_eq!(kept(&whole).averaged, steps, "{:?}", whole.events.last());
     assert!(kept(&whole).value < ranked[0].value);
 
     let parts: Vec<_> = steps.iter().map(|&step| model_in(checkpoint(&whole, step)).1).collect();
@@ -80,7 +79,7 @@ fn a_mean_that_validates_worse_is_not_kept() {
 
 #[test]
 fn the_best_weights_are_written_once_and_outlive_their_checkpoint() {
-    let job = overfitting(2);
+    let job = noisy(2);
     let whole = job.run_on_cpus("pretrain", 1, Start::default());
     let (last, folder) = *whole.saved().last().unwrap();
     let best = whole.validations().into_iter().rfind(|it| it.best).unwrap().step;

@@ -99,7 +99,6 @@ fn lora_saves_a_plain_model_that_differs_by_matrices_of_its_rank() {
 fn lora_averages_learns_context_and_hands_on_to_the_next_stage() {
     let job = Job::tiny(&[
         "data.valid.0.dialogues=4",
-        "stages.pretrain.lora={rank: 2}",
         "stages.finetune.lora={rank: 4}",
         "stages.finetune.steps=7",
         "stages.finetune.validate={data: valid, every: 1, metric: perplexity, average: 2}",
@@ -110,6 +109,10 @@ fn lora_averages_learns_context_and_hands_on_to_the_next_stage() {
     let first = model.initial_weights(job.plan.job().seed);
     let (_, head) = model.layout().params().find(|(name, _)| name.starts_with("heads.")).unwrap();
     assert_ne!(weights[head.range()], first[head.range()]);
+
+    let next = job.run_on_cpus("finetune", 1, Start { after: Some(&stage), ..Start::default() });
+    let first_loss = |run: &Run| run.steps()[0].losses["nct"];
+    assert!(first_loss(&next) < first_loss(&stage));
 }
 
 #[test]
