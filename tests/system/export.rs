@@ -16,7 +16,7 @@ languages: {source: en, target: de}
 both_directions: true
 trim_vocabulary: true
 data:
-  chat: [{format: tsv, path: pairs.tsv}]
+  chat: [{format: tsv, path: pairs.tsv, columns: [en, de]}]
 optimizer: {learning_rate: 0.01, warmup: 5}
 resources: {device: cpu}
 stages:
