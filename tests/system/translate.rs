@@ -114,7 +114,7 @@ fn files_are_filled_in(workdir: &Workdir) {
     let filled = lines(workdir, &format!("{csv} --fill"), export);
     assert_eq!(filled[0], "Chat;Text;translation");
     assert_eq!(
-        [&filled[1], &filled[4]],
+        [&filled[1], &filled[5]],
         [&format!("1;Hi;{}", expected[0]), &format!("1;Thank you.;{}", expected[1])]
     );
 
