@@ -2,6 +2,9 @@
 
 use mmt_translate_protocol::Alternative;
 
+/// So many candidates are tried for each alternative that is asked for.
+const TRIES: usize = 8;
+
 /// A translation of one row.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Candidate {
@@ -52,10 +55,11 @@ pub(crate) fn prefer_least_risk(candidates: &mut [Candidate]) {
     candidates[..=chosen.map_or(0, |(at, _)| at)].rotate_right(1);
 }
 
-/// Gives up to `count` other translations of a turn, the best first. Each part of the turn has its
-/// candidates, with the chosen one first, and an alternative differs in one part.
+/// Gives up to `count` translations of a turn other than its `own`, the best first. Each part of the
+/// turn has its candidates, with the chosen one first, and an alternative differs in one part.
 pub(crate) fn alternatives(
     parts: &[Vec<Candidate>],
+    own: &str,
     count: usize,
     assemble: impl Fn(&[&Candidate]) -> String,
 ) -> Vec<Alternative> {
@@ -64,8 +68,9 @@ pub(crate) fn alternatives(
         .collect();
     swaps.sort_by(|a, b| a.0.total_cmp(&b.0));
     let chosen: Vec<_> = parts.iter().map(|part| &part[0]).collect();
-    let (own, mut found) = (assemble(&chosen), Vec::<Alternative>::new());
-    for (_, at, candidate) in swaps {
+    let mut found = Vec::<Alternative>::new();
+    // Each try is a pass over the whole turn, which may have thousands of parts.
+    for (_, at, candidate) in swaps.into_iter().take(TRIES * count) {
         if found.len() == count {
             break;
         }
@@ -118,7 +123,7 @@ mod tests {
         let join = |parts: &[&Candidate]| parts.iter().map(|part| part.text.as_str()).collect();
         let expected = [("ay", -2.25_f32), ("bx", -3.5)]
             .map(|(text, mean)| Alternative { text: text.into(), confidence: mean.exp() });
-        assert_eq!(alternatives(&parts, 2, join), expected);
+        assert_eq!(alternatives(&parts, "ax", 2, join), expected);
         assert_eq!((confidence(&[]), confidence(&[&Candidate::unlikely("")])), (1.0, 0.0));
     }
 }

@@ -10,6 +10,7 @@ use mmt_translate_protocol::Translation;
 
 use crate::candidates::{self, Candidate};
 use crate::error::Result;
+use crate::long_text::while_asking;
 use crate::parts;
 use crate::searcher::{Part, Searcher};
 use crate::spelling::Spelling;
@@ -67,9 +68,15 @@ pub(crate) fn translate(
     let config = members[0].model.config();
     let languages = &config.languages;
     let window = members.iter().map(|it| it.model.config().context_turns()).max().unwrap_or(0);
-    let splits: Vec<_> = (turns.iter())
-        .map(|(turn, options)| Split::new(turn, options, tokenizer, spelling, config))
-        .collect::<Result<_>>()?;
+    let split = |&(turn, Options { protector, is_wanted, .. }): &(&SpokenTurn, Options)| {
+        let split = || Split::new(turn, protector.zip(spelling), tokenizer, config);
+        if is_wanted() {
+            while_asking(turn.source.len(), is_wanted, split)
+        } else {
+            Ok(Split::default())
+        }
+    };
+    let splits: Vec<_> = turns.iter().map(split).collect::<Result<_>>()?;
 
     let mut parts = Vec::new();
     for ((turn, options), Split { tokens, message }) in turns.iter().zip(&splits) {
@@ -88,16 +95,20 @@ pub(crate) fn translate(
     }
 
     let mut found = searcher.candidates(&parts)?.into_iter();
-    let translation = |((turn, options), split): (&(&SpokenTurn, Options), &Split)| {
+    let translation = |(&(turn, options), split): (&(&SpokenTurn, Options), &Split)| {
         let found: Vec<_> = found.by_ref().take(split.tokens.len()).collect();
+        let Options { alternatives, shows_context, is_wanted, .. } = options;
         let chosen: Vec<_> = found.iter().map(|candidates| &candidates[0]).collect();
-        let assemble = |parts: &[&Candidate]| split.assemble(parts, languages);
-        let context = turn.context.iter().filter(|_| options.shows_context && !found.is_empty());
+        let assemble = |parts: &[&Candidate]| {
+            while_asking(turn.source.len(), is_wanted, || split.assemble(parts, languages))
+        };
+        let (text, context) = (assemble(&chosen), turn.context.iter());
+        let context = context.filter(|_| shows_context && !found.is_empty());
         Translation {
             turn: turn.index,
-            text: assemble(&chosen),
+            alternatives: candidates::alternatives(&found, &text, alternatives, assemble),
+            text,
             confidence: candidates::confidence(&chosen),
-            alternatives: candidates::alternatives(&found, options.alternatives, assemble),
             context: context.map(|&text| text.to_owned()).collect(),
             missing_context: turn.missing_context,
             is_cut_off: chosen.iter().any(|part| part.is_cut_off),
@@ -117,20 +128,12 @@ struct Split {
 impl Split {
     fn new(
         turn: &SpokenTurn,
-        options: &Options,
+        protection: Option<(&Protector, &Spelling)>,
         tokenizer: &Tokenizer,
-        spelling: Option<&Spelling>,
         config: &Config,
     ) -> Result<Self> {
-        if !(options.is_wanted)() {
-            return Ok(Self::default());
-        }
-        // A turn may have thousands of sentences, and its caller may go at any of them.
-        let encode = |text: &str| match (options.is_wanted)() {
-            true => parts::encode(text, tokenizer, &config.languages.source),
-            false => Ok(Vec::new()),
-        };
-        let Some((protector, spelling)) = options.protector.zip(spelling) else {
+        let encode = |text: &str| parts::encode(text, tokenizer, &config.languages.source);
+        let Some((protector, spelling)) = protection else {
             let tokens = match turn.row.utterance.len() {
                 0 => Vec::new(),
                 1..=MAX_WHOLE_TOKENS => vec![turn.row.utterance.to_vec()],

@@ -39,6 +39,7 @@ mod context;
 mod decoder;
 mod device;
 mod error;
+mod long_text;
 mod models;
 mod parts;
 mod saved;

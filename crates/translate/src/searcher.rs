@@ -57,13 +57,13 @@ impl Searcher<'_> {
     /// A part is searched under its constraint only if the model's own choice breaks it. So
     /// protection changes no translation that was undamaged, and costs those no time.
     pub fn candidates(&mut self, parts: &[Part]) -> Result<Vec<Vec<Candidate>>> {
-        let mut found: Vec<_> =
-            self.search_freely(parts)?.iter().map(|best| self.decode(best)).collect();
-
+        let mut found: Vec<Vec<Candidate>> = Vec::new();
         let (mut places, mut goals, mut constraints) = (Vec::new(), Vec::new(), Vec::new());
-        for (at, part) in parts.iter().enumerate() {
+        for (at, (part, best)) in parts.iter().zip(self.search_freely(parts)?).enumerate() {
+            found.push(self.decode(&best));
             let free = found[at].first();
-            if let Some((sentence, spelling)) = part.protection
+            if (part.is_wanted)()
+                && let Some((sentence, spelling)) = part.protection
                 && !free.is_some_and(|free| part.accepts(free))
             {
                 let free = free.filter(|free| !free.is_cut_off);
@@ -81,7 +81,7 @@ impl Searcher<'_> {
         places.into_iter().zip(constrained).for_each(|(at, best)| found[at] = self.decode(&best));
 
         for (part, candidates) in parts.iter().zip(&mut found) {
-            candidates.retain(|candidate| part.accepts(candidate));
+            candidates.retain(|candidate| (part.is_wanted)() && part.accepts(candidate));
             if candidates.is_empty() {
                 // An untranslated sentence at least has all its spans.
                 let source = part.protection.map_or("", |(sentence, _)| sentence.text());

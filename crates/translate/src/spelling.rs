@@ -1,7 +1,7 @@
 //! Which tokens write a given text, in any vocabulary.
 
-use std::cell::RefCell;
 use std::collections::HashMap;
+use std::sync::{Mutex, PoisonError};
 
 use mmt_dialogue::Side;
 use mmt_tokenizer::Tokenizer;
@@ -12,7 +12,7 @@ pub(crate) struct Spelling {
     /// The length of the longest of them.
     longest: usize,
     /// The answers of [`Spelling::reads`] so far, since each takes a run of the tokenizer.
-    read: RefCell<HashMap<char, bool>>,
+    read: Mutex<HashMap<char, bool>>,
 }
 
 impl Spelling {
@@ -21,7 +21,7 @@ impl Spelling {
         let spelt = (0..outputs as u32).map(|token| (tokenizer.token_bytes(token).into(), token));
         let tokens: HashMap<Box<[u8]>, _> = spelt.collect();
         let longest = tokens.keys().map(|bytes| bytes.len()).max().unwrap_or(0);
-        Self { tokens, longest, read: RefCell::default() }
+        Self { tokens, longest, read: Mutex::default() }
     }
 
     /// The tokens with which `text` can begin, the longest first.
@@ -32,7 +32,8 @@ impl Spelling {
 
     /// Whether the character reaches a model as anything but `<unk>`.
     pub fn reads(&self, tokenizer: &Tokenizer, character: char) -> bool {
-        *self.read.borrow_mut().entry(character).or_insert_with(|| {
+        let mut read = self.read.lock().unwrap_or_else(PoisonError::into_inner);
+        *read.entry(character).or_insert_with(|| {
             tokenizer.unknown_characters(&character.to_string(), Side::Source).is_empty()
         })
     }

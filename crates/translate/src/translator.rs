@@ -5,7 +5,7 @@ use std::path::Path;
 use std::rc::Rc;
 
 use mmt_corpus::{Corpus, SpokenTurn};
-use mmt_dialogue::Dialogue;
+use mmt_dialogue::{Dialogue, Turn};
 use mmt_model::{Search, StepSize};
 use mmt_ops::{Engine, Layout};
 use mmt_protect::Protector;
@@ -16,6 +16,7 @@ use mmt_translate_protocol::{ReferenceScore, Translation};
 use crate::context::{self, Selection, awaits_translation};
 use crate::decoder::{self, Options};
 use crate::error::{Error, Result};
+use crate::long_text::while_asking;
 use crate::models::Models;
 use crate::saved::SavedModel;
 use crate::searcher::Searcher;
@@ -189,7 +190,13 @@ impl Translator {
         if wanted.is_empty() {
             return Ok(found);
         }
-        let corpus = Corpus::from_dialogues(UNNAMED, &excerpts, &self.tokenizer, self.languages())?;
+        let bytes =
+            |turn: &Turn| turn.text.len() + turn.translation.as_ref().map_or(0, String::len);
+        let longest = excerpts.iter().flat_map(|it| &it.turns).map(bytes).max().unwrap_or(0);
+        let (tokenizer, languages) = (&*self.tokenizer, self.languages());
+        let corpus = while_asking(longest, selections[0].options.is_wanted, || {
+            Corpus::from_dialogues(UNNAMED, &excerpts, tokenizer, languages)
+        })?;
         let turns: Vec<_> =
             wanted.into_iter().map(|index| corpus.spoken_turn(index, self.context())).collect();
         let turns: Vec<_> =

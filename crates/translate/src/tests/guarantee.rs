@@ -83,9 +83,9 @@ fn every_span_comes_through_once_however_weak_the_model_and_in_any_batch() {
         weights.iter_mut().for_each(|weight| *weight += random.random_range(-0.5..0.5));
     });
     let loads = [
-        (load(&released("trained")), 40),
+        (load(&released("trained")), 80),
         (Load { mbr: 6, ensemble: vec![noisy.path().into()], ..load(&released("trained")) }, 8),
-        (Load { beam: 1, ..load(noisy.path()) }, 12),
+        (Load { beam: 1, ..load(noisy.path()) }, 30),
         (load(&released("imported")), 12),
     ];
     for ((load, count), seed) in loads.into_iter().zip(0..) {
@@ -94,11 +94,12 @@ fn every_span_comes_through_once_however_weak_the_model_and_in_any_batch() {
         let request = |text: &String| Translate { alternatives: 2, ..english(text) };
         let mut translator = open(&load);
         let found = all(&mut translator, messages.iter().map(request));
-        for (source, Translation { text, confidence, alternatives, .. }) in
-            messages.iter().zip(&found)
-        {
-            // A sentence for which the search finds nothing is copied, with no confidence.
-            assert!(*confidence > 0.0, "model {seed} left {source:?} as {text:?}");
+        // A sentence for which the search finds nothing is copied, with no confidence. That takes a
+        // vocabulary like that of `imported`, which has only two digits and so only two masks.
+        let copied = found.iter().filter(|it| it.confidence == 0.0).count();
+        let may_copy = load.model == released("imported");
+        assert!(if may_copy { copied < count } else { copied == 0 }, "model {seed}: {found:?}");
+        for (source, Translation { text, alternatives, .. }) in messages.iter().zip(&found) {
             assert_undamaged(source, text);
             alternatives.iter().for_each(|other| assert_undamaged(source, &other.text));
         }
@@ -153,4 +154,20 @@ fn a_requests_terms_win_over_those_that_were_loaded_and_bind_no_other_request() 
     let counts = |found: Translation| terms.map(|term| found.text.matches(term).count());
     let found: Vec<_> = all(&mut translator, [own, request]).into_iter().map(counts).collect();
     assert_eq!(found, [[1, 0, 1, 1], [0, 1, 1, 1]]);
+}
+
+#[test]
+fn a_long_turn_keeps_its_lines_and_capitals_stay_capitals() {
+    let mut translator = open(&Load { beam: 1, ..load(&released("trained")) });
+    let list: String = (1..=80).map(|at| format!("{at}. The bag arrives on Thursday.\n")).collect();
+    let requests = [list.as_str(), "The bag arrives on Thursday.", "THE BAG ARRIVES ON THURSDAY."];
+    let [list, plain, capitals] = &all(&mut translator, requests.map(english))[..] else {
+        panic!()
+    };
+    assert_eq!(list.text.lines().count(), 80);
+    for (line, at) in list.text.lines().zip(1..) {
+        assert!(line.starts_with(&format!("{at}. ")) && line.contains("Tasche"), "{line}");
+    }
+    assert!(plain.text.contains("Tasche") && capitals.text.contains("TASCHE"), "{capitals:?}");
+    assert_eq!(capitals.text, capitals.text.to_uppercase());
 }
