@@ -68,9 +68,16 @@ impl Version {
     /// Loads this version into a new worker, from its copy if the files have changed since.
     pub async fn restart(&self, files: &Arc<Files>, stall_timeout: Duration) -> Result<Self> {
         let has_changed = blocking(files, Files::stamp).await != self.stamp;
-        let Some(backup) = self.backup.as_ref().filter(|_| has_changed) else {
-            return Self::load(files, stall_timeout).await;
-        };
+        // Should the copy fail too, a newer version is better than none.
+        if let Some(backup) = self.backup.as_ref().filter(|_| has_changed)
+            && let Ok(restored) = self.restore(backup, stall_timeout).await
+        {
+            return Ok(restored);
+        }
+        Self::load(files, stall_timeout).await
+    }
+
+    async fn restore(&self, backup: &Arc<Backup>, stall_timeout: Duration) -> Result<Self> {
         let unpacked = blocking(backup, Backup::unpack).await;
         let (load, _folder) = unpacked.map_err(Failure::cannot("unpack the model's copy"))?;
         let (session, Loaded { warnings, .. }) = start(load, stall_timeout).await?;
