@@ -184,10 +184,11 @@ def build(folder: Path, variant: Variant) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    root: Path = parser.parse_args().folder
+    parser.add_argument("--only", choices=VARIANTS)
+    arguments = parser.parse_args()
     torch.set_num_threads(1)
-    for name, variant in VARIANTS.items():
-        build(root / name, variant)
+    for name in [arguments.only] if arguments.only else VARIANTS:
+        build(arguments.folder / name, VARIANTS[name])
 
 
 if __name__ == "__main__":

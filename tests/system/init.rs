@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use serde_json::Value;
 
-use crate::harness::{Workdir, assert_has};
+use crate::harness::{Workdir, assert_has, ended};
 
 /// An export of 40 chats, each with a turn in either language and one that nobody translated.
 fn export() -> String {
@@ -94,4 +94,27 @@ fn data_that_no_job_could_learn_from_leaves_no_folder() {
         assert_has(&workdir.fails(2, &format!("init desk {options}")), problem);
         assert!(!workdir.path("desk").exists());
     }
+}
+
+#[test]
+#[ignore = "needs MMT_TEST_PYTHON, a Python with transformers and sentencepiece"]
+fn a_multilingual_model_is_two_way_before_and_after_its_job() {
+    let workdir = Workdir::new();
+    let python = std::env::var("MMT_TEST_PYTHON").unwrap();
+    let mut build = workdir.command(&python, "-m oracles.families . --only m2m-100");
+    build.env("PYTHONPATH", concat!(env!("CARGO_MANIFEST_DIR"), "/tests"));
+    ended(build.output().unwrap(), 0);
+    workdir.ok("import m2m-100 there --source en --target de");
+    workdir.ok("import m2m-100 back --source de --target en");
+    workdir.write("input", "ist es eine Lampe?\n");
+    let translate = |model| workdir.ok(&format!("translate input --details --model {model}"));
+    assert_eq!(translate("there --languages de,en"), translate("back"));
+    assert_ne!(translate("there"), translate("back"));
+
+    workdir.write("chats.csv", export());
+    workdir.ok("init desk --from chats.csv --languages de,en --model there");
+    let report =
+        workdir.json("submit desk/job.yaml --local --output out --set stages.finetune.steps=3");
+    assert!(report["scores"]["test.en-de"]["chrf"].is_number(), "{report}");
+    assert_ne!(translate("out/model --languages en,de"), translate("out/model"));
 }
