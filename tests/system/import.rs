@@ -43,7 +43,8 @@ fn an_imported_model_translates_as_in_transformers_and_fine_tunes_with_context()
         pairs.map(|pair| pair[key].as_str().unwrap().to_owned() + "\n").collect()
     };
     workdir.write("input", lines("source"));
-    assert_eq!(workdir.ok("translate --model opus --device cpu --beam 1 input"), lines("greedy"));
+    let greedy = "translate --model opus --device cpu --beam 1 --no-protect input";
+    assert_eq!(workdir.ok(greedy), lines("greedy"));
 
     workdir.write("job.yaml", FINE_TUNING);
     for encoder in ["flat", "multi-encoder"] {
