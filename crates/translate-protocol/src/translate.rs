@@ -62,7 +62,7 @@ pub struct Translation {
     /// It is empty only if the turn is. With protection, it keeps the turn's line breaks.
     pub text: String,
     /// The geometric mean of the probabilities of its tokens, from 0 to 1. It is 1 for a turn that
-    /// has nothing to translate.
+    /// has nothing to translate, and 0 if a sentence had to be left untranslated.
     pub confidence: f32,
     /// Other translations with the same guarantees, the best first.
     pub alternatives: Vec<Alternative>,

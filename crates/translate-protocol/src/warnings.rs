@@ -10,6 +10,8 @@ pub struct Warnings {
     cut_off: usize,
     /// The number of the first translation that was cut off, from 1.
     first_cut_off: Option<usize>,
+    untranslated: usize,
+    first_untranslated: Option<usize>,
 }
 
 impl Warnings {
@@ -21,11 +23,22 @@ impl Warnings {
             self.cut_off += 1;
             self.first_cut_off.get_or_insert(self.turns);
         }
+        if translation.confidence == 0.0 {
+            self.untranslated += 1;
+            self.first_untranslated.get_or_insert(self.turns);
+        }
     }
 
     /// Gives a line for each kind of flaw that was counted.
     pub fn lines(&self) -> Vec<String> {
-        let Self { turns, lacking_context, cut_off, first_cut_off } = *self;
+        let Self {
+            turns,
+            lacking_context,
+            cut_off,
+            first_cut_off,
+            untranslated,
+            first_untranslated,
+        } = *self;
         let context = (lacking_context > 0).then(|| {
             format!(
                 "{lacking_context} of {turns} turns lack part of their context, because a turn \
@@ -38,6 +51,12 @@ impl Warnings {
                  them; the first is number {first}"
             )
         });
-        context.into_iter().chain(length).collect()
+        let copied = first_untranslated.map(|first| {
+            format!(
+                "{untranslated} of {turns} turns have a sentence that is left untranslated, \
+                 because the model could write no translation of it; the first is number {first}"
+            )
+        });
+        [context, length, copied].into_iter().flatten().collect()
     }
 }

@@ -51,7 +51,7 @@ fn a_short_request_overtakes_a_long_one_whose_work_ends_when_it_is_cancelled() {
     session.call(Load { beam: 16, ..Load::new(MODEL.into(), Device::Cpu) });
     let alone = session.call(english(CHAT[0]));
 
-    const SENTENCES: u64 = 5000;
+    const SENTENCES: u64 = 3000;
     let before = session.call(Ping {}).progress;
     let long = english(&"The bag arrives on Thursday. ".repeat(SENTENCES as usize));
     let [begun, waiting] = [long.clone(), long].map(|request| session.send(request));

@@ -137,6 +137,9 @@ fn a_model_whose_weights_overflow_still_loses_no_span() {
     let source = "Please pay 40077719325 at <b>www.example.org/help</b> 👍🏽";
     let found = one(&mut open(&load(broken.path())), english(source));
     assert_eq!((found.text.as_str(), found.confidence), (source, 0.0));
+    let mut warnings = crate::Warnings::default();
+    warnings.count(&found);
+    assert!(warnings.lines()[0].contains("untranslated"));
 }
 
 #[test]
@@ -160,14 +163,14 @@ fn a_requests_terms_win_over_those_that_were_loaded_and_bind_no_other_request() 
 fn a_long_turn_keeps_its_lines_and_capitals_stay_capitals() {
     let mut translator = open(&Load { beam: 1, ..load(&released("trained")) });
     let list: String = (1..=80).map(|at| format!("{at}. The bag arrives on Thursday.\n")).collect();
-    let requests = [list.as_str(), "The bag arrives on Thursday.", "THE BAG ARRIVES ON THURSDAY."];
+    let requests = [list.as_str(), "The bag arrives on thursday.", "THE BAG ARRIVES ON THURSDAY."];
     let [list, plain, capitals] = &all(&mut translator, requests.map(english))[..] else {
         panic!()
     };
     assert_eq!(list.text.lines().count(), 80);
     for (line, at) in list.text.lines().zip(1..) {
-        assert!(line.starts_with(&format!("{at}. ")) && line.contains("Tasche"), "{line}");
+        assert!(line.starts_with(&format!("{at}. ")) && line.contains("Donnerstag"), "{line}");
     }
-    assert!(plain.text.contains("Tasche") && capitals.text.contains("TASCHE"), "{capitals:?}");
-    assert_eq!(capitals.text, capitals.text.to_uppercase());
+    assert!(capitals.text.contains("DONNERSTAG"), "{capitals:?}");
+    assert_eq!(capitals.text, plain.text.to_uppercase());
 }
