@@ -107,14 +107,17 @@ fn a_multilingual_model_is_two_way_before_and_after_its_job() {
     workdir.ok("import m2m-100 there --source en --target de");
     workdir.ok("import m2m-100 back --source de --target en");
     workdir.write("input", "ist es eine Lampe?\n");
-    let translate = |model| workdir.ok(&format!("translate input --details --model {model}"));
+    let translate =
+        |model| workdir.ok(&format!("translate input --beam 1 --details --model {model}"));
     assert_eq!(translate("there --languages de,en"), translate("back"));
     assert_ne!(translate("there"), translate("back"));
 
     workdir.write("chats.csv", export());
     workdir.ok("init desk --from chats.csv --languages de,en --model there");
-    let report =
-        workdir.json("submit desk/job.yaml --local --output out --set stages.finetune.steps=3");
+    let report = workdir.json(
+        "submit desk/job.yaml --local --output out --set stages.finetune.steps=3 \
+         --set evaluate.beam=1 --set evaluate.before=false",
+    );
     assert!(report["scores"]["test.en-de"]["chrf"].is_number(), "{report}");
     assert_ne!(translate("out/model --languages en,de"), translate("out/model"));
 }

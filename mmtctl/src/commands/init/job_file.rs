@@ -20,7 +20,10 @@ const EPOCHS: usize = 3;
 /// With less than the minimum, the rate never settles. The maximum bounds the time for any corpus.
 const MIN_STEPS: usize = 50;
 const MAX_STEPS: usize = 20_000;
-const VALIDATIONS: usize = 5;
+const VALIDATIONS: usize = 4;
+/// T5's weights are large, as Adafactor left them, and need a rate that would ruin other models.
+const T5_RATE: f64 = 1e-3;
+const USUAL_RATE: f64 = 5e-5;
 const MAX_NAME_CHARS: usize = 40;
 
 pub struct JobFile<'a> {
@@ -45,12 +48,17 @@ impl JobFile<'_> {
         let (name, languages, model) =
             (flow(&self.name())?, flow(self.languages)?, flow(&start.model)?);
         let licence = start.licence.as_ref().map(|it| format!("  # licence: {}", one_line(it)));
-        let (licence, rate) = (licence.unwrap_or_default(), start.learning_rate);
+        let licence = licence.unwrap_or_default();
+        // Only T5's settings have been tuned. Other models keep their own dropout.
+        let (rate, precision, dropout) = match start.is_t5 {
+            true => (T5_RATE, "\nprecision: bf16", "\n    dropout: 0"),
+            false => (USUAL_RATE, "", ""),
+        };
         let train = self.training_source()?;
         let (valid, test) =
             (self.held_out("valid", &split.valid)?, self.held_out("test", &split.test)?);
         let steps = steps(split.train.counts);
-        let (warmup, every) = (steps / 10, steps / VALIDATIONS);
+        let (warmup, every) = (steps / 10, steps.div_ceil(VALIDATIONS));
         Ok(format!(
             "\
 # Fine-tunes a published model on your translations, and scores it before and after.
@@ -60,7 +68,7 @@ name: {name}
 languages: {languages}
 both_directions: {both_directions}
 init: {model}{licence}
-trim_vocabulary: true
+trim_vocabulary: true{precision}
 
 # A slice keeps whole dialogues, so none is both trained and tested on.
 data:
@@ -75,10 +83,10 @@ optimizer: {{learning_rate: {rate}, warmup: {warmup}, schedule: linear, clip: 1}
 stages:
   - name: finetune
     steps: {steps}
-    batch: {{tokens: {BATCH_TOKENS}, shards: 1}}
+    batch: {{tokens: {BATCH_TOKENS}, shards: 1}}{dropout}
     losses:
       translate: {{task: translate, data: train}}
-    validate: {{data: valid, every: {every}, average: 3}}
+    validate: {{data: valid, every: {every}, average: 2}}
 evaluate: {{data: test}}
 "
         ))

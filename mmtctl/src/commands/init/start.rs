@@ -1,4 +1,4 @@
-//! The model that a new job starts from, and the settings that go with it.
+//! The model that a new job starts from.
 
 use std::path::{Path, PathBuf};
 
@@ -12,9 +12,6 @@ use crate::failure::{Failure, Result};
 const T5: &str = "hf:google-t5/t5-small";
 /// It was trained between all of its hundred languages.
 pub const MULTILINGUAL: &str = "hf:facebook/m2m100_418M";
-/// T5's weights are large, as Adafactor left them, and need a rate that would ruin other models.
-const T5_RATE: f64 = 5e-4;
-const USUAL_RATE: f64 = 5e-5;
 
 pub struct Start {
     /// What the job has under `init`.
@@ -22,7 +19,8 @@ pub struct Start {
     pub licence: Option<String>,
     /// Whether it can learn the opposite direction too.
     pub is_reversible: bool,
-    pub learning_rate: f64,
+    /// Whether it is of T5's family, which has settings of its own.
+    pub is_t5: bool,
 }
 
 impl Start {
@@ -32,10 +30,10 @@ impl Start {
         let has = |codes: &str, label: &str| {
             mmt_language::closest(label, &Vec::from_iter(codes.split(' '))).is_some()
         };
-        let (model, licence, learning_rate) = if has(T5_SOURCE, source) && has(T5_TARGETS, target) {
-            (T5, "apache-2.0", T5_RATE)
+        let (model, licence) = if has(T5_SOURCE, source) && has(T5_TARGETS, target) {
+            (T5, "apache-2.0")
         } else if has(M2M_100, source) && has(M2M_100, target) {
-            (MULTILINGUAL, "mit", USUAL_RATE)
+            (MULTILINGUAL, "mit")
         } else {
             return Err(Failure::Input(format!(
                 "none of the usual models translates {languages}; give --model, such as \
@@ -43,7 +41,7 @@ impl Start {
             )));
         };
         let licence = Some(licence.into());
-        Ok(Self { model: model.into(), licence, is_reversible: true, learning_rate })
+        Ok(Self { model: model.into(), licence, is_reversible: true, is_t5: model == T5 })
     }
 
     /// Whether it was published for the job's direction alone, and must learn the other from nothing.
@@ -53,7 +51,6 @@ impl Start {
 
     /// The model that the user has named, which must be able to translate `languages`.
     pub fn named(model: &Path, languages: &Languages) -> Result<Self> {
-        let rate = |is_t5| if is_t5 { T5_RATE } else { USUAL_RATE };
         let Some(name) = Name::of(model)? else {
             let saved = Summary::read(model)?;
             saved
@@ -62,7 +59,7 @@ impl Start {
             return Ok(Self {
                 model: std::path::absolute(model).map_err(Failure::cannot("find the model"))?,
                 is_reversible: saved.is_reversible(),
-                learning_rate: rate(saved.has_relative_positions()),
+                is_t5: saved.has_relative_positions(),
                 licence: saved.published.and_then(|published| published.license),
             });
         };
@@ -72,7 +69,7 @@ impl Start {
         Ok(Self {
             model: model.into(),
             is_reversible: found.check_direction(&languages.reversed()).is_ok(),
-            learning_rate: rate(found.model_type.ends_with("t5")),
+            is_t5: found.model_type.ends_with("t5"),
             licence: found.licence,
         })
     }
