@@ -10,11 +10,13 @@ use mmt_train::Event;
 use crate::fixture::{Job, Run, Start, model_in};
 use crate::spy::watch;
 
-/// At this rate the weights soon jump about, so the stage stops early, and a mean beats its parts.
+/// At this rate the weights soon jump about, so a stage stops early, and a mean beats its parts.
+const RATE: &str = "optimizer.learning_rate=0.04";
+
 fn noisy(average: usize) -> Job {
     Job::tiny(&[
         "data.valid.0.dialogues=4",
-        "optimizer.learning_rate=0.1",
+        RATE,
         "stages.pretrain.steps=100",
         "checkpoint.every=1",
         &format!(
@@ -42,13 +44,17 @@ fn the_result_is_the_mean_of_the_best_and_survives_any_kill() {
     assert_eq!(kept(&whole).averaged, steps, "{:?}", whole.events.last());
     assert!(kept(&whole).value < ranked[0].value);
 
-    let parts: Vec<_> = steps.iter().map(|&step| model_in(checkpoint(&whole, step)).1).collect();
+    // A stage writes no checkpoint at its last step, so the parts come from one that goes on.
+    let longer = format!("stages.pretrain.steps={}", steps[2] + 1);
+    let plain = Job::tiny(&[RATE, "checkpoint.every=1", &longer]);
+    let plain = plain.run_on_cpus("pretrain", 1, Start::default());
+    let parts: Vec<_> = steps.iter().map(|&step| model_in(checkpoint(&plain, step)).1).collect();
     for (at, weight) in model_in(whole.output.path()).1.into_iter().enumerate() {
         let mean = parts.iter().map(|part| part[at]).sum::<f32>() / 3.0;
         assert!((weight - mean).abs() < 1e-6, "{weight} and {mean}");
     }
 
-    let moments = [1, steps[0], steps[1], steps[2], steps[2] + 1];
+    let moments = [1, steps[0], steps[1], whole.saved().last().unwrap().0];
     for (step, ranks) in moments.into_iter().zip([1, 2].into_iter().cycle()) {
         let resume = Start { resume: Some(checkpoint(&whole, step)), ..Start::default() };
         job.run_on_cpus("pretrain", ranks, resume).assert_same_as(&whole);
