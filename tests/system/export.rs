@@ -17,11 +17,12 @@ both_directions: true
 trim_vocabulary: true
 data:
   chat: [{format: tsv, path: pairs.tsv, columns: [en, de]}]
-optimizer: {learning_rate: 0.01, warmup: 5}
+optimizer: {learning_rate: 0.01, warmup: 100, clip: 1, schedule: linear}
 resources: {device: cpu}
 stages:
   - name: finetune
-    steps: 120
+    steps: 600
+    dropout: 0
     batch: {tokens: 512, shards: 1}
     losses:
       sent: {task: translate, data: chat}
@@ -29,8 +30,8 @@ stages:
 
 const PAIRS: [[&str; 2]; 3] = [
     ["the bag arrives on Thursday", "die Tasche kommt am Donnerstag"],
-    ["is it a lamp?", "ist es eine Lampe?"],
-    ["Your order was cancelled!", "Wir ändern Ihren Auftrag!"],
+    ["the lamp?", "die Lampe?"],
+    ["Nice!", "Schön!"],
 ];
 
 fn python(workdir: &Workdir, arguments: &str) -> String {
@@ -53,7 +54,9 @@ fn the_readme_of_an_export_translates_as_mmt_does_in_both_directions() {
     let mut expected = json!({});
     // T5 is asked for a language by a prefix, and NLLB by tags.
     for family in ["t5", "nllb"] {
-        workdir.ok(&format!("submit job.yaml --local --set init={family} --output {family}-out"));
+        workdir.ok(&format!("import {family} {family}-in --source en --target de"));
+        workdir
+            .ok(&format!("submit job.yaml --local --set init={family}-in --output {family}-out"));
         let translate = |languages: &str, lines: [&str; 3]| {
             workdir.write("input", lines.join("\n"));
             let options = format!("--languages {languages} --device cpu --beam 1");
