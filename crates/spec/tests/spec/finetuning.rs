@@ -32,7 +32,8 @@ fn stage<'a>(plan: &'a Plan, name: &str) -> &'a TrainTask {
 
 #[test]
 fn a_published_model_is_no_path_and_is_scored_before_training() {
-    let plan = load(&[]).unwrap();
+    let folder = Folder::new().with("job.yaml", JOB);
+    let plan = folder.load("job.yaml", &[]).unwrap();
     assert!(plan.saved_models().eq(["hf:google-t5/t5-small"]));
     assert!(plan.tasks()[place(&plan, "fingerprint:init")].kind.paths().is_empty());
     assert_eq!(plan.evaluation_before(), Some(place(&plan, "evaluate:init")));
@@ -40,7 +41,7 @@ fn a_published_model_is_no_path_and_is_scored_before_training() {
     assert_eq!(load(&["evaluate.before=false"]).unwrap().evaluation_before(), None);
 
     // Jobs that differ only in their training share the scores before it.
-    let longer = load(&["stages.finetune.steps=20"]).unwrap();
+    let longer = folder.load("job.yaml", &["stages.finetune.steps=20"]).unwrap();
     assert_eq!(key(&longer, "evaluate:init"), key(&plan, "evaluate:init"));
 }
 

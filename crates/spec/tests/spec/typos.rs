@@ -116,8 +116,8 @@ fn a_task_with_a_setting_from_a_later_version_is_not_read() {
     let train = json!(plan.tasks()[plan.model().unwrap()].kind);
     for pointer in ["/train", "/train/losses/1", "/train/losses/1/objective/utterance"] {
         let mut later = train.clone();
-        later.pointer_mut(pointer).unwrap()["lora"] = 8.into();
+        later.pointer_mut(pointer).unwrap()["prefix_tuning"] = 8.into();
         let error = TaskKind::from_json(&later.to_string()).unwrap_err();
-        assert!(error.to_string().contains("lora`"), "{error}");
+        assert!(error.to_string().contains("prefix_tuning`"), "{error}");
     }
 }
