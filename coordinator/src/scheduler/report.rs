@@ -79,8 +79,11 @@ impl View<'_> {
     }
 }
 
-pub fn describe(Validation { metric, value, step, .. }: &Validation) -> String {
-    format!("{metric} {value:.2} at step {step}")
+pub fn describe(Validation { metric, value, step, averaged, .. }: &Validation) -> String {
+    match averaged.len() {
+        0 => format!("{metric} {value:.2} at step {step}"),
+        count => format!("{metric} {value:.2} for the mean of {count} checkpoints"),
+    }
 }
 
 fn spec_state(state: State) -> mmt_spec::State {

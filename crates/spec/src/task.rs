@@ -70,7 +70,6 @@ impl TaskKind {
         match self {
             Self::Fingerprint(_) | Self::Rewrite(_) | Self::HashModel(_) | Self::Train(_) => 1,
             Self::Vocabulary(_)
-            | Self::Corpus(_)
             | Self::Leaks(_)
             | Self::Retrieve(_)
             | Self::Split(_)
@@ -79,6 +78,7 @@ impl TaskKind {
             | Self::Reverse(_)
             | Self::Validate(_)
             | Self::Evaluate(_) => 2,
+            Self::Corpus(_) => 3,
         }
     }
 
