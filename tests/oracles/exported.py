@@ -1,6 +1,7 @@
 """Translates with models that mmt exported, as their users would, and notes the tokens.
 
-Each folder holds the exports `transformers` and `ctranslate2`, and a task.json. It gets a found.json.
+Each folder holds the exports `transformers` and `ctranslate2`, and a task.json. The tokens are
+written beside them, as found.json.
 """
 
 import argparse
@@ -10,7 +11,7 @@ from typing import Any
 
 import ctranslate2
 import torch
-from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
+from transformers import AutoModelForSeq2SeqLM, AutoTokenizer, PreTrainedTokenizerBase
 
 
 def with_transformers(folder: Path, task: dict[str, Any]) -> list[list[int]]:
@@ -25,7 +26,7 @@ def with_transformers(folder: Path, task: dict[str, Any]) -> list[list[int]]:
     return [row[: row.index(end)] for row in rows]
 
 
-def source_tokens(tokenizer: Any, source: str) -> list[str]:
+def source_tokens(tokenizer: PreTrainedTokenizerBase, source: str) -> list[str]:
     # With separate vocabularies, the tokenizer would look the ids up in the target's.
     if getattr(tokenizer, "separate_vocabs", False):
         return [*tokenizer.tokenize(source), tokenizer.eos_token]

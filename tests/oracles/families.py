@@ -11,12 +11,18 @@ import shutil
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import torch
 from huggingface_hub import hf_hub_download
 from safetensors.torch import save_file
-from transformers import AutoConfig, AutoModelForSeq2SeqLM, GenerationConfig
+from transformers import (
+    AutoConfig,
+    AutoModelForSeq2SeqLM,
+    GenerationConfig,
+    PreTrainedModel,
+    PreTrainedTokenizerBase,
+)
 
 from oracles import tokenization
 
@@ -45,7 +51,7 @@ REAL_PAIRS = [
 @dataclass
 class Variant:
     model_type: str
-    tokenizer: Callable[[Path], Any]
+    tokenizer: Callable[[Path], PreTrainedTokenizerBase]
     settings: dict[str, Any] = field(default_factory=dict)
     prefix: str = ""
     suffix: str = "safetensors"
@@ -65,7 +71,7 @@ VARIANTS = {
 }
 
 
-def vocabulary_settings(name: str, tokenizer: Any) -> dict[str, Any]:
+def vocabulary_settings(name: str, tokenizer: PreTrainedTokenizerBase) -> dict[str, Any]:
     if name == "separate":
         # `transformers` needs the id of the target's `<pad>` to lie in the source's table too.
         pad = tokenizer.target_encoder["<pad>"]
@@ -78,7 +84,7 @@ def vocabulary_settings(name: str, tokenizer: Any) -> dict[str, Any]:
     return settings
 
 
-def random_model(variant: Variant, settings: dict[str, Any]) -> Any:
+def random_model(variant: Variant, settings: dict[str, Any]) -> PreTrainedModel:
     torch.manual_seed(1)
     config = AutoConfig.for_model(variant.model_type, **variant.settings | settings)
     model = AutoModelForSeq2SeqLM.from_config(config)
@@ -90,19 +96,19 @@ def random_model(variant: Variant, settings: dict[str, Any]) -> Any:
         else:
             sizes = [size for part, size in DEVIATIONS.items() if part in name]
             tensor.data.normal_(0.0, sizes[0] if sizes else 0.25)
-    return model
+    return cast(PreTrainedModel, model)
 
 
-def trained_tensors(model: Any) -> dict[str, torch.Tensor]:
-    tensors = dict(model.named_parameters())
+def trained_tensors(model: PreTrainedModel) -> dict[str, torch.Tensor]:
+    tensors: dict[str, torch.Tensor] = dict(model.named_parameters())
     if model.config.model_type == "marian":
         tensors = {name: it for name, it in tensors.items() if "embed_positions" not in name}
     if hasattr(model, "final_logits_bias"):
-        tensors["final_logits_bias"] = model.final_logits_bias
+        tensors["final_logits_bias"] = model.get_buffer("final_logits_bias")
     return tensors
 
 
-def rewrite_for_pytorch(folder: Path, model: Any, shards: int) -> None:
+def rewrite_for_pytorch(folder: Path, model: PreTrainedModel, shards: int) -> None:
     """Stores the weights as older versions of `transformers` did."""
     for path in folder.glob("model*.safetensors*"):
         path.unlink()
@@ -116,7 +122,13 @@ def rewrite_for_pytorch(folder: Path, model: Any, shards: int) -> None:
     (folder / "pytorch_model.bin.index.json").write_text(json.dumps({"weight_map": files}))
 
 
-def note(model: Any, tokenizer: Any, prefix: str, source: str, target: str) -> dict[str, Any]:
+def note(
+    model: PreTrainedModel,
+    tokenizer: PreTrainedTokenizerBase,
+    prefix: str,
+    source: str,
+    target: str,
+) -> dict[str, Any]:
     """Adds the pair's gradient to the model's. As in mmt, a given tag is no part of the loss."""
     config = model.config
     source_ids = torch.tensor([tokenizer(prefix + source).input_ids])
@@ -138,7 +150,8 @@ def note(model: Any, tokenizer: Any, prefix: str, source: str, target: str) -> d
         decoder_start_token_id=start[0],
         suppress_tokens=sorted(banned - {config.eos_token_id}),
     )
-    output = model.generate(source_ids, decoder_input_ids=torch.tensor([start]))[0, len(start) :]
+    generate = cast(Callable[..., torch.Tensor], model.generate)
+    output = generate(source_ids, decoder_input_ids=torch.tensor([start]))[0, len(start) :]
     return {
         "source": source,
         "target": target,
