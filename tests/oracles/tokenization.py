@@ -11,7 +11,7 @@ import json
 import random
 import shutil
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import sentencepiece
 from huggingface_hub import hf_hub_download
@@ -32,6 +32,7 @@ WORDS = {
 }
 # What SentencePiece normalises, and what it does not know.
 ODD_TEXTS = ["two  spaces\tand a tab", "\ufb01ne \uff21\u00a0bag", "the 你好 bag{}"]
+BPE = {"model_type": "bpe"}
 T5_IDS = {"pad_id": 0, "eos_id": 1, "unk_id": 2, "bos_id": -1}
 
 
@@ -46,7 +47,9 @@ def new_words() -> list[str]:
     return [" ".join(draw.choice(words)[:4] + word[-4:] for word in words[n::9]) for n in range(9)]
 
 
-def learn(path: Path, languages: str = "en de ru", size: int = 150, **options: object) -> list[str]:
+def learn(
+    path: Path, languages: str = "en de ru", size: int = 150, options: dict[str, Any] | None = None
+) -> list[str]:
     """Writes a SentencePiece model, and gives its pieces but for the three special ones."""
     model = io.BytesIO()
     sentencepiece.SentencePieceTrainer.train(
@@ -57,7 +60,7 @@ def learn(path: Path, languages: str = "en de ru", size: int = 150, **options: o
         character_coverage=1.0,
         num_threads=1,
         minloglevel=2,
-        **options,
+        **(options or {}),
     )
     path.write_bytes(model.getvalue())
     learnt = sentencepiece.SentencePieceProcessor(model_proto=model.getvalue())
@@ -70,25 +73,25 @@ def write_list(path: Path, tokens: list[str]) -> str:
 
 
 def t5(folder: Path) -> PreTrainedTokenizerBase:
-    learn(folder / "spiece.model", **T5_IDS)
-    return T5Tokenizer.from_pretrained(folder)
+    learn(folder / "spiece.model", options=T5_IDS)
+    return cast(PreTrainedTokenizerBase, T5Tokenizer.from_pretrained(folder))
 
 
 def real_t5(folder: Path) -> PreTrainedTokenizerBase:
     for name in ("spiece.model", "tokenizer.json"):
         shutil.copy(hf_hub_download("google-t5/t5-small", name), folder)
-    return T5Tokenizer.from_pretrained(folder)
+    return cast(PreTrainedTokenizerBase, T5Tokenizer.from_pretrained(folder))
 
 
 def m2m(folder: Path) -> PreTrainedTokenizerBase:
     """Lists the pieces in another order than SentencePiece does, as M2M-100 does."""
     model = folder / "sentencepiece.bpe.model"
-    tokens = ["<s>", "<pad>", "</s>", "<unk>", *sorted(learn(model, model_type="bpe"))]
+    tokens = ["<s>", "<pad>", "</s>", "<unk>", *sorted(learn(model, options=BPE))]
     return M2M100Tokenizer(write_list(folder / "vocab.json", tokens), str(model), "en", "de")
 
 
 def nllb(folder: Path) -> PreTrainedTokenizerBase:
-    pieces = learn(folder / "sentencepiece.bpe.model", model_type="bpe")
+    pieces = learn(folder / "sentencepiece.bpe.model", options=BPE)
     read = NllbTokenizer.from_pretrained(folder).backend_tokenizer
     ids = {token: i for i, token in enumerate(["<s>", "<pad>", "</s>", "<unk>", *pieces])}
     halves = [(piece[:at], piece[at:]) for piece in pieces for at in range(1, len(piece))]
@@ -101,7 +104,10 @@ def nllb(folder: Path) -> PreTrainedTokenizerBase:
 
 def mbart(folder: Path) -> PreTrainedTokenizerBase:
     learn(folder / "sentencepiece.bpe.model")
-    return MBart50Tokenizer.from_pretrained(folder, src_lang="en_XX", tgt_lang="de_DE")
+    return cast(
+        PreTrainedTokenizerBase,
+        MBart50Tokenizer.from_pretrained(folder, src_lang="en_XX", tgt_lang="de_DE"),
+    )
 
 
 def marian(folder: Path) -> PreTrainedTokenizerBase:
@@ -150,7 +156,8 @@ def madlad(folder: Path) -> None:
     """Asks SentencePiece itself, since `transformers` gives `<unk>` where the model had bytes."""
     path = folder / "spiece.model"
     tags = ["<2DE>", "<2de_CH>", "<2de>", "<2en>"]
-    size = 3 + len(learn(path, size=400, byte_fallback=True, user_defined_symbols=tags))
+    options = {"byte_fallback": True, "user_defined_symbols": tags}
+    size = 3 + len(learn(path, size=400, options=options))
     model = sentencepiece.SentencePieceProcessor(model_file=str(path), add_eos=True)
     texts = ODD_TEXTS + sentences("en de", 40)
     ids = [(text, model.encode(f"<2de> {text}"), model.encode(text)) for text in texts]
