@@ -15,6 +15,7 @@ mod vocabulary;
 use std::sync::Arc;
 
 use ahash::AHashSet;
+use mmt_dialogue::normalize::{Punctuation, normalize};
 use mmt_dialogue::{Result, Side};
 use unicode_normalization::UnicodeNormalization;
 use unicode_normalization::char::is_combining_mark;
@@ -79,7 +80,7 @@ impl Published {
         let splitter = self.splitter(side);
         let pieces = splitter.unknown_pieces(text).unwrap_or_default();
         let unknown: AHashSet<_> = pieces.iter().flat_map(|piece| piece.chars()).collect();
-        if unknown.is_empty() {
+        if unknown.is_empty() && !text.chars().any(has_own_meaning) {
             return Vec::new();
         }
         // Those are normalised. The text may have another form of one, or a letter and its accent.
@@ -88,6 +89,7 @@ impl Published {
             let normal = splitter.normalize(&character.to_string()).unwrap_or_default();
             normal.chars().any(|part| part != SPACE && unknown.contains(&part))
                 || (is_combining_mark(character) && accents.contains(&character))
+                || (has_own_meaning(character) && !normal.contains(character))
         };
         let mut seen = AHashSet::new();
         text.chars().filter(|&character| seen.insert(character)).filter(is_unknown).collect()
@@ -105,4 +107,15 @@ impl Published {
         let bytes: Vec<u8> = ids.iter().flat_map(bytes).copied().collect();
         String::from_utf8_lossy(&bytes).trim().to_owned()
     }
+}
+
+/// Whether a character means something else than the form that SentencePiece's usual rules give it,
+/// as `²` and `™` do. Wide forms, ligatures and the ellipsis do not.
+fn has_own_meaning(character: char) -> bool {
+    let mut buffer = [0; 4];
+    let text = &*character.encode_utf8(&mut buffer);
+    !character.is_ascii()
+        && !character.is_alphabetic()
+        && !text.nfkc().eq(text.nfc())
+        && normalize(text, Punctuation::ToAscii) == text
 }

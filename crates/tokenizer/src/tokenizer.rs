@@ -182,7 +182,8 @@ impl Tokenizer {
         }
     }
 
-    /// The distinct characters of `text` that would become `<unk>`, in the order of the text.
+    /// The distinct characters of `text` that a model cannot read, in the order of the text. They
+    /// become `<unk>`, or characters of another meaning, as `²` becomes `2`.
     pub fn unknown_characters(&self, text: &str, side: Side) -> Vec<char> {
         match &self.kind {
             Kind::Learnt(_) => Vec::new(),

@@ -153,6 +153,9 @@ fn every_family_has_the_ids_of_transformers_when_imported_adapted_and_exported()
         let tokenizer = saved_and_loaded(&Tokenizer::import(&folder, layout).unwrap(), &folder);
         check_ids(&tokenizer, &expected, name);
         if name == "real_t5" {
+            // Its rules turn all of these into characters that it has, and `10³` into `103`.
+            let unknown = tokenizer.unknown_characters("10³ Acme™ \u{fb01}ne…\u{a0}１！", Source);
+            assert_eq!(unknown, ['³', '™']);
             fs::remove_file(folder.join("tokenizer.json")).unwrap();
             check_ids(&Tokenizer::import(&folder, layout).unwrap(), &expected, name);
         }
