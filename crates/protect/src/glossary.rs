@@ -52,11 +52,6 @@ impl Glossary {
         self.0.is_empty()
     }
 
-    /// Adds the entries of `other`, which win where both have a term.
-    pub fn extend(&mut self, other: &Self) {
-        self.0.splice(..0, other.0.iter().cloned());
-    }
-
     /// Refuses a glossary that is too large, or has an entry that cannot be meant for `languages`.
     pub fn check(&self, languages: &Languages) -> Result<()> {
         for (at, (entry, terms)) in self.0.iter().zip(self.sides(languages)).enumerate() {

@@ -24,7 +24,7 @@ pub struct Protector {
     source_code: String,
     needs_spaces: bool,
     numbers: Numbers,
-    terms: Arc<Terms>,
+    terms: Terms,
     patterns: Arc<[Pattern]>,
 }
 
@@ -37,13 +37,15 @@ impl Protector {
             source_code: mmt_language::code(&languages.source).unwrap_or_default(),
             needs_spaces: !joins(&languages.target),
             numbers: Numbers::new(languages),
-            terms: Arc::default(),
+            terms: Terms::default(),
             patterns: Arc::default(),
         }
     }
 
-    pub fn with_glossary(self, glossary: &Glossary) -> Self {
-        Self { terms: Arc::new(Terms::new(glossary, &self.languages)), ..self }
+    /// Its terms win over those of earlier glossaries, which are shared and not copied.
+    pub fn with_glossary(mut self, glossary: &Glossary) -> Self {
+        self.terms.add(glossary, &self.languages);
+        self
     }
 
     pub fn with_patterns(self, patterns: &[Pattern]) -> Self {

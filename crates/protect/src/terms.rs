@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::ops::{Bound, Range};
+use std::sync::Arc;
 
 use mmt_spec::Languages;
 use unicode_normalization::{UnicodeNormalization, char::is_combining_mark};
@@ -9,9 +10,13 @@ use unicode_normalization::{UnicodeNormalization, char::is_combining_mark};
 use crate::glossary::Glossary;
 use crate::text::{is_in_capitals, joins, stands_alone};
 
-/// The entries of one direction, by their folded source term, in the glossary's order.
-#[derive(Debug, Default)]
-pub(crate) struct Terms(BTreeMap<String, Vec<Term>>);
+/// The terms of one direction, from any number of glossaries. A later glossary wins.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Terms(Vec<Arc<Index>>);
+
+/// The entries of one glossary, by their folded source term, in the glossary's order.
+#[derive(Debug)]
+struct Index(BTreeMap<String, Vec<Term>>);
 
 #[derive(Debug)]
 struct Term {
@@ -44,7 +49,7 @@ fn fold(character: char, key: &mut String) {
 }
 
 impl Terms {
-    pub fn new(glossary: &Glossary, languages: &Languages) -> Self {
+    pub fn add(&mut self, glossary: &Glossary, languages: &Languages) {
         let tidy = |term: &str| term.split_whitespace().collect::<Vec<_>>().join(" ");
         let mut terms = BTreeMap::<_, Vec<_>>::new();
         for (source, target) in glossary.terms(languages) {
@@ -55,7 +60,7 @@ impl Terms {
                 .or_default()
                 .push(Term { source: tidy(source), target: target.map(tidy) });
         }
-        Self(terms)
+        self.0.extend((!terms.is_empty()).then(|| Arc::new(Index(terms))));
     }
 
     /// The longest terms from left to right, each with what must stand for it in a translation.
@@ -64,12 +69,15 @@ impl Terms {
         for (start, first) in text.char_indices().filter(|_| !self.0.is_empty()) {
             let is_inside = joins(first) && text[..start].ends_with(joins);
             if !is_inside && found.last().is_none_or(|(last, _)| last.end <= start) {
-                found.extend(self.longest(text, start));
+                let each = self.0.iter().filter_map(|index| index.longest(text, start));
+                found.extend(each.max_by_key(|(range, _)| range.end));
             }
         }
         found
     }
+}
 
+impl Index {
     fn longest(&self, text: &str, start: usize) -> Option<(Range<usize>, String)> {
         let (mut key, mut longest) = (String::new(), None);
         for (at, character) in text[start..].char_indices().take_while(|it| it.1 != '\n') {

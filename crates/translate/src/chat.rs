@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use mmt_dialogue::Dialogue;
 use mmt_model::{Search, StepSize};
-use mmt_protect::{Glossary, Pattern, Protector};
+use mmt_protect::Protector;
 use mmt_spec::Languages;
 use mmt_translate_protocol::{
     Load, Loaded, MAX_ALTERNATIVES, MAX_BEAM, ReferenceScore, Refusal, Translate, Translation,
@@ -29,8 +29,6 @@ pub struct ChatTranslator {
     directions: Vec<Languages>,
     /// There is one for each direction, or none without protection.
     protectors: Rc<[Protector]>,
-    glossary: Rc<Glossary>,
-    patterns: Vec<Pattern>,
     is_on_gpu: bool,
 }
 
@@ -90,14 +88,11 @@ impl ChatTranslator {
             directions: directions.clone(),
             supplied_turns: supplied_turns.unwrap_or(0),
         };
-        let (glossary, patterns) = (load.glossary.clone().into(), load.patterns.clone());
-        let (protectors, is_on_gpu) = (Rc::default(), device::is_gpu(load.device));
-        let mut chat =
-            Self { forward, reverse, directions, protectors, glossary, patterns, is_on_gpu };
-        if load.protect {
-            chat.protectors = chat.protectors_with(&load.glossary);
-        }
-        Ok((chat, loaded))
+        let protector =
+            |it| Protector::new(it).with_glossary(&load.glossary).with_patterns(&load.patterns);
+        let protectors = directions.iter().filter(|_| load.protect).map(protector).collect();
+        let is_on_gpu = device::is_gpu(load.device);
+        Ok((Self { forward, reverse, directions, protectors, is_on_gpu }, loaded))
     }
 
     /// Gives `count` translators that share these weights. Each may work while another is in the
@@ -110,8 +105,6 @@ impl ChatTranslator {
             reverse: self.reverse.as_ref().map(|reverse| reverse.sharing(slot, step)),
             directions: self.directions.clone(),
             protectors: self.protectors.clone(),
-            glossary: self.glossary.clone(),
-            patterns: self.patterns.clone(),
             is_on_gpu: self.is_on_gpu,
         };
         (0..count).map(sharing).collect()
@@ -180,17 +173,9 @@ impl ChatTranslator {
             return Err(NEEDS_PROTECTION.into());
         } else {
             request.glossary.check(languages).map_err(|problem| problem.to_string())?;
-            let mut glossary = Glossary::clone(&self.glossary);
-            glossary.extend(&request.glossary);
-            self.protectors_with(&glossary)
+            self.protectors.iter().map(|it| it.clone().with_glossary(&request.glossary)).collect()
         };
         Ok(Accepted { place, request, direction, turns, protectors })
-    }
-
-    fn protectors_with(&self, glossary: &Glossary) -> Rc<[Protector]> {
-        let protector =
-            |it| Protector::new(it).with_glossary(glossary).with_patterns(&self.patterns);
-        self.directions.iter().map(protector).collect()
     }
 
     /// The translator that faces one of the directions.

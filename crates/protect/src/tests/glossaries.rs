@@ -31,9 +31,10 @@ fn terms_come_out_as_given_in_both_directions() {
 
 #[test]
 fn a_later_glossary_wins() {
-    let mut glossary = read("terms.csv", TERMS).unwrap();
-    glossary.extend(&read("more.tsv", "deu\teng\nAusweis\tcard\n").unwrap());
-    check(&protector("en-de").with_glossary(&glossary), "card, IT", &[], "Ausweis, EDV");
+    let glossary = read("terms.csv", TERMS).unwrap();
+    let more = read("more.tsv", "deu\teng\nAusweis\tCard\n").unwrap();
+    let both = protector("en-de").with_glossary(&glossary).with_glossary(&more);
+    check(&both, "card, IT", &[], "Ausweis, EDV");
 }
 
 #[test]
