@@ -106,9 +106,11 @@ pub struct Ping {}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Pong {
-    /// This rises with every step of a search. If it stands still while a translation is awaited,
-    /// the model has frozen.
+    /// This rises with every step of a search. If it stands still while a translation is awaited
+    /// or under way, the model has frozen.
     pub progress: u64,
+    /// Whether a batch is under way, even one whose requests have all been cancelled.
+    pub is_translating: bool,
 }
 
 /// Finds how probable the model holds the reference of each turn in its source language.

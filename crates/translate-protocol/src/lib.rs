@@ -8,7 +8,8 @@
 //! together. Each line of its standard output is one [`Response`], with the id of its request.
 //! [`Cancel`] and [`Ping`] are answered at once, even while a model is at work. With
 //! `--shortest-first`, a line with little to translate interrupts the work on longer ones.
-//! The worker ends once its input has ended and every request has its response.
+//! The worker ends once its input has ended and every request has its response. With
+//! `--supervised` it does not wait for those.
 //!
 //! ```
 //! use mmt_dialogue::Dialogue;
@@ -23,6 +24,7 @@
 //! ```
 
 mod calls;
+mod panics;
 mod translate;
 mod warnings;
 
@@ -30,6 +32,7 @@ use serde::{Deserialize, Serialize};
 
 pub use calls::*;
 pub use mmt_protect::{Glossary, Pattern};
+pub use panics::hide_panic_messages;
 pub use translate::*;
 pub use warnings::Warnings;
 

@@ -80,6 +80,7 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, global: &Global) -> Result {
+    mmt_translate_protocol::hide_panic_messages();
     let metrics = Arc::new(Metrics::new());
     let notes = Log::new(std::io::stderr(), metrics.lost_log_lines.clone());
     let access_log = match &args.access_log {

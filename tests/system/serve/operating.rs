@@ -2,6 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader};
+use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 
@@ -62,6 +63,9 @@ fn a_new_version_takes_over_under_load_and_a_broken_one_never_does() {
     put_model(&workdir, "trained", "en-de", ["en", "fr"]);
     refused_for("does not translate en to de");
     assert_eq!(ask(), new);
+    workdir.write("en-de/model.safetensors", diverged(&workdir.path("de-en/model.safetensors")));
+    refused_for("no translation for a trial turn");
+    assert_eq!(ask(), new);
     put_model(&workdir, "trained", "en-de", ["en", "de"]);
     until("the old version", || (ask() == old).then_some(()));
     assert_eq!(listed()["update_error"], Value::Null);
@@ -101,13 +105,17 @@ fn a_short_request_passes_long_ones_and_abandoned_work_is_cancelled() {
     // What the server tells a frozen worker stays in the pipe, where it can be read.
     let worker = server.worker(&workdir);
     freeze(worker);
-    drop((turn, batch));
+    until("bad health", || (server.get("/health").0 == 503).then_some(()));
+    let late = server.begin(json!({"text": "A silent worker is not sent this."}));
+    server.await_queue(3);
+    drop((turn, batch, late));
     server.await_queue(0);
     let input = BufReader::new(File::open(format!("/proc/{worker}/fd/0")).unwrap());
-    let reader = thread::spawn(|| input.lines().any(|line| line.unwrap().contains("\"Cancel\"")));
+    let is_news = |line: &String| line.contains("\"Cancel\"") || line.contains("A silent worker");
+    let reader = thread::spawn(move || input.lines().map(Result::unwrap).find(is_news));
     until("a cancellation", || reader.is_finished().then_some(()));
-    assert!(reader.join().unwrap());
-    assert_has(&server.metrics(), "{path=\"/translate\",status=\"499\"} 2\n");
+    assert_has(&reader.join().unwrap().unwrap(), "\"Cancel\"");
+    assert_has(&server.metrics(), "{path=\"/translate\",status=\"499\"} 3\n");
     signal(worker, Signal::SIGKILL);
 }
 
@@ -129,6 +137,33 @@ fn a_full_queue_refuses_and_a_stop_answers_the_rest() {
     assert_eq!(callers.map(|caller| caller.join().unwrap()), [200; 2]);
     assert_eq!(server.process.exit_code(), Some(0));
     until("the worker's end", || workdir.processes().is_empty().then_some(()));
+}
+
+#[test]
+fn a_worker_leaves_signals_to_its_server_and_does_not_outlive_it() {
+    let workdir = with_models();
+    let mut server = Server::start(&workdir, "--model en-de --beam 64");
+    let worker = server.worker(&workdir);
+    for to_the_group in [Signal::SIGHUP, Signal::SIGINT, Signal::SIGTERM] {
+        signal(worker, to_the_group);
+    }
+    let _long = server.begin(json!({"text": "Does the bag arrive on Thursday? ".repeat(30_000)}));
+    server.await_queue(1);
+    server.ok(about_a_bag());
+    assert_eq!(server.worker(&workdir), worker);
+
+    server.process.0.kill().unwrap();
+    until("the worker's end", || workdir.processes().is_empty().then_some(()));
+}
+
+/// The same weights, but each so large that no sum of them is finite.
+fn diverged(weights: &Path) -> Vec<u8> {
+    let mut bytes = fs::read(weights).unwrap();
+    let start = 8 + u64::from_le_bytes(bytes[..8].try_into().unwrap()) as usize;
+    for weight in bytes[start..].chunks_exact_mut(4) {
+        weight.copy_from_slice(&1e30_f32.to_le_bytes());
+    }
+    bytes
 }
 
 fn freeze(process: u32) {

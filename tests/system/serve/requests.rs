@@ -94,6 +94,7 @@ fn bad_requests_are_refused_and_no_text_is_recorded() {
         (plain(json!({"glossary": [{"fr": "sac", "it": "borsa"}]})), 400, "glossary"),
         (format!("[{}, 3]", plain(json!({}))), 400, "item 2"),
         ("q=Hi&source=en&target=de&formality=less".into(), 400, "unknown field `formality`"),
+        ("q=Hi&source=en&target=en&model=other".into(), 400, "there is no model"),
         ("q=sch%F6n&source=en&target=de".into(), 400, "UTF-8"),
         ("q=Hi&q=Ho&source=en&target=de".into(), 400, "twice"),
         (dialogue(&[]).to_string(), 400, "no turns"),
@@ -110,6 +111,9 @@ fn bad_requests_are_refused_and_no_text_is_recorded() {
     }
     assert_eq!(send(server.request("").body(&b"{\"text\": \"sch\xf6n\"}"[..])).0, 400);
     assert_eq!(send(server.request(about_a_bag()).header("origin", "https://a.example")).0, 403);
+    for (host, status) in [("a.example:7072", 403), ("localhost:7072", 200), ("[::1]", 200)] {
+        assert_eq!(send(server.asking("/models").header("host", host)).0, status, "{host}");
+    }
     let in_url = server.client.post(format!("{}/translate?target=Thursday", server.url));
     assert_eq!(send(in_url.body(plain(json!({})))).0, 400);
     assert_eq!([server.get("/translate").0, server.get("/Thursday").0], [405, 404]);

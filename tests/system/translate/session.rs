@@ -56,6 +56,7 @@ fn a_short_request_overtakes_a_long_one_whose_work_ends_when_it_is_cancelled() {
     let long = english(&"The bag arrives on Thursday. ".repeat(SENTENCES as usize));
     let [begun, waiting] = [long.clone(), long].map(|request| session.send(request));
     until("the search to begin", || (session.call(Ping {}).progress > before + 200).then_some(()));
+    assert!(session.call(Ping {}).is_translating);
     assert_eq!(session.call(english(CHAT[0])), alone);
 
     let cancel = session.send(Cancel { ids: vec![begun, waiting] });

@@ -5,15 +5,19 @@ use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver};
 use std::thread;
 
-use mmt_translate::protocol::{Answer, Call, Pong, Refusal, Request, Response};
+use mmt_translate::protocol::{Answer, Call, Refusal, Request, Response};
 
 use super::work::Work;
 
 /// The requests of one line of the input.
 pub type Line = io::Result<Vec<Request>>;
 
-/// Reads ahead of the model, by a bounded number of lines.
-pub fn listen(work: Arc<Work>, lines_ahead: usize) -> Receiver<Line> {
+/// Reads ahead of the model, by a bounded number of lines, and calls `at_end` after the last.
+pub fn listen(
+    work: Arc<Work>,
+    lines_ahead: usize,
+    at_end: impl FnOnce() + Send + 'static,
+) -> Receiver<Line> {
     let (sender, receiver) = mpsc::sync_channel(lines_ahead);
     thread::spawn(move || {
         let unreadable = |cause| {
@@ -24,7 +28,8 @@ pub fn listen(work: Arc<Work>, lines_ahead: usize) -> Receiver<Line> {
         io::stdin().lines().map(|line| answer_at_once(parse(line)?, &work)).all(|line| {
             // A line that is all answered must not wait for room behind the others.
             line.as_ref().is_ok_and(Vec::is_empty) || sender.send(line).is_ok()
-        })
+        });
+        at_end();
     });
     receiver
 }
@@ -34,7 +39,7 @@ fn answer_at_once(requests: Vec<Request>, work: &Work) -> Line {
     let mut others = Vec::new();
     for request in requests {
         let answer = match &request.call {
-            Call::Ping(_) => Answer::Ping(Pong { progress: work.progress() }),
+            Call::Ping(_) => Answer::Ping(work.pong()),
             Call::Cancel(cancel) => {
                 let open = cancel.ids.iter().filter(|&&id| work.cancel(id));
                 respond(open.map(|&id| Response { id, result: Err(Refusal::Cancelled) }))?;

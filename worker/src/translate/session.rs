@@ -34,7 +34,9 @@ impl<'a> Session<'a> {
         loop {
             self.take_arrivals()?;
             if let Some(batch) = self.queue.get_mut().oldest() {
+                self.work.set_translating(true);
                 self.translate(batch, &mut translators)?;
+                self.work.set_translating(false);
             } else if let Some(Request { id, call }) = self.held.get_mut().pop_front() {
                 respond([Response { id, result: self.answer(call, &mut translators) }])?;
             } else if let Ok(line) = self.lines.recv() {

@@ -3,6 +3,8 @@
 use std::collections::HashSet;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use mmt_translate::protocol::Pong;
+
 #[derive(Default)]
 pub struct Work(Mutex<State>);
 
@@ -11,6 +13,7 @@ struct State {
     /// The ids of the translations that have been neither answered nor cancelled.
     wanted: HashSet<u64>,
     progress: u64,
+    is_translating: bool,
     has_cancelled: bool,
 }
 
@@ -47,8 +50,13 @@ impl Work {
         state.wanted.contains(&id)
     }
 
-    pub fn progress(&self) -> u64 {
-        self.state().progress
+    pub fn set_translating(&self, is_translating: bool) {
+        self.state().is_translating = is_translating;
+    }
+
+    pub fn pong(&self) -> Pong {
+        let state = self.state();
+        Pong { progress: state.progress, is_translating: state.is_translating }
     }
 
     fn state(&self) -> MutexGuard<'_, State> {

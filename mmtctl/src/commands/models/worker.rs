@@ -26,10 +26,10 @@ impl Worker {
         Self::start_with(&[])
     }
 
-    /// Starts a worker that lets short calls pass long ones. It outlives SIGINT and SIGTERM, which
-    /// the server handles itself.
+    /// Starts a worker that lets short calls pass long ones. It leaves signals to the server,
+    /// and ends when that does.
     pub fn start_for_serving() -> Result<Self> {
-        Self::start_with(&["--ignore-signals", "--shortest-first"])
+        Self::start_with(&["--supervised", "--shortest-first"])
     }
 
     fn start_with(options: &[&str]) -> Result<Self> {

@@ -2,10 +2,10 @@
 //! restart from. Everything here blocks.
 
 use std::ffi::OsString;
-use std::fs::{self, File};
+use std::fs::{self, File, Permissions};
 use std::io::{self, Seek};
 use std::iter;
-use std::os::unix::fs::MetadataExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use mmt_spec::files::{MODEL_CONFIG, MODEL_WEIGHTS, TOKENIZER};
@@ -121,7 +121,9 @@ impl Backup {
 
     /// Gives a call that loads the copy, for as long as the folder is kept.
     pub fn unpack(&self) -> io::Result<(Load, TempDir)> {
-        let (mut load, root) = (self.load.clone(), tempfile::tempdir()?);
+        let mut load = self.load.clone();
+        // By default, every user of the machine could read it.
+        let root = tempfile::Builder::new().permissions(Permissions::from_mode(0o700)).tempdir()?;
         for (number, (folder, files)) in folders(&mut load).zip(&self.files).enumerate() {
             let place = root.path().join(number.to_string());
             fs::create_dir(&place)?;
@@ -137,4 +139,24 @@ impl Backup {
 
 fn folders(load: &mut Load) -> impl Iterator<Item = &mut OsString> {
     iter::once(&mut load.model).chain(&mut load.reverse_model).chain(&mut load.ensemble)
+}
+
+#[cfg(test)]
+mod tests {
+    use mmt_translate_protocol::Device;
+
+    use super::*;
+
+    #[test]
+    fn a_copy_outlives_its_model_and_is_private() {
+        let model = tempfile::tempdir().unwrap();
+        for name in NAMES {
+            fs::write(model.path().join(name), name).unwrap();
+        }
+        let backup = Backup::of(Load::new(model.path().into(), Device::Cpu)).unwrap();
+        drop(model);
+        let (load, root) = backup.unpack().unwrap();
+        assert_eq!(fs::read_to_string(Path::new(&load.model).join(TOKENIZER)).unwrap(), TOKENIZER);
+        assert_eq!(fs::metadata(&root).unwrap().mode() & 0o077, 0);
+    }
 }

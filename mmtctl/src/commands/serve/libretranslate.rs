@@ -146,8 +146,10 @@ pub fn read(json: &[u8], routes: &[Route]) -> Result<(Vec<Task>, LibreDraft), Ht
     let detection = (source == AUTO).then(|| detect_source(texts.as_slice(), routes, wish));
     let detection = detection.transpose()?;
     let source = detection.as_ref().map_or(&source, |it| &it.language);
-    let is_served = |it: &Route| it.languages().find(&target).is_some();
-    let route = if *source == target && routes.iter().any(is_served) {
+    let is_served = |it: &Route| {
+        wish.model.is_none_or(|name| name == it.model) && it.languages().find(&target).is_some()
+    };
+    let route = if source.eq_ignore_ascii_case(&target) && routes.iter().any(is_served) {
         None
     } else {
         Some(choose(routes, Wish { source: Some(source), ..wish })?)

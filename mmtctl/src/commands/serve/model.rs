@@ -105,7 +105,12 @@ impl Model {
         loop {
             let loaded = old.restart(&self.files, self.stall_timeout).await;
             match loaded.and_then(|new| new.replacing(old)) {
-                Ok(new) => return self.install(new),
+                Ok(new) => {
+                    if new.stamp != old.stamp {
+                        self.problem.send_replace(None);
+                    }
+                    return self.install(new);
+                }
                 Err(failure) => drop(self.warn("cannot restart yet", &failure)),
             }
             sleep(pause).await;

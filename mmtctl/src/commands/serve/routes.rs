@@ -1,13 +1,16 @@
 //! The server's paths, and who may call them.
 
+use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
 use axum::body::Bytes;
 use axum::extract::{DefaultBodyLimit, Request, State};
 use axum::http::header::{
-    ACCESS_CONTROL_ALLOW_HEADERS, ACCESS_CONTROL_ALLOW_ORIGIN, AUTHORIZATION, CONTENT_TYPE, ORIGIN,
+    ACCESS_CONTROL_ALLOW_HEADERS, ACCESS_CONTROL_ALLOW_ORIGIN, ACCESS_CONTROL_EXPOSE_HEADERS,
+    AUTHORIZATION, CONTENT_TYPE, HOST, ORIGIN,
 };
+use axum::http::uri::Authority;
 use axum::http::{HeaderMap, Method, StatusCode};
 use axum::middleware::{Next, from_fn_with_state};
 use axum::response::{IntoResponse, Response};
@@ -104,7 +107,7 @@ fn read(json: &[u8], routes: Vec<Route>) -> Result<(Vec<Task>, Form), HttpError>
 }
 
 async fn models(State(api): Shared, headers: HeaderMap) -> Reply {
-    api.admit(&headers)?;
+    api.admit_get(&headers)?;
     Ok(json(&ModelList::of(&api.service)))
 }
 
@@ -115,7 +118,7 @@ async fn health(State(api): Shared) -> Response {
 }
 
 async fn show_metrics(State(api): Shared, headers: HeaderMap) -> Reply {
-    api.admit(&headers)?;
+    api.admit_get(&headers)?;
     let readings = api.service.models.iter().map(|model| Reading {
         name: &model.name,
         is_well: model.is_well(),
@@ -146,7 +149,9 @@ async fn allow_pages(State(api): Shared, request: Request, next: Next) -> Respon
     } else {
         next.run(request).await
     };
-    ([(ACCESS_CONTROL_ALLOW_ORIGIN, "*")], response).into_response()
+    let headers =
+        [(ACCESS_CONTROL_ALLOW_ORIGIN, "*"), (ACCESS_CONTROL_EXPOSE_HEADERS, "retry-after")];
+    (headers, response).into_response()
 }
 
 impl Api {
@@ -160,6 +165,20 @@ impl Api {
             }
             _ => Ok(()),
         }
+    }
+
+    /// A page whose own name has been pointed at loopback can send a GET that has no origin.
+    fn admit_get(&self, headers: &HeaderMap) -> Result<(), HttpError> {
+        let is_local = |host: Authority| {
+            let name = host.host().trim_matches(['[', ']']);
+            name.eq_ignore_ascii_case("localhost") || name.parse::<IpAddr>().is_ok()
+        };
+        let host = headers.get(HOST).map(|host| Authority::try_from(host.as_bytes()));
+        if self.token.is_none() && host.is_some_and(|host| !host.is_ok_and(is_local)) {
+            let remedy = "a server without a token must be called as localhost, or by its address";
+            return Err(HttpError::new(StatusCode::FORBIDDEN, remedy));
+        }
+        self.admit(headers)
     }
 
     /// Gives the body as JSON. LibreTranslate's clients have the token there, and not in a header.

@@ -77,6 +77,9 @@ impl Service {
                 None => shares.push((route, vec![call])),
             }
         }
+        for (route, _) in &shares {
+            route.version.session.responsive().await;
+        }
         let mut pending: Vec<_> =
             shares.into_iter().map(|(route, calls)| route.version.session.send(calls)).collect();
 

@@ -92,6 +92,12 @@ impl Session {
         *self.condition.borrow() == Condition::Well
     }
 
+    /// Waits while the process is silent. Calls sent to it then would pile up in memory, even those
+    /// whose callers have gone.
+    pub async fn responsive(&self) {
+        self.condition.clone().wait_for(|it| *it != Condition::Silent).await.ok();
+    }
+
     pub fn has_ended(&self) -> bool {
         matches!(*self.condition.borrow(), Condition::Ended(_))
     }
@@ -136,8 +142,7 @@ struct Exchange {
     process: Process,
     input: std::sync::mpsc::Sender<Vec<Request>>,
     next_id: Arc<AtomicU64>,
-    /// A cancelled call stays here until the worker has answered it. Otherwise impatient callers
-    /// would hide that the model has frozen.
+    /// A cancelled call stays here until the worker has answered it.
     callers: HashMap<u64, Caller>,
     watchdog: Watchdog,
     report: watch::Sender<Condition>,
@@ -198,7 +203,7 @@ impl Exchange {
 
     fn deliver(&mut self, response: Response) -> std::result::Result<(), String> {
         match &response.result {
-            Ok(Answer::Ping(pong)) => self.watchdog.hear(pong.progress),
+            Ok(Answer::Ping(pong)) => self.watchdog.hear(*pong),
             Ok(Answer::Translate(_)) => self.watchdog.see_progress(),
             Err(Refusal::Failed(cause)) => return Err(cause.clone()),
             _ => {}
@@ -213,8 +218,8 @@ impl Exchange {
         if !self.watchdog.awaits_pong() {
             self.send_own(Ping {}.into());
         }
-        let has_work = self.callers.values().any(|caller| caller.is_translation);
-        self.report.send_replace(match self.watchdog.tick(has_work) {
+        let has_callers = self.callers.values().any(|caller| caller.is_translation);
+        self.report.send_replace(match self.watchdog.tick(has_callers) {
             Verdict::Well => Condition::Well,
             Verdict::Silent => Condition::Silent,
             Verdict::Frozen => return Err("mmt-worker has frozen (see --stall-timeout)".into()),

@@ -14,6 +14,7 @@ use crate::failure::{Failure, Result};
 
 /// Ample for many gigabytes on a network's disk.
 const LOAD_TIMEOUT: Duration = Duration::from_secs(15 * 60);
+const FAILED_TRIAL: &str = "it finds no translation for a trial turn";
 
 /// Each request holds on to its version, so an old one lives until its last request is answered.
 pub struct Version {
@@ -26,6 +27,8 @@ pub struct Version {
     /// What the files were like when they held this version.
     pub stamp: Stamp,
     backup: Option<Arc<Backup>>,
+    /// False if it left a trial turn untranslated, as weights that have diverged do.
+    passed_trial: bool,
 }
 
 #[derive(Clone)]
@@ -41,12 +44,15 @@ impl Version {
         let (stamp, load) = blocking(files, |files| (files.stamp(), files.load())).await;
         let load = load?;
         let protects = load.protect;
-        let (session, Loaded { mut warnings, directions, .. }) =
+        let (session, Loaded { mut warnings, directions, .. }, passed_trial) =
             start(load.clone(), stall_timeout).await?;
         let (versions, backup, later) =
             blocking(files, |files| (files.versions(), Backup::of(load), files.stamp())).await;
         if later != stamp {
             return Err(Failure::Operation("the model's files changed while it loaded".into()));
+        }
+        if !passed_trial {
+            warnings.push(FAILED_TRIAL.into());
         }
         if let Err(cause) = &backup {
             warnings.push(format!("cannot keep a copy to restart from (see TMPDIR): {cause}"));
@@ -62,6 +68,7 @@ impl Version {
             loaded_at: SystemTime::now(),
             stamp,
             backup: backup.ok().map(Arc::new),
+            passed_trial,
         })
     }
 
@@ -80,7 +87,7 @@ impl Version {
     async fn restore(&self, backup: &Arc<Backup>, stall_timeout: Duration) -> Result<Self> {
         let unpacked = blocking(backup, Backup::unpack).await;
         let (load, _folder) = unpacked.map_err(Failure::cannot("unpack the model's copy"))?;
-        let (session, Loaded { warnings, .. }) = start(load, stall_timeout).await?;
+        let (session, Loaded { warnings, .. }, passed_trial) = start(load, stall_timeout).await?;
         Ok(Self {
             session,
             directions: self.directions.clone(),
@@ -89,11 +96,15 @@ impl Version {
             loaded_at: SystemTime::now(),
             stamp: self.stamp.clone(),
             backup: self.backup.clone(),
+            passed_trial,
         })
     }
 
-    /// Refuses a version that would turn away callers whom `old` serves.
+    /// Refuses a version that would fail callers whom `old` serves.
     pub fn replacing(self, old: &Self) -> Result<Self> {
+        if old.passed_trial && !self.passed_trial {
+            return Err(Failure::Input(FAILED_TRIAL.into()));
+        }
         let has = |wanted| self.directions.iter().any(|it| it.languages.is_same_direction(wanted));
         match old.directions.iter().find(|it| !has(&it.languages)) {
             Some(lost) => Err(Failure::Input(format!("it does not translate {}", lost.languages))),
@@ -109,16 +120,18 @@ impl Version {
 }
 
 /// Gives a worker that has loaded the models, and has translated a turn in each direction. So no
-/// caller pays for what is set up on first use.
-async fn start(load: Load, stall_timeout: Duration) -> Result<(Session, Loaded)> {
+/// caller pays for what is set up on first use. It also says whether each turn got a translation.
+async fn start(load: Load, stall_timeout: Duration) -> Result<(Session, Loaded, bool)> {
     let session = Session::start(stall_timeout)?;
     let loaded = timeout(LOAD_TIMEOUT, session.call(load)).await;
     let loaded = loaded.map_err(Failure::cannot("load the model"))??;
+    let mut passed_trial = true;
     for Languages { source, .. } in &loaded.directions {
         let turn = Turn { language: source.clone(), text: "Hello.".into(), ..Turn::default() };
-        session.call(Translate::newest(Dialogue::chat(String::new(), vec![turn]))).await?;
+        let trial = Translate::newest(Dialogue::chat(String::new(), vec![turn]));
+        passed_trial &= session.call(trial).await?.iter().all(|it| it.confidence > 0.0);
     }
-    Ok((session, loaded))
+    Ok((session, loaded, passed_trial))
 }
 
 /// Does work on files on another thread, so that a slow disk holds up no request.

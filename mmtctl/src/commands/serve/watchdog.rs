@@ -4,6 +4,8 @@
 
 use std::time::Duration;
 
+use mmt_translate_protocol::Pong;
+
 /// At each tick the worker is sent a ping, unless the last one is still unanswered.
 pub const TICK: Duration = Duration::from_millis(500);
 /// Even a busy worker answers a ping at once, so two seconds without an answer are a fault.
@@ -22,13 +24,14 @@ pub struct Watchdog {
     ticks_without_pong: u32,
     /// The ticks in a row at which the worker had work and had got no further.
     ticks_without_progress: u32,
-    progress: u64,
+    last_pong: Pong,
 }
 
 impl Watchdog {
     pub fn new(timeout: Duration) -> Self {
         let limit = timeout.div_duration_f32(TICK) as u32;
-        Self { limit, ticks_without_pong: 0, ticks_without_progress: 0, progress: 0 }
+        let last_pong = Pong { progress: 0, is_translating: false };
+        Self { limit, ticks_without_pong: 0, ticks_without_progress: 0, last_pong }
     }
 
     pub fn awaits_pong(&self) -> bool {
@@ -36,9 +39,9 @@ impl Watchdog {
     }
 
     /// Takes the answer to a ping.
-    pub fn hear(&mut self, progress: u64) {
+    pub fn hear(&mut self, pong: Pong) {
         self.ticks_without_pong = 0;
-        if std::mem::replace(&mut self.progress, progress) != progress {
+        if std::mem::replace(&mut self.last_pong, pong).progress != pong.progress {
             self.see_progress();
         }
     }
@@ -47,7 +50,9 @@ impl Watchdog {
         self.ticks_without_progress = 0;
     }
 
-    pub fn tick(&mut self, has_work: bool) -> Verdict {
+    pub fn tick(&mut self, has_callers: bool) -> Verdict {
+        // Callers who give up and leave must not hide that the model has frozen.
+        let has_work = has_callers || self.last_pong.is_translating;
         self.ticks_without_pong += 1;
         self.ticks_without_progress = if has_work { self.ticks_without_progress + 1 } else { 0 };
         if self.ticks_without_pong.max(self.ticks_without_progress) > self.limit {
@@ -65,11 +70,11 @@ mod tests {
     use super::*;
 
     /// The first letter of each verdict, for a worker whose pong at each tick is `pong`.
-    fn verdicts(has_work: bool, pong: impl Fn(u64) -> Option<u64>) -> String {
+    fn verdicts(has_callers: bool, pong: impl Fn(u64) -> Option<Pong>) -> String {
         let mut watchdog = Watchdog::new(Duration::from_secs(4));
         let verdict = |tick| {
-            let verdict = format!("{:?}", watchdog.tick(has_work));
-            pong(tick).into_iter().for_each(|progress| watchdog.hear(progress));
+            let verdict = format!("{:?}", watchdog.tick(has_callers));
+            pong(tick).into_iter().for_each(|pong| watchdog.hear(pong));
             verdict[..1].to_owned()
         };
         (0..10).map(verdict).collect()
@@ -77,10 +82,13 @@ mod tests {
 
     #[test]
     fn only_silence_or_work_that_stands_still_is_a_fault() {
-        assert_eq!(verdicts(false, |_| Some(0)), "WWWWWWWWWW");
-        assert_eq!(verdicts(true, |tick| Some(tick / 6)), "WWWWWWWWWW");
-        assert_eq!(verdicts(true, |_| Some(0)), "WWWWWWWWFF");
+        let idle = Pong { progress: 0, is_translating: false };
+        let at = |progress| Some(Pong { progress, is_translating: true });
+        assert_eq!(verdicts(false, |_| Some(idle)), "WWWWWWWWWW");
+        assert_eq!(verdicts(true, |tick| at(tick / 6)), "WWWWWWWWWW");
+        assert_eq!(verdicts(true, |_| Some(idle)), "WWWWWWWWFF");
+        assert_eq!(verdicts(false, |_| at(0)), "WWWWWWWWWF");
         assert_eq!(verdicts(false, |_| None), "WWWWSSSSFF");
-        assert_eq!(verdicts(false, |tick| (tick > 4).then_some(0)), "WWWWSSWWWW");
+        assert_eq!(verdicts(false, |tick| (tick > 4).then_some(idle)), "WWWWSSWWWW");
     }
 }
