@@ -1,8 +1,8 @@
 //! Keeps the links, numbers, markup and layout of a message through translation.
 //!
 //! A [`Protector`] splits a message into the sentences that a model is to translate, and the text
-//! between them, which stays as it is. Each [`Sentence`] judges a translation while it is being
-//! written, so a search can hold any model to it. Nothing here knows of tokens or models.
+//! between them, which stays as it is. The [`Checker`] of a [`Sentence`] judges a translation while
+//! it is being written, so a search can hold any model to it. Nothing here knows of tokens or models.
 //!
 //! ```
 //! use mmt_protect::Protector;
@@ -13,9 +13,10 @@
 //! let sentence = &message.sentences()[0];
 //! assert_eq!(sentence.text(), "See X1 by 7pm.");
 //!
-//! assert!(sentence.progress(b"Siehe X1").is_some_and(|progress| progress.missing > 0));
-//! assert_eq!(sentence.progress(b"Siehe X1 bis 20 Uhr"), None);
-//! let translation = message.assemble(&["Siehe X1 bis 19 Uhr."]);
+//! let checker = sentence.checker();
+//! assert!(checker.progress(b"Siehe X1").is_some_and(|progress| progress.missing > 0));
+//! assert_eq!(checker.progress(b"Siehe X1 bis 20 Uhr"), None);
+//! let translation = message.assemble(&[checker.restore("Siehe X1 bis 19 Uhr.")]);
 //! assert_eq!(translation, "- Siehe https://example.com bis 19 Uhr. 👍");
 //! ```
 //!
@@ -44,6 +45,6 @@ pub use glossary::Glossary;
 pub use message::Message;
 pub use pattern::Pattern;
 pub use protector::{Protector, spans};
-pub use sentence::Sentence;
+pub use sentence::{Checker, Sentence};
 pub use survival::Survival;
 pub use training::mark_terms;

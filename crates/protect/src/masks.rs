@@ -7,7 +7,7 @@ const LETTERS: [char; 7] = ['X', 'Y', 'Z', 'Q', 'x', 'z', 'q'];
 const BRACKETS: [[char; 2]; 2] = [['[', ']'], ['(', ')']];
 
 pub(crate) struct Masks {
-    letter: char,
+    pub letter: char,
     used: usize,
     /// The next to use is the last.
     brackets: Vec<[char; 2]>,
@@ -37,9 +37,9 @@ impl Masks {
             None => [self.single(), self.single()],
         }
     }
+}
 
-    /// How any mask starts. A model may remember more of them from training or context than it needs.
-    pub fn starts(&self) -> impl Iterator<Item = String> {
-        (1..10).map(|number| format!("{}{number}", self.letter))
-    }
+/// How any mask of `letter` starts. A model may remember more from training or context than it needs.
+pub(crate) fn starts(letter: char) -> impl Iterator<Item = String> {
+    (1..10).map(move |number| format!("{letter}{number}"))
 }

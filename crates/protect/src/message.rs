@@ -45,16 +45,17 @@ impl Message {
         &self.sentences
     }
 
-    /// Gives the translation of the message, from what a model wrote for each sentence.
+    /// Gives the translation of the message, from the [restored](crate::Checker::restore) one of each
+    /// sentence.
     pub fn assemble(&self, outputs: &[impl AsRef<str>]) -> String {
         assert_eq!(outputs.len(), self.sentences.len(), "each sentence has one output");
         let mut text = String::new();
-        for ((sentence, output), before) in self.sentences.iter().zip(outputs).zip(&self.between) {
+        for (output, before) in outputs.iter().zip(&self.between) {
             // These marks have their space built in.
             if before != " " || !text.ends_with(['。', '！', '？']) {
                 text.push_str(before);
             }
-            text.push_str(&sentence.restore(output.as_ref()));
+            text.push_str(output.as_ref());
         }
         text + &self.between[self.sentences.len()]
     }

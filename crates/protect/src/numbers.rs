@@ -2,6 +2,7 @@
 
 mod clock;
 mod decimal;
+mod spelt;
 
 use std::ops::Range;
 
@@ -15,7 +16,11 @@ use crate::text::{joins, last_word, leading_word, regex};
 
 /// A longer run of digits is no quantity, and has no other form.
 const MAX_BYTES: usize = 32;
+/// So much of the text on each side of a number tells what kind of number it is.
+const NEAR_BYTES: usize = 64;
 const SPACES: [char; 2] = [' ', '\u{a0}'];
+/// Word processors make a dash of a minus.
+pub(crate) const SIGNS: [char; 4] = ['-', '−', '–', '+'];
 
 regex!(LISTED_TIME = r"^(?:[,–-] ?[0-9]{1,2}){0,4}(?:[,–-] ?|,? ?(?:to|or|and|till|until) )"
     r"([0-9]{1,2}(?::[0-9]{2})?) ?");
@@ -31,6 +36,16 @@ pub(crate) struct Numbers {
 pub(crate) struct Equals {
     pub forms: Vec<Form>,
     pub wrong: Vec<Form>,
+}
+
+/// The unit whose code ends `text`, as in "USD 30", and where that code stands.
+pub(crate) fn trailing_code(text: &str) -> Option<(char, Range<usize>)> {
+    let text = text.trim_end_matches(SPACES);
+    let mut codes = UNITS.iter().flat_map(|(sign, codes)| codes.iter().map(|code| (*sign, *code)));
+    codes.find_map(|(sign, code)| {
+        let before = text.strip_suffix(code).filter(|before| !before.ends_with(joins))?;
+        Some((sign, before.len()..text.len()))
+    })
 }
 
 impl Numbers {
@@ -86,18 +101,24 @@ impl Numbers {
 
     /// The forms of the number at `range`. The words around it tell what kind of number it is.
     pub fn equals(&self, text: &str, range: Range<usize>) -> Equals {
-        let (before, written) = (&text[..range.start], &text[range.clone()]);
-        let after = text[range.end..].trim_start_matches(SPACES);
-        let digits = written.trim_start_matches(['-', '−', '+']);
+        let from = text.ceil_char_boundary(range.start.saturating_sub(NEAR_BYTES));
+        let to = text.floor_char_boundary(range.end + NEAR_BYTES);
+        let (before, written) = (&text[from..range.start], &text[range.clone()]);
+        let after = text[range.end..to].trim_start_matches(SPACES);
+        let digits = written.trim_start_matches(SIGNS);
         let own = Form::number(written.into());
         if written.len() > MAX_BYTES {
             return Equals { forms: vec![own], wrong: Vec::new() };
         }
         let is_sign = |c: char| c != '%' && UNITS.iter().any(|unit| unit.0 == c);
         let unit = self.leading_unit(after).map(|it| it.0).or(after.chars().next());
-        let is_money =
-            before.trim_end_matches(SPACES).ends_with(is_sign) || unit.is_some_and(is_sign);
-        let value = Decimal::read(digits, self.source);
+        let is_money = before.trim_end_matches(SPACES).ends_with(is_sign)
+            || unit.is_some_and(is_sign)
+            || trailing_code(before).is_some();
+        let value = match digits.starts_with('.') {
+            true => Decimal::read(&format!("0{digits}"), self.source),
+            false => Decimal::read(digits, self.source),
+        };
         let is_plain = digits.bytes().all(|byte| byte.is_ascii_digit());
         // An order number gains no separators, and loses no zeros.
         let is_label = is_plain && (digits.len() > 2 && digits.starts_with('0'));
@@ -108,7 +129,7 @@ impl Numbers {
 
         if digits != written {
             let signs: &[&str] =
-                if written.starts_with('+') { &["+"] } else { &["-", "−", "minus "] };
+                if written.starts_with('+') { &["+"] } else { &["-", "−", "–", "minus "] };
             let signed = signs
                 .iter()
                 .flat_map(|sign| quantities.iter().map(move |it| format!("{sign}{it}")));
@@ -172,10 +193,16 @@ impl Numbers {
         })
     }
 
+    /// The word such as "million" that starts `text`, after its power of ten.
+    pub fn leading_scale(&self, text: &str) -> Option<(usize, String)> {
+        let text = text[..text.floor_char_boundary(NEAR_BYTES)].trim_start_matches(SPACES);
+        let scales = self.source?.scales().filter(|it| leading_word(text, &it.1).is_some());
+        scales.max_by_key(|(_, word)| word.len())
+    }
+
     /// The forms of a number before a word such as "million", which not every language counts in.
     fn scaled(&self, value: &Decimal, written: &str, after: &str) -> Option<Vec<String>> {
-        let scales = self.source?.scales().filter(|it| leading_word(after, &it.1).is_some());
-        let (power, own_word) = scales.max_by_key(|(_, word)| word.len())?;
+        let (power, own_word) = self.leading_scale(after)?;
         let Some(target) = self.target else {
             return Some([vec![written.into()], value.forms(None, true, false)].concat());
         };
@@ -244,33 +271,5 @@ impl Numbers {
         // The name of the month is not part of the span, so it is translated as any word is.
         forms.retain(|form| parts.len() > 1 || !form.contains(char::is_alphabetic));
         forms
-    }
-
-    /// For each number word and month in `text`, the digits that a translation may write for it.
-    pub fn spelt(&self, text: &str) -> Vec<Vec<Form>> {
-        let Some(source) = self.source else { return Vec::new() };
-        let words: Vec<_> = source.words().chain(source.months()).collect();
-        let mut values = Vec::new();
-        for (at, first) in text.char_indices().filter(|it| it.1.is_alphabetic()) {
-            if !(joins(first) && text[..at].ends_with(joins)) {
-                let initial = text.as_bytes()[at];
-                let same =
-                    words.iter().filter(|it| it.1.as_bytes()[0].eq_ignore_ascii_case(&initial));
-                let found = same.filter(|it| leading_word(&text[at..], &it.1).is_some());
-                values.extend(found.map(|it| it.0).max());
-            }
-        }
-        let forms = |(at, &value): (usize, &u32)| {
-            // "Twenty five" is 25, and "seven thirty" is 7:30.
-            let next = values.get(at + 1).copied().unwrap_or(0);
-            let mut forms = vec![value.to_string(), format!("{value},00"), format!("{value}.00")];
-            forms.extend((value >= 20 && next < 10).then(|| (value + next).to_string()));
-            for minute in [0, next] {
-                let time = Time::read(&format!("{value}:{minute:02}"), "", false, None);
-                forms.extend(time.into_iter().flat_map(|time| time.forms(self.target)).flatten());
-            }
-            forms.into_iter().map(Form::number).collect()
-        };
-        values.iter().enumerate().map(forms).collect()
     }
 }

@@ -10,7 +10,7 @@ use crate::layout::Layout;
 use crate::message::Message;
 use crate::numbers::Numbers;
 use crate::pattern::Pattern;
-use crate::sentence::{Guard, Source};
+use crate::sentence::{Guard, Shared, Source};
 use crate::span::{self, Kind, Span};
 use crate::survival::Survival;
 use crate::terms::Terms;
@@ -67,8 +67,8 @@ impl Protector {
         let spans = &self.find(text, reads);
         let words = span::gaps(0..text.len(), spans).flat_map(|gap| text[gap].chars());
         let (guard, is_in_capitals) = (Guard::new(text, spans), is_in_capitals(words));
-        let source =
-            Source { text, spans, numbers: self.numbers, guard, is_in_capitals, reads, writes };
+        let shared = Arc::new(Shared { text: text.into(), numbers: self.numbers, guard });
+        let source = Source { text, spans, shared, is_in_capitals, reads, writes };
         let (language, has_ordinal_dot) = (&self.source_code, self.numbers.has_ordinal_dot());
         Message::new(&source, &Layout { text, spans, language, has_ordinal_dot }, self.needs_spaces)
     }
@@ -87,7 +87,7 @@ impl Protector {
         training::mask_pair(texts, texts.map(|text| self.find(text, knows)), knows, seed)
     }
 
-    /// Counts the spans of `source`, and those of them that `output` has.
+    /// Counts the spans of `source`, and those of them that `output` has once each.
     pub fn survival(&self, source: &str, output: &str) -> Survival {
         Survival::count(source, &self.find(source, &|_| true), &self.numbers, output)
     }

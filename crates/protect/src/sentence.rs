@@ -1,14 +1,19 @@
 //! One sentence as a model reads it, with what its translation must hold.
 
+mod checker;
 mod guard;
 mod masked;
 mod nesting;
+mod shown;
 
 use std::ops::Range;
+use std::sync::Arc;
 
+pub use self::checker::Checker;
 pub(crate) use self::guard::Guard;
 use self::masked::Masked;
-use crate::constraint::{Constraint, Edges, Form, Item, Items, Progress, Role};
+use self::shown::Shown;
+use crate::constraint::{Edges, Form, Role, Tag};
 use crate::masks::Masks;
 use crate::numbers::{Equals, Numbers};
 use crate::span::{self, Kind, Span};
@@ -20,19 +25,51 @@ const MAX_COPIED_BYTES: usize = 64;
 #[derive(Clone, Debug)]
 pub struct Sentence {
     text: String,
-    constraint: Constraint,
-    /// For each item of the constraint that is a span, what its mask stands for if it has one.
-    masked: Vec<Option<Masked>>,
+    /// The part of `text` that is no span.
+    words: String,
+    slots: Vec<Slot>,
+    mask_letter: char,
     is_in_capitals: bool,
     untranslated: String,
+    shared: Arc<Shared>,
 }
 
-/// What all sentences of a message share.
+/// A span that a translation must hold.
+#[derive(Clone, Debug)]
+struct Slot {
+    way: Way,
+    /// Where it stands in the sentence, from 0 to 1.
+    place: f32,
+    tag: Option<Tag>,
+}
+
+/// How a span comes through a model.
+#[derive(Clone, Debug)]
+enum Way {
+    /// The model reads it. `first` is the first of its forms that the model can write.
+    Copied {
+        span: Span,
+        first: usize,
+    },
+    Masked {
+        mask: String,
+        masked: Masked,
+    },
+}
+
+/// What all sentences of a message keep of it.
+#[derive(Debug)]
+pub(crate) struct Shared {
+    pub text: String,
+    pub numbers: Numbers,
+    pub guard: Guard,
+}
+
+/// What the sentences of a message are made from.
 pub(crate) struct Source<'a> {
     pub text: &'a str,
     pub spans: &'a [Span],
-    pub numbers: Numbers,
-    pub guard: Guard,
+    pub shared: Arc<Shared>,
     pub is_in_capitals: bool,
     pub reads: &'a dyn Fn(char) -> bool,
     pub writes: &'a dyn Fn(char) -> bool,
@@ -50,18 +87,24 @@ impl Source<'_> {
         text
     }
 
-    /// The forms in which the model can write a span that it reads, or `None` if it needs a mask.
-    fn copied(&self, span: &Span) -> Option<Equals> {
+    /// The first form in which the model can write a span that it reads, or `None` if it needs a mask.
+    fn copied(&self, span: &Span) -> Option<usize> {
         let text = kept_text(self.text, span);
         let is_readable = text.len() <= MAX_COPIED_BYTES && text.chars().all(self.reads);
         if span.kind.is_always_masked() || !is_readable {
             return None;
         }
-        let mut equals = equals(self.text, span, &self.numbers);
-        let is_writable = |form: &Form| form.text.chars().all(|c| c == ' ' || (self.writes)(c));
-        let first = equals.forms.iter().position(is_writable)?;
-        equals.forms.swap(0, first);
-        Some(equals)
+        let is_writable = |text: &str| text.chars().all(|c| c == ' ' || (self.writes)(c));
+        let numbers = &self.shared.numbers;
+        // Listing a number's forms is slow, and most models can write the first of nearly any number.
+        if span.kind == Kind::Number
+            && is_writable(text)
+            && is_writable("0123456789.,:-")
+            && numbers.leading_scale(&self.text[span.range.end..]).is_none()
+        {
+            return Some(0);
+        }
+        equals(self.text, span, numbers).forms.iter().position(|form| is_writable(&form.text))
     }
 }
 
@@ -92,51 +135,6 @@ pub(crate) fn equals(text: &str, span: &Span, numbers: &Numbers) -> Equals {
     }
 }
 
-/// The text that a model reads, while it is being written.
-struct Shown<'a> {
-    text: String,
-    /// The part of it that is no span.
-    words: String,
-    is_in_capitals: bool,
-    reads: &'a dyn Fn(char) -> bool,
-    is_after_mask: bool,
-}
-
-impl Shown<'_> {
-    fn push(&mut self, text: &str) {
-        if std::mem::take(&mut self.is_after_mask) && text.starts_with(joins) {
-            self.text.push(' ');
-        }
-        self.text.push_str(text);
-    }
-
-    fn push_mask(&mut self, mask: &str) {
-        let is_name = mask.starts_with(joins);
-        self.is_after_mask |= is_name && self.text.ends_with(joins);
-        self.push(mask);
-        self.is_after_mask = is_name;
-    }
-
-    /// Adds plain text with single spaces, and in ordinary case.
-    fn push_words(&mut self, words: &str) {
-        for (at, character) in words.char_indices() {
-            let is_first = !self.text.contains(char::is_alphanumeric) && (self.reads)(character);
-            // Of the words of one letter, English "I" is the only one that is always a capital.
-            let is_pronoun = character == 'I'
-                && !self.text.ends_with(joins)
-                && !words[at + 1..].starts_with(joins);
-            if character.is_whitespace() || character.is_control() {
-                self.push(if self.text.ends_with(' ') { "" } else { " " });
-            } else if self.is_in_capitals && !is_first && !is_pronoun {
-                self.push(&character.to_lowercase().to_string());
-            } else {
-                self.push(character.encode_utf8(&mut [0; 4]));
-            }
-        }
-        self.words.push_str(words);
-    }
-}
-
 impl Sentence {
     pub(crate) fn new(source: &Source, range: Range<usize>) -> Self {
         let Source { text, reads, writes, .. } = *source;
@@ -157,10 +155,7 @@ impl Sentence {
         let visible = [gaps.concat(), visible.join(" "), gaps.concat().to_lowercase()].join(" ");
         let mut masks = Masks::new(&visible, &|c| reads(c) && writes(c));
 
-        let (shown_text, words) = (String::new(), String::new());
-        let mut shown =
-            Shown { text: shown_text, words, is_in_capitals, reads, is_after_mask: false };
-        let (mut items, mut masked, mut banned) = (Vec::<Item>::new(), Vec::new(), Vec::new());
+        let (mut shown, mut slots) = (Shown::new(is_in_capitals, reads), Vec::<Slot>::new());
         let mut closings = vec![String::new(); spans.len()];
         let mut copied = copied.into_iter();
         for (span, gap) in all.iter().zip(&gaps) {
@@ -169,13 +164,12 @@ impl Sentence {
                 shown.push_words(&letter.to_string());
                 continue;
             }
-            let (at, kept) = (items.len(), kept_text(text, span));
+            let (at, kept) = (slots.len(), kept_text(text, span));
             let place = shown.text.len() as f32;
-            let forms = if let Some(Equals { forms, wrong }) = copied.next().flatten() {
+            shown.words.push(' ');
+            let way = if let Some(first) = copied.next().flatten() {
                 shown.push(kept);
-                banned.extend(wrong);
-                masked.push(None);
-                forms
+                Way::Copied { span: span.clone(), first }
             } else {
                 let is_free = |&sign: &char| !visible.contains(sign) && reads(sign) && writes(sign);
                 let mask = match tags[at].map(|tag| tag.role) {
@@ -190,25 +184,16 @@ impl Sentence {
                     _ => escaped(kept).filter(is_free).map_or_else(|| masks.single(), String::from),
                 };
                 shown.push_mask(&mask);
-                masked.push(Some(Masked::new(text, span, kept)));
-                vec![Form::exact(&mask, Edges::Mask)]
+                Way::Masked { mask, masked: Masked::new(text, span, kept) }
             };
-            items.push(Item { forms, place, is_required: true, tag: tags[at] });
+            slots.push(Slot { way, place, tag: tags[at] });
         }
         shown.push_words(gaps[all.len()]);
-        items.iter_mut().for_each(|item| item.place /= shown.text.len() as f32);
-
-        if source.guard.reserves_digits() {
-            let optional = |forms| Item { forms, place: 1.0, is_required: false, tag: None };
-            items.extend(source.numbers.spelt(&gaps.join(" ")).into_iter().map(optional));
-            items.truncate(Items::BITS as usize);
-        }
-        let lower = shown.words.to_lowercase();
-        banned.retain(|form| !lower.contains(&form.text.to_lowercase()));
-        banned.extend(source.guard.banned(&shown.text));
-        banned.extend(masks.starts().map(|start| Form::exact(&start, Edges::Stem)));
-        let constraint = Constraint::new(items, banned, &source.guard.reserved(&shown.words));
-        Self { text: shown.text, constraint, masked, is_in_capitals, untranslated }
+        slots.iter_mut().for_each(|slot| slot.place /= shown.text.len() as f32);
+        slots.shrink_to_fit();
+        let (mask_letter, shared) = (masks.letter, source.shared.clone());
+        let Shown { text, words, .. } = shown;
+        Self { text, words, slots, mask_letter, is_in_capitals, untranslated, shared }
     }
 
     /// What the model is to translate.
@@ -216,36 +201,9 @@ impl Sentence {
         &self.text
     }
 
-    /// Judges the start of a translation, and gives `None` if it can no longer come out right.
-    pub fn progress(&self, output: &[u8]) -> Option<Progress> {
-        self.constraint.progress(output)
-    }
-
-    /// Makes the user's text of what the model wrote. If that is empty or breaks the constraint, the
-    /// sentence stays untranslated, since it then at least has all its spans.
-    pub fn restore(&self, output: &str) -> String {
-        let is_break = |c: char| c.is_control() || matches!(c, '\u{2028}' | '\u{2029}');
-        let output = output.replace(is_break, " ");
-        let output = output.trim();
-        if output.is_empty() || self.progress(output.as_bytes()).is_none_or(|it| it.missing > 0) {
-            return self.untranslated.clone();
-        }
-        let cased =
-            |text: &str| if self.is_in_capitals { text.to_uppercase() } else { text.into() };
-        let (mut texts, mut spans) = (Vec::new(), Vec::new());
-        let (mut text, mut from) = (String::new(), 0);
-        let found = self.constraint.forms.scan(output.as_bytes());
-        for (at, form, items) in found.into_iter().filter(|(_, form, _)| !form.is_any_case) {
-            text += &cased(&output[from..at]);
-            from = at + form.text.len();
-            if let Some(Some(span)) = self.masked.get(items.trailing_zeros() as usize) {
-                texts.push(std::mem::take(&mut text));
-                spans.push(span);
-            } else {
-                text += &form.text;
-            }
-        }
-        texts.push(text + &cased(&output[from..]));
-        masked::join(&texts, &spans)
+    /// Gives the judge of its translations. That is far larger than the sentence, since it lists
+    /// every form of every number, so it is best kept only while the sentence is being translated.
+    pub fn checker(&self) -> Checker<'_> {
+        Checker::new(self)
     }
 }

@@ -1,5 +1,6 @@
 //! Finds the parts of a message that must survive its translation.
 
+mod digits;
 mod found;
 mod markup;
 mod plain;
@@ -36,12 +37,12 @@ pub(crate) fn find(
     plain::names(&mut found);
     for (range, term) in terms.find(found.rest()) {
         // The 5 of a term must not be taken out of 5.99.
-        if !plain::cuts_number(found.rest(), &range) {
+        if !digits::cuts_number(found.rest(), &range) {
             found.add(range, Kind::Term(term));
         }
     }
-    plain::codes(&mut found);
-    plain::amounts(&mut found, numbers);
+    digits::codes(&mut found);
+    digits::amounts(&mut found, numbers);
     plain::unreadable(&mut found, reads);
     found.into_spans()
 }

@@ -26,11 +26,18 @@ fn shown(message: &Message) -> Vec<&str> {
     message.sentences().iter().map(Sentence::text).collect()
 }
 
+/// The translation of a message, from what a model wrote for each sentence.
+fn assemble(message: &Message, outputs: &[impl AsRef<str>]) -> String {
+    let outputs = message.sentences().iter().zip(outputs);
+    let restored = outputs.map(|(sentence, output)| sentence.checker().restore(output.as_ref()));
+    message.assemble(&restored.collect::<Vec<_>>())
+}
+
 /// Whether a search may write `output` byte by byte, and then end.
 fn accepts(sentence: &Sentence, output: &str) -> bool {
-    let output = output.as_bytes();
-    (0..output.len()).all(|length| sentence.progress(&output[..length]).is_some())
-        && sentence.progress(output).is_some_and(|progress| progress.missing == 0)
+    let (checker, output) = (sentence.checker(), output.as_bytes());
+    (0..output.len()).all(|length| checker.progress(&output[..length]).is_some())
+        && checker.progress(output).is_some_and(|progress| progress.missing == 0)
 }
 
 /// Checks what the model reads of `source`, and what its outputs are made into.
@@ -42,5 +49,5 @@ fn check(protector: &Protector, source: &str, sentences: &[[&str; 2]], expected:
     for (sentence, output) in message.sentences().iter().zip(&outputs) {
         assert!(accepts(sentence, output), "{output}");
     }
-    assert_eq!(message.assemble(&outputs), expected);
+    assert_eq!(assemble(&message, &outputs), expected);
 }

@@ -6,7 +6,7 @@
 //! it disturbs the least.
 
 use mmt_model::{Constraint, Verdict};
-use mmt_protect::{Progress, Sentence};
+use mmt_protect::{Checker, Progress};
 use mmt_tokenizer::Tokenizer;
 
 use crate::spelling::Spelling;
@@ -27,7 +27,7 @@ const SWAP_COST: f32 = 2.0;
 const MAX_WAYS: usize = 8;
 
 pub(crate) struct Requirements<'a> {
-    pub sentence: &'a Sentence,
+    pub checker: Checker<'a>,
     pub tokenizer: &'a Tokenizer,
     pub spelling: &'a Spelling,
     /// About how many bytes the translation should have.
@@ -72,12 +72,12 @@ impl Requirements<'_> {
 
 impl Constraint for Requirements<'_> {
     fn missing(&self) -> usize {
-        self.sentence.progress(b"").map_or(0, |progress| progress.missing)
+        self.checker.progress(b"").map_or(0, |progress| progress.missing)
     }
 
     fn wanted(&self, prefix: &[u32]) -> Vec<u32> {
         let written = self.bytes(prefix);
-        let Progress { next, places, .. } = self.sentence.progress(&written).unwrap_or_default();
+        let Progress { next, places, .. } = self.checker.progress(&written).unwrap_or_default();
         // A span needs no space after a bracket or a quotation mark, or in a script that has none.
         let may_join = written.last().is_some_and(|it| !it.is_ascii() || b"([\"'/-".contains(it));
         let mut ways: Vec<_> = next.iter().zip(places).collect();
@@ -99,7 +99,7 @@ impl Constraint for Requirements<'_> {
 
     fn judge(&self, prefix: &[u32], next: &[u32]) -> Vec<Option<Verdict>> {
         let mut text = self.bytes(prefix);
-        let Some(before) = self.sentence.progress(&text) else { return vec![None; next.len()] };
+        let Some(before) = self.checker.progress(&text) else { return vec![None; next.len()] };
         let (written, eos) = (text.len(), self.tokenizer.special_tokens().eos);
         let is_whole = before.missing == 0 && !text.trim_ascii().is_empty();
         let last = text.last().copied().unwrap_or(b' ');
@@ -118,7 +118,7 @@ impl Constraint for Requirements<'_> {
             }
             text.truncate(written);
             text.extend_from_slice(bytes);
-            let after = self.sentence.progress(&text)?;
+            let after = self.checker.progress(&text)?;
             let is_seam = match after.missing < before.missing {
                 true => is_within_word && bytes[0] == b' ',
                 false => last.is_ascii_digit() && bytes[0].is_ascii_alphabetic(),

@@ -4,7 +4,7 @@ use std::f32::consts::LN_2;
 use std::iter;
 
 use mmt_model::{Ensemble, Goal, Hypothesis, Search};
-use mmt_protect::Sentence;
+use mmt_protect::{Checker, Sentence};
 use mmt_spec::{MAX_ROW_TOKENS, Row};
 use mmt_tokenizer::Tokenizer;
 
@@ -19,6 +19,8 @@ const LOOP_TOKENS: usize = 6;
 const RAMBLING_BELOW: f32 = -LN_2;
 /// A constrained beam shares its places among banks, so it has at least so many.
 const CONSTRAINED_WIDTH: usize = 10;
+/// No more parts than this wait for a constrained search, since each holds a large [`Checker`].
+const MAX_WAITING: usize = 256;
 
 pub(crate) struct Searcher<'a> {
     pub ensemble: Ensemble<'a>,
@@ -42,17 +44,11 @@ impl Part<'_> {
     fn limit(&self) -> usize {
         2 * self.row.utterance.len() + 20
     }
-
-    fn accepts(&self, candidate: &Candidate) -> bool {
-        self.protection.is_none_or(|(sentence, _)| {
-            let progress = sentence.progress(candidate.text.as_bytes());
-            !candidate.text.is_empty() && progress.is_some_and(|progress| progress.missing == 0)
-        })
-    }
 }
 
 impl Searcher<'_> {
-    /// Gives at least one candidate for each part, with the chosen one first.
+    /// Gives at least one candidate for each part, with the chosen one first. Those of a protected
+    /// part have their spans in place of their masks.
     ///
     /// A part is searched under its constraint only if the model's own choice breaks it. So
     /// protection changes no translation that was undamaged, and costs those no time.
@@ -60,37 +56,52 @@ impl Searcher<'_> {
         let mut found: Vec<Vec<Candidate>> = Vec::new();
         let (mut places, mut goals, mut constraints) = (Vec::new(), Vec::new(), Vec::new());
         for (at, (part, best)) in parts.iter().zip(self.search_freely(parts)?).enumerate() {
-            found.push(self.decode(&best));
-            let free = found[at].first();
-            if (part.is_wanted)()
-                && let Some((sentence, spelling)) = part.protection
-                && !free.is_some_and(|free| part.accepts(free))
-            {
-                let free = free.filter(|free| !free.is_cut_off);
-                // Each byte that is required may take a token of its own.
-                let required = sentence.progress(b"").map_or(0, |progress| progress.missing);
-                let limit = part.limit().max(free.map_or(0, |free| 2 * free.tokens)) + required;
-                let (tokenizer, expected_bytes) = (self.tokenizer, expected_bytes(sentence, free));
-                places.push(at);
-                goals.push(self.goal(part, limit));
-                constraints.push(Requirements { sentence, tokenizer, spelling, expected_bytes });
+            let is_wanted = (part.is_wanted)();
+            let candidates = if is_wanted { self.decode(&best) } else { Vec::new() };
+            let protection = part.protection.filter(|_| is_wanted);
+            let free = candidates.first();
+            match protection.map(|(sentence, spelling)| (sentence.checker(), spelling)) {
+                Some((checker, spelling)) if !free.is_some_and(|it| checker.accepts(&it.text)) => {
+                    let free = free.filter(|free| !free.is_cut_off);
+                    // Each byte that is required may take a token of its own.
+                    let required = checker.progress(b"").map_or(0, |progress| progress.missing);
+                    let limit = part.limit().max(free.map_or(0, |free| 2 * free.tokens)) + required;
+                    let (tokenizer, expected_bytes) =
+                        (self.tokenizer, expected_bytes(&checker, free));
+                    places.push(at);
+                    goals.push(self.goal(part, limit));
+                    constraints.push(Requirements { checker, tokenizer, spelling, expected_bytes });
+                    found.push(Vec::new());
+                }
+                other => found.push(self.choose(candidates, other.as_ref().map(|it| &it.0))),
             }
-        }
-        let width = CONSTRAINED_WIDTH.max(self.search.beam);
-        let constrained = self.ensemble.search_constrained(&goals, &constraints, width)?;
-        places.into_iter().zip(constrained).for_each(|(at, best)| found[at] = self.decode(&best));
-
-        for (part, candidates) in parts.iter().zip(&mut found) {
-            candidates.retain(|candidate| (part.is_wanted)() && part.accepts(candidate));
-            if candidates.is_empty() {
-                // An untranslated sentence at least has all its spans.
-                let source = part.protection.map_or("", |(sentence, _)| sentence.text());
-                candidates.push(Candidate::unlikely(source));
+            if places.len() == MAX_WAITING || at + 1 == parts.len() {
+                let width = CONSTRAINED_WIDTH.max(self.search.beam);
+                let searched = self.ensemble.search_constrained(&goals, &constraints, width)?;
+                for ((at, best), it) in places.drain(..).zip(searched).zip(constraints.drain(..)) {
+                    let is_wanted = (parts[at].is_wanted)();
+                    let candidates = if is_wanted { self.decode(&best) } else { Vec::new() };
+                    found[at] = self.choose(candidates, Some(&it.checker));
+                }
+                goals.clear();
             }
-            let voters = self.mbr.min(candidates.len());
-            prefer_least_risk(&mut candidates[..voters]);
         }
         Ok(found)
+    }
+
+    /// Keeps the candidates that `checker` accepts, as the user is to see them, the chosen one first.
+    fn choose(&self, mut candidates: Vec<Candidate>, checker: Option<&Checker>) -> Vec<Candidate> {
+        candidates.retain(|candidate| checker.is_none_or(|it| it.accepts(&candidate.text)));
+        if candidates.is_empty() {
+            // This is restored to the untranslated sentence, which at least has all its spans.
+            candidates.push(Candidate::unlikely(""));
+        }
+        let voters = self.mbr.min(candidates.len());
+        prefer_least_risk(&mut candidates[..voters]);
+        if let Some(checker) = checker {
+            candidates.iter_mut().for_each(|it| it.text = checker.restore(&it.text));
+        }
+        candidates
     }
 
     /// The search first allows a translation twice its source's tokens and 20 more. Some need more
@@ -143,10 +154,10 @@ impl Searcher<'_> {
 
 /// The length of what the model wrote by itself, with what that lacks. No pair of scripts differs
 /// by much more than three times in bytes, so anything past that is the model's fault.
-fn expected_bytes(sentence: &Sentence, free: Option<&Candidate>) -> f32 {
-    let source = sentence.text().len().max(1) as f32;
+fn expected_bytes(checker: &Checker, free: Option<&Candidate>) -> f32 {
+    let source = checker.sentence().text().len().max(1) as f32;
     free.map_or(source, |Candidate { text, .. }| {
-        let lacking = sentence.progress(text.as_bytes()).map_or(0, |progress| progress.missing);
+        let lacking = checker.progress(text.as_bytes()).map_or(0, |progress| progress.missing);
         ((text.len() + lacking) as f32).clamp(source / 3.0, source * 3.0)
     })
 }

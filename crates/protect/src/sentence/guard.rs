@@ -12,9 +12,11 @@ const SIGNS: &[u8] = b"#@<>{}[]*_`~|\\^";
 const EMOJI: u8 = 0xf0;
 /// No more of a message's spans than this are looked for by their text.
 const MAX_BANNED: usize = 64;
+/// No model writes a longer span by chance.
+const MAX_BANNED_BYTES: usize = 256;
 
-/// What holds for all sentences of a message. One without spans forbids nothing.
-#[derive(Default)]
+/// What holds for all sentences of a message. It forbids nothing in one without spans.
+#[derive(Debug, Default)]
 pub(crate) struct Guard {
     reserved: Vec<u8>,
     /// The spans that no reserved byte keeps a model from writing again.
@@ -44,13 +46,14 @@ impl Guard {
         }
         let banned = spans.iter().filter(|(kind, text)| {
             !matches!(kind, Kind::Number | Kind::Unit(_))
+                && text.len() <= MAX_BANNED_BYTES
                 && !text.bytes().any(|byte| guard.reserved.contains(&byte))
         });
         guard.banned = banned.take(MAX_BANNED).map(|(_, text)| text.to_string()).collect();
         guard
     }
 
-    pub fn reserves_digits(&self) -> bool {
+    pub fn has_number(&self) -> bool {
         self.reserved.contains(&b'0')
     }
 

@@ -40,7 +40,12 @@ pub(super) fn find(found: &mut Found) {
     }
     for [open, close] in pairs {
         let is_marking = found.text[open.clone()].ends_with('[') || others.is_free(&open);
-        if is_marking && found.is_free(&open) && found.is_free(&close) {
+        // The stars of 2*3*4 are times signs.
+        let is_digit = |c: char| c.is_ascii_digit();
+        let is_product = found.text[open.clone()].starts_with('*')
+            && found.text[..open.start].ends_with(is_digit)
+            && found.text[open.end..].starts_with(is_digit);
+        if is_marking && !is_product && found.is_free(&open) && found.is_free(&close) {
             let pair = open.start;
             found.add(open, Kind::Open(pair));
             found.add(close, Kind::Close(pair));

@@ -1,4 +1,4 @@
-//! Finds the spans of plain text: links, placeholders, emoji, codes and amounts.
+//! Finds the spans of plain text: links, placeholders, emoji, names and unreadable words.
 
 use std::ops::Range;
 
@@ -6,16 +6,13 @@ use linkify::{LinkFinder, LinkKind};
 use unicode_segmentation::UnicodeSegmentation;
 
 use super::found::{Found, Kind};
-use crate::numbers::Numbers;
-use crate::text::{is_in_capitals, joins, regex, stands_alone};
+use crate::text::{is_in_capitals, joins, regex};
 
 /// Without a scheme, `www.` or a path, only these endings make a link. Many others are words, which
 /// follow a full stop whenever a space was forgotten.
 const DOMAINS: &str = "ai app ar at au biz br ca ch cloud cn co com cz de dev dk edu es eu example \
     fi fr gg gov gr hk hu ie info io it jp kr ly me mx net nl nz online org pl pt ro ru se sg shop \
     site store tech test tr tv tw ua uk us xyz za";
-/// In capitals after a number, these are still no part of a code.
-const NUMBER_ENDINGS: &str = "am pm st nd rd th x k h uhr eur euro usd gbp";
 
 regex!(
     /// Writing without spaces goes straight on after a link.
@@ -39,20 +36,6 @@ regex!(EMOTICON = r"¯\\_\(ツ\)_/¯|:[a-z][a-z0-9_+-]+:|:[+-]1:|>?[:;=]['’]?-
 regex!(NAME = r"[@#][\p{L}_][\w.-]*\w|@\w+|(?:[A-Z]:\\|\\\\|~/|\.{0,2}/[\w.-]+/)[\w./\\-]*\w"
     r"|[\w.-]*\w\.(?i:pdf|jpe?g|png|gif|heic|svg|docx?|xlsx?|pptx?|csv|txt|zip|exe|epub|acsm|mp[34]"
     r"|json|xml|html?|ya?ml|log)\b");
-regex!(DIGIT_GROUPS = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
-    r"|[A-Z]{2}[0-9]{2}(?: [A-Z0-9]{4}){3,7}(?: [0-9]{1,3})?"
-    r"|\+[0-9]{1,3}(?:[ ./-]?(?:\([0-9]{1,4}\)|[0-9]{2,})|[ -][0-9]){2,}|\+[0-9]{7,}"
-    r"|\([0-9]{3,5}\) ?[0-9]{3,}(?:[ -][0-9]{2,})*|0[0-9]{1,4}(?:[ /-][0-9]{3,})(?:[ -][0-9]{2,})*"
-    r"|[0-9]{3,4}(?: [0-9]{3,4}){1,} [0-9]{4}|[0-9]+(?:-[0-9]+){2,}|[0-9]{5,}-[0-9]+"
-    r"|[0-9]{3}-[0-9]{4,}|[-−]\p{Sc}[0-9]+(?:[.,][0-9]+)*|[\d&&[^0-9]]+(?:[.,:][\d&&[^0-9]]+)*");
-regex!(ISO_DATE = r"^[0-9]{4}-[01][0-9]-[0-3][0-9]$");
-regex!(CODE = r"[A-Za-z0-9]+(?:[_-]+[A-Za-z0-9]+|\.[0-9]+)*");
-regex!(CODE_PART = r"[A-Za-z0-9_]+(?:\.[0-9]+)*");
-regex!(NUMBER = r"[0-9]{4}-[01][0-9]-[0-3][0-9]|[0-9]{1,2}h[0-5][0-9](?-u:\b)"
-    r"|[0-9]{1,3}(?:[\u{a0}\u{202f}][0-9]{3}|(?: [0-9]{3})* 000)+(?:,[0-9]+)?(?-u:\b)"
-    r"|[0-9]+(?:[.,:/][0-9]+|['’][0-9]{3})*");
-regex!(SPACED_NUMBER = r"(?-u:\b)[0-9]{1,3}(?: [0-9]{3})+(?:,[0-9]+)?(?-u:\b)");
-regex!(UNIT = r"[\p{Sc}%]");
 
 pub(super) fn links(found: &mut Found) {
     found.matches(&OTHER_LINK).into_iter().for_each(|range| found.add(range, Kind::Link));
@@ -123,80 +106,6 @@ pub(super) fn names(found: &mut Found) {
         if !is_time && !text[..range.start].ends_with(joins) {
             found.add(range, Kind::Link);
         }
-    }
-}
-
-/// Whether a number runs through either end of `range`.
-pub(super) fn cuts_number(text: &str, range: &Range<usize>) -> bool {
-    let joined = |at: Option<usize>| {
-        let three = at.and_then(|at| text.as_bytes().get(at..at + 3));
-        matches!(three, Some([b'0'..=b'9', b'.' | b',' | b':', b'0'..=b'9']))
-    };
-    joined(range.start.checked_sub(2)) || joined(range.end.checked_sub(1))
-}
-
-pub(super) fn codes(found: &mut Found) {
-    let add = |found: &mut Found, regex: &regex::Regex, is_code: fn(&str) -> bool| {
-        for range in found.matches(regex) {
-            let text = found.rest();
-            if is_code(&text[range.clone()])
-                && stands_alone(text, &range)
-                && !cuts_number(text, &range)
-            {
-                found.add(range, Kind::Code);
-            }
-        }
-    };
-    add(found, &CODE, |it| {
-        let starts_with_letter = it.starts_with(|c: char| c.is_ascii_uppercase());
-        it.contains('-')
-            && it.contains(|c: char| c.is_ascii_digit())
-            && it.contains(char::is_uppercase)
-            && !it.contains(char::is_lowercase)
-            && (starts_with_letter || it.matches('-').count() > 1)
-    });
-    add(found, &DIGIT_GROUPS, |it| !ISO_DATE.is_match(it));
-    add(found, &CODE_PART, is_code);
-}
-
-/// Whether a word is an identifier, and not a plain word or a number with an ending.
-fn is_code(word: &str) -> bool {
-    let ending = word.trim_start_matches(|c: char| c.is_ascii_digit() || c == '.');
-    if word.trim_matches('_').contains('_') {
-        true
-    } else if ending.contains(|c: char| c.is_ascii_digit()) {
-        NUMBER.find(word).is_none_or(|number| number.len() < word.len())
-    } else {
-        let is_listed = NUMBER_ENDINGS.split(' ').any(|it| it.eq_ignore_ascii_case(ending));
-        let is_seat = matches!(ending, "a" | "b" | "c" | "f");
-        ending != word && !is_listed && (is_seat || ending.contains(char::is_uppercase))
-    }
-}
-
-/// Finds numbers with their signs, and the currencies and percent signs that belong to them.
-pub(super) fn amounts(found: &mut Found, numbers: &Numbers) {
-    let spaced = numbers.groups_by_spaces().then_some(&SPACED_NUMBER);
-    for regex in spaced.into_iter().chain([&NUMBER]) {
-        for mut range in found.matches(regex) {
-            let before = &found.text[..range.start];
-            if let Some(before) = before.strip_suffix(['-', '−', '+'])
-                && (before.is_empty() || before.ends_with([' ', '(']))
-                && !before.trim_end().ends_with(|c: char| c.is_ascii_digit())
-                && found.is_free(&(before.len()..range.end))
-            {
-                range.start = before.len();
-            }
-            let after = found.rest()[range.end..].trim_start_matches([' ', '\u{a0}']);
-            let start = found.text.len() - after.len();
-            if let Some((unit, length)) = numbers.leading_unit(after) {
-                found.add(start..start + length, Kind::Unit(unit));
-            }
-            found.add(range, Kind::Number);
-        }
-    }
-    for range in found.matches(&UNIT) {
-        let sign = found.text[range.clone()].chars().next().expect("a match is a character");
-        found.add(range, Kind::Unit(sign));
     }
 }
 

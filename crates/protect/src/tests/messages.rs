@@ -1,4 +1,4 @@
-use super::{accepts, check, protector, shown, split};
+use super::{accepts, assemble, check, protector, shown, split};
 use crate::{Pattern, spans};
 
 #[test]
@@ -14,6 +14,7 @@ fn spans_are_found_whole_and_plain_words_are_left() {
         Run ‹`rm -rf *`› on ‹/var/log/app›, ‹C:\\Users\\me›, ‹scan_2.pdf› or ‹user_id›
         ‹ORD-2024-17› ‹88Q2› ‹v1.2.3› ‹123e4567-e89b-12d3-a456-426614174000› ‹(555) 123-4567›
         ‹DE89 3704 0044 0532 0130 00›, ‹2›-‹3› days, the ‹4›th, ‹176›cm, a ‹24›-hour shop, ‹２０›
+        ‹2›*‹3›*‹4› is ‹$›‹.50› or ‹–5›, ‹USD› ‹30›, ‹5› ‹CHF›, ‹5›‹m²›, ‹10²›, ‹1½›, terms‹¹›, wait...‹5›
         ‹<a href=\"/a?b=1\" title='x>y'>›here‹</a>› ‹&amp;› ‹<code>a < b</code>› if a < b or c > d
         ‹<g id=\"1\">›Hi‹</g>› ‹<x id=\"2\"/>› ‹<ph id=\"3\">&lt;br/&gt;</ph>› ‹<i translate=\"no\">Go</i>›
         ‹**›Bold ‹_›and‹_›‹**› ‹~~›gone‹~~› ‹[›a ‹*›link‹*›‹](https://example.com/a_(b) \"t\")› a * b";
@@ -76,7 +77,7 @@ fn no_turn_is_too_long() {
         let text = part.repeat(1200);
         let message = split(&protector("en-zh"), &text);
         assert!(shown(&message).iter().all(|sentence| sentence.len() < 500), "{part}");
-        assert_eq!(message.assemble(&shown(&message)).replace(' ', ""), text.replace(' ', ""));
+        assert_eq!(assemble(&message, &shown(&message)).replace(' ', ""), text.replace(' ', ""));
     }
 }
 
@@ -118,7 +119,7 @@ fn no_text_grows_onto_a_link_and_no_span_comes_twice() {
     for more in ["5", ":)", "#NAME#", "X1"] {
         assert!(!accepts(&message.sentences()[1], &format!("Tschüss #NAME# {more}")), "{more}");
     }
-    assert_eq!(message.assemble(&["Nimm 6", ""]), "Take 5 :) Bye #NAME#.");
+    assert_eq!(assemble(&message, &["Nimm 6", ""]), "Take 5 :) Bye #NAME#.");
 }
 
 #[test]
@@ -127,7 +128,7 @@ fn what_a_model_cannot_spell_is_copied_through() {
         protector("en-de")
             .split("Łukasz won´t pay ₹57 for X1", &|c| c.is_ascii(), &|c| c != '5');
     assert_eq!(shown(&message), ["Y1 won't pay Y2 Y3 for X1"]);
-    assert_eq!(message.assemble(&["Y1 zahlt für X1 nie Y2 Y3"]), "Łukasz zahlt für X1 nie ₹57");
+    assert_eq!(assemble(&message, &["Y1 zahlt für X1 nie Y2 Y3"]), "Łukasz zahlt für X1 nie ₹57");
 }
 
 #[test]

@@ -5,6 +5,13 @@ const CASES: &str = "\
 en-de | It is $1,284.50 | 1.284,50 $ | $1,284.50 | 1284,5 Dollar | 1 284,50 USD ≠ $1,284 | 1.284,50 | 1.284,50 € | 1.284,50 Euro $ | $1,284 $1,284.50 | $1,284.50 $1,284.50 | -1.284,50 $
 en-de | Take the €80 | 80,00 € | achtzig Euro ≠ 8 € | 800 € | 80,50 € | 80 $
 en-de | That is 15 dollars | 15 $ | fünfzehn Dollar ≠ 15 Euro | 15
+en-de | That is USD 30 | 30 USD | 30,00 $ ≠ 30 Euro | 30
+en-de | That is CHF 5 | 5 CHF ≠ 5 Euro | 5
+en-de | Only $.50 each | 0,50 $ | $.50 ≠ 50 $ | $,50
+en-de | It is –5 outside | -5 Grad | –5 Grad ≠ 5 Grad
+en-de | Thank you | Danke ≠ Danke 7 | Danke, Nr. 12345
+en-de | Two seats | 2 Plätze | Zwei Plätze ≠ 3 Plätze | 2 Plätze für 2 | 25 Plätze
+de-en | Um halb acht | at 7:30 | at half past seven ≠ at 6:30
 en-de | Save 20% | 20 % | 20 Prozent ≠ 20
 en-de | Order 40077719325 | Nr. 40077719325. ≠ 4007771932 | 400777193255 | 40.077.719.325
 en-de | Code 00420 | 00420 ≠ 420
@@ -50,6 +57,33 @@ fn a_number_may_change_its_form_and_not_its_value() {
         }
     }
     assert!(misjudged.is_empty(), "{misjudged:#?}");
+}
+
+#[test]
+fn digits_are_free_where_words_may_spell_a_number_whose_value_is_unknown() {
+    for (pair, source, output) in [
+        ("en-de", "Two hundred seats", "200 Plätze"),
+        ("en-de", "Dial five five two", "Wähle 552"),
+        ("de-en", "Fünfundzwanzig Plätze", "25 seats"),
+        ("fi-en", "Kaksi paikkaa", "2 seats"),
+    ] {
+        assert!(accepts(&split(&protector(pair), source).sentences()[0], output), "{source}");
+    }
+}
+
+#[test]
+fn a_span_that_comes_too_often_has_not_survived() {
+    let many = "5 a.com ".repeat(70);
+    for (source, output, kept) in [
+        ("See a.com at 7pm", "a.com a.com a.com um 19 Uhr", 1),
+        ("See a.com at 7pm", "a.com um 19 Uhr, 19:00", 1),
+        ("Two seats in row 2", "2 Plätze in Reihe 2", 1),
+        ("Only 1 seat", "Ein Platz, nur 1", 1),
+        ("Pay 5 and 5", "5, 5 und 5", 1),
+        (many.as_str(), many.as_str(), 140),
+    ] {
+        assert_eq!(protector("en-de").survival(source, output).kept, kept, "{output}");
+    }
 }
 
 #[test]

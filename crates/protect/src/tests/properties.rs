@@ -3,7 +3,7 @@
 use mmt_dialogue::random::below;
 use pulldown_cmark::{Event, Options, Parser};
 
-use super::{protector, shown};
+use super::{assemble, protector, shown};
 use crate::{Sentence, spans};
 
 const CASES: u64 = 1000;
@@ -77,25 +77,25 @@ impl Draws {
     /// Writes noise wherever it may, and then takes the sure way to the end, a few bytes at a time.
     fn write(&mut self, sentence: &Sentence) -> String {
         let noise: Vec<_> = NOISE.split('|').collect();
-        let mut output = b"da".to_vec();
+        let (checker, mut output) = (sentence.checker(), b"da".to_vec());
         for _ in 0..self.below(25) {
-            let ways = sentence.progress(&output).unwrap().next;
+            let ways = checker.progress(&output).unwrap().next;
             let more = match self.below(3) {
                 0 if !ways.is_empty() => &ways[self.below(ways.len())],
                 _ => self.pick(&noise).as_bytes(),
             };
             let longer = [&output, more].concat();
-            if sentence.progress(&longer).is_some() {
+            if checker.progress(&longer).is_some() {
                 output = longer;
             }
         }
-        let mut progress = sentence.progress(&output).unwrap();
+        let mut progress = checker.progress(&output).unwrap();
         while progress.missing > 0 {
             let context =
                 format!("{:?} as {:?}", sentence.text(), String::from_utf8_lossy(&output));
             let way = progress.next.first().expect(&context);
             output.extend(&way[..=self.below(way.len())]);
-            let after = sentence.progress(&output).expect(&context);
+            let after = checker.progress(&output).expect(&context);
             assert!(after.missing < progress.missing, "{context}");
             progress = after;
         }
@@ -137,7 +137,7 @@ fn whatever_the_constraint_lets_through_has_each_span_once_and_its_markup_whole(
         let knows = |c: char| key % 2 == 0 || !"[#ü7".contains(c);
         let message = protector.split(&source, &knows, &knows);
         let outputs: Vec<_> = message.sentences().iter().map(|it| draws.write(it)).collect();
-        let output = message.assemble(&outputs);
+        let output = assemble(&message, &outputs);
         let context = format!("{source:?} by {outputs:?} as {output:?}");
 
         // No sentence was left untranslated, which would be an easy way to keep its spans.
@@ -173,10 +173,10 @@ fn any_text_can_be_split_and_finished() {
         let message = protectors[draws.below(4)].split(&source, &knows, &knows);
         assert!(shown(&message).iter().all(|it| !it.trim().is_empty()), "{source:?}");
         let outputs: Vec<_> = message.sentences().iter().map(|it| draws.write(it)).collect();
-        let output = message.assemble(&outputs);
+        let output = assemble(&message, &outputs);
         assert_eq!(output.matches('\n').count(), source.matches('\n').count(), "{source:?}");
         assert_eq!(
-            message.assemble(&vec![""; outputs.len()]).replace(' ', ""),
+            assemble(&message, &vec![""; outputs.len()]).replace(' ', ""),
             source.replace(' ', "")
         );
     }

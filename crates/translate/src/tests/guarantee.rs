@@ -69,10 +69,7 @@ fn assert_undamaged(source: &str, output: &str) {
         assert_eq!(counts[0], counts[1], "{kept:?} of {source:?} in {output:?}");
     }
     let digits = [source, output].map(|text| text.matches(|c: char| c.is_ascii_digit()).count());
-    // Beside a number, any further digit could be read as a change to it.
-    if source.contains("40077719325") {
-        assert_eq!(digits[0], digits[1], "the digits of {source:?} in {output:?}");
-    }
+    assert_eq!(digits[0], digits[1], "the digits of {source:?} in {output:?}");
     assert!(is_well_nested(output), "{source:?} gave {output:?}");
 }
 
