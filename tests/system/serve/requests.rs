@@ -128,7 +128,7 @@ fn bad_requests_are_refused_and_no_text_is_recorded() {
     assert_eq!(&status, b"HTTP/1.1 408");
 
     let log = until("the log", || Some(workdir.read("serve.log")).filter(|it| it.contains(":408")));
-    let served = log.lines().find(|line| line.contains(":200")).unwrap();
+    let served = log.lines().find(|line| line.contains(r#""/translate","status":200"#)).unwrap();
     let served: Value = serde_json::from_str(served).unwrap();
     assert_eq!([&served["client"], &served["path"]], ["127.0.0.1", "/translate"]);
     assert_eq!(served["models"], json!([format!("en-de@{}", version.as_str().unwrap())]));
