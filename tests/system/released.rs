@@ -78,7 +78,9 @@ fn both_models_translate_as_before_and_can_be_fine_tuned() {
     let trained =
         workdir.ok("translate --model released/trained --format jsonl released/chats.jsonl");
     assert_eq!(trained, workdir.read("released/trained.txt"));
-    let imported = workdir.ok("translate --model released/imported --beam 1 released/lines.txt");
+    // That release lost the number of the last line, which protection would keep.
+    let imported =
+        workdir.ok("translate --model released/imported --beam 1 --no-protect released/lines.txt");
     assert_eq!(imported, workdir.read("released/imported.txt"));
 
     for model in ["trained", "imported"] {
