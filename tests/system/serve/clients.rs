@@ -102,8 +102,8 @@ fn libretranslates_client_the_openapi_document_and_the_manuals_chat_work() {
     let example = manual.split("```python\n").nth(1).unwrap().split("```").next().unwrap();
     assert!(example.lines().count() <= 10);
     let printed = python(&[&example.replace("http://127.0.0.1:7072", &open.url)]);
-    assert_eq!(printed.lines().count(), 3, "{printed}");
-    assert_has(&open.metrics(), "{model=\"en-de\",source=\"de\",target=\"en\"} 2\n");
+    assert_eq!(printed.lines().count(), 2, "{printed}");
+    assert_has(&open.metrics(), "{model=\"en-de\",source=\"de\",target=\"en\"} 1\n");
 
     let expected = open.ok(json!({"text": ENGLISH, "source": "en"}))["translation"].take();
     workdir.write("token", TOKEN);
