@@ -27,7 +27,11 @@ data:
   more: [{format: synthetic, dialogues: 6, seed: 5}]
 optimizer: {learning_rate: 0.005, warmup: 5}
 stages:
-  - {name: finetune, steps: 40, batch: {tokens: 256, shards: 1}, losses: {nct: {task: translate, data: chat}}}
+  - name: finetune
+    steps: 40
+    batch: {tokens: 256, shards: 1}
+    losses: {nct: {task: translate, data: chat}}
+    validate: {data: own, every: 40, metric: perplexity}
 evaluate: {data: [own, more], beam: 2}";
 
 #[test]
@@ -71,6 +75,13 @@ fn a_job_scores_each_direction_before_and_after_and_lists_its_turns() {
     // The table keeps a turn's line break, and the translations have one line for each turn.
     assert_eq!(forward[0][5].lines().count(), 2);
     assert_eq!(workdir.read("out/translations/own.txt").lines().count(), 3);
+
+    // New ids reach both tables, and are no reason to train again.
+    workdir.write("chats.csv", CHATS.replace("T-17", "U-1"));
+    let again = workdir.json("submit job.yaml --local --output out --replace");
+    assert_eq!(again["stages"][0]["reused"], true);
+    assert_eq!(places(&table("own"))[0], "U-1 2 Agent");
+    assert_eq!(places(&table("own.de-en")), ["U-1 1 Customer"]);
 
     let compared = workdir.json("compare out --test more.de-en");
     assert_eq!(

@@ -87,7 +87,7 @@ impl Scheduler {
             self.log(id, None, &format!("will train on {kind}"));
         }
         let job = self.edit_job(id);
-        let digests: Vec<_> = job.inputs(node).map(|input| &input.digest).collect();
+        let digests = job.input_digests(node);
         let reading = format!("{id}.{}", job.record.rereadings);
         let key = Key(job.plan.tasks()[node].key(&reading, &digests, job.record.execution));
         job.record.nodes[node] = Node::Wanted(key.clone());

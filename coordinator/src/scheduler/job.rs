@@ -6,7 +6,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use anyhow::{Result, ensure};
-use mmt_spec::{Execution, Plan};
+use mmt_spec::{Execution, Parent, Plan, Role};
 use serde::{Deserialize, Serialize};
 
 use super::queue::QueuePosition;
@@ -214,5 +214,16 @@ impl Job {
     pub(super) fn inputs(&self, node: usize) -> impl Iterator<Item = &Output> {
         let parents = self.plan.tasks()[node].parents.iter();
         parents.map(|parent| self.output(parent.task).expect("parents come first"))
+    }
+
+    /// What stands for each of a node's parents in its key.
+    pub(super) fn input_digests(&self, node: usize) -> Vec<String> {
+        let task = &self.plan.tasks()[node];
+        let digest = |(parent, input): (&Parent, &Output)| {
+            let has_names = task.reports_names() && matches!(parent.role, Role::HeldOut(_));
+            let key = Key::of_folder(&input.folder).filter(|_| has_names);
+            key.map_or_else(|| input.digest.clone(), |key| format!("{} {}", input.digest, key.0))
+        };
+        task.parents.iter().zip(self.inputs(node)).map(digest).collect()
     }
 }

@@ -9,6 +9,7 @@ use std::path::Path;
 use bytemuck::{Pod, Zeroable};
 use memmap2::Mmap;
 use mmt_dialogue::{Error, Result, Side};
+use mmt_spec::files;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::builder::Builder;
@@ -28,7 +29,6 @@ const TOKENS: &str = "tokens.bin";
 const TEXT: &str = "text.bin";
 const CLASSES: &str = "classes.bin";
 const MEMBERS: &str = "members.bin";
-const NAMES: &str = "names.json";
 
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Header {
@@ -44,9 +44,6 @@ pub(crate) struct Header {
     pub classes: u64,
     /// The number of turns that training does not drop.
     pub members: u64,
-    /// Whether the corpus keeps its [`Names`].
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub named: bool,
 }
 
 /// What the user's files call each dialogue and its speakers. Only reports need them, so training
@@ -181,13 +178,14 @@ pub(crate) struct Shards {
     pub classes: Array<Class>,
     /// The indexes of the turns of each class.
     pub members: Array<u32>,
-    /// It is empty unless the header says `named`.
+    /// It is empty for training data.
     pub names: Names,
 }
 
 impl Shards {
     pub fn open(folder: &Path) -> Result<Self> {
         let header: Header = json::read(&folder.join(HEADER), FORMAT_VERSION)?;
+        let names = folder.join(files::NAMES);
         Ok(Self {
             turns: Array::map(&folder.join(TURNS), header.turns)?,
             keys: Array::map(&folder.join(KEYS), header.turns)?,
@@ -195,8 +193,8 @@ impl Shards {
             text: Array::map(&folder.join(TEXT), header.text_bytes)?,
             classes: Array::map(&folder.join(CLASSES), header.classes)?,
             members: Array::map(&folder.join(MEMBERS), header.members)?,
-            names: match header.named {
-                true => json::read(&folder.join(NAMES), FORMAT_VERSION)?,
+            names: match names.exists() {
+                true => json::read(&names, FORMAT_VERSION)?,
                 false => Names::default(),
             },
             header,

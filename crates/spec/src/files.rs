@@ -19,6 +19,8 @@ pub const OPTIMIZER: &str = "optimizer.safetensors";
 /// A line of [`crate::StepMetrics`] for each step, in the output of `Train` and in a download.
 pub const METRICS: &str = "metrics.jsonl";
 
+/// What the user's files call the dialogues and the speakers of a held-out corpus.
+pub const NAMES: &str = "names.json";
 /// The folder of [`translations`], in the output of `Evaluate` and in a download.
 pub const TRANSLATIONS_DIR: &str = "translations";
 /// The folder of [`references`], in the output of `Evaluate` and in a download.
@@ -61,7 +63,8 @@ pub fn chunk(number: usize) -> String {
 }
 
 /// Whether a file counts towards its output's digest. Equal results must have equal digests,
-/// so files that hold timings do not.
+/// so files that hold timings do not. Nor do a corpus's [`NAMES`], or a new id would mean training
+/// again. A task that passes those on has [its own way](crate::Task::reports_names) to notice them.
 pub fn enters_digest(relative_path: &str) -> bool {
-    relative_path != METRICS
+    ![METRICS, NAMES].contains(&relative_path)
 }

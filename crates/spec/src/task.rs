@@ -175,6 +175,12 @@ impl Task {
         hex::encode(Sha256::digest(identity))
     }
 
+    /// Whether its output has the ids and speakers of its held-out corpora. No digest covers those,
+    /// so such a parent enters [`Task::key`] by its own key.
+    pub fn reports_names(&self) -> bool {
+        matches!(self.kind, TaskKind::Rewrite(_) | TaskKind::Reverse(_) | TaskKind::Evaluate(_))
+    }
+
     /// How many ranks may run it. Only training takes several, and never more than its shards.
     pub fn ranks(&self, resources: &Resources) -> RangeInclusive<usize> {
         let most = self.kind.shards().min(resources.max.unwrap_or(usize::MAX));

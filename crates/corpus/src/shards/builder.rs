@@ -8,11 +8,11 @@ use ahash::AHashMap;
 use bytemuck::cast_slice;
 use indexmap::IndexSet;
 use mmt_dialogue::{Dialogue, Error, Result, Side};
-use mmt_spec::Languages;
+use mmt_spec::{Languages, files};
 use mmt_tokenizer::Tokenizer;
 
 use super::{Array, Class, DialogueNames, Flag, Header, Names, Record, Shards, Span};
-use super::{CLASSES, FORMAT_VERSION, HEADER, KEYS, MEMBERS, NAMES, TEXT, TOKENS, TURNS};
+use super::{CLASSES, FORMAT_VERSION, HEADER, KEYS, MEMBERS, TEXT, TOKENS, TURNS};
 use crate::encode::{Encoded, Keys};
 use crate::json;
 
@@ -27,7 +27,7 @@ pub(crate) struct Builder {
     classes: AHashMap<([u32; 2], bool), Vec<u32>>,
     /// How much of the token array holds normalised targets.
     extra_tokens: u64,
-    names: Names,
+    names: Option<Names>,
 }
 
 impl Builder {
@@ -42,7 +42,7 @@ impl Builder {
     }
 
     pub fn keep_names(&mut self) {
-        self.header.named = true;
+        self.names = Some(Names::default());
     }
 
     /// Adds a dialogue, as [`Writer::push`] does.
@@ -95,9 +95,9 @@ impl Builder {
             header.turns += 1;
         }
         header.dialogues += u64::from(!encoded.is_empty());
-        if header.named && !encoded.is_empty() {
+        if let Some(names) = self.names.as_mut().filter(|_| !encoded.is_empty()) {
             let speakers = speakers.into_iter().cloned().collect();
-            self.names.dialogues.push(DialogueNames { id: dialogue.id.clone(), speakers });
+            names.dialogues.push(DialogueNames { id: dialogue.id.clone(), speakers });
         }
         Ok(())
     }
@@ -112,7 +112,7 @@ impl Builder {
             text: Array::Owned(self.text),
             classes: Array::Owned(classes),
             members: Array::Owned(members),
-            names: self.names,
+            names: self.names.unwrap_or_default(),
         }
     }
 
@@ -207,8 +207,8 @@ impl Writer {
         }
         let Builder { header, extra_tokens, names, .. } = self.builder;
         let version = if extra_tokens == 0 { 1 } else { FORMAT_VERSION };
-        if header.named {
-            json::write(&self.folder.join(NAMES), version, &names)?;
+        if let Some(names) = names {
+            json::write(&self.folder.join(files::NAMES), version, &names)?;
         }
         json::write(&self.folder.join(HEADER), version, &header)?;
         let Header { dialogues, turns, members, tokens, .. } = header;
