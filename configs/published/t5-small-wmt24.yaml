@@ -7,3 +7,6 @@ data:
   train: [{format: wmt-chat, path: wmt24-chat/train.en-de.csv}]
   valid: [{format: wmt-chat, path: wmt24-chat/valid.en-de.csv}]
   test:  [{format: wmt-chat, path: wmt24-chat/test.en-de.csv}]
+
+stages:
+  - {name: finetune, validate: {every: 300}}

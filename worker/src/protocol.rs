@@ -84,7 +84,7 @@ pub enum FromRank {
     /// The rank's work has advanced since its last pulse.
     Pulse,
     /// Every rank's last message is one of these three. Only rank 0's outcome counts.
-    Done(Outcome),
+    Done(Box<Outcome>),
     Stopped,
     Failed {
         message: String,

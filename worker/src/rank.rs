@@ -35,7 +35,7 @@ pub fn run(_: Args) -> ExitCode {
         Ok(ToRank::Assign(assignment)) => perform(&assignment, &daemon),
         _ => Err(out_of_turn()),
     };
-    let last = result.map_or_else(ending, FromRank::Done);
+    let last = result.map(Box::new).map_or_else(ending, FromRank::Done);
     send(&last);
     if matches!(last, FromRank::Failed { .. }) { ExitCode::FAILURE } else { ExitCode::SUCCESS }
 }

@@ -101,7 +101,7 @@ impl Addresses<'_> {
                 self.embed_arguments(Launch::new(self.typed("embed_backward"), blocks, 128), embed)
             }
             Call::Attend(attend) => self.attention("attend", attend.query.rows, attend),
-            Call::AttendBackward(attend, found) => {
+            Call::AttendBackward(attend, ref found) => {
                 let gradients = [found.output, found.query, found.key, found.value];
                 let launch = self
                     .attention("attend_backward", attend.key.rows + attend.query.rows, attend)

@@ -81,7 +81,7 @@ impl Lowering<'_> {
         });
         self.call(Call::AttendBackward(
             forward,
-            AttendGradients { query_spans, output, query, key, value, table },
+            Box::new(AttendGradients { query_spans, output, query, key, value, table }),
         ));
     }
 

@@ -111,7 +111,7 @@ pub(crate) enum Call {
     /// The tables are the gradients of those that train, and `states` is the output's gradient.
     EmbedBackward(Embed),
     Attend(Attend),
-    AttendBackward(Attend, AttendGradients),
+    AttendBackward(Attend, Box<AttendGradients>),
     AddNorm(AddNorm),
     AddNormBackward(AddNormBackward),
     /// Adds each row's loss to the meter. If `backward`, the logits become their own gradient.

@@ -47,7 +47,7 @@ impl<'a> Translated<'a> {
             })
         };
         let rows = turns.iter().zip(translations).map(row).collect::<Result<_>>()?;
-        let lines = translations.iter().map(|translation| translation.line().into()).collect();
+        let lines = translations.iter().map(Translation::line).collect();
         Ok(Self { turns, lines, rows })
     }
 

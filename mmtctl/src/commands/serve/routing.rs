@@ -65,8 +65,8 @@ fn find(offers: &[(&str, &Languages)], wish: Wish) -> Result<usize, String> {
             return Err(format!("turn {number} is in {language:?}, which does not fit {offered}"));
         }
     }
-    let sides: [(_, fn(&Languages) -> &str); 2] =
-        [(wish.source, |it| &it.source), (wish.target, |it| &it.target)];
+    type Side = fn(&Languages) -> &str;
+    let sides: [(_, Side); 2] = [(wish.source, |it| &it.source), (wish.target, |it| &it.target)];
     let sides = sides.into_iter().filter_map(|(label, side)| Some((label?, side)));
     for (label, side) in sides.clone() {
         places.retain(|&at| direction(at).find(label) == Some(side(direction(at))));
