@@ -14,7 +14,7 @@ data:
   test:  [{format: bcontrast, path: bcontrast/test1_corpus-with_gold_references.json}]
 augment: {spans: 1, glossary: 0.05, noise: 0.05}
 
-optimizer: {learning_rate: 1e-3, warmup: 40, schedule: linear, clip: 1}
+optimizer: {learning_rate: 0.001, warmup: 40, schedule: linear, clip: 1}
 stages:
   - name: finetune
     epochs: 3
