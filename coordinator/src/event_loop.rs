@@ -12,7 +12,7 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::{Context, Result};
-use mmt_proto::CoordinatorMessage;
+use mmt_proto::{CoordinatorMessage, ProbeReply};
 use rand::SeedableRng;
 use rand::rngs::StdRng;
 use tokio::sync::mpsc::UnboundedSender;
@@ -23,7 +23,7 @@ pub use self::handle::Handle;
 use crate::artifacts::OUTAGE_PAUSE;
 use crate::cluster_state::ClusterState;
 use crate::reserve::Reserve;
-use crate::scheduler::Event;
+use crate::scheduler::{AttemptId, Event};
 use crate::store::{self, Store};
 
 /// The calls that are waiting share one commit, for up to this long.
@@ -47,6 +47,8 @@ type Effect = Box<dyn FnOnce(&ClusterState, Result<(), Status>) + Send>;
 pub struct EventLoop {
     pub state: ClusterState,
     pub outboxes: HashMap<String, Outbox>,
+    /// The callers who wait for the probes under way.
+    pub probe_replies: HashMap<AttemptId, oneshot::Sender<ProbeReply>>,
     removals: mpsc::Sender<String>,
     changes: watch::Sender<()>,
     has_changed: bool,
@@ -72,6 +74,7 @@ impl EventLoop {
         let event_loop = Self {
             state: ClusterState::new(store, patience_ms, StdRng::from_os_rng(), now_ms())?,
             outboxes: HashMap::new(),
+            probe_replies: HashMap::new(),
             removals: start_removing(artifacts),
             changes: changed,
             has_changed: false,
@@ -165,6 +168,7 @@ impl EventLoop {
         }
         self.state.reload(StdRng::from_os_rng(), now_ms())?;
         self.state.explain_pause(reason.clone());
+        self.probe_replies.clear();
         self.has_changed = true;
         for (_, outbox) in self.outboxes.drain() {
             outbox.send(Err(Status::unavailable(&reason))).ok();
@@ -196,6 +200,11 @@ impl EventLoop {
             if let Some(outbox) = self.outboxes.get(&worker).cloned() {
                 let message = CoordinatorMessage { body: Some(body) };
                 self.once_committed(move || _ = outbox.send(Ok(message)));
+            }
+        }
+        for (id, reply) in decisions.probed {
+            if let Some(caller) = self.probe_replies.remove(&id) {
+                self.once_committed(move || _ = caller.send(reply));
             }
         }
         for folder in decisions.remove {

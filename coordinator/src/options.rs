@@ -10,6 +10,8 @@ use crate::{dashboard, tls};
 /// Keeps jobs, and hands their tasks to workers.
 #[derive(Parser)]
 #[command(name = "mmt-coordinator", version)]
+// A unit's `OPTIONS` follow its own flags, and must be able to replace them.
+#[command(args_override_self = true)]
 pub struct Options {
     /// The folder for the job store and the tokens
     #[arg(long, value_name = "DIR")]

@@ -18,13 +18,16 @@ mod job;
 mod launch;
 mod lifecycle;
 mod pool;
+mod probes;
 mod queue;
 mod ranks;
 mod report;
+mod spread;
 mod status;
 mod stop;
 mod sweep;
 mod task;
+mod timing;
 mod wait;
 mod workers;
 
@@ -39,6 +42,8 @@ use availability::{FailureStreak, SetAside};
 pub use events::{Archive, Decisions, Ended, Event, Saved};
 pub use job::{Job, JobId, Record};
 use pool::Pool;
+use probes::Probe;
+pub use probes::{ProbeOrder, ProbeRefusal};
 use queue::Queue;
 pub use status::Running;
 pub use task::{AttemptId, Key, Task, attempt_name, output_folder};
@@ -59,6 +64,7 @@ pub struct Scheduler {
     ending: BTreeSet<AttemptId>,
     /// The time since which each stage that could grow has had free devices to grow on.
     room_since_ms: BTreeMap<AttemptId, u64>,
+    probes: BTreeMap<AttemptId, Probe>,
     workers: BTreeMap<String, Worker>,
     streaks: BTreeMap<String, FailureStreak>,
     /// The workers that are or were set aside for what they cannot do.
@@ -91,6 +97,7 @@ impl Scheduler {
             running: BTreeMap::new(),
             ending: BTreeSet::new(),
             room_since_ms: BTreeMap::new(),
+            probes: BTreeMap::new(),
             workers: BTreeMap::new(),
             streaks: BTreeMap::new(),
             unfit: BTreeMap::new(),
@@ -153,10 +160,12 @@ impl Scheduler {
             Event::Usage { worker, devices } => self.record_usage(&worker, devices),
             Event::Report { worker, report } => self.receive(&worker, report),
             Event::Damaged { folder } => self.forget_output(&folder, archive)?,
+            Event::Probe(order) => self.start_probe(order),
             Event::Tick => {}
         }
         if !routine {
             self.timers_ms = self.timers_ms.split_off(&(now_ms + 1));
+            self.conclude_probes();
             self.give_up_on_absent_workers();
             self.conclude_attempts(archive)?;
             self.advance_jobs(archive)?;

@@ -6,6 +6,7 @@ mod download;
 mod follow;
 mod gc;
 mod jobs;
+mod probe;
 mod results;
 mod suspects;
 

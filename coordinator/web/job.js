@@ -77,6 +77,8 @@ function training(stage, curve, all) {
     ["Tokens a second", stage.tokens_per_second && count(stage.tokens_per_second)],
     ["Validation", stage.validation],
     ["Devices", stage.devices.join(", ")],
+    ["Transport", stage.transport],
+    ["Slow rank", stage.straggler],
     [stage.state === "failed" ? "Failed" : "Waiting", !isRunning && stage.reason],
   ].filter(([, value]) => value);
   const fact = ([name, value]) => h("div", {}, h("dt", {}, name), h("dd", {}, value));

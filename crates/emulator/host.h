@@ -1,7 +1,8 @@
 // Stands in for CUDA and for `kernels/device.cuh`, so that the kernels compile as plain C++.
 //
 // Each thread of a block is a fiber. A warp's fibers take turns from one shuffle to the next, and
-// the warps take turns from one barrier to the next. Blocks run one after another.
+// the warps take turns from one barrier to the next. The caller orders them, and the blocks.
+// There is no `atomicAdd`, so a kernel whose sums depend on that order does not compile.
 // Each host thread loads its own copy of the library, so the variables here are not shared.
 #pragma once
 
@@ -28,22 +29,29 @@ constexpr size_t STACK_BYTES = 64 << 10;
 
 struct Fiber {
     jmp_buf resume;
-    void* stack;
+    bool started;
     Stop stop;
     unsigned exchanges;
 };
 
+// The twin of `Block` in `src/kernels.rs`.
+struct Place {
+    Index grid, index;
+    unsigned threads;
+    // Its bits say in which order the warps and the lanes take their turns.
+    unsigned order;
+};
+
+// `watch.cc` relies on the stacks and the call lying in the library's own memory.
 struct Block {
     Fiber fibers[1024];
+    alignas(16) char stacks[1024][STACK_BYTES];
     jmp_buf scheduler;
     void (*body)(const void*);
-    const void* call;
+    // CUDA allows a kernel 4 KiB of arguments.
+    alignas(16) char call[4096];
     // Two sets, so that a fast lane's next offer does not overwrite what a slow one still reads.
     unsigned offers[2][32][6];
-
-    ~Block() {
-        for (Fiber& fiber : fibers) free(fiber.stack);
-    }
 };
 static Block block;
 
@@ -65,26 +73,29 @@ static Stop resume(unsigned thread) {
     threadIdx = {thread, 0};
     if (_setjmp(block.scheduler)) return block.fibers[threadIdx.x].stop;
     Fiber& fiber = block.fibers[threadIdx.x];
-    if (fiber.stack) _longjmp(fiber.resume, 1);
+    if (fiber.started) _longjmp(fiber.resume, 1);
+    fiber.started = true;
     ucontext_t context;
     getcontext(&context);
-    context.uc_stack.ss_sp = fiber.stack = malloc(STACK_BYTES);
+    context.uc_stack.ss_sp = block.stacks[threadIdx.x];
     context.uc_stack.ss_size = STACK_BYTES;
     makecontext(&context, serve, 0);
     setcontext(&context);
     abort();
 }
 
-static Outcome run_block() {
+static Outcome run_block(unsigned order) {
+    const unsigned warps = blockDim.x / 32, lanes = order % 32, backwards = order / 32 % 2, shift = order / 64;
     for (unsigned thread = 0; thread < blockDim.x; thread++) block.fibers[thread].exchanges = 0;
     for (;;) {
         unsigned ended = 0;
-        for (unsigned first = 0; first < blockDim.x; first += 32) {
+        for (unsigned turn = 0; turn < warps; turn++) {
+            const unsigned first = 32 * ((shift + (backwards ? warps - turn : turn)) % warps);
             Stop stop;
             do {
-                stop = resume(first);
+                stop = resume(first + lanes);
                 for (unsigned lane = 1; lane < 32; lane++) {
-                    if (resume(first + lane) != stop) return DIVERGED;
+                    if (resume(first + (lane ^ lanes)) != stop) return DIVERGED;
                 }
             } while (stop == AT_SHUFFLE);
             if (stop == AT_END) ended += 32;
@@ -93,21 +104,18 @@ static Outcome run_block() {
     }
 }
 
-template <class Call>
-Outcome launch(unsigned most_threads, const void* call, size_t bytes, const unsigned* blocks, unsigned threads) {
-    if (bytes != sizeof(Call)) return WRONG_ARGUMENT_SIZE;
-    if (!threads || threads % 32 || threads > most_threads) return WRONG_SHAPE;
-    if (!blocks[0] || !blocks[1] || blocks[1] > 65535) return WRONG_SHAPE;
-    block.body = [](const void* call) { static_cast<const Call*>(call)->run(); };
-    block.call = call;
-    gridDim = {blocks[0], blocks[1]};
-    blockDim = {threads, 1};
-    for (blockIdx.y = 0; blockIdx.y < gridDim.y; blockIdx.y++) {
-        for (blockIdx.x = 0; blockIdx.x < gridDim.x; blockIdx.x++) {
-            if (const Outcome outcome = run_block()) return outcome;
-        }
-    }
-    return RAN;
+template <class Call> void run(const void* call) { static_cast<const Call*>(call)->run(); }
+
+[[gnu::noinline]] static Outcome launch(unsigned most_threads, size_t size, void (*body)(const void*), const void* call,
+                                        size_t bytes, const Place& place) {
+    if (bytes != size || bytes > sizeof block.call) return WRONG_ARGUMENT_SIZE;
+    if (!place.threads || place.threads % 32 || place.threads > most_threads) return WRONG_SHAPE;
+    block.body = body;
+    memcpy(block.call, call, bytes);
+    gridDim = place.grid;
+    blockIdx = place.index;
+    blockDim = {place.threads, 1};
+    return run_block(place.order);
 }
 
 // Every lane offers some words, and gets what all lanes offered.
@@ -130,17 +138,17 @@ inline float pair_dot(unsigned a, unsigned b) {
 
 #define KERNEL(name, most_threads, ...)                                                            \
     extern "C" [[gnu::visibility("default")]]                                                      \
-    int name(const void* call, size_t bytes, const unsigned* blocks, unsigned threads) {           \
-        return host::launch<__VA_ARGS__>(most_threads, call, bytes, blocks, threads);              \
+    int name(const void* call, size_t bytes, const host::Place* place) {                           \
+        return host::launch(most_threads, sizeof(__VA_ARGS__), host::run<__VA_ARGS__>, call, bytes, *place); \
     }
 
 #define __expf expf
-#define __logf logf
+#define __log2f log2f
 
+inline float power_of_two(float exponent) { return exp2f(exponent); }
 inline float rsqrtf(float value) { return 1.0f / sqrtf(value); }
 inline float __uint_as_float(unsigned bits) { return __builtin_bit_cast(float, bits); }
 inline unsigned __float_as_uint(float value) { return __builtin_bit_cast(unsigned, value); }
-inline void atomicAdd(float* total, float value) { *total += value; }
 inline void __syncthreads() { host::pause(host::AT_BARRIER); }
 
 inline float __shfl_sync(unsigned, float value, int lane) {

@@ -1,4 +1,5 @@
-//! With the `cuda` feature, compiles the kernels for Ampere and Hopper, and to PTX for later GPUs.
+//! With the `cuda` feature, compiles the kernels for Ampere, Hopper and Blackwell, and to PTX
+//! for later GPUs.
 
 use std::env;
 use std::path::PathBuf;
@@ -15,6 +16,8 @@ fn main() {
         .args(["--fatbin", "--std=c++17", "--threads=0", "--Werror=all-warnings"])
         .arg("--generate-code=arch=compute_80,code=sm_80")
         .arg("--generate-code=arch=compute_90,code=[sm_90,compute_90]")
+        .arg("--generate-code=arch=compute_100,code=sm_100")
+        .arg("--generate-code=arch=compute_120,code=sm_120")
         .args(["kernels/all.cu", "-o"])
         .arg(output.join("kernels.fatbin"))
         .status()

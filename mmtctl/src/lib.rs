@@ -35,8 +35,8 @@ use clap::{CommandFactory, Parser, Subcommand};
 use console::style;
 
 use commands::{
-    backup, certs, chat, coherence, compare, contrast, data, download, export, gc, import, init,
-    jobs, logs, ratings, score, serve, submit, translate, workers,
+    backup, certs, chat, coherence, compare, contrast, data, doctor, download, export, gc, import,
+    init, jobs, logs, ratings, scaling, score, serve, submit, translate, workers,
 };
 use failure::{Failure, Result};
 
@@ -92,6 +92,10 @@ enum Command {
     Download(download::Args),
     /// List the workers and their devices, or drain one
     Workers(workers::Args),
+    /// Try a cluster's devices, storage and network, and name what is broken or slow
+    Doctor(doctor::Args),
+    /// Time training on 1, 2, 4 and 8 of this machine's GPUs, and compare the weights
+    Scaling(scaling::Args),
     /// Remove the artifacts that no job needs
     Gc(gc::Args),
     /// Save a copy of the job store
@@ -104,6 +108,8 @@ enum Command {
     /// Translate a chat as two people type it
     Chat(chat::Args),
     /// Translate chats for other programs, over HTTP
+    // A unit's `OPTIONS` follow its own flags, and must be able to replace them.
+    #[command(args_override_self = true)]
     Serve(serve::Args),
     /// Score translations with BLEU, chrF and TER
     Score(score::Args),
@@ -146,6 +152,8 @@ pub fn run(words: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> Exit
         Command::Resume(args) => block_on(jobs::resume(args, &global)),
         Command::Download(args) => block_on(download::run(args, &global)),
         Command::Workers(args) => block_on(workers::run(args, &global)),
+        Command::Doctor(args) => block_on(doctor::run(args, &global)),
+        Command::Scaling(args) => block_on(scaling::run(args, &global)),
         Command::Gc(args) => block_on(gc::run(args, &global)),
         Command::Backup(args) => block_on(backup::run(args, &global)),
         Command::Data(command) => data::run(command, &global),

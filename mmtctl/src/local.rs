@@ -142,11 +142,21 @@ impl Cluster {
         }
     }
 
-    /// Returns once no job can finish: the coordinator is gone, or all of the workers are.
+    /// Ends a worker as a crash would.
+    pub fn kill_worker(&mut self, name: &str) {
+        self.workers.iter_mut().filter(|worker| worker.name == name).for_each(Daemon::kill);
+    }
+
+    /// Fails if no job can finish: the coordinator is gone, or all of the workers are.
+    pub fn check(&mut self) -> Result {
+        let workers = self.workers.iter_mut().map(Daemon::check).reduce(Result::or);
+        self.coordinator.daemon.check().and(workers.unwrap_or(Ok(())))
+    }
+
+    /// Returns once [`Cluster::check`] fails.
     pub async fn collapse(&mut self) -> Failure {
         loop {
-            let workers = self.workers.iter_mut().map(Daemon::check).reduce(Result::or);
-            if let Err(failure) = self.coordinator.daemon.check().and(workers.unwrap_or(Ok(()))) {
+            if let Err(failure) = self.check() {
                 return failure;
             }
             sleep(HEALTH_PAUSE).await;

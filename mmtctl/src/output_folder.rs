@@ -45,12 +45,14 @@ impl OutputFolder {
         create_folder(path)?;
         let cannot_lock = || Failure::cannot(format!("lock {}", path.display()));
         let lock = File::open(path).map_err(cannot_lock())?;
-        lock.try_lock().map_err(|error| match error {
-            TryLockError::Error(cause) => cannot_lock()(cause),
-            TryLockError::WouldBlock => Failure::Input(format!(
+        lock.try_lock().or_else(|error| match error {
+            // Many cluster file systems have no locks, and results must be able to go there.
+            TryLockError::Error(cause) if cause.kind() == std::io::ErrorKind::Unsupported => Ok(()),
+            TryLockError::Error(cause) => Err(cannot_lock()(cause)),
+            TryLockError::WouldBlock => Err(Failure::Input(format!(
                 "another mmtctl is going to write in {}; choose another folder",
                 path.display()
-            )),
+            ))),
         })?;
         let earlier = Record::read(path)?;
         Ok(Self {

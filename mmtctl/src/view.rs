@@ -15,7 +15,7 @@ use std::time::Duration;
 use console::measure_text_width;
 
 pub use cluster::{jobs, workers};
-pub use comparison::comparison;
+pub use comparison::{choices, comparison};
 pub use job::{status, summary, try_model};
 pub use plan::plan;
 pub use progress::{Progress, Screen};

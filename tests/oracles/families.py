@@ -56,6 +56,9 @@ class Variant:
     prefix: str = ""
     suffix: str = "safetensors"
     shards: int = 1
+    # A seed must leave no two best logits within rounding of each other, or greedy search may
+    # rightly take either.
+    seed: int = 1
 
 
 VARIANTS = {
@@ -66,7 +69,7 @@ VARIANTS = {
     "nllb": Variant("m2m_100", tokenization.nllb, BART, shards=2),
     "mbart": Variant("mbart", tokenization.mbart, BART | {"decoder_start_token_id": 2}),
     "marian": Variant("marian", tokenization.marian, BART, ">>deu<< "),
-    "separate": Variant("marian", tokenization.separate, BART),
+    "separate": Variant("marian", tokenization.separate, BART, seed=3),
     "t5-small": Variant("t5", tokenization.real_t5, prefix=TASK),
 }
 
@@ -85,7 +88,7 @@ def vocabulary_settings(name: str, tokenizer: PreTrainedTokenizerBase) -> dict[s
 
 
 def random_model(variant: Variant, settings: dict[str, Any]) -> PreTrainedModel:
-    torch.manual_seed(1)
+    torch.manual_seed(variant.seed)
     config = AutoConfig.for_model(variant.model_type, **variant.settings | settings)
     model = AutoModelForSeq2SeqLM.from_config(config)
     if variant.settings is FLAN:

@@ -100,11 +100,11 @@ class FlatNct(nn.Module):
         model.load_state_dict(weights)
         return model
 
-    def compile_layers(self) -> None:
+    def compile_layers(self, dynamic: bool) -> None:
         """Layers of one kind share a graph, so this takes three graphs for a model of any depth."""
         for layer in [*self.encoder.layers, *self.decoder.layers]:
-            layer.compile(dynamic=True)
-        self.output_losses = torch.compile(self.output.losses, dynamic=True)
+            layer.compile(dynamic=dynamic)
+        self.output_losses = torch.compile(self.output.losses, dynamic=dynamic)
 
     def forward(self, batch: TranslationBatch | DiscriminationBatch) -> Tensor:
         """The loss of each target token, or of each sample, to be weighed by `batch.scales`."""

@@ -51,9 +51,9 @@ fn inspect_counts_and_convert_keeps_everything() {
     assert_eq!(workdir.json("data inspect --job tiny.yaml --data chat")["dialogues"], 20);
     for (options, message) in [
         ("a.en", "--format"),
-        ("a.en --format csv", "csv needs `columns`"),
+        ("a.en --format csv", "no header tells what its columns hold"),
         ("a.en --format csv --columns txet=A", "unknown field `txet`"),
-        ("a.en --format jsonl --language en", "language: not an option of jsonl"),
+        ("a.en --format tmx --language en", "language: not an option of tmx"),
         ("a.en --format jsonl --encoding klingon", "unknown encoding"),
     ] {
         assert_has(&workdir.fails(2, &format!("data inspect {options}")), message);
@@ -104,12 +104,6 @@ fn a_refusal_of_columns_gives_options_that_work() {
     let data = "data: {pairs: [{format: tsv, path: a.tsv, columns: [_, _, en, de]}]}";
     workdir.write("job.yaml", format!("extends: tiny.yaml\n{data}"));
     assert_eq!(workdir.ok("data convert --job job.yaml --data pairs"), pairs);
-
-    workdir.write("ref.sgm", include_str!("../cases/ref.de.sgm"));
-    assert_has(
-        &workdir.fails(2, "score --hyp ref.sgm --ref ref.sgm"),
-        "ref.sgm:1: this is the SGML",
-    );
 }
 
 /// A turn of `jsonl`, from `speaker:language:translation`.

@@ -83,7 +83,8 @@ fn data_that_no_job_could_learn_from_leaves_no_folder() {
     for (options, problem) in [
         ("--from chats.csv", "--languages"),
         ("--from absent.csv --languages en,de", "absent.csv: no such file"),
-        ("--from chats.xlsx --languages en,de", "--format"),
+        ("--from chats.xlsx --languages en,de", "no xlsx workbook"),
+        ("--format csv", "--from"),
         ("--from chats.csv --languages en,fr", r#"chats.csv:4: text in "de""#),
         ("--from unnamed.csv --languages en,de", "no column of the messages' languages"),
         ("--from few.tsv --languages en,de", "more data is needed"),

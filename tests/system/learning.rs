@@ -1,5 +1,7 @@
 //! The quick start learns to read its context, and its model translates as it was scored.
 
+mod target_context;
+
 use mmt_dialogue::Dialogue;
 use mmt_dialogue::synthetic::pronoun_accuracy;
 use mmt_spec::Overrides;

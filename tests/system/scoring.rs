@@ -61,9 +61,12 @@ fn lines_and_dialogues_score_alike() {
     workdir.write("hyp.jsonl", chat("d1", [hypothesis, ""]));
     workdir.write("ref.jsonl", chat("d1", [reference, "Here."]));
 
-    let scores = workdir.json("score --hyp hyp.txt --ref ref.txt");
+    let mut scores = workdir.json("score --hyp hyp.txt --ref ref.txt");
     // BLEU is (4/5 · 3/4 · 2/3 · 1/2)^(1/4), and one word in five is wrong.
     assert_eq!(rounded(&scores, &["bleu", "ter"]), "66.8740 20.0000");
+    // Only dialogues have the source, whose "it" makes "sie" a case.
+    let pronouns = json!({"accuracy": 100.0, "cases": 1, "right": 1, "wrong": 0});
+    scores["discourse"] = json!({"formality": null, "pronouns": pronouns, "terms": null});
     assert_eq!(workdir.json("score --hyp hyp.jsonl --ref ref.jsonl --format jsonl"), scores);
     assert_eq!(
         workdir.json("score --hyp hyp.txt --ref ref.jsonl --format jsonl --language de"),
@@ -101,12 +104,45 @@ fn files_that_do_not_line_up_are_refused() {
     workdir.write("d1.jsonl", chat("d1", ["a", "b"]));
     workdir.write("d2.jsonl", chat("d2", ["a", "b"]).replace("Where", "What"));
     workdir.write("ref.sgm", include_str!("../cases/ref.de.sgm"));
+    workdir.write("hyp.sgm", workdir.read("ref.sgm").replace("chat1", "chat2"));
     for (options, message) in [
-        ("--hyp ref.sgm --ref ref.sgm", "ref.sgm:1: this is the SGML"),
+        ("--hyp hyp.sgm --ref ref.sgm", "hyp.sgm:4: segment 1 of document \"chat2\" stands where"),
         ("--hyp one.txt --ref two.txt", "one.txt has 1 translation, and two.txt has 2 references"),
         ("--hyp one.txt --ref d1.jsonl --format jsonl", "give --language"),
         ("--hyp d2.jsonl --ref d1.jsonl --format jsonl --language de", "d2.jsonl: dialogue d2"),
     ] {
         assert_has(&workdir.fails(2, &format!("score {options}")), message);
+    }
+}
+
+#[test]
+fn the_words_that_depend_on_context_are_scored_and_compared() {
+    let workdir = Workdir::new();
+    let turns = json!([
+        {"speaker": "B", "language": "de", "text": "Ist meine Karte da?", "translation": "Is my card there?"},
+        {"speaker": "A", "language": "en", "text": "You will get it.", "translation": "Du bekommst sie."},
+        {"speaker": "A", "language": "en", "text": "Your card is new.", "translation": "Deine Karte ist neu."},
+    ]);
+    let chats = (0..20).map(|id| json!({"id": id, "turns": turns}).to_string() + "\n");
+    workdir.write("test.jsonl", chats.collect::<String>());
+    workdir.write("alone.txt", "Sie bekommen es.\nDein Ausweis ist neu.\n".repeat(20));
+    workdir.write("context.txt", "Du erhältst sie.\nDie Karte ist neu.\n".repeat(20));
+    let test = "--ref test.jsonl --format jsonl --language de";
+
+    let choices = |accuracy: f64, [cases, right, wrong]: [u64; 3]| json!({"accuracy": accuracy, "cases": cases, "right": right, "wrong": wrong});
+    let expected = json!({
+        "formality": choices(50.0, [40, 20, 20]),
+        "pronouns": choices(0.0, [20, 0, 20]),
+        "terms": choices(0.0, [20, 0, 20]),
+    });
+    assert_eq!(workdir.json(&format!("score --hyp alone.txt {test}"))["discourse"], expected);
+    let text = workdir.ok(&format!("score --hyp context.txt {test}"));
+    assert_has(&text, "100.0000  20 right and 0 wrong of 40");
+
+    let compared = workdir.json(&format!("compare alone.txt context.txt {test}"));
+    assert_eq!(compared["cases"], json!({"formality": 40, "pronouns": 20, "terms": 20}));
+    for kind in ["formality", "pronouns", "terms"] {
+        let figures = &compared["systems"][1]["scores"][kind];
+        assert_eq!((&figures["mean"], &figures["mark"]), (&json!(100.0), &json!("††")), "{kind}");
     }
 }

@@ -1,6 +1,7 @@
 //! The dashboard's port, as scripts and Prometheus use it, and TensorBoard's files.
 
 mod browser;
+mod doctor;
 mod pages;
 
 use std::fs::File;

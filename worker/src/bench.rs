@@ -10,7 +10,7 @@ use mmt_train::{Bench, Measurement, TreeCollective};
 use nix::sys::resource::{UsageWho, getrusage};
 use serde::de::{DeserializeOwned, IntoDeserializer, value};
 
-/// Time a stage's steps on one device, from fresh weights
+/// Time a stage's steps on one device, from fresh weights or those of `init`
 #[derive(clap::Args)]
 pub struct Args {
     /// The job file
@@ -53,6 +53,9 @@ pub struct Args {
     /// Write the model and the timed steps' samples here, for bench/baselines/torch_step.py
     #[arg(long, value_name = "DIR")]
     dump: Option<PathBuf>,
+    /// Write a trace of the timed steps here, for Perfetto
+    #[arg(long, value_name = "FILE")]
+    trace: Option<PathBuf>,
 }
 
 /// Reads a word as a job file would.
@@ -90,7 +93,7 @@ fn measure(args: &Args) -> anyhow::Result<Measurement> {
         DeviceKind::Cpu => mmt_train::on_cpu(
             execution.kernels,
             execution.precision,
-            TreeCollective::alone(stage.shards),
+            TreeCollective::alone(stage.leaves(1)),
         ),
         DeviceKind::Cuda => {
             mmt_train::on_gpu(execution, 0, plan.job().graphs && !args.no_graphs, None)
@@ -104,6 +107,7 @@ fn measure(args: &Args) -> anyhow::Result<Measurement> {
         steps: args.steps.get(),
         validate: args.validate,
         dump: args.dump.as_deref(),
+        trace: args.trace.as_deref(),
     };
     let mut measurement = mmt_train::with_threads(args.threads.unwrap_or(0), || {
         bench.run(stage, &mmt_tasks::prepare(&plan, task, work)?, open)

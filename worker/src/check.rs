@@ -1,12 +1,16 @@
-//! `mmt-worker check`: is this machine fit to train?
+//! `mmt-worker check`: is this machine fit to train? The probes of `mmtctl doctor` share its checks.
 
 mod host;
 mod kernels;
 mod network;
+mod probe;
+mod storage;
 
 use std::process::ExitCode;
 
-use serde::Serialize;
+use mmt_spec::Check;
+
+pub use self::probe::probe;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -15,59 +19,11 @@ pub struct Args {
     json: bool,
 }
 
-#[derive(Debug, Serialize)]
-struct Check {
-    name: String,
-    status: Status,
-    detail: String,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    remedy: Option<&'static str>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "lowercase")]
-enum Status {
-    Ok,
-    /// Harmless here, but not on every cluster.
-    Warning,
-    Failed,
-}
-
-impl Check {
-    /// `outcome` describes what was found, good or bad.
-    fn new(name: impl Into<String>, outcome: Result<String, String>, remedy: &'static str) -> Self {
-        let (status, detail, remedy) = match outcome {
-            Ok(detail) => (Status::Ok, detail, None),
-            Err(detail) => (Status::Failed, detail, Some(remedy)),
-        };
-        Self { name: name.into(), status, detail, remedy }
-    }
-
-    fn matters(mut self, matters: bool) -> Self {
-        if self.status == Status::Failed && !matters {
-            self.status = Status::Warning;
-        }
-        self
-    }
-
-    fn print(&self) {
-        let status = match self.status {
-            Status::Ok => "ok",
-            Status::Warning => "warning",
-            Status::Failed => "FAILED",
-        };
-        println!("{status:<8} {:<20} {}", self.name, self.detail);
-        if let Some(remedy) = self.remedy {
-            println!("{:<29} Remedy: {remedy}.", "");
-        }
-    }
-}
-
 pub fn run(args: Args) -> ExitCode {
     let mut checks = Vec::new();
     let mut report = |check: Check| {
         if !args.json {
-            check.print();
+            print(&check);
         }
         checks.push(check);
     };
@@ -77,7 +33,9 @@ pub fn run(args: Args) -> ExitCode {
     report(found);
     (0..gpus).flat_map(kernels::on_gpu).for_each(&mut report);
     if gpus > 0 {
+        report(network::version());
         report(network::all_reduce(gpus));
+        host::rdma().into_iter().for_each(&mut report);
     }
     report(host::shared_memory().matters(gpus > 1));
     report(host::locked_memory().matters(false));
@@ -85,7 +43,7 @@ pub fn run(args: Args) -> ExitCode {
     if args.json {
         println!("{}", serde_json::json!({ "checks": checks }));
     }
-    ExitCode::from(u8::from(checks.iter().any(|check| check.status == Status::Failed)))
+    ExitCode::from(u8::from(checks.iter().any(Check::has_failed)))
 }
 
 fn count_gpus() -> (usize, Check) {
@@ -100,4 +58,11 @@ fn count_gpus() -> (usize, Check) {
     };
     let remedy = "see that nvidia-smi lists a GPU, and that CUDA_VISIBLE_DEVICES does not hide it";
     (counted.unwrap_or(0), Check::new("GPUs", outcome, remedy))
+}
+
+fn print(Check { name, status, detail, remedy }: &Check) {
+    println!("{status:<8} {name:<20} {detail}");
+    if let Some(remedy) = remedy {
+        println!("{:<29} Remedy: {remedy}.", "");
+    }
 }

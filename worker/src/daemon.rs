@@ -9,6 +9,7 @@ mod gpus;
 mod health;
 mod link;
 mod meter;
+mod nccl;
 mod node;
 mod orders;
 mod process;

@@ -42,11 +42,15 @@ fn what_would_be_lost(folder: &Path, config: &Config, tool: Tool) -> String {
         1 => "the turn".to_owned(),
         turns => format!("the {turns} turns"),
     };
+    let weights = match config.reads_targets() {
+        true => "It would keep all its weights, and translate each sentence as a chat's first",
+        false => "Without the context encoder, even a lone sentence may come out differently",
+    };
     format!(
         "{}: this model reads {earlier} before each one, and {tool} translates a sentence alone. \
-         An export would lose the context encoder, and with it the pronouns, forms of address and \
-         words that depend on earlier turns. Even a lone sentence may come out differently. Add \
-         --drop-context to export it anyway, or train a model with no `context`",
+         An export would lose the pronouns, forms of address and words that depend on earlier \
+         turns. {weights}. Add --drop-context to export it anyway, or train a model with no \
+         `context`",
         folder.display()
     )
 }

@@ -30,6 +30,8 @@ use clap::{Parser, Subcommand};
 #[derive(Parser)]
 #[command(name = "mmt-worker", version)]
 #[command(args_conflicts_with_subcommands = true, subcommand_negates_reqs = true)]
+// A unit's `OPTIONS` follow its own flags, and must be able to replace them.
+#[command(args_override_self = true)]
 struct Cli {
     #[command(subcommand)]
     command: Option<Command>,
@@ -46,7 +48,7 @@ enum Command {
     #[command(hide = true)]
     Session(translate::Args),
     #[command(hide = true)]
-    Bench(bench::Args),
+    Bench(Box<bench::Args>),
 }
 
 /// The `mmt-worker` program.
@@ -60,6 +62,6 @@ pub fn main() -> ExitCode {
             rank::run(args)
         }
         Some(Command::Session(args)) => translate::run(args),
-        Some(Command::Bench(args)) => bench::run(args),
+        Some(Command::Bench(args)) => bench::run(*args),
     }
 }

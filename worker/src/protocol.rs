@@ -1,14 +1,16 @@
 //! What the daemon and a rank process tell each other, as one JSON value a line.
 //!
-//! The daemon writes [`ToRank`] to the rank's standard input, and the rank writes [`FromRank`] to
-//! its standard output. What the rank writes to standard error goes to the job's log.
+//! The daemon writes [`ToRank`] to the rank's standard input, and reads [`FromRank`] from the pipe
+//! that is at first its standard output. The rank moves that pipe to a descriptor of its own, so
+//! all that it or a library prints arrives on standard error, and goes to the job's log.
 
 use std::collections::BTreeMap;
 use std::net::IpAddr;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use mmt_spec::{Checkpoint, Execution, Outcome, Role, StepMetrics, TaskKind, Validation};
+use mmt_spec::{Checkpoint, Execution, Outcome, Role, StepMetrics, TaskKind, Trace, Validation};
+use mmt_train::Timing;
 use serde::{Deserialize, Deserializer, Serialize, de};
 use serde_json::value::RawValue;
 
@@ -33,6 +35,8 @@ pub struct Assignment {
     pub execution: Option<Execution>,
     /// Whether steps on CUDA replay as graphs.
     pub graphs: bool,
+    /// Which steps of a stage to trace.
+    pub trace: Option<Trace>,
     /// The rank follows `every`. The coordinator removes what `keep` does not cover.
     pub checkpoint: Checkpoint,
     /// The parents' output folders.
@@ -64,9 +68,16 @@ fn known_task<'de, D: Deserializer<'de>>(json: D) -> Result<TaskKind, D::Error> 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum FromRank {
-    /// A TCP address. On CUDA, rank 0's is the NCCL id in hex, and the others' may be empty.
-    /// A lone rank need not send one.
+    /// A TCP address, or on CUDA the JSON of what NCCL needs. A lone rank need not send one.
     Contact(String),
+    /// How the rank reaches its peers. The daemon reads NCCL's transports from NCCL's log.
+    Transport(String),
+    /// What the rank is doing before it first computes, such as "reading its data". The watchdog is
+    /// more patient from then until `Started`.
+    Starting(String),
+    Started,
+    /// Every rank of a stage with several sends these.
+    Timing(Timing),
     /// Work done so far. A stage counts steps, and sends this at least once, before its first.
     Progress {
         done: u64,
@@ -89,7 +100,15 @@ pub enum FromRank {
     Failed {
         message: String,
         cause: Cause,
+        /// A rank on the node that this one lost touch with, if that is known.
+        peer: Option<usize>,
     },
+}
+
+impl FromRank {
+    pub fn is_last(&self) -> bool {
+        matches!(self, Self::Done(_) | Self::Stopped | Self::Failed { .. })
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

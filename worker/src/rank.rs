@@ -1,33 +1,39 @@
 //! The rank process, which runs one task and speaks [`crate::protocol`] with its daemon.
 
+mod ending;
 mod fault;
+mod group;
+mod outbox;
 mod pulse;
 mod watched;
 
-use std::io::{self, Write};
 use std::process::{self, ExitCode};
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::Ordering;
 use std::sync::mpsc::{self, Receiver};
-use std::thread;
+use std::sync::{LazyLock, OnceLock};
+use std::{io, thread};
 
 use mmt_artifacts::s3;
-use mmt_ops::Peers;
-use mmt_spec::{DeviceKind, Execution, Outcome, Precision, TaskKind};
+use mmt_spec::{DeviceKind, Execution, Outcome, Precision};
 use mmt_tasks::{Rank, RankId};
 use mmt_train::{Checkpoints, Error, Event, OpenEngine, Rendezvous, Result, TreeCollective};
 use nix::sys::signal::{SigSet, Signal};
 
 use crate::protocol::{Assignment, Cause, FromRank, ToRank};
-use fault::Fault;
+use ending::STOP;
+use group::{Contact, Group};
+use outbox::{OUTBOX, send};
 use watched::{HAS_STEPPED, watched};
 
-static STOP: AtomicBool = AtomicBool::new(false);
+/// Only a rank on one of several GPUs has one.
+static GROUP: OnceLock<Group> = OnceLock::new();
 
 /// Run the task that a worker writes to standard input
 #[derive(clap::Args)]
 pub struct Args {}
 
 pub fn run(_: Args) -> ExitCode {
+    LazyLock::force(&OUTBOX);
     stop_on_signals();
     s3::wait_out_outages();
     let daemon = listen();
@@ -35,39 +41,21 @@ pub fn run(_: Args) -> ExitCode {
         Ok(ToRank::Assign(assignment)) => perform(&assignment, &daemon),
         _ => Err(out_of_turn()),
     };
-    let last = result.map(Box::new).map_or_else(ending, FromRank::Done);
-    send(&last);
-    if matches!(last, FromRank::Failed { .. }) { ExitCode::FAILURE } else { ExitCode::SUCCESS }
+    end(result)
 }
 
-fn ending(error: Error) -> FromRank {
-    let cause = match &error {
-        Error::Stopped => return FromRank::Stopped,
-        // The peer had not taken a step, so it stopped at once.
-        Error::Engine(mmt_ops::Error::Peer(_)) if STOP.load(Ordering::Relaxed) => {
-            return FromRank::Stopped;
-        }
-        Error::Engine(mmt_ops::Error::Peer(_)) => Cause::LostPeer,
-        Error::DamagedCheckpoint(_) => Cause::DamagedCheckpoint,
-        _ if is_storage_down(&error) => Cause::StorageDown,
-        _ if error.is_bad_input() => Cause::BadInput,
-        _ if error.is_permanent() => Cause::Permanent,
-        _ => Cause::Transient,
-    };
-    FromRank::Failed { message: error.to_string(), cause }
-}
-
-fn is_storage_down(error: &Error) -> bool {
-    match error {
-        Error::Io { cause, .. } | Error::Data(mmt_dialogue::Error::Io { cause, .. }) => {
-            mmt_artifacts::is_unwritable(cause) || cause.kind() == s3::OUTAGE
-        }
-        _ => false,
-    }
+fn end(result: Result<Outcome>) -> ! {
+    process::exit(ending::end(result, &*OUTBOX, GROUP.get()))
 }
 
 fn perform(assignment: &Assignment, daemon: &Receiver<ToRank>) -> Result<Outcome> {
     pulse::start(assignment.hang_timeout);
+    let starting = |what: &str| {
+        if assignment.execution.is_some() {
+            send(&FromRank::Starting(what.into()));
+        }
+    };
+    starting("meeting the other ranks");
     let open = match assignment.execution {
         Some(execution) if execution.device == DeviceKind::Cuda => {
             join_gpus(assignment, execution, daemon)?
@@ -78,6 +66,7 @@ fn perform(assignment: &Assignment, daemon: &Receiver<ToRank>) -> Result<Outcome
             mmt_train::on_cpu(kernels, precision, join_cpus(assignment, daemon)?)
         }
     };
+    starting("reading its data");
     let rank = Rank {
         id: RankId { rank: assignment.rank, ranks: assignment.ranks },
         inputs: &assignment.inputs,
@@ -88,7 +77,8 @@ fn perform(assignment: &Assignment, daemon: &Receiver<ToRank>) -> Result<Outcome
             resume: assignment.resume.as_deref(),
             stop: &STOP,
         }),
-        open: watched(open, assignment.gpu.is_some(), Fault::take(&assignment.kind)?),
+        trace: assignment.trace,
+        open: watched(open, assignment)?,
         report: &|event| {
             if !matches!(event, Event::Log(_)) {
                 pulse::advance();
@@ -96,11 +86,15 @@ fn perform(assignment: &Assignment, daemon: &Receiver<ToRank>) -> Result<Outcome
             send(&message(event));
         },
     };
-    mmt_train::with_threads(assignment.threads, || mmt_tasks::run(&assignment.kind, rank))
+    mmt_train::with_threads(assignment.threads, || match &assignment.kind {
+        mmt_spec::TaskKind::Probe(task) => crate::check::probe(task, assignment.gpu, rank),
+        task => mmt_tasks::run(task, rank),
+    })
 }
 
 fn join_cpus(assignment: &Assignment, daemon: &Receiver<ToRank>) -> Result<TreeCollective> {
-    let shards = if let TaskKind::Train(task) = &assignment.kind { task.shards } else { 1 };
+    let kind = &assignment.kind;
+    let shards = kind.train().map_or(kind.shards(), |task| task.leaves(assignment.ranks));
     if assignment.ranks == 1 {
         return Ok(TreeCollective::alone(shards));
     }
@@ -108,7 +102,9 @@ fn join_cpus(assignment: &Assignment, daemon: &Receiver<ToRank>) -> Result<TreeC
     let contacts = swap_contacts(rendezvous.address().to_string(), daemon)?;
     let addresses: Result<Vec<_>, _> = contacts.iter().map(|contact| contact.parse()).collect();
     let addresses = addresses.map_err(|_| Error::Invalid(format!("bad addresses {contacts:?}")))?;
-    Ok(rendezvous.meet(assignment.rank, &addresses, &assignment.secret, shards)?)
+    let collective = rendezvous.meet(assignment.rank, &addresses, &assignment.secret, shards)?;
+    send(&FromRank::Transport("TCP".into()));
+    Ok(collective)
 }
 
 fn join_gpus(
@@ -116,13 +112,21 @@ fn join_gpus(
     execution: Execution,
     daemon: &Receiver<ToRank>,
 ) -> Result<OpenEngine<'static>> {
-    let Assignment { rank, ranks, gpu, graphs, .. } = *assignment;
+    let Assignment { rank, ranks, gpu, graphs, host, .. } = *assignment;
     let ordinal = gpu.ok_or_else(|| Error::Invalid("a task on CUDA was given no GPU".into()))?;
     let mut peers = None;
     if ranks > 1 {
-        let own = if rank == 0 { mmt_ops::nccl_id()? } else { String::new() };
-        let id = swap_contacts(own, daemon)?.into_iter().next().ok_or_else(out_of_turn)?;
-        peers = Some(Peers { id, rank, ranks });
+        let own = serde_json::to_string(&Contact::new(rank, host)?).expect("it is plain data");
+        let contacts = swap_contacts(own, daemon)?;
+        let contacts: Result<_, _> = contacts.iter().map(|it| serde_json::from_str(it)).collect();
+        let contacts =
+            contacts.map_err(|cause| Error::Invalid(format!("bad contacts: {cause}")))?;
+        let group = Group::new(rank, contacts)?;
+        let group = GROUP.get_or_init(|| group);
+        thread::spawn(move || {
+            end(Err(group.await_failure().into()));
+        });
+        peers = Some(group.peers.clone());
     }
     Ok(mmt_train::on_gpu(execution, ordinal, graphs, peers))
 }
@@ -144,6 +148,7 @@ fn message(event: Event) -> FromRank {
     match event {
         Event::Progress { done, total } => FromRank::Progress { done, total },
         Event::Step(metrics) => FromRank::Step(metrics),
+        Event::Timing(timing) => FromRank::Timing(timing),
         Event::Validation(validation) => FromRank::Validation(validation),
         Event::Checkpoint { step, folder } => FromRank::Checkpoint { step, folder },
         Event::Log(line) => FromRank::Log(line),
@@ -186,7 +191,7 @@ fn listen() -> Receiver<ToRank> {
                         "the rank cannot read its worker's message ({cause}); if mmt-worker was \
                          replaced while it ran, restart it"
                     );
-                    send(&FromRank::Failed { message, cause: Cause::UnknownTask });
+                    send(&FromRank::Failed { message, cause: Cause::UnknownTask, peer: None });
                     break;
                 }
             }
@@ -194,12 +199,4 @@ fn listen() -> Receiver<ToRank> {
         process::exit(1);
     });
     receiver
-}
-
-fn send(message: &FromRank) {
-    let line = serde_json::to_string(message).expect("a message is plain data") + "\n";
-    if io::stdout().write_all(line.as_bytes()).is_err() {
-        // The daemon is gone.
-        process::exit(1);
-    }
 }

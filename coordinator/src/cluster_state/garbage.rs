@@ -59,6 +59,7 @@ impl ClusterState {
                 folders.extend(record.kept_outputs().map(String::from));
             }
         })?;
+        folders.extend(self.scheduler().probe_folders());
         let mut possible_outputs = BTreeSet::new();
         for key in &tasks {
             let task = self.store.task(key)?.unwrap_or_default();

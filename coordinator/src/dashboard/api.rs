@@ -94,6 +94,8 @@ fn task(task: &TaskStatus) -> Value {
         "reused": task.reused,
         "restarts": task.restarts,
         "devices": task.devices,
+        "transport": task.transport,
+        "straggler": task.straggler,
         "step": task.step,
         "steps": task.total_steps,
         "seconds_left": task.seconds_left,

@@ -4,7 +4,7 @@ use anyhow::Result;
 use mmt_proto::Kill;
 use mmt_proto::coordinator_message::Body;
 
-use super::task::{Attempt, Failure, Output};
+use super::task::{Attempt, Failure, Output, Rank};
 use super::{Archive, Key, Scheduler, Task};
 
 /// How long killed ranks get to end. A stuck one keeps its device, but holds up nothing else.
@@ -13,7 +13,7 @@ pub const KILL_MS: u64 = 5_000;
 impl Scheduler {
     /// Sends an order to the workers on which the task's ranks still run.
     pub(super) fn tell_ranks(&mut self, key: &Key, body: Body) {
-        for worker in self.task_mut(key).current().busy_workers() {
+        for worker in Rank::busy_workers(&self.task_mut(key).current().ranks) {
             self.decisions.send.push((worker, body.clone()));
         }
     }

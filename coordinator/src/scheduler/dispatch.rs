@@ -61,9 +61,11 @@ impl Scheduler {
         let job = &self.saved.jobs[&job];
         let planned = &job.plan.tasks()[node];
         let execution = job.record.execution.filter(|_| planned.kind.uses_tensors());
+        let (needed, most) = planned.ranks(&job.plan.job().resources).into_inner();
+        let limit = task.spread.max_ranks.filter(|_| task.attempt.is_none());
         Demand {
             kind: execution.map(|execution| execution.device),
-            ranks: planned.ranks(&job.plan.job().resources),
+            ranks: needed..=limit.map_or(most, |limit| limit.clamp(needed, most)),
             is_stage: planned.kind.train().is_some(),
             is_patient: task.failures == 0
                 && matches!(task.interruption, None | Some(Interruption::Preempt(_))),

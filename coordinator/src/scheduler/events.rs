@@ -3,9 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
-use mmt_proto::{Device, Hello, JobStatus, JobSummary, LogLine, RankReport, coordinator_message};
+use mmt_proto::{
+    Device, Hello, JobStatus, JobSummary, LogLine, ProbeReply, RankReport, coordinator_message,
+};
 
-use super::{AttemptId, Job, JobId, Key, Task};
+use super::{AttemptId, Job, JobId, Key, ProbeOrder, Task};
 use crate::curve::CurveUpdate;
 
 pub enum Event {
@@ -50,6 +52,8 @@ pub enum Event {
     Damaged {
         folder: String,
     },
+    /// It comes straight from [`super::Scheduler::order_probe`], and takes the next attempt's number.
+    Probe(ProbeOrder),
     /// The time has reached [`super::Scheduler::wake_at_ms`].
     Tick,
 }
@@ -72,6 +76,8 @@ pub struct Decisions {
     pub curve_updates: Vec<(Key, CurveUpdate)>,
     /// The orders to send, each with its worker's name.
     pub send: Vec<(String, coordinator_message::Body)>,
+    /// The probes that have ended.
+    pub probed: Vec<(AttemptId, ProbeReply)>,
     /// Artifact folders that nothing needs any more.
     pub remove: Vec<String>,
 }

@@ -31,6 +31,9 @@ impl Scheduler {
             return;
         }
         let placement = attempt.ranks[rank].placement.clone();
+        if let Some(peer) = failed.peer.and_then(|peer| attempt.ranks.get(peer as usize)) {
+            failed.message = format!("lost worker {}: {}", peer.placement.worker, failed.message);
+        }
         self.log_task(
             key,
             &format!("rank {rank} on {} failed: {}", placement.name, failed.message),
@@ -96,6 +99,9 @@ impl Scheduler {
 
     fn count_failure(&mut self, key: &Key, attempt: &Attempt, failure: &Failure) {
         match failure.cause() {
+            Cause::Permanent if self.give_up_narrowing(key, attempt) => {
+                self.retry_at(key, 0, &failure.message)
+            }
             Cause::Permanent | Cause::BadInput => {
                 self.give_up(key, &failure.message, failure.cause)
             }

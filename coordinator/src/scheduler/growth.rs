@@ -47,7 +47,7 @@ impl Pace {
 
     /// Whether it has run for long enough, and whether saving `share` of its remaining time
     /// would pay for a restart.
-    fn judge(&self, now_ms: u64, progress: &Progress, share: f64) -> (bool, bool) {
+    pub fn judge(&self, now_ms: u64, progress: &Progress, share: f64) -> (bool, bool) {
         let Some((first_ms, first_step)) = self.first else { return (false, true) };
         let start_ms = first_ms.saturating_sub(self.launched_ms).min(MAX_START_MS);
         let run_ms = now_ms.saturating_sub(first_ms);
@@ -68,19 +68,24 @@ impl Scheduler {
         room_since_ms: &BTreeMap<AttemptId, u64>,
     ) {
         let task = &self.saved.tasks[key];
-        let (lead, ranks) = (task.lead(), self.demand(task).ranks);
+        let (shards, ranks) = (self.shards(task), self.demand(task).ranks);
         let attempt = task.attempt.as_ref().expect("a narrow stage runs");
-        let train = self.saved.jobs[&lead.job].plan.tasks()[lead.node].kind.train();
         // A step takes as long as the rank with the most shards.
-        let load = |width| train.expect("only stages grow").shards.div_ceil(width) as f64;
+        let load = |width| shards.div_ceil(width) as f64;
         let (id, width) = (attempt.id, attempt.ranks.len());
-        let wider = (width + self.pool.counts(kind).free).min(*ranks.end());
-        let share = 1.0 - load(wider) / load(width);
-        if share <= 0.0 || !ranks.contains(&wider) {
+        let widest = (width + self.pool.counts(kind).free).min(*ranks.end());
+        let is_better =
+            |wider| wider > width && load(wider) < load(width) && ranks.contains(&wider);
+        if !is_better(widest) {
             return;
         }
         // Its pace changes with no event that calls for a pass.
         self.timers_ms.insert((self.now_ms + 1).next_multiple_of(LOOK_INTERVAL_MS));
+        let wider = self.useful_width(task, kind, widest);
+        if !is_better(wider) {
+            return;
+        }
+        let share = 1.0 - load(wider) / load(width);
         let (has_run_enough, pays) = attempt.pace.judge(self.now_ms, &task.progress, share);
         if !pays && attempt.deadline_ms.is_none() {
             return;
@@ -89,7 +94,7 @@ impl Scheduler {
         let since_ms = room_since_ms.get(&id).copied().unwrap_or(self.now_ms);
         self.room_since_ms.insert(id, since_ms);
         if has_run_enough && self.now_ms >= since_ms + ROOM_MS {
-            self.stop(key, Interruption::Grow);
+            self.resize(key, (wider < widest).then_some(wider), Interruption::Grow);
         }
     }
 }

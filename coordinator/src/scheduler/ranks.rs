@@ -7,7 +7,7 @@ use mmt_spec::Validation;
 use super::report::describe;
 use super::stop::Interruption;
 use super::task::{Checkpoint, Progress};
-use super::{AttemptId, Key, Scheduler};
+use super::{AttemptId, Key, Scheduler, printable, timing};
 use crate::curve::CurveUpdate;
 
 impl Scheduler {
@@ -16,7 +16,12 @@ impl Scheduler {
         if report.is_last() {
             self.release_device(worker, attempt, rank);
         }
-        let Some(key) = self.task_of_rank(worker, attempt, rank) else { return };
+        let Some(key) = self.task_of_rank(worker, attempt, rank) else {
+            if let Some(body) = report.body {
+                self.hear_probe(attempt, worker, rank, body);
+            }
+            return;
+        };
         match report.body {
             Some(Body::Contact(contact)) => self.relay_contact(&key, rank, contact),
             Some(Body::Log(text)) if rank == 0 => self.log_task(&key, &text),
@@ -25,6 +30,10 @@ impl Scheduler {
             Some(Body::ValidationJson(json)) if rank == 0 => self.record_validation(&key, &json),
             Some(Body::Checkpoint(mmt_proto::Checkpoint { step, folder })) if rank == 0 => {
                 self.commit_checkpoint(&key, Checkpoint { step, folder });
+            }
+            Some(Body::Transport(transport)) => self.record_transport(&key, rank, &transport),
+            Some(Body::Timing(timing)) => {
+                self.task_mut(&key).current().ranks[rank].recent.note(timing);
             }
             Some(Body::StalledSecs(secs)) => self.record_stall(&key, rank, secs),
             Some(Body::Stopped(_)) => {
@@ -73,10 +82,23 @@ impl Scheduler {
         for json in steps_json {
             match serde_json::from_str(&json) {
                 Ok(metrics) => {
+                    self.task_mut(key).current().throughput.note(&metrics);
                     self.decisions.curve_updates.push((key.clone(), CurveUpdate::Step(metrics)))
                 }
                 Err(error) => return self.log_task(key, &format!("cannot read a step: {error}")),
             }
+        }
+        self.try_narrow(key);
+    }
+
+    /// The log keeps what the status shows only while the stage runs.
+    fn record_transport(&mut self, key: &Key, rank: usize, transport: &str) {
+        let ranks = &mut self.task_mut(key).current().ranks;
+        let before = timing::transport(ranks);
+        ranks[rank].transport = printable(transport);
+        let all = timing::transport(ranks);
+        if all != before {
+            self.log_task(key, &format!("the ranks exchange gradients over {all}"));
         }
     }
 

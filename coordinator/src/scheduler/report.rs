@@ -42,6 +42,8 @@ impl View<'_> {
             steps: status.total_steps,
             reused: status.reused,
             ranks: output.map_or(status.devices.len(), |output| output.ranks),
+            transport: Some(status.transport.clone()).filter(|text| !text.is_empty()),
+            straggler: Some(status.straggler.clone()).filter(|text| !text.is_empty()),
             weights_sha256: output.and_then(|output| output.outcome.weights_sha256.clone()),
             seconds: output.map_or(0.0, |output| output.outcome.seconds),
             loss: status.loss,

@@ -7,7 +7,7 @@ use super::job::{Node, Verdict};
 use super::queue::QueuePosition;
 use super::report::describe;
 use super::task::Attempt;
-use super::{Job, JobId, Scheduler, Task};
+use super::{Job, JobId, Scheduler, Task, timing};
 
 pub struct View<'a> {
     scheduler: &'a Scheduler,
@@ -155,6 +155,9 @@ impl View<'_> {
                 status.reason = self.scheduler.pause.as_ref().unwrap_or(&task.last_failure).clone();
                 status.reused = attempt.job != self.id && task.owner(attempt) != self.id;
                 status.devices = attempt.device_names();
+                status.transport = timing::transport(&attempt.ranks);
+                status.straggler =
+                    timing::straggler(&attempt.ranks, planned.kind.shards()).unwrap_or_default();
                 status.tokens_per_second = task.progress.tokens_per_second;
                 status.seconds_left = task.progress.seconds_left;
             }

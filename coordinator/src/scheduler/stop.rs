@@ -15,6 +15,8 @@ pub const STOP_MS: u64 = 120_000;
 pub enum Interruption {
     Preempt(JobId),
     Grow,
+    /// It may be as fast on fewer workers, for this reason.
+    Narrow(String),
     /// A job with narrower `resources` has come to lead the task.
     Shrink(JobId),
     Drain(String),
@@ -26,6 +28,7 @@ impl fmt::Display for Interruption {
         match self {
             Self::Preempt(job) => write!(f, "preempted by {job}"),
             Self::Grow => write!(f, "growing onto free devices"),
+            Self::Narrow(reason) => f.write_str(reason),
             Self::Shrink(job) => write!(f, "shrinking to the resources of {job}"),
             Self::Drain(worker) => write!(f, "moving off {worker}, which is drained"),
             Self::Leave(worker) => write!(f, "moving off {worker}, which is leaving"),

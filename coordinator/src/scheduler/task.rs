@@ -10,7 +10,9 @@ use serde::{Deserialize, Serialize};
 use super::JobId;
 use super::growth::Pace;
 use super::queue::QueuePosition;
+use super::spread::{Spread, Throughput};
 use super::stop::Interruption;
+use super::timing::Recent;
 
 /// The name of the attempt that wrote a file or a folder under `tasks/KEY/ATTEMPT`.
 pub fn attempt_name(path: &str) -> Option<&str> {
@@ -26,7 +28,9 @@ pub fn output_folder(attempt_folder: &str) -> String {
 pub struct Key(pub String);
 
 /// Counts launches over all tasks, from 1. No number is used twice.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
 pub struct AttemptId(pub u64);
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -47,6 +51,8 @@ pub struct Task {
     pub(super) retry_at_ms: u64,
     /// Why its last attempt was stopped, until the next one starts.
     pub(super) interruption: Option<Interruption>,
+    #[serde(default)]
+    pub(super) spread: Spread,
     /// This and `validation` are saved only along with other changes.
     pub(super) progress: Progress,
     pub(super) validation: Option<Validation>,
@@ -104,6 +110,8 @@ pub struct Attempt {
     /// When to stop waiting for its ranks, after a failure or an interruption.
     pub deadline_ms: Option<u64>,
     pub pace: Pace,
+    #[serde(skip)]
+    pub throughput: Throughput,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -113,6 +121,11 @@ pub struct Rank {
     pub contact: Option<String>,
     pub stalled: bool,
     pub ended: bool,
+    /// After a restart, its worker repeats this.
+    #[serde(skip)]
+    pub transport: String,
+    #[serde(skip)]
+    pub recent: Recent,
 }
 
 /// One device of one worker.
@@ -167,6 +180,18 @@ impl Failure {
     }
 }
 
+impl Rank {
+    pub fn new(placement: Placement) -> Self {
+        let (transport, recent) = Default::default();
+        Self { placement, contact: None, stalled: false, ended: false, transport, recent }
+    }
+
+    /// The workers on which some of these still run.
+    pub fn busy_workers(ranks: &[Self]) -> BTreeSet<String> {
+        ranks.iter().filter(|rank| !rank.ended).map(|rank| rank.placement.worker.clone()).collect()
+    }
+}
+
 impl Attempt {
     pub fn output_folder(&self) -> String {
         output_folder(&self.folder)
@@ -176,13 +201,10 @@ impl Attempt {
         format!("{}/checkpoints", self.folder)
     }
 
-    /// The workers on which its ranks still run.
-    pub fn busy_workers(&self) -> BTreeSet<String> {
-        self.ranks
-            .iter()
-            .filter(|rank| !rank.ended)
-            .map(|rank| rank.placement.worker.clone())
-            .collect()
+    /// How many ranks each of its workers has, in rank order.
+    pub fn ranks_by_worker(&self) -> Vec<usize> {
+        let groups = self.ranks.chunk_by(|a, b| a.placement.worker == b.placement.worker);
+        groups.map(<[Rank]>::len).collect()
     }
 
     pub fn device_names(&self) -> Vec<String> {

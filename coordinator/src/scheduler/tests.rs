@@ -7,8 +7,11 @@ mod garbage;
 mod growth;
 mod placement;
 mod priorities;
+mod probes;
 mod sharing;
 mod simulation;
+mod spread;
+mod stragglers;
 mod sweep;
 mod unfit;
 
@@ -18,7 +21,8 @@ use std::path::Path;
 use mmt_proto::rank_report::Body;
 use mmt_proto::{
     Cause, Checkpoint, Device, DeviceKind, Empty, Failed, Finished, HeldRank, Hello, JobStatus,
-    Launch, PROTOCOL_VERSION, Progress, RankReport, TaskStatus, coordinator_message,
+    Launch, PROTOCOL_VERSION, ProbeKind, ProbeReply, Progress, RankReport, TaskStatus, Timing,
+    coordinator_message,
 };
 use mmt_spec::{Metric, Plan, TaskKind};
 use rand::SeedableRng;
@@ -128,6 +132,24 @@ fn finished(digest: String, metric: Metric, value: f64) -> Body {
 
 fn progress(step: u64, total_steps: u64) -> Body {
     Body::Progress(Progress { step, total_steps, ..Progress::default() })
+}
+
+/// Ten steps of 1,000 tokens, up to `step`, each of which took `seconds`.
+fn ten_steps(step: u64, total_steps: u64, seconds: f64) -> Body {
+    let metrics = |step| {
+        json!({
+            "stage": "one", "step": step, "loss": 1, "losses": {}, "learning_rate": 0.1,
+            "target_tokens": 1000, "seconds": seconds,
+        })
+    };
+    let steps_json = (step - 9..=step).map(|step| metrics(step).to_string()).collect();
+    Body::Progress(Progress { step, total_steps, steps_json, ..Progress::default() })
+}
+
+/// Ten steps of `seconds`, of each of which the rank computed for `busy_seconds`.
+fn timing(seconds: f64, busy_seconds: f64) -> Body {
+    let waited_seconds = 10.0 * (seconds - busy_seconds);
+    Body::Timing(Timing { steps: 10, seconds: 10.0 * seconds, waited_seconds })
 }
 
 fn stopped() -> Body {

@@ -102,6 +102,7 @@ impl Scheduler {
 
     pub(super) fn detach(&mut self, name: &str) {
         self.workers.remove(name);
+        self.lose_probes_on(name);
         self.lose_ranks(|_, worker, _, _| worker == name);
     }
 
@@ -174,6 +175,7 @@ impl Scheduler {
         let Some(holder) = slot.holder else { return String::new() };
         match self.running.get(&holder.attempt).map(|key| self.saved.tasks[key].lead()) {
             Some(lead) => format!("{}/{}", lead.job, self.saved.jobs[&lead.job].name_of(lead.node)),
+            None if self.probes.contains_key(&holder.attempt) => "doctor".into(),
             None => "stopping".into(),
         }
     }

@@ -3,14 +3,15 @@
 use mmt_proto::jobs_server::Jobs;
 use mmt_proto::{
     DownloadRequest, DrainRequest, Empty, FileChunk, GcReply, GcRequest, JobList, JobRef,
-    JobStatus, LogLine, LogsRequest, ResumeRequest, SubmitRequest, WorkerList,
+    JobStatus, LogLine, LogsRequest, ProbeReply, ProbeRequest, ResumeRequest, SubmitRequest,
+    WorkerList,
 };
 use mmt_spec::Plan;
 use tokio::sync::mpsc;
 use tokio_stream::wrappers::ReceiverStream;
 use tonic::{Request, Response, Status};
 
-use super::{Service, Sink, backup, blocking, download, follow, gc, quote, restore};
+use super::{Service, Sink, backup, blocking, download, follow, gc, probe, quote, restore};
 use crate::cluster_state::ClusterState;
 use crate::scheduler::{Event, Job, JobId};
 
@@ -122,6 +123,10 @@ impl Jobs for Service {
             inner.apply(event).map(|()| Ok(Response::new(Empty {})))
         });
         draining.await?
+    }
+
+    async fn probe(&self, request: Request<ProbeRequest>) -> Reply<ProbeReply> {
+        probe::run(self, request.into_inner()).await.map(Response::new)
     }
 
     async fn gc(&self, request: Request<GcRequest>) -> Reply<GcReply> {

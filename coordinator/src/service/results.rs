@@ -44,6 +44,9 @@ pub async fn choose(
         let model = stages.last().map(|last| last.train).or(job.plan.model());
         wanted.extend(model.map(|node| (node, files::MODEL_DIR)));
     }
+    if job.plan.job().trace.is_some() {
+        wanted.extend(stages.iter().map(|stage| (stage.train, files::TRACES_DIR)));
+    }
     let own = stages.last().and_then(|last| last.evaluation);
     for node in job.plan.evaluation().filter(|_| is_whole).into_iter().chain(own) {
         wanted.extend(files::EVALUATION_DIRS.map(|name| (node, name)));

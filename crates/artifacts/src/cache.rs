@@ -145,7 +145,11 @@ impl Home {
             .tempdir_in(parent)?;
         // Locked before it has its name, or a worker that starts now would find it free.
         let file = tempfile::NamedTempFile::new_in(&folder)?;
-        file.as_file().lock()?;
+        // Without locks, no other worker can take the folder for abandoned either.
+        match file.as_file().lock() {
+            Err(error) if error.kind() != std::io::ErrorKind::Unsupported => return Err(error),
+            _ => {}
+        }
         Ok(Self { _lock: file.persist(folder.path().join(LOCK_FILE))?, folder })
     }
 }

@@ -8,6 +8,7 @@ mod bucket;
 mod explain;
 mod reader;
 mod refusal;
+mod region;
 mod request;
 mod settings;
 #[cfg(test)]

@@ -3,6 +3,7 @@
 use std::io;
 use std::path::Path;
 
+use mmt_dialogue::Side;
 use mmt_model::{Config, ContextMixing, Heads, Model, Prompt, Vocabulary};
 use mmt_spec::{Languages, Published, files};
 use mmt_tokenizer::{Adaptation, Changed, Tokenizer};
@@ -103,14 +104,15 @@ fn vocabulary(tokenizer: &Tokenizer) -> Vocabulary {
 fn with_prompts(config: Config, tokenizer: &Tokenizer) -> Result<Config> {
     let prompt_of = |languages: &Languages| {
         let prompt = tokenizer.prompt(languages).map_err(Error::input)?;
-        Ok::<_, Error>(Prompt { source: prompt.source, target: prompt.target })
+        Ok::<_, Error>(Prompt::new(prompt.source, prompt.target))
     };
     let prompt = prompt_of(&config.languages)?;
     let reverse_prompt = match prompt_of(&config.languages.reversed()) {
         Err(_) if !config.both_directions => Prompt::default(),
         found => found?,
     };
-    Ok(Config { prompt, reverse_prompt, ..config })
+    Config { prompt, reverse_prompt, ..config }
+        .with_formality_tags(|words| tokenizer.encode(words, Side::Source).map_err(Error::input))
 }
 
 fn with_token_order(config: Config, tokenizer: &Tokenizer) -> Config {

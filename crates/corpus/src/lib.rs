@@ -25,6 +25,7 @@
 
 mod corpus;
 pub mod encode;
+mod formality;
 pub mod json;
 mod sample;
 mod seen;
@@ -32,7 +33,8 @@ mod shards;
 mod spoken;
 
 pub use corpus::{Corpus, StoredTurn};
+pub use formality::formality_so_far;
 pub use sample::{Batch, Discrimination, Sampler, Sampling, Totals, Translation, held_out};
 pub use seen::Seen;
 pub use shards::{Flag, Size, Writer};
-pub use spoken::{SpokenTurn, Window};
+pub use spoken::{Reading, SpokenTurn, Window};

@@ -3,6 +3,7 @@
 mod contrast;
 mod discrimination;
 mod negatives;
+mod passages;
 mod pool;
 mod schedule;
 mod slots;

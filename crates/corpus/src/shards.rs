@@ -1,10 +1,12 @@
 //! A prepared corpus as it is stored: a header and flat, little-endian arrays.
 
 mod builder;
+mod read_ahead;
 
 use std::fs::File;
 use std::ops::{Deref, Range};
 use std::path::Path;
+use std::sync::Arc;
 
 use bytemuck::{Pod, Zeroable};
 use memmap2::Mmap;
@@ -136,7 +138,7 @@ pub(crate) struct Class {
 }
 
 pub(crate) enum Array<T> {
-    Mapped(Mmap),
+    Mapped(Arc<Mmap>),
     Owned(Vec<T>),
 }
 
@@ -151,7 +153,14 @@ impl<T: Pod> Array<T> {
             let message = format!("damaged: it has {found} bytes, and should have {expected}");
             return Err(Error::in_file(path, message));
         }
-        Ok(Self::Mapped(map))
+        Ok(Self::Mapped(map.into()))
+    }
+
+    fn read_ahead(self) -> Self {
+        if let Self::Mapped(map) = &self {
+            read_ahead::start(map);
+        }
+        self
     }
 }
 
@@ -187,12 +196,13 @@ impl Shards {
         let header: Header = json::read(&folder.join(HEADER), FORMAT_VERSION)?;
         let names = folder.join(files::NAMES);
         Ok(Self {
-            turns: Array::map(&folder.join(TURNS), header.turns)?,
-            keys: Array::map(&folder.join(KEYS), header.turns)?,
-            tokens: Array::map(&folder.join(TOKENS), header.tokens)?,
+            turns: Array::map(&folder.join(TURNS), header.turns)?.read_ahead(),
+            keys: Array::map(&folder.join(KEYS), header.turns)?.read_ahead(),
+            tokens: Array::map(&folder.join(TOKENS), header.tokens)?.read_ahead(),
+            // Training reads the text at most once, and in order.
             text: Array::map(&folder.join(TEXT), header.text_bytes)?,
             classes: Array::map(&folder.join(CLASSES), header.classes)?,
-            members: Array::map(&folder.join(MEMBERS), header.members)?,
+            members: Array::map(&folder.join(MEMBERS), header.members)?.read_ahead(),
             names: match names.exists() {
                 true => json::read(&names, FORMAT_VERSION)?,
                 false => Names::default(),

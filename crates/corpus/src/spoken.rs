@@ -3,25 +3,49 @@
 use mmt_spec::{Context, ContextEncoder, Row};
 
 /// What a model reads of the turns before an utterance.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Window {
     /// How many earlier turns it reads. A plain Transformer reads none.
     pub turns: usize,
-    /// Whether each turn is in the language in which it was spoken, or in the utterance's.
-    pub as_spoken: bool,
+    pub reading: Reading,
+    /// The share of training's translation samples in which it reads none.
+    pub dropout: f32,
+}
+
+/// The language in which a model reads an earlier turn.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reading {
+    Source,
+    /// The one in which the turn was spoken.
+    AsSpoken,
+    /// The target language, and the source language too if the turn has it.
+    Both,
+}
+
+impl Reading {
+    pub fn of(context: Context) -> Self {
+        match context.encoder {
+            ContextEncoder::Flat | ContextEncoder::Gate | ContextEncoder::MultiEncoder => {
+                Self::Source
+            }
+            ContextEncoder::Dia => Self::AsSpoken,
+            ContextEncoder::Concat => Self::Both,
+        }
+    }
 }
 
 impl From<usize> for Window {
     fn from(turns: usize) -> Self {
-        Self { turns, as_spoken: false }
+        Self { turns, reading: Reading::Source, dropout: 0.0 }
     }
 }
 
 impl From<Option<Context>> for Window {
     fn from(context: Option<Context>) -> Self {
-        context.map_or(Self::from(0), |Context { encoder, turns }| Self {
-            turns,
-            as_spoken: encoder == ContextEncoder::Dia,
+        context.map_or(Self::from(0), |context| Self {
+            turns: context.turns,
+            reading: Reading::of(context),
+            dropout: context.dropout.unwrap_or(0.0),
         })
     }
 }
@@ -37,7 +61,7 @@ pub struct SpokenTurn<'a> {
     pub target: &'a [u32],
     pub source: &'a str,
     pub reference: Option<&'a str>,
-    /// The text of each turn of `row.context`.
+    /// The text of each turn of `row.context`. Of a turn in both languages, it is the source.
     pub context: Vec<&'a str>,
     /// Whether the utterance was too long for a row, and lost its end.
     pub truncated: bool,

@@ -50,3 +50,17 @@ impl Error {
         move |cause| Self::Io { file: path.display().to_string(), cause }
     }
 }
+
+/// What is wrong at a row.
+pub(crate) enum Fault {
+    /// The other rows can be read without it.
+    Row(String),
+    /// It puts the other rows in doubt too.
+    File(String),
+}
+
+impl From<String> for Fault {
+    fn from(cause: String) -> Self {
+        Self::Row(cause)
+    }
+}

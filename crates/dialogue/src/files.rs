@@ -4,7 +4,6 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use flate2::read::MultiGzDecoder;
 use mmt_artifacts::s3;
 
 use crate::error::{Error, Result};
@@ -60,15 +59,9 @@ pub fn stored_bytes(path: &Path) -> Result<u64> {
     if s3::is_url(path) { s3::size_bytes(path) } else { on_disk() }.map_err(Error::io(path))
 }
 
-/// The bytes of a file or object, unpacked if its name ends in `.gz` or `.zst`.
-pub(crate) fn open<'a>(path: &Path, meter: Option<&'a Meter<'a>>) -> Result<Box<dyn Read + 'a>> {
-    let stored = Metered { stream: open_stored(path)?, meter };
-    let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
-    Ok(match extension.to_str() {
-        Some("gz") => Box::new(MultiGzDecoder::new(stored)),
-        Some("zst") => Box::new(Zstd(zstd::Decoder::new(stored).map_err(Error::io(path))?)),
-        _ => Box::new(stored),
-    })
+/// Whether its bytes can be read only once.
+pub fn is_pipe(path: &Path) -> bool {
+    path.metadata().is_ok_and(|it| !it.is_file() && !it.is_dir())
 }
 
 /// Counts the bytes that pass.
@@ -79,24 +72,12 @@ pub struct Metered<'a, R> {
 
 impl<R: Read> Read for Metered<'_, R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        // The kind `Other` is left to `Zstd`.
+        // The kind `Other` is left to the libraries that unpack, for damaged data.
         let length = self.stream.read(buffer).map_err(|error| match error.kind() {
             io::ErrorKind::Other => io::Error::new(io::ErrorKind::ConnectionAborted, error),
             _ => error,
         })?;
         self.meter.inspect(|meter| meter.advance(length as u64));
         Ok(length)
-    }
-}
-
-/// The zstd crate gives damaged data the kind `Other`, which would pass for worth a retry.
-struct Zstd<R>(R);
-
-impl<R: Read> Read for Zstd<R> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.0.read(buffer).map_err(|error| match error.kind() {
-            io::ErrorKind::Other => io::Error::new(io::ErrorKind::InvalidData, error),
-            _ => error,
-        })
     }
 }

@@ -24,36 +24,46 @@
 //! # Ok::<(), mmt_dialogue::Error>(())
 //! ```
 //!
-//! Bytes become numbered lines in `lines`, and a module of `formats` makes dialogues of those.
-//! `sink` then checks, names and slices them in the same way for every format.
+//! `input` and `archive` give a file's unpacked bytes, `lines` decodes them, and a module of
+//! `formats` makes dialogues of that. `screen` leaves out the rows that are filtered or bad, and
+//! `sink` checks, names and slices the dialogues in the same way for every format.
 
+mod archive;
 mod dialogue;
 mod error;
 mod files;
 mod fill;
+mod filter;
 mod formats;
+mod input;
+mod kinds;
 mod lines;
+mod names;
 pub mod normalize;
 mod order;
 mod overlap;
 mod progress;
 pub mod random;
 mod reader;
-mod recognize;
+mod screen;
+mod segments;
 mod sheet;
 mod sink;
 mod slice;
 pub mod synthetic;
 mod table;
 mod tidy;
+mod unpack;
 pub mod words;
 
 pub use dialogue::{Dialogue, Kind, Side, Turn, TurnId};
 pub use error::{Error, Result};
-pub use files::{Metered, expand, open_stored, stored_bytes};
+pub use files::{Metered, expand, is_pipe, open_stored, stored_bytes};
 pub use fill::fill;
+pub use formats::recognize::is_one_side;
 pub use lines::Lines;
 pub use progress::{Meter, Progress};
-pub use reader::{Overlaps, Reader, Skipped, read, read_stream};
-pub use recognize::{recognize_columns, recognize_format};
+pub use reader::{Overlaps, Reader, read, read_stream};
+pub use screen::Skipped;
+pub use segments::Segments;
 pub use sheet::read_sheet;

@@ -1,5 +1,7 @@
 //! From bytes to numbered lines of text. Every reader starts here.
 
+mod text;
+
 use std::fmt::Display;
 use std::io::{BufRead, BufReader, ErrorKind, Read};
 use std::ops::Range;
@@ -7,9 +9,10 @@ use std::path::Path;
 
 use encoding_rs::{Decoder, DecoderResult, Encoding};
 
+pub(crate) use self::text::Text;
 use crate::error::{Error, Result};
-use crate::files;
-use crate::progress::Meter;
+use crate::input::Input;
+use crate::kinds;
 
 pub(crate) const MAX_LINE_BYTES: usize = 16 << 20;
 /// The limit for a file that has to be held in memory.
@@ -17,13 +20,6 @@ const MAX_FILE_BYTES: usize = 1 << 30;
 const BUFFER_BYTES: usize = 64 << 10;
 /// [`Lines::peek`] decodes no further than this.
 const MAX_PEEK_BYTES: usize = 1 << 20;
-
-/// How files of markup start, and what to call them. Their tags would pass for sentences.
-const MARKUP: [(&str, &[&str]); 3] = [
-    ("the SGML of WMT's test sets", &["<srcset", "<refset", "<tstset", "<doc ", "<seg id"]),
-    ("TMX", &["<tmx"]),
-    ("XML", &["<?xml", "<!doctype", "<mteval", "<dataset", "<xliff"]),
-];
 
 /// The lines of a file, decoded and numbered.
 ///
@@ -47,8 +43,10 @@ pub struct Lines<'a> {
     unread: usize,
     /// Whether the last line end was CRLF.
     is_crlf: bool,
-    /// Whether a line that is not blank has been read.
-    has_text: bool,
+    /// Whether the first bytes, and the first line that is not blank, are still to be checked for
+    /// being those of another kind of file.
+    checks_start: bool,
+    checks_markup: bool,
     /// The lines read since [`Lines::keep_copy`], with their ends.
     copy: Option<String>,
 }
@@ -80,14 +78,25 @@ impl<'a> Lines<'a> {
             line: 0..0,
             unread: 0,
             is_crlf: false,
-            has_text: false,
+            checks_start: true,
+            checks_markup: true,
             copy: None,
         })
     }
 
     /// The lines of a piece of a file that has been decoded already.
     pub(crate) fn of_text(text: &'a str) -> Self {
-        Self { has_text: true, ..Self::new("", text.as_bytes(), "utf-8").expect("it is a label") }
+        Self::of_cells("", text.as_bytes())
+    }
+
+    /// Lines in UTF-8 that mmt itself has made, and that may start in any way.
+    pub(crate) fn of_cells(name: &str, stream: impl Read + 'a) -> Self {
+        let lines = Self::new(name, stream, "utf-8").expect("it is a label");
+        Self { checks_start: false, checks_markup: false, ..lines }
+    }
+
+    pub(crate) fn allow_markup(&mut self) {
+        self.checks_markup = false;
     }
 
     /// Itself after reading one line, if there is one.
@@ -97,15 +106,11 @@ impl<'a> Lines<'a> {
 
     /// Opens a file or an `s3://` object, which may be compressed.
     pub fn open(path: &Path, encoding: &str) -> Result<Self> {
-        Self::metered(path, encoding, None)
+        Self::of_input(Input::open(path, None, None)?, encoding)
     }
 
-    pub(crate) fn metered(
-        path: &Path,
-        encoding: &str,
-        meter: Option<&'a Meter<'a>>,
-    ) -> Result<Self> {
-        Self::new(&path.display().to_string(), files::open(path, meter)?, encoding)
+    pub(crate) fn of_input(input: Input<'a>, encoding: &str) -> Result<Self> {
+        Self::new(&input.name, input.stream, encoding)
     }
 
     /// The line last read, without its end.
@@ -179,13 +184,13 @@ impl<'a> Lines<'a> {
             self.is_crlf = self.text[self.line.clone()].ends_with('\r');
         }
         self.check(is_last)?;
-        if !self.has_text && !self.line().trim().is_empty() {
-            self.has_text = true;
-            self.refuse_markup()?;
+        if self.checks_markup && !self.line().trim().is_empty() {
+            self.checks_markup = false;
+            kinds::by_first_line(self.line()).map_or(Ok(()), |kind| Err(self.error(kind)))?;
         }
         if let Some(mut copy) = self.copy.take() {
             copy.extend([self.line(), self.line_end()]);
-            self.check_held(copy.len())?;
+            check_held(copy.len()).map_err(|cause| self.error(cause))?;
             self.copy = Some(copy);
         }
         Ok(true)
@@ -209,13 +214,6 @@ impl<'a> Lines<'a> {
         Ok(self.take_copy())
     }
 
-    pub(crate) fn check_held(&self, bytes: usize) -> Result<()> {
-        if bytes > MAX_FILE_BYTES {
-            return Err(self.error("this format is read whole, up to 1 GiB a file; split the file"));
-        }
-        Ok(())
-    }
-
     fn check(&self, is_last: bool) -> Result<()> {
         let line = self.line();
         if line.len() > self.max_bytes {
@@ -224,17 +222,7 @@ impl<'a> Lines<'a> {
         // UTF-16 without a BOM passes for most other encodings, but for its NULs.
         let has_nul = line.contains('\0');
         if has_nul || (is_last && self.state == State::Malformed) {
-            let nul = if has_nul { "a NUL character, so " } else { "" };
-            if self.must_be_unicode {
-                return Err(self.error(format_args!("{nul}not UTF-8 text; save the file as UTF-8")));
-            }
-            let packed =
-                if self.number == 1 { ", or name it .gz or .zst if it is packed" } else { "" };
-            return Err(self.error(format_args!(
-                "{nul}not {} text; give the file's `encoding:` (or --encoding), such as utf-8, latin1, \
-                 gb18030 or utf-16le{packed}",
-                self.decoder.encoding().name()
-            )));
+            return Err(self.undecodable(has_nul));
         }
         if self.number == 1 && is_last && self.text[self.line.clone()].matches('\r').count() > 1 {
             return Err(self.error("its lines end in CR alone; save the file with LF or CRLF"));
@@ -242,17 +230,16 @@ impl<'a> Lines<'a> {
         Ok(())
     }
 
-    fn refuse_markup(&self) -> Result<()> {
-        let line = self.line().trim_start().as_bytes();
-        let opens = |tag: &&str| {
-            line.get(..tag.len()).is_some_and(|start| start.eq_ignore_ascii_case(tag.as_bytes()))
-        };
-        let Some((format, _)) = MARKUP.iter().find(|(_, tags)| tags.iter().any(opens)) else {
-            return Ok(());
-        };
-        Err(self.error(format_args!(
-            "this is {format}, which mmt does not read; save its segments as plain text, one a line"
-        )))
+    fn undecodable(&self, has_nul: bool) -> Error {
+        let nul = if has_nul { "a NUL character, so " } else { "" };
+        if self.must_be_unicode {
+            return self.error(format_args!("{nul}not UTF-8 text; save the file as UTF-8"));
+        }
+        self.error(format_args!(
+            "{nul}not {} text; give the file's `encoding:` (or --encoding), such as utf-8, latin1, \
+             gb18030 or utf-16le",
+            self.decoder.encoding().name()
+        ))
     }
 
     /// Drops the text before the line last read, and decodes one more buffer.
@@ -265,6 +252,11 @@ impl<'a> Lines<'a> {
             Err(cause) if cause.kind() == ErrorKind::Interrupted => return Ok(()),
             Err(cause) => return Err(Error::Io { file: self.file.clone(), cause }),
         };
+        if std::mem::take(&mut self.checks_start)
+            && let Some(kind) = kinds::by_start(bytes)
+        {
+            return Err(Error::in_file(self.file.as_ref(), kind));
+        }
         self.is_plain_utf8 &= self.number > 0 || Encoding::for_bom(bytes).is_none();
         let is_last = bytes.is_empty();
         let room = self.decoder.max_utf8_buffer_length_without_replacement(bytes.len());
@@ -280,6 +272,14 @@ impl<'a> Lines<'a> {
             _ => State::Reading,
         };
         Ok(())
+    }
+}
+
+/// Refuses to hold more than this many bytes of one file in memory.
+pub(crate) fn check_held(bytes: usize) -> Result<(), &'static str> {
+    match bytes {
+        0..=MAX_FILE_BYTES => Ok(()),
+        _ => Err("this format is read whole, up to 1 GiB a file; split the file"),
     }
 }
 

@@ -1,22 +1,23 @@
 //! Streams the dialogues of a source.
 
-use std::collections::HashSet;
+mod overlaps;
+
 use std::io::Read;
 
 use mmt_spec::{Languages, Source};
 
+pub use self::overlaps::Overlaps;
 use crate::dialogue::Dialogue;
 use crate::error::{Error, Result};
-use crate::lines::Lines;
-use crate::overlap::{Joiner, Planner};
+use crate::files::is_pipe;
+use crate::filter::Filter;
+use crate::formats;
+use crate::input::Input;
+use crate::overlap::Joiner;
 use crate::progress::Meter;
+use crate::screen::{LISTED_BAD_ROWS, Screen, Skipped};
 use crate::sink::{Flow, Origin, Sink, Stop, Visit};
-use crate::tidy::Tidier;
-use crate::{files, formats};
-
-/// A file that starts with this many lone turns or dialogues without ids is no export of chats,
-/// and is not searched for overlaps. So a huge file of sentence pairs is read only once.
-const MAX_LEADING_SENTENCES: usize = 1000;
+use crate::unpack::Limit;
 
 /// Streams a source's dialogues, in the order of its files.
 #[derive(Clone, Copy)]
@@ -24,6 +25,13 @@ pub struct Reader<'a> {
     pub source: &'a Source,
     /// If given, each turn's language is spelt as here, and any other language is an error.
     pub languages: Option<&'a Languages>,
+    /// The languages of a file that names none: its text or its left column is in the first.
+    /// Without them, such a file is refused.
+    pub assumed: Option<&'a Languages>,
+    /// Whether WMT's XML gives a system's translations, and not the references.
+    pub takes_outputs: bool,
+    /// How many bad rows are listed. Unless the source skips them, reading stops at the last.
+    pub listed_bad_rows: usize,
     /// Whether turns keep the file's own codes, even though `languages` is given.
     pub keep_spelling: bool,
     /// Whether a sentence pair with an empty side is passed on, as a held-out set needs.
@@ -36,20 +44,14 @@ pub struct Reader<'a> {
     pub meter: Option<&'a Meter<'a>>,
 }
 
-/// What a reader did not pass on.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Skipped {
-    /// Sentence pairs with an empty side.
-    pub empty_side: u64,
-    /// Whether `max_turns` left a part unread.
-    pub is_cut_short: bool,
-}
-
 impl<'a> Reader<'a> {
     pub fn new(source: &'a Source, languages: Option<&'a Languages>) -> Self {
         Self {
             source,
             languages,
+            assumed: None,
+            takes_outputs: false,
+            listed_bad_rows: LISTED_BAD_ROWS,
             keep_spelling: false,
             keep_incomplete: false,
             require_references: false,
@@ -70,7 +72,7 @@ impl<'a> Reader<'a> {
         overlaps: &mut Overlaps,
         visit: impl FnMut(Dialogue) -> Result<()>,
     ) -> Result<Skipped> {
-        self.run(&mut overlaps.0, visit, formats::read_source)
+        self.run(self.filter()?, &mut overlaps.0, visit, formats::read_source)
     }
 
     /// As [`Reader::scan`], from a stream that stands for the source's `path` and is called `name`.
@@ -80,13 +82,45 @@ impl<'a> Reader<'a> {
         stream: impl Read,
         visit: impl FnMut(Dialogue) -> Result<()>,
     ) -> Result<Skipped> {
-        self.run(&mut Joiner::default(), visit, |sink| {
-            formats::read_file(Lines::new(name, stream, self.source.encoding())?, sink)
-        })
+        let input = Input::of_stream(name, stream, Limit::new(0, self.source.max_unpacked_mib));
+        let filter = Filter::new(self.source)?;
+        self.run(filter, &mut Joiner::default(), visit, |sink| formats::read_file(input, sink))
+    }
+
+    /// The source with the format, the columns and the language that its first file shows.
+    pub fn recognize(&self) -> Result<Source> {
+        let mut stop = |_: Dialogue, _: Origin, _: bool| Err(Stop::Enough);
+        let mut sink =
+            Reader { max_turns: 0, ..*self }.quiet_sink(Filter::new(self.source)?, &mut stop);
+        let outcome = is_cut_short(formats::read_source(&mut sink));
+        // What is wrong further down a file is for a scan to tell.
+        match sink.recognized {
+            Some(found) if found.columns.is_some() || outcome.is_ok() => {
+                Ok(Source { path: self.source.path.clone(), ..found })
+            }
+            _ => outcome.map(|_| self.source.clone()),
+        }
+    }
+
+    /// The source's `where`, which has read as many rows as it takes to tell 01/02 from 02/01.
+    fn filter(&self) -> Result<Filter<'a>> {
+        let mut filter = Filter::new(self.source)?;
+        if !filter.has_ranges() || self.source.path.as_deref().is_some_and(is_pipe) {
+            return Ok(filter);
+        }
+        filter.is_learning = true;
+        let mut ignore = |_: Dialogue, _: Origin, _: bool| Ok(());
+        let mut sink = self.quiet_sink(filter, &mut ignore);
+        // It ends with an error once it knows enough, and the real pass meets any other again.
+        let _ = formats::read_source(&mut sink);
+        let mut filter = Filter::new(self.source)?;
+        filter.learn_from(&sink.screen.filter);
+        Ok(filter)
     }
 
     fn run(
         &self,
+        filter: Filter<'a>,
         joiner: &mut Joiner,
         mut visit: impl FnMut(Dialogue) -> Result<()>,
         read: impl FnOnce(&mut Sink) -> Flow,
@@ -103,22 +137,49 @@ impl<'a> Reader<'a> {
             self.check_references(&dialogue, origin)?;
             visit(dialogue)
         };
-        let flow = read(&mut self.sink(&mut |dialogue, origin, _| {
+        let mut join = |dialogue: Dialogue, origin: Origin, _: bool| -> Flow {
             let whole = joiner.add(dialogue, origin)?;
             Ok(whole.map_or(Ok(()), |(dialogue, origin)| deliver(dialogue, origin))?)
-        }));
-        let is_cut_short = is_cut_short(flow)?;
-        if is_cut_short {
+        };
+        let mut sink = self.sink(filter, &mut join);
+        let outcome = is_cut_short(read(&mut sink));
+        let skipped = sink.screen.finish(outcome)?;
+        if skipped.is_cut_short {
             joiner.drain().try_for_each(|(file, chat)| deliver(chat, Origin::file(&file)))?;
         }
-        Ok(Skipped { empty_side, is_cut_short })
+        Ok(Skipped { empty_side, ..skipped })
     }
 
-    fn sink<'s>(&'s self, visit: Visit<'s>) -> Sink<'s> {
-        let Self { source, languages, meter, max_turns, .. } = *self;
-        let mut tidier = Tidier::new(source, languages);
-        tidier.keep_spelling = self.keep_spelling;
-        Sink { source, tidier, meter, turns_left: max_turns, names_by_translation: false, visit }
+    fn sink<'s>(&self, filter: Filter<'s>, visit: Visit<'s>) -> Sink<'s>
+    where
+        'a: 's,
+    {
+        let Self { source, languages, assumed, takes_outputs, meter, max_turns, .. } = *self;
+        let mut screen = Screen::new(source, languages, filter);
+        (screen.tidier.keep_spelling, screen.max_listed) =
+            (self.keep_spelling, self.listed_bad_rows);
+        Sink {
+            source,
+            screen,
+            assumed,
+            takes_outputs,
+            takes_only_exports: false,
+            recognized: None,
+            meter,
+            turns_left: max_turns,
+            names_by_translation: false,
+            visit,
+        }
+    }
+
+    /// A sink for a pass before the real one, which is the one to count and to list bad rows.
+    fn quiet_sink<'s>(&self, filter: Filter<'s>, visit: Visit<'s>) -> Sink<'s>
+    where
+        'a: 's,
+    {
+        let mut sink = Reader { meter: None, ..*self }.sink(filter, visit);
+        sink.screen.skips = true;
+        sink
     }
 
     fn check_options(&self) -> Result<()> {
@@ -149,57 +210,6 @@ fn is_cut_short(flow: Flow) -> Result<bool> {
         Ok(()) => Ok(false),
         Err(Stop::Enough) => Ok(true),
         Err(Stop::Failed(error)) => Err(error),
-    }
-}
-
-/// The chats that stand in more than one export of a corpus, as when two exports cover the same
-/// days. [`Reader::scan_among`] makes one dialogue of each.
-#[derive(Default)]
-pub struct Overlaps(Joiner);
-
-impl Overlaps {
-    /// Reads the exports among `sources` once, if there are several. It keeps no text.
-    pub fn find(sources: &[Source], languages: Option<&Languages>) -> Result<Self> {
-        Self::search(&Vec::from_iter(sources.iter().map(|one| Reader::new(one, languages))))
-    }
-
-    fn search(readers: &[Reader]) -> Result<Self> {
-        let (mut exports, mut seen) = (Vec::new(), HashSet::new());
-        for reader in readers.iter().filter(|reader| formats::is_export(reader.source)) {
-            reader.check_options()?;
-            let paths = reader.source.path.as_deref().map_or(Ok(Vec::new()), files::expand)?;
-            // A file that a job lists twice is meant to count twice.
-            let new = paths.into_iter().filter(|path| seen.insert(path.clone()));
-            exports.extend(new.map(|path| (Reader { meter: None, ..*reader }, path)));
-        }
-        if exports.len() < 2 {
-            return Ok(Self::default());
-        }
-        let (mut planner, mut turns) = (Planner::default(), 0);
-        for (mut reader, path) in exports {
-            let (mut has_chats, mut dialogues) = (false, 0);
-            reader.max_turns = reader.max_turns.saturating_sub(turns);
-            let mut note = |dialogue: Dialogue, origin: Origin, has_id: bool| {
-                has_chats |= has_id && dialogue.turns.len() > 1;
-                dialogues += 1;
-                if has_id && !dialogue.is_pair() {
-                    planner.add(dialogue, origin.rows);
-                }
-                if has_chats || dialogues < MAX_LEADING_SENTENCES {
-                    Ok(())
-                } else {
-                    Err(Stop::Enough)
-                }
-            };
-            let mut sink = reader.sink(&mut note);
-            is_cut_short(formats::read_file(sink.open(&path)?, &mut sink))?;
-            turns += reader.max_turns - sink.turns_left;
-            planner.end_file(&path.display().to_string());
-            if turns >= readers[0].max_turns {
-                break;
-            }
-        }
-        Ok(Self(planner.finish()))
     }
 }
 

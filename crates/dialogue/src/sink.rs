@@ -2,15 +2,17 @@
 
 use std::{fmt::Display, path::Path};
 
-use mmt_spec::Source;
+use mmt_spec::{Columns, Languages, Source};
 
 use crate::dialogue::Dialogue;
 use crate::error::{Error, Result};
+use crate::input::Input;
 use crate::lines::Lines;
 use crate::order::Position;
 use crate::progress::Meter;
+use crate::screen::Screen;
+use crate::segments::Segments;
 use crate::slice;
-use crate::tidy::Tidier;
 
 /// Why a format stops before the end of its files.
 pub(crate) enum Stop {
@@ -47,9 +49,13 @@ impl<'a> Origin<'a> {
         Self { line: Some(lines.number), ..Self::file(&lines.file) }
     }
 
+    fn line_of(&self, turn: usize) -> Option<usize> {
+        self.rows.get(turn).map(|row| row.line).or(self.line)
+    }
+
     /// An error about the dialogue, at the line of `turn` if that is known.
     pub fn error(&self, dialogue: &Dialogue, turn: usize, cause: impl Display) -> Error {
-        match self.rows.get(turn).map(|row| row.line).or(self.line) {
+        match self.line_of(turn) {
             Some(line) => Error::at_line(self.file, line, cause),
             None => {
                 Error::invalid(format_args!("{}: dialogue {:?}: {cause}", self.file, dialogue.id))
@@ -63,7 +69,15 @@ pub(crate) type Visit<'a> = &'a mut dyn FnMut(Dialogue, Origin, bool) -> Flow;
 
 pub(crate) struct Sink<'a> {
     pub source: &'a Source,
-    pub tidier: Tidier<'a>,
+    pub screen: Screen<'a>,
+    /// See [`crate::Reader::assumed`].
+    pub assumed: Option<&'a Languages>,
+    /// See [`crate::Reader::takes_outputs`].
+    pub takes_outputs: bool,
+    /// Whether only those files are read that may share chats with others.
+    pub takes_only_exports: bool,
+    /// The source as it applies to the file last begun, with what was recognised filled in.
+    pub recognized: Option<Source>,
     pub meter: Option<&'a Meter<'a>>,
     /// How many more turns are wanted, counting those outside the slice.
     pub turns_left: usize,
@@ -74,8 +88,22 @@ pub(crate) struct Sink<'a> {
 }
 
 impl<'a> Sink<'a> {
+    pub fn input(&self, path: &Path) -> Result<Input<'a>> {
+        Input::open(path, self.source.max_unpacked_mib, self.meter)
+    }
+
     pub fn open(&self, path: &Path) -> Result<Lines<'a>> {
-        Lines::metered(path, self.source.encoding(), self.meter)
+        Lines::of_input(self.input(path)?, self.source.encoding())
+    }
+
+    pub fn segments(&self, path: &Path) -> Result<Segments<'a>> {
+        self.open(path).map(Segments::new)
+    }
+
+    /// Notes what a file has turned out to be, and says whether it is to be read.
+    pub fn begin(&mut self, source: &Source) -> bool {
+        (self.recognized, self.names_by_translation) = (Some(source.clone()), false);
+        !self.takes_only_exports || is_export(source)
     }
 
     pub fn dialogue(&mut self, mut dialogue: Dialogue, origin: Origin) -> Flow {
@@ -83,7 +111,9 @@ impl<'a> Sink<'a> {
             return Err(Stop::Enough);
         }
         self.turns_left = self.turns_left.saturating_sub(dialogue.turns.len());
-        self.tidier.tidy(&mut dialogue).map_err(|cause| origin.error(&dialogue, 0, cause))?;
+        if !tidy(&mut dialogue, origin, &mut self.screen)? || self.screen.has_failed() {
+            return Ok(());
+        }
         let has_id = !dialogue.id.is_empty();
         if !has_id {
             dialogue.id = slice::content_id(&dialogue, self.names_by_translation);
@@ -102,5 +132,25 @@ impl<'a> Sink<'a> {
                 self.dialogue(Dialogue::pair(language, text, translation), origin)
             }
         }
+    }
+}
+
+/// Says whether the dialogue is good. One that is not counts as a bad row, where it has a line.
+pub(crate) fn tidy(dialogue: &mut Dialogue, origin: Origin, screen: &mut Screen) -> Result<bool> {
+    match (screen.tidier.tidy(dialogue), origin.line_of(0)) {
+        (Ok(()), _) => Ok(true),
+        (Err(cause), Some(line)) if screen.has_rows() => {
+            screen.reject(origin.file, line, cause).map(|()| false)
+        }
+        (Err(cause), _) => Err(origin.error(dialogue, 0, cause)),
+    }
+}
+
+/// Whether its files may be a user's own chats with ids, of which two may hold the same chat.
+pub(crate) fn is_export(source: &Source) -> bool {
+    match &source.columns {
+        Some(Columns::Named(headers)) => headers.dialogue.is_some(),
+        Some(Columns::Languages(_)) => false,
+        None => source.format.has_columns(),
     }
 }

@@ -2,10 +2,17 @@
 //!
 //! The `csv` crate is of no use here: it lets a stray quote swallow the rows after it, in silence.
 
-use std::{borrow::Cow, ops::Range};
+mod row;
 
+use std::{borrow::Cow, cmp::Reverse, collections::BTreeMap};
+
+use mmt_spec::Format;
+
+use self::row::Cell;
+pub(crate) use self::row::{Row, SHEET_LINE_BREAK};
 use crate::error::{Error, Result};
 use crate::lines::{Lines, MAX_LINE_BYTES};
+use crate::screen::Screen;
 
 /// How far down the header or the first row of data may be, under a title.
 pub(crate) const MAX_TITLE_ROWS: usize = 20;
@@ -17,6 +24,8 @@ const MAX_TSV_CELL_LINES: usize = 100;
 const MIN_QUOTED_ROWS: usize = 5;
 /// Beside another sign of a spreadsheet, this many quoted rows or cells are enough.
 const MIN_QUOTED_WITH_SIGN: usize = 3;
+
+const QUOTE_RULE: &str = "put the whole cell in quotes, and double each quote inside it";
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) struct Dialect {
@@ -31,58 +40,8 @@ enum Quotes {
     /// Quotes are text, except around a cell that a spreadsheet had to quote: one that holds a
     /// quote, a tab or a line break. Excel also quotes the cells that hold a comma.
     WhereNeeded { around_commas: bool },
-}
-
-/// A row as the file has it, and where its cells are.
-#[derive(Default)]
-pub(crate) struct Row {
-    /// The line on which it starts.
-    pub line: usize,
-    /// All of it but the last line end.
-    pub text: String,
-    cells: Vec<Cell>,
-}
-
-struct Cell {
-    span: Range<usize>,
-    is_quoted: bool,
-}
-
-impl Row {
-    pub fn width(&self) -> usize {
-        self.cells.len()
-    }
-
-    /// The width without the blank cells at the end. It is 0 for a blank row.
-    pub fn filled_width(&self) -> usize {
-        (1..=self.width()).rfind(|width| !self.cell(width - 1).trim().is_empty()).unwrap_or(0)
-    }
-
-    /// What a cell says. Beyond the end of the row, all cells are empty.
-    pub fn cell(&self, place: usize) -> Cow<'_, str> {
-        let Some(Cell { span, is_quoted }) = self.cells.get(place) else { return "".into() };
-        let written = &self.text[span.clone()];
-        if !is_quoted {
-            return written.into();
-        }
-        let quoted = written.trim_matches(' ');
-        quoted[1..quoted.len() - 1].replace("\"\"", "\"").replace("\r\n", "\n").into()
-    }
-
-    pub fn cells(&self) -> impl Iterator<Item = Cow<'_, str>> {
-        (0..self.width()).map(|place| self.cell(place))
-    }
-
-    /// Where a cell stands in `text`, with its quotes.
-    pub fn span(&self, place: usize) -> Option<Range<usize>> {
-        self.cells.get(place).map(|cell| cell.span.clone())
-    }
-
-    fn start(&mut self, number: usize, line: &str) {
-        self.line = number;
-        line.clone_into(&mut self.text);
-        self.cells.clear();
-    }
+    /// No cell can hold the delimiter or a line end.
+    Never,
 }
 
 struct StrayQuote;
@@ -91,6 +50,35 @@ impl Dialect {
     /// A spreadsheet's choice of delimiter follows its locale.
     pub const CSV: [Self; 4] = [Self::csv(','), Self::csv(';'), Self::QUOTED_TSV, Self::csv('|')];
     pub const QUOTED_TSV: Self = Self::csv('\t');
+    /// How a workbook's rows are written, so that each is one line with its own number. A row may
+    /// have any width, since no cell can have been split.
+    pub const SHEET: Self = Self { delimiter: '\u{1f}', quotes: Quotes::Never };
+
+    /// The dialects that a header may be in, the likeliest first.
+    pub fn choices(format: Format, sample: &str) -> Vec<Self> {
+        match format {
+            Format::Xlsx => vec![Self::SHEET],
+            Format::Tsv => [Self::tsv(sample)].into_iter().chain(Self::CSV).collect(),
+            _ => Self::CSV.into(),
+        }
+    }
+
+    /// The dialect of a file that starts with `sample`, where no header shows it.
+    pub fn guess(format: Format, sample: &str) -> Self {
+        // In CSV it is the one in which the most rows have one width. Sentences often hold a comma,
+        // so in a tie that comes last.
+        let fit = |dialect: Self| {
+            let (width, rows) = usual(dialect.sample(sample, 0).iter().flatten().map(Row::width));
+            (rows, width == 2, dialect)
+        };
+        match format {
+            Format::Xlsx => Self::SHEET,
+            Format::Tsv => Self::tsv(sample),
+            _ => (Self::CSV.map(fit).into_iter().filter(|&(rows, ..)| rows > 0))
+                .max_by_key(|&(rows, is_two, _)| (rows, is_two))
+                .map_or(Self::CSV[0], |best| best.2),
+        }
+    }
 
     const fn csv(delimiter: char) -> Self {
         Self { delimiter, quotes: Quotes::Always }
@@ -147,20 +135,43 @@ impl Dialect {
     /// number of cells that is expected, by which `tsv` tells quoting from quotations.
     pub fn read(self, lines: &mut Lines, width: usize, row: &mut Row) -> Result<()> {
         row.start(lines.number, lines.line());
-        let Quotes::WhereNeeded { around_commas } = self.quotes else {
-            return self.read_quoted(lines, row);
+        row.is_of_sheet = self == Self::SHEET;
+        let around_commas = match self.quotes {
+            Quotes::Always => return self.read_quoted(lines, row),
+            Quotes::WhereNeeded { around_commas } => Some(around_commas),
+            Quotes::Never => None,
         };
         let (mut start, mut has_open_quote) = (0, false);
         for cell in row.text.split(self.delimiter) {
-            let is_quoted = is_needfully_quoted(cell, around_commas);
+            let is_quoted = around_commas.is_some_and(|it| is_needfully_quoted(cell, it));
             has_open_quote |= cell.strip_prefix('"').is_some_and(|it| after_quote(it).is_none());
             row.cells.push(Cell { span: start..start + cell.len(), is_quoted });
             start += cell.len() + 1;
         }
-        if has_open_quote && is_quoted_row(row, lines, width)? {
+        if has_open_quote && !row.is_of_sheet && is_quoted_row(row, lines, width)? {
             return Self::QUOTED_TSV.read(lines, width, row);
         }
         Ok(())
+    }
+
+    /// As [`Dialect::read`], but a row that is broken within its one line is a bad row, and gives
+    /// false. After a quote that ran on over lines, nobody can tell where the next row starts.
+    pub fn read_or_reject(
+        self,
+        lines: &mut Lines,
+        width: usize,
+        row: &mut Row,
+        screen: &mut Screen,
+    ) -> Result<bool> {
+        let first = lines.number;
+        match self.read(lines, width, row) {
+            Err(Error::Invalid(_)) if lines.number == first => {
+                let cause = "a cell that starts with a quote has text after its end, or no end";
+                screen.reject(&lines.file, first, format_args!("{cause}; {QUOTE_RULE}"))?;
+                Ok(false)
+            }
+            outcome => outcome.map(|()| true),
+        }
     }
 
     fn read_quoted(self, lines: &mut Lines, row: &mut Row) -> Result<()> {
@@ -179,8 +190,7 @@ impl Dialect {
             }
             row.text.push_str(lines.line());
         };
-        let remedy = "put the whole cell in quotes, and double each quote inside it";
-        let message = format_args!("a cell that starts with a quote {cause}; {remedy}");
+        let message = format_args!("a cell that starts with a quote {cause}; {QUOTE_RULE}");
         Err(Error::at_line(&lines.file, row.line, message))
     }
 
@@ -231,7 +241,9 @@ impl Dialect {
     /// where its turn has one, so the file's reader already knows quoted cells.
     pub fn write(self, text: &str) -> String {
         let (text, needs_quotes) = match self.quotes {
-            Quotes::Always => (text.into(), text.contains([self.delimiter, '"', '\n', '\r'])),
+            Quotes::Always | Quotes::Never => {
+                (text.into(), text.contains([self.delimiter, '"', '\n', '\r']))
+            }
             Quotes::WhereNeeded { around_commas } => (
                 text.replace('\t', " "),
                 text.contains('\n')
@@ -241,6 +253,14 @@ impl Dialect {
         };
         if needs_quotes { format!("\"{}\"", text.replace('"', "\"\"")) } else { text }
     }
+}
+
+/// The most common width of two cells or more, and how often it occurs. Of two that are as common
+/// it takes the smaller.
+pub(crate) fn usual(widths: impl Iterator<Item = usize>) -> (usize, usize) {
+    let mut counts = BTreeMap::new();
+    widths.filter(|&width| width > 1).for_each(|width| *counts.entry(width).or_default() += 1);
+    counts.into_iter().max_by_key(|&(width, count)| (count, Reverse(width))).unwrap_or((2, 0))
 }
 
 /// What follows the closing quote, if there is one. A doubled quote closes nothing.

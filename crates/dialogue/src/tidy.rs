@@ -50,7 +50,10 @@ impl<'a> Tidier<'a> {
         let name = self.source.rename(label);
         let own = languages.find(name).ok_or_else(|| {
             let Languages { source, target } = languages;
-            let remedy = "`language_map:` (or --language-map) renames languages";
+            let remedy = format!(
+                "`language_map:` (or --language-map) renames languages, and `where: {{language: \
+                 [{source}, {target}]}}` (or --where language={source},{target}) leaves out others"
+            );
             format!("text in {name:?}, but the languages are {source} and {target}; {remedy}")
         })?;
         if self.labels.len() < MAX_REMEMBERED_LABELS {

@@ -1,8 +1,8 @@
 //! A GPU on the host, for tests: the real kernel sources and the real engine, with no driver.
 //!
-//! It takes the schedule most likely to expose a missing wait. Weight and bias gradients run as
-//! late as they may, and all-reduces as early. The first kernel launch compiles the kernels with
-//! the C++ compiler `c++`.
+//! By default, the gradients' streams run as late as they may, and the others as early.
+//! [`Emulator::scheduled`] draws another order from a seed, and [`Emulator::watched`] finds the
+//! races that any order could show. The first launch compiles the kernels with the C++ compiler `c++`.
 //!
 //! ```
 //! use std::rc::Rc;
@@ -24,28 +24,24 @@
 
 #![allow(unsafe_code)]
 
+mod compile;
+mod device;
+mod driver;
+mod graph;
 mod group;
 mod kernels;
 mod product;
+mod schedule;
+mod streams;
+mod watch;
 
-use std::cell::{Cell, RefCell};
-use std::collections::VecDeque;
-use std::rc::Rc;
-use std::slice;
+use std::collections::BTreeMap;
 
-pub use group::{Member, group};
-use mmt_ops::Result;
-use mmt_ops::gpu::{Address, Allocation, Driver, Graph, Launch, MatrixProduct, StreamId};
-
-#[derive(Default)]
-pub struct Emulator {
-    device: Rc<Device>,
-    capture: RefCell<Option<Vec<Command>>>,
-    posted: RefCell<VecDeque<Vec<u8>>>,
-    member: Option<Member>,
-    allocations: Cell<usize>,
-    downloads: Cell<usize>,
-}
+pub use driver::Emulator;
+pub use group::{Member, group, group_on_nodes};
+use mmt_ops::gpu::StreamId;
+use schedule::Schedule;
+use watch::Watch;
 
 /// How often an emulator has done some things.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -53,169 +49,68 @@ pub struct Counts {
     pub allocations: usize,
     /// Those that make the host wait.
     pub downloads: usize,
+    /// The floats of the downloads that do not.
+    pub saved_floats: usize,
     pub replays: usize,
-}
-
-#[derive(Default)]
-struct Device {
-    /// What the side streams have put off.
-    backlogs: RefCell<[Vec<Work>; StreamId::COUNT]>,
-    replays: Cell<usize>,
-}
-
-#[derive(Clone)]
-enum Command {
-    Run(StreamId, Work),
-    Wait { stream: StreamId, other: StreamId },
-}
-
-#[derive(Clone)]
-enum Work {
-    Kernel(Launch),
-    Product(MatrixProduct),
 }
 
 impl Emulator {
     pub fn in_group(member: Member) -> Self {
-        Self { member: Some(member), ..Self::default() }
+        Self::default().joining(member)
+    }
+
+    /// An emulator whose streams, blocks, warps and lanes run in an order drawn from `seed`.
+    pub fn scheduled(seed: u64) -> Self {
+        let emulator = Self::default();
+        emulator.device.schedule.replace(Schedule::seeded(seed));
+        emulator
+    }
+
+    pub fn joining(self, member: Member) -> Self {
+        Self { member: Some(member.into()), ..self }
+    }
+
+    /// Panics at a race between two streams or two blocks, and at an access outside of every
+    /// allocation. That takes much time and memory, so it suits only tiny models.
+    pub fn watched(self) -> Self {
+        self.device.watch.replace(Some(Watch::default()));
+        self
+    }
+
+    /// Offers several algorithms for each product, of which some give other bits than the first, and
+    /// the epilogues for a ReLU's signs. The schedule decides how long they take.
+    pub fn with_algorithms(self) -> Self {
+        Self { has_algorithms: true, ..self }
+    }
+
+    /// A faulty GPU, on which the work whose name begins with `start` does nothing. The names are
+    /// those of the kernels, `product` and `batched product`.
+    pub fn skipping(self, start: &'static str) -> Self {
+        self.device.skipped.set(Some(start));
+        self
+    }
+
+    /// A faulty GPU, on which `stream` never waits for `other`.
+    pub fn without_waits(self, stream: StreamId, other: StreamId) -> Self {
+        Self { lost_waits: Some((stream, other)), ..self }
     }
 
     pub fn counts(&self) -> Counts {
         Counts {
             allocations: self.allocations.get(),
             downloads: self.downloads.get(),
+            saved_floats: self.saved_floats.get(),
             replays: self.device.replays.get(),
         }
     }
 
-    fn queue(&self, command: Command) -> Result<()> {
-        match &mut *self.capture.borrow_mut() {
-            Some(commands) => commands.push(command),
-            None => self.device.obey(command),
-        }
-        Ok(())
+    /// Gives how many kernels and products of each name have run since the last call.
+    pub fn take_launches(&self) -> BTreeMap<String, usize> {
+        self.device.launches.take()
     }
 
-    /// Device memory, for a call that no graph may hold.
-    ///
-    /// # Safety
-    /// `address` holds `count` items, and no work runs while the slice lives.
-    unsafe fn memory<'a, T>(&self, address: Address, count: usize) -> &'a mut [T] {
-        assert!(self.capture.borrow().is_none(), "only launches and products may be captured");
-        if count == 0 {
-            return &mut [];
-        }
-        // SAFETY: the caller vouches for the memory.
-        unsafe { slice::from_raw_parts_mut(address as *mut T, count) }
-    }
-}
-
-impl Device {
-    fn obey(&self, command: Command) {
-        let mut backlogs = self.backlogs.borrow_mut();
-        match command {
-            Command::Run(StreamId::Main, work) => work.run(),
-            Command::Run(stream, work) => backlogs[stream as usize].push(work),
-            Command::Wait { stream: StreamId::Main, other } => {
-                backlogs[other as usize].drain(..).for_each(Work::run)
-            }
-            Command::Wait { other, .. } => {
-                assert_eq!(other, StreamId::Main, "side streams wait only for the main one")
-            }
-        }
-    }
-}
-
-impl Work {
-    fn run(self) {
-        // SAFETY: a driver's caller vouches for all addresses.
-        unsafe {
-            match self {
-                Self::Kernel(launch) => kernels::run(&launch),
-                Self::Product(product) => product::multiply(&product),
-            }
-        }
-    }
-}
-
-// SAFETY, of each call of `memory`: a driver's caller vouches for all addresses.
-#[allow(clippy::undocumented_unsafe_blocks)]
-impl Driver for Emulator {
-    fn allocate(&self, bytes: usize) -> Result<Box<dyn Allocation>> {
-        self.allocations.update(|count| count + 1);
-        Ok(Box::new(Memory(vec![Cell::new(0); bytes.div_ceil(16)])))
-    }
-
-    fn upload(&self, bytes: &[u8], to: Address) -> Result<()> {
-        unsafe { self.memory(to, bytes.len()) }.copy_from_slice(bytes);
-        Ok(())
-    }
-
-    fn download(&self, from: Address, bytes: &mut [u8]) -> Result<()> {
-        self.downloads.update(|count| count + 1);
-        bytes.copy_from_slice(unsafe { self.memory(from, bytes.len()) });
-        Ok(())
-    }
-
-    fn post(&self, from: Address, bytes: usize) -> Result<()> {
-        assert!(self.posted.borrow().len() < 4, "too many downloads under way");
-        self.posted.borrow_mut().push_back(unsafe { self.memory(from, bytes) }.to_vec());
-        Ok(())
-    }
-
-    fn collect(&self, bytes: &mut [u8]) -> Result<()> {
-        bytes.copy_from_slice(&self.posted.borrow_mut().pop_front().expect("a posted download"));
-        Ok(())
-    }
-
-    fn launch(&self, stream: StreamId, launch: &Launch) -> Result<()> {
-        self.queue(Command::Run(stream, Work::Kernel(launch.clone())))
-    }
-
-    fn multiply(&self, stream: StreamId, product: &MatrixProduct) -> Result<()> {
-        self.queue(Command::Run(stream, Work::Product(*product)))
-    }
-
-    fn all_reduce(&self, floats: Address, count: usize) -> Result<()> {
-        self.member.as_ref().expect("a group").all_reduce(unsafe { self.memory(floats, count) });
-        Ok(())
-    }
-
-    fn wait(&self, stream: StreamId, other: StreamId) -> Result<()> {
-        self.queue(Command::Wait { stream, other })
-    }
-
-    fn capture(&self, work: &mut dyn FnMut() -> Result<()>) -> Result<Box<dyn Graph>> {
-        self.capture.replace(Some(Vec::new()));
-        work()?;
-        let commands = self.capture.take().expect("captures do not nest");
-        Ok(Box::new(Recording { device: self.device.clone(), commands }))
-    }
-}
-
-/// Aligned for the widest load.
-struct Memory(Vec<Cell<u128>>);
-
-impl Allocation for Memory {
-    fn address(&self) -> Address {
-        self.0.as_ptr() as Address
-    }
-}
-
-/// Like a CUDA graph, it freezes its arguments.
-struct Recording {
-    device: Rc<Device>,
-    commands: Vec<Command>,
-}
-
-impl Graph for Recording {
-    fn replay(&self) -> Result<()> {
-        self.device.replays.update(|count| count + 1);
-        self.commands.iter().cloned().for_each(|command| self.device.obey(command));
-        assert!(
-            self.device.backlogs.borrow().iter().all(Vec::is_empty),
-            "a graph ends in the main stream"
-        );
-        Ok(())
+    /// How many products have run by another algorithm than the first.
+    pub fn tuned_products(&self) -> usize {
+        self.device.tuned_products.get()
     }
 }

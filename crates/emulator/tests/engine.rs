@@ -5,12 +5,10 @@ use std::thread;
 
 use mmt_emulator::{Counts, Emulator, group};
 use mmt_ops::compare::Comparison;
-use mmt_ops::gpu::{
-    self, Address, Allocation, Driver, Graph, Launch, MatrixProduct, Settings, StreamId,
-};
+use mmt_ops::gpu::{self, Settings};
 use mmt_ops::{
     Alone, Embedding, Error, Inference, Kernels, Layout, Lookup, Meter, Param, ParamGroup, Part,
-    Precision, Projection, Result, Tape, Term, Update,
+    Precision, Projection, Tape, Term, Tracer, Update,
 };
 
 fn settings(precision: Precision) -> Settings {
@@ -19,21 +17,20 @@ fn settings(precision: Precision) -> Settings {
 
 fn check(heads: usize, head_size: usize, longest_row: usize) {
     for precision in [Precision::F32, Precision::Bf16] {
-        let comparison = Comparison {
-            seed: (heads * head_size) as u64,
-            heads,
-            head_size,
-            longest_row,
-            precision,
-        };
-        let emulator = Rc::new(Emulator::default());
-        let differences = comparison
-            .run(|layout| gpu::open_untried(layout, emulator.clone(), settings(precision)))
-            .unwrap();
-        let failed: Vec<_> = differences.iter().filter(|difference| !difference.passes()).collect();
-        assert!(failed.is_empty(), "{comparison:?}: {failed:#?}");
-        assert!(emulator.counts().replays > 0, "the comparison replays a graph");
+        let seed = (heads * head_size) as u64;
+        compare(Comparison { seed, heads, head_size, longest_row, precision });
     }
+}
+
+fn compare(comparison: Comparison) {
+    let (emulator, settings) = (Rc::new(Emulator::default()), settings(comparison.precision));
+    let differences =
+        comparison.run(|layout| gpu::open_untried(layout, emulator.clone(), settings)).unwrap();
+    let close: Vec<_> = differences.iter().filter(|it| it.error > 0.6 * it.tolerance).collect();
+    println!("{comparison:?} comes close in {close:?}");
+    let failed: Vec<_> = differences.iter().filter(|difference| !difference.passes()).collect();
+    assert!(failed.is_empty(), "{comparison:?}: {failed:#?}");
+    assert!(emulator.counts().replays > 0, "the comparison replays a graph");
 }
 
 #[test]
@@ -55,51 +52,21 @@ fn every_width_of_norm_matches_the_reference() {
 #[test]
 #[ignore = "needs a C++ compiler"]
 fn the_longest_row_matches_the_reference() {
-    check(1, 16, mmt_ops::MAX_ROW);
+    let (head_size, longest_row) = (16, mmt_ops::MAX_ROW);
+    // In bf16, these are the very inputs of `mmt-worker check`.
+    for (seed, heads, precision) in [(1, 2, Precision::Bf16), (16, 1, Precision::F32)] {
+        compare(Comparison { seed, heads, head_size, longest_row, precision });
+    }
 }
 
-/// A GPU on which one kernel does nothing.
-struct Faulty(Emulator, &'static str);
-
-impl Driver for Faulty {
-    fn launch(&self, stream: StreamId, launch: &Launch) -> Result<()> {
-        if launch.kernel == self.1 { Ok(()) } else { self.0.launch(stream, launch) }
-    }
-
-    fn allocate(&self, bytes: usize) -> Result<Box<dyn Allocation>> {
-        self.0.allocate(bytes)
-    }
-
-    fn upload(&self, bytes: &[u8], to: Address) -> Result<()> {
-        self.0.upload(bytes, to)
-    }
-
-    fn download(&self, from: Address, bytes: &mut [u8]) -> Result<()> {
-        self.0.download(from, bytes)
-    }
-
-    fn post(&self, from: Address, bytes: usize) -> Result<()> {
-        self.0.post(from, bytes)
-    }
-
-    fn collect(&self, bytes: &mut [u8]) -> Result<()> {
-        self.0.collect(bytes)
-    }
-
-    fn multiply(&self, stream: StreamId, product: &MatrixProduct) -> Result<()> {
-        self.0.multiply(stream, product)
-    }
-
-    fn all_reduce(&self, floats: Address, count: usize) -> Result<()> {
-        self.0.all_reduce(floats, count)
-    }
-
-    fn wait(&self, stream: StreamId, other: StreamId) -> Result<()> {
-        self.0.wait(stream, other)
-    }
-
-    fn capture(&self, work: &mut dyn FnMut() -> Result<()>) -> Result<Box<dyn Graph>> {
-        self.0.capture(work)
+/// The inputs of a rank's own check follow from its model's shape. If they were unlucky, every
+/// sound GPU would be refused for that model.
+#[test]
+#[ignore = "needs a C++ compiler"]
+fn the_usual_shapes_pass_the_check_before_training() {
+    for (heads, head_size) in [(4, 16), (8, 64)] {
+        let precision = Precision::Bf16;
+        compare(Comparison { seed: 1, heads, head_size, longest_row: 40, precision });
     }
 }
 
@@ -109,14 +76,20 @@ fn a_gpu_that_fails_the_comparison_never_trains() {
     let open = |broken| {
         gpu::open(
             &Layout::new(32, 16),
-            Rc::new(Faulty(Emulator::default(), broken)),
+            Rc::new(Emulator::default().skipping(broken)),
             settings(Precision::Bf16),
         )
     };
     assert!(open("none").is_ok());
-    for broken in
-        ["relu_backward_bf16", "column_sums_bf16", "embed_backward_bf16", "narrow", "adam"]
-    {
+    for broken in [
+        "relu_backward_bf16",
+        "column_sums_bf16",
+        "scatter_bf16",
+        "scatter_rest",
+        "batched product",
+        "narrow",
+        "adam",
+    ] {
         let error = open(broken).err().unwrap_or_else(|| panic!("{broken} was not missed"));
         assert!(error.is_permanent() && error.to_string().contains("`kernels: candle`"), "{error}");
     }
@@ -125,13 +98,21 @@ fn a_gpu_that_fails_the_comparison_never_trains() {
 #[test]
 fn a_shape_without_kernels_is_refused() {
     let mut ragged = Layout::new(64, 16);
-    let weight = ragged.add("output", 64, 64);
-    let mut narrow_adapter = ragged.clone();
-    narrow_adapter.adapt("output", weight, 4, 1.0);
     ragged.add("feed_forward", 64, 100);
-    for layout in [Layout::new(96, 24), Layout::new(4096, 64), ragged, narrow_adapter] {
+    for layout in [Layout::new(96, 24), Layout::new(4096, 64), ragged] {
         let opened = gpu::open(&layout, Rc::new(Emulator::default()), settings(Precision::F32));
         assert!(matches!(opened.err(), Some(Error::Unsupported(_))));
+    }
+}
+
+#[test]
+#[ignore = "needs a C++ compiler"]
+fn an_adapter_of_any_rank_passes_the_comparison() {
+    for (rank, precision) in [(1, Precision::Bf16), (4, Precision::Bf16), (13, Precision::F32)] {
+        let mut layout = Layout::new(16, 16);
+        let weight = layout.add("output", 16, 16);
+        layout.adapt("output", weight, rank, 1.0);
+        gpu::open(&layout, Rc::new(Emulator::default()), settings(precision)).unwrap();
     }
 }
 
@@ -224,7 +205,26 @@ fn train(emulator: Emulator, reduces: bool, rows: &[u32]) -> (Vec<f32>, Vec<Coun
 #[ignore = "needs a C++ compiler"]
 fn a_warm_step_replays_and_neither_allocates_nor_waits_for_the_device() {
     let (_, counts) = train(Emulator::default(), false, &[100, 90, 128, 65, 111]);
-    assert_eq!(counts[4], Counts { allocations: counts[0].allocations, downloads: 0, replays: 4 });
+    // From the second step on, the program is cut where it first needs the output's new weights.
+    let allocations = counts[0].allocations;
+    assert_eq!(counts[4], Counts { allocations, downloads: 0, saved_floats: 0, replays: 2 * 3 });
+}
+
+#[test]
+#[ignore = "needs a C++ compiler"]
+fn a_shape_that_first_comes_in_a_trace_is_timed_outside_of_it() {
+    let (mut layout, tracer) = (Layout::new(16, 16), Tracer::recording());
+    let (table, output) = (layout.add("table", 10, 16), layout.add("output", 10, 16));
+    let emulator = Rc::new(Emulator::default().with_algorithms());
+    let mut engine =
+        gpu::open_untried(&layout, emulator.clone(), settings(Precision::Bf16)).unwrap();
+    engine.trace(tracer.clone()).unwrap();
+    engine.gradient(&shard(table, output, 5, 1)).unwrap();
+    engine.trace(Tracer::default()).unwrap();
+    assert!(emulator.take_launches().contains_key("probe_bf16"));
+    let names: Vec<_> = tracer.take().into_iter().map(|span| span.name).collect();
+    let has = |name: &str| names.iter().any(|it| it == name);
+    assert!(has("ForwardProduct") && !has("probe_bf16"), "{names:?}");
 }
 
 #[test]

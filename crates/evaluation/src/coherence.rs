@@ -97,6 +97,7 @@ fn measures() -> Vec<Measure> {
             title,
             lower_is_better: false,
             decimals: 4,
+            cases: None,
         })
     };
     SCALES.iter().flat_map(|(_, suffix)| on(suffix)).collect()

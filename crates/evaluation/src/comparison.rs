@@ -31,6 +31,8 @@ pub struct Measure {
     pub title: &'static str,
     pub lower_is_better: bool,
     pub decimals: usize,
+    /// How many cases it rests on, if that is not all segments.
+    pub cases: Option<u64>,
 }
 
 /// A row of the comparison.
@@ -156,6 +158,9 @@ impl Comparison {
             json!({"name": entry.name, "runs": entry.origins, "scores": scores})
         });
         let Significance { resamples, seed, .. } = self.significance;
+        for Measure { key, cases, .. } in self.measures.iter().filter(|it| it.cases.is_some()) {
+            about["cases"][key] = json!(cases);
+        }
         about["bootstrap"] = json!({"resamples": resamples, "seed": seed});
         about["systems"] = systems.collect();
         about

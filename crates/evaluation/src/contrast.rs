@@ -6,7 +6,7 @@ mod spacing;
 use std::collections::HashMap;
 
 use mmt_dialogue::{Dialogue, TurnId};
-use mmt_spec::{BleuTokenizer, Languages};
+use mmt_spec::{BleuTokenizer, Languages, MAX_CONTEXT_TURNS};
 use serde::Serialize;
 
 use crate::error::{Error, Result};
@@ -23,7 +23,8 @@ pub struct ContrastiveTest<'a> {
 pub struct Answers {
     /// Its greedy translations.
     pub translations: HashMap<TurnId, String>,
-    /// The log probabilities that it gives the correct references, and the incorrect ones.
+    /// The log probabilities that it gives the correct references, and the incorrect ones. Each
+    /// turn is named by its place in the dialogues that held it.
     pub log_probabilities: [HashMap<TurnId, f64>; 2],
 }
 
@@ -74,13 +75,14 @@ impl<'a> ContrastiveTest<'a> {
         self.differing().count()
     }
 
-    fn differing(&self) -> impl Iterator<Item = TurnId> {
+    /// Each has its incorrect reference.
+    fn differing(&self) -> impl Iterator<Item = (TurnId, &String)> {
         let turns = self.chats.scored().zip(self.correct.iter().zip(&self.incorrect));
-        turns.filter(|(_, (correct, incorrect))| correct != incorrect).map(|(id, _)| id)
+        turns.filter_map(|(id, (correct, other))| (correct != other).then_some((id, other)))
     }
 
     /// The dialogues to put to the model `name`, which translates in the direction `model`: with the
-    /// correct references, and with the incorrect ones.
+    /// correct references, and one for each incorrect reference, which ends in it.
     pub fn dialogues(&self, name: &str, model: &Languages) -> Result<[Vec<Dialogue>; 2]> {
         if !model.is_same_direction(&self.languages) {
             let test = &self.languages;
@@ -90,13 +92,16 @@ impl<'a> ContrastiveTest<'a> {
         }
         let mut correct = self.chats.dialogues.clone();
         respell(&mut correct, &model.source, Some(&model.target));
-        // No encoder reads the references of earlier scored turns, so all can change at once.
-        let mut incorrect = correct.clone();
-        for (id, reference) in self.chats.scored().zip(&self.incorrect) {
-            let turn = &mut incorrect[id.dialogue].turns[id.turn];
+        // A model may read the earlier references, so those stay correct.
+        let spoil = |(id, reference): (TurnId, &String)| {
+            let turns = &correct[id.dialogue].turns[id.turn - earlier_turns(id)..=id.turn];
+            let mut dialogue = Dialogue::chat(String::new(), turns.to_vec());
+            let turn = &mut dialogue.turns[earlier_turns(id)];
             turn.text = turn.sides(&model.source)[0].to_owned();
             (turn.language, turn.translation) = (model.source.clone(), Some(reference.clone()));
-        }
+            dialogue
+        };
+        let incorrect = self.differing().map(spoil).collect();
         Ok([correct, incorrect])
     }
 
@@ -110,8 +115,10 @@ impl<'a> ContrastiveTest<'a> {
             mmt_metrics::bleu(&translations, &[references.to_vec()], tokenizer)
         };
         let [correct, incorrect] = &answers.log_probabilities;
-        let preferred =
-            self.differing().map(|id| Some(usize::from(correct.get(&id)? > incorrect.get(&id)?)));
+        let preferred = self.differing().enumerate().map(|(dialogue, (id, _))| {
+            let spoilt = TurnId { dialogue, turn: earlier_turns(id) };
+            Some(usize::from(correct.get(&id)? > incorrect.get(&spoilt)?))
+        });
         Ok(Outcome {
             bleu_correct: bleu(self.correct)?.value,
             bleu_incorrect: bleu(&self.incorrect)?.value,
@@ -119,4 +126,9 @@ impl<'a> ContrastiveTest<'a> {
             name,
         })
     }
+}
+
+/// How many of the turns before this one any model may read.
+fn earlier_turns(id: TurnId) -> usize {
+    id.turn.min(MAX_CONTEXT_TURNS)
 }

@@ -15,7 +15,7 @@ use crate::options::MetricOptions;
 use crate::test_set::{Chats, DialogueFile, TestSet};
 
 /// The keys of a job that leave its result as it is.
-const INCIDENTAL: [&str; 4] = ["name", "resources", "checkpoint", "graphs"];
+const INCIDENTAL: [&str; 5] = ["name", "resources", "checkpoint", "graphs", "trace"];
 
 pub struct JobOutput {
     pub(crate) origin: String,

@@ -26,6 +26,7 @@
 pub mod coherence;
 mod comparison;
 pub mod contrast;
+pub mod discourse;
 mod error;
 mod job_output;
 mod options;

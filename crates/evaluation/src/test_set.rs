@@ -67,7 +67,8 @@ impl TestSet {
         Self::with_source(files, source, language)
     }
 
-    fn with_source(
+    /// As [`TestSet::from_files`], where the turns that were spoken in `source` are scored.
+    pub fn with_source(
         files: Vec<DialogueFile>,
         source: String,
         target: Option<String>,

@@ -11,6 +11,7 @@
 //! assert_eq!(writing("cmn"), Writing::Chinese);
 //! ```
 
+pub mod detection;
 pub mod published;
 
 use std::collections::HashMap;
@@ -49,6 +50,11 @@ pub fn writing(label: &str) -> Writing {
 /// and is not `zh-CN`.
 pub fn same(one: &str, other: &str) -> bool {
     one == other || closeness(one, other).is_some()
+}
+
+/// Whether two labels differ only in spelling, as `de` and `deu` do, and `pt` and `pt-BR` do not.
+pub fn is_equal(one: &str, other: &str) -> bool {
+    closeness(one, other) == Some(Closeness::Equal)
 }
 
 /// The place of the label in `among` that means the language of `label`.
@@ -228,6 +234,7 @@ mod tests {
         assert_eq!(find("zh-TW", &["zh", "zh-Hant"]), Some(1));
         assert_eq!(find("zh-CN", &["zh", "zh-Hant"]), Some(0));
         assert_eq!(find("fr", &["en", "de"]), None);
+        assert!(is_equal("de", "German") && !is_equal("pt", "pt-BR"));
     }
 
     #[test]

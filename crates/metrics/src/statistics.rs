@@ -18,6 +18,13 @@ impl Statistics {
         Self { counts: segments.into_flattened(), width: WIDTH, formula }
     }
 
+    /// The percentage of right choices, from each segment's numbers of right and of wrong ones. It
+    /// is 0 if no choice was made.
+    pub fn accuracy(segments: impl Iterator<Item = [u64; 2]>) -> Self {
+        let counts = segments.map(|counts| counts.map(|count| count as f64));
+        Self::new(counts.collect(), |sums| 100.0 * sums[0] / (sums[0] + sums[1]).max(1.0))
+    }
+
     pub fn segments(&self) -> usize {
         self.counts.len() / self.width
     }

@@ -3,11 +3,13 @@
 use std::ops::RangeInclusive;
 
 use mmt_ops::MAX_BUCKETS;
-use mmt_spec::{Context, ContextEncoder, Head, Languages, Published, SpecialTokens};
+use mmt_spec::{
+    Context, ContextEncoder, Head, Languages, MAX_CONTEXT_TURNS, Published, SpecialTokens,
+};
 use serde::{Deserialize, Serialize};
 
 use crate::direction::MAX_PROMPT_TOKENS;
-use crate::row::{MAX_CONTEXT_TURNS, SPECIAL_TOKENS};
+use crate::row::SPECIAL_TOKENS;
 use crate::{Architecture, Positions, Prompt};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -100,6 +102,11 @@ impl Config {
         self.context.map_or(0, |context| context.turns)
     }
 
+    /// Whether the decoder continues from the earlier turns in the target language.
+    pub fn reads_targets(&self) -> bool {
+        self.context.is_some_and(Context::reads_targets)
+    }
+
     pub(crate) fn encoder(&self) -> Option<ContextEncoder> {
         self.context.map(|context| context.encoder)
     }
@@ -131,8 +138,8 @@ impl Config {
         for id in self.special_tokens.ids().into_iter().chain(self.special_tokens.unk) {
             within("a special token", id as usize, 0..=self.vocabulary_size - 1)?;
         }
-        for tokens in
-            [&self.prompt, &self.reverse_prompt].map(|it| [&it.source, &it.target]).concat()
+        let prompts = [&self.prompt, &self.reverse_prompt];
+        for tokens in prompts.map(|it| [[&it.source[..], &it.target], it.tags()].concat()).concat()
         {
             within("the length of a prompt", tokens.len(), 0..=MAX_PROMPT_TOKENS)?;
             for &id in tokens {

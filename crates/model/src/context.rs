@@ -42,7 +42,7 @@ impl ContextLayers {
         let is_added = config.architecture.context_mixing == ContextMixing::Added;
         match config.encoder() {
             Some(ContextEncoder::Flat) if is_added => plan.encoder[0] = Some(Gate::Absent),
-            None | Some(ContextEncoder::Flat) => {}
+            None | Some(ContextEncoder::Flat | ContextEncoder::Concat) => {}
             Some(ContextEncoder::Gate) => {
                 plan.context_layers = 1;
                 plan.encoder.fill(Some(Gate::Residual));

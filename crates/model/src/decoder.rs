@@ -64,6 +64,17 @@ struct LayerCache {
     targets: CacheMatrix,
 }
 
+/// Gives each token of targets that lie end to end its position, and the span of its prefix.
+pub(crate) fn causal(lengths: &[usize]) -> (Vec<u32>, Vec<[u32; 2]>) {
+    let (mut positions, mut prefixes) = (Vec::new(), Vec::new());
+    for &length in lengths {
+        let (start, length) = (positions.len() as u32, length as u32);
+        positions.extend(0..length);
+        prefixes.extend((1..=length).map(|seen| [start, start + seen]));
+    }
+    (positions, prefixes)
+}
+
 impl Source {
     /// Records what the target tokens see, given how many of them each row has.
     pub fn visible(&self, tape: &mut Tape, prefix: Spans, tokens: &[usize]) -> Visible {

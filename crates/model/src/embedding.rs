@@ -1,10 +1,10 @@
 //! The input representation layer (section 2.2.1).
 
 use mmt_ops::{Embedding, Lookup, Param, RowNorm, Tape, Value};
-use mmt_spec::ContextEncoder;
+use mmt_spec::{ContextEncoder, MAX_CONTEXT_TURNS};
 
 use crate::params::{Kind, Params};
-use crate::row::{Ids, MAX_CONTEXT_TURNS};
+use crate::row::Ids;
 use crate::{Architecture, Config, ContextMixing, Positions};
 
 /// The embeddings of one stack.

@@ -119,6 +119,11 @@ impl Encoder {
         self.encode(tape, rows, None, context)
     }
 
+    /// The states of all tokens, for a head that pools those of the context.
+    pub fn whole_rows(&self, tape: &mut Tape, rows: Embedded) -> Encoded {
+        self.encode(tape, rows, None, |_| Context::Whole)
+    }
+
     /// Eq. 2, with `context` saying how much of it each layer computes.
     fn encode(
         &self,

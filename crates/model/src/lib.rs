@@ -16,7 +16,7 @@
 //!
 //! let mut engine = open_cpu(model.layout(), Kernels::Fused, Box::<Alone>::default())?;
 //! engine.load(Part::Weights, &model.initial_weights(1))?;
-//! let rows = [Row { context: Vec::new(), utterance: &[7, 8, 9] }];
+//! let rows = [Row::new(Vec::new(), &[7, 8, 9])];
 //! let best = model.translate(&mut *engine, &rows, Search { beam: 4, length_penalty: 0.6 })?;
 //! assert!(!best[0].tokens.is_empty());
 //! # Ok::<(), mmt_ops::Error>(())
@@ -30,10 +30,12 @@ mod direction;
 mod embedding;
 mod encoder;
 mod error;
+mod heads;
 mod inherit;
 mod losses;
 mod model;
 mod params;
+mod passage;
 pub mod peer;
 mod positions;
 mod row;
@@ -49,10 +51,11 @@ pub use architecture::{
     Architecture, AttentionScale, Biases, ContextMixing, EmbeddingScale, Positions,
 };
 pub use config::{Config, Heads, Vocabulary};
-pub use direction::Prompt;
+pub use direction::{FormalityTags, Prompt};
 pub use error::{Error, Result};
+pub use heads::{Discrimination, Task};
 pub use inherit::BY_TOKEN;
-pub use losses::{Discrimination, Task, Translation};
+pub use losses::Translation;
 pub use model::Model;
-pub use saved::verify_weights;
+pub use saved::{verify_weights, write_tensors};
 pub use search::*;

@@ -1,12 +1,13 @@
 //! The terms of the training objectives. Their factors α, β and λ come in as [`Term`]s.
 
-use mmt_ops::{Engine, Meter, Sample, Tape, Term, Value};
-use mmt_spec::Row;
-use serde::{Serialize, Serializer};
-use serde_json::json;
+use mmt_ops::{Engine, Meter, Tape, Term, Value};
+use mmt_spec::{MAX_ROW_TOKENS, Row};
+use serde::Serialize;
 
 use crate::Model;
-use crate::row::Extent;
+use crate::decoder::causal;
+use crate::heads::{Discrimination, Head, Task};
+use crate::passage::TargetRow;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Translation<'a> {
@@ -14,26 +15,6 @@ pub struct Translation<'a> {
     /// It has no `<bos>`, prompt or `<eos>`. Tokens past [`crate::Config::max_target_tokens`] are
     /// left out.
     pub target: &'a [u32],
-}
-
-/// The auxiliary tasks of section 3.1.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Task {
-    /// UD: does the utterance belong to the context's dialogue?
-    Utterance,
-    /// SD: did the utterance's speaker say the context?
-    Speaker,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct Discrimination<'a> {
-    pub row: Row<'a>,
-    pub task: Task,
-    /// ℓ_ud or ℓ_sd.
-    pub label: bool,
-    #[serde(serialize_with = "serialize_term")]
-    pub term: Term,
 }
 
 impl Model {
@@ -50,10 +31,7 @@ impl Model {
             return;
         }
         let states = self.target_states(tape, samples);
-        let eos = self.config().special_tokens.eos;
-        let targets = samples
-            .iter()
-            .flat_map(|sample| self.fitted_target(sample).iter().copied().chain([eos]));
+        let targets = samples.iter().flat_map(|sample| self.target_row(sample).labels).flatten();
         // Eq. 4: p(y_t | y_<t, x_u, C_x_u) = Softmax(W_o h_d,t + b_o).
         tape.cross_entropy(states, self.output, targets.collect(), smoothing, term);
     }
@@ -74,32 +52,35 @@ impl Model {
         samples.iter().map(score).collect()
     }
 
-    /// The decoder's top states that predict each sample's target and its `<eos>`.
+    /// The decoder's top states that predict each sample's target and its `<eos>`, after those for
+    /// any earlier turns that it learns.
     pub(crate) fn target_states(&self, tape: &mut Tape, samples: &[Translation]) -> Value {
         let source = self.encode_for_decoder(tape, samples.iter().map(|sample| &sample.row));
-        let (mut words, mut positions, mut prefixes) = (Vec::new(), Vec::new(), Vec::new());
-        let (lead, mut lengths) = (self.config().decoder_start(), Vec::new());
-        for target in samples.iter().map(|sample| self.fitted_target(sample)) {
-            let (start, length) = (words.len() as u32, (lead.len() + target.len()) as u32);
-            words.extend(lead.iter().chain(target));
-            positions.extend(0..length);
-            prefixes.extend((1..=length).map(|seen| [start, start + seen]));
-            lengths.push(length as usize);
+        let (mut words, mut lengths, mut turns) = (Vec::new(), Vec::new(), Vec::<usize>::new());
+        let mut labels = Vec::<Option<u32>>::new();
+        for row in samples.iter().map(|sample| self.target_row(sample)) {
+            lengths.push(row.words.len());
+            turns.extend(row.turns());
+            words.extend(row.words);
+            labels.extend(row.labels);
         }
+        let (positions, prefixes) = causal(&lengths);
         let prefix = tape.spans(prefixes);
-        let sees = source.visible(tape, prefix, &lengths);
+        let sees = source.visible(tape, prefix, &turns);
         let sees = self.decoder.with_distances(tape, sees, &positions, positions.iter().copied());
-        // The prompt is given, so the states that would predict it are dropped.
-        let prompt = lead.len() as u32 - 1;
-        let rows = (0..).zip(&positions).filter(|(_, at)| **at >= prompt).map(|(row, _)| row);
-        let predicting = (prompt > 0).then(|| rows.collect());
+        // The states that would predict a given token are dropped.
+        let rows = (0..).zip(&labels).filter(|(_, label)| label.is_some()).map(|(row, _)| row);
+        let predicting = labels.contains(&None).then(|| rows.collect());
         let embeddings = self.target_embeddings.target(tape, words, positions);
         let states = self.decoder.decode(tape, embeddings, &source, sees);
         predicting.map_or(states, |rows| tape.gather(states, rows))
     }
 
-    fn fitted_target<'a>(&self, sample: &Translation<'a>) -> &'a [u32] {
-        &sample.target[..sample.target.len().min(self.config().max_target_tokens())]
+    fn target_row(&self, sample: &Translation) -> TargetRow {
+        let mut row = self.config().target_prefix(&sample.row);
+        let kept = sample.target.len().min(MAX_ROW_TOKENS - row.words.len());
+        row.learn(&sample.target[..kept], self.config().special_tokens.eos);
+        row
     }
 
     /// Records L_ud (Eq. 8) and L_sd (Eq. 10) in one pass of the encoder, whatever loss each
@@ -112,25 +93,28 @@ impl Model {
             return;
         }
         let encoded = self.encode_for_heads(tape, samples.iter().map(|sample| &sample.row));
+        let rows = || samples.iter().zip(encoded.extents.iter().copied());
         // Eq. 9 and 11: sigmoid(W [H_x; H_C]). H_x is the utterance's mean state, H_C that of [cls].
-        let question = |(sample, row): (&Discrimination, Extent)| {
-            let head = match sample.task {
-                Task::Utterance => self.utterance_head,
-                Task::Speaker => self.speaker_head,
-            };
-            Sample {
-                head: head.expect("a stage has a head for each of its tasks"),
-                utterance: row.utterance..row.end,
-                context: row.start,
-                label: sample.label,
-                term: sample.term,
+        let questions: Vec<_> = rows()
+            .filter(|(sample, _)| !self.head(sample.task).is_pooled())
+            .map(|(sample, row)| self.head(sample.task).question(sample, row))
+            .collect();
+        if !questions.is_empty() {
+            tape.discriminate(encoded.states, questions);
+        }
+        for task in [Task::Utterance, Task::Speaker] {
+            let own: Vec<_> = rows().filter(|(sample, _)| sample.task == task).collect();
+            if !own.is_empty() {
+                self.head(task).pooled_loss(tape, encoded.states, &own);
             }
-        };
-        let questions = samples.iter().zip(encoded.extents).map(question).collect();
-        tape.discriminate(encoded.states, questions);
+        }
     }
-}
 
-pub(crate) fn serialize_term<S: Serializer>(term: &Term, output: S) -> Result<S::Ok, S::Error> {
-    json!({ "share": term.share, "weight": term.weight, "meter": term.meter.0 }).serialize(output)
+    fn head(&self, task: Task) -> &Head {
+        let head = match task {
+            Task::Utterance => &self.utterance_head,
+            Task::Speaker => &self.speaker_head,
+        };
+        head.as_ref().expect("a stage has a head for each of its tasks")
+    }
 }

@@ -1,14 +1,16 @@
 //! The model's parts, put together.
 
-use mmt_ops::{Head, Layout, Param, Projection, Tape, Value};
+use mmt_ops::{Layout, Param, Projection, Tape, Value};
 use mmt_spec::{Languages, Row};
 
 use crate::Config;
 use crate::context::ContextLayers;
-use crate::decoder::{Cache, CacheSize, Decoder, Source, Visible};
+use crate::decoder::{Cache, CacheSize, Decoder, Source, Visible, causal};
 use crate::embedding::Embeddings;
 use crate::encoder::{Embedded, Encoded, Encoder};
+use crate::heads::Head;
 use crate::params::{Kind, Params};
+use crate::passage::TargetRow;
 use crate::row::{Cls, Frame, Packed};
 
 /// A Transformer, with the context encoder of its config.
@@ -46,7 +48,7 @@ impl Model {
             )
         });
         let encoder = Encoder::new(&mut params, "encoder", architecture, &plan.encoder);
-        let mut head = |name, kind| add_head(&mut params, name, kind);
+        let mut head = |name, kind| Head::new(&mut params, name, architecture, kind);
         let utterance_head = config.heads.utterance.map(|kind| head("heads.utterance", kind));
         let speaker_head = config.heads.speaker.map(|kind| head("heads.speaker", kind));
         let target_embeddings =
@@ -104,10 +106,12 @@ impl Model {
         Some(Self { config: self.config.towards(languages)?, ..self.clone() })
     }
 
-    /// The room that a row's utterance and history take in a decoder's cache.
+    /// The room that a row takes in a decoder's cache before a search's first step, which reads the
+    /// last word of the target's prefix.
     pub(crate) fn source_size(&self, row: &Row) -> CacheSize {
         let [histories, utterances] = Frame::new(&self.config).tokens(row);
-        CacheSize { utterances, histories, targets: 0 }
+        let targets = self.config.target_prefix(row).words.len() - 1;
+        CacheSize { utterances, histories, targets }
     }
 
     /// The top states of each row's utterance, and of its history if that is encoded apart.
@@ -130,7 +134,7 @@ impl Model {
         Source { utterances: encode(&self.encoder, packed, histories.as_ref()), histories }
     }
 
-    /// The top states of each row's `[cls]` and utterance.
+    /// The top states of each row's `[cls]` and utterance, and for a pooled head of all its context.
     pub(crate) fn encode_for_heads<'a>(
         &self,
         tape: &mut Tape,
@@ -138,7 +142,11 @@ impl Model {
     ) -> Encoded {
         assert!(self.context_encoder.is_none(), "the heads read the flat encoder");
         let embedded = self.embed(tape, Packed::new(rows, Frame::new(&self.config), Cls::Always));
-        self.encoder.cls_and_utterances(tape, embedded)
+        if self.utterance_head.iter().chain(&self.speaker_head).any(Head::is_pooled) {
+            self.encoder.whole_rows(tape, embedded)
+        } else {
+            self.encoder.cls_and_utterances(tape, embedded)
+        }
     }
 
     /// The decoder's top state for the newest of each hypothesis's `words`, which is cached from
@@ -158,17 +166,31 @@ impl Model {
         self.decoder.decode_next(tape, embeddings, cache, first_row, sees)
     }
 
+    /// Has the decoder read, in one pass, the words that are `given` to it, and caches them from
+    /// `first_row` on. Their turns are the last of `source`.
+    pub(crate) fn cache_given(
+        &self,
+        tape: &mut Tape,
+        given: &[TargetRow],
+        source: &Source,
+        cache: &Cache,
+        first_row: usize,
+    ) {
+        let words: Vec<_> = given.iter().flat_map(|row| &row.words).copied().collect();
+        let (positions, prefixes) =
+            causal(&Vec::from_iter(given.iter().map(|row| row.words.len())));
+        let rows = (first_row as u32..).take(words.len()).collect();
+        let prefix = tape.scattered_spans(prefixes, rows);
+        let turns: Vec<_> = given.iter().flat_map(TargetRow::turns).collect();
+        let others = vec![0; source.utterances.extents.len() - turns.len()];
+        let sees = source.visible(tape, prefix, &[others, turns].concat());
+        let sees = self.decoder.with_distances(tape, sees, &positions, positions.iter().copied());
+        let embeddings = self.target_embeddings.target(tape, words, positions);
+        self.decoder.decode_next(tape, embeddings, cache, first_row, sees);
+    }
+
     fn embed(&self, tape: &mut Tape, Packed { ids, extents }: Packed) -> Embedded {
         let (positions, turns) = (ids.positions.clone(), self.embeddings.turns(tape, &ids));
         Embedded { states: self.embeddings.source(tape, ids), turns, positions, extents }
     }
-}
-
-fn add_head(params: &mut Params, name: &str, kind: mmt_spec::Head) -> Head {
-    let vectors = match kind {
-        mmt_spec::Head::Linear => 2,
-        mmt_spec::Head::Product => 3,
-    };
-    let weight = params.add(name, Kind::Weight, 1, vectors * params.layout().width());
-    Head { weight, bias: params.add(name, Kind::Bias, 1, 1) }
 }

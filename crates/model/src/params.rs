@@ -10,6 +10,9 @@ use crate::Architecture;
 
 /// The first logit of a gate, which lets 5% of the context through.
 const CLOSED_GATE: f32 = 3.0;
+/// Adam's steps have one size for all weights, so larger weights change more slowly. At the rates
+/// that suit a published model, an ordinary matrix in a head learns mostly noise.
+const SLOWNESS: f32 = 4.0;
 
 /// A model's parameters, in the order of their first use.
 #[derive(Clone, Debug)]
@@ -26,6 +29,8 @@ pub(crate) struct Params {
 pub(crate) enum Kind {
     /// A matrix with Glorot's uniform values.
     Weight,
+    /// A matrix [`SLOWNESS`] times as large as [`Self::Weight`], for one that a norm follows.
+    SlowWeight,
     /// A matrix of uniform values with the deviation width^-0.5.
     WordTable,
     /// A matrix of keys as [`Self::Weight`], above values that are zero.
@@ -118,6 +123,7 @@ impl Params {
             let values = &mut flat[param.select_rows(0..rows).range()];
             let variance = match kind {
                 Kind::Weight | Kind::KeysOnly => 2.0 / (rows + param.columns) as f32,
+                Kind::SlowWeight => 2.0 * SLOWNESS.powi(2) / (rows + param.columns) as f32,
                 Kind::LowRank => 1.0 / (3 * param.columns) as f32,
                 Kind::WordTable => 1.0 / param.columns as f32,
                 Kind::Zeros | Kind::Bias => continue,
@@ -139,7 +145,12 @@ impl Kind {
     pub fn saved_shape(self, param: Param) -> Vec<usize> {
         match self {
             Self::Bias | Self::Gain | Self::GateBias => vec![param.columns],
-            Self::Weight | Self::WordTable | Self::KeysOnly | Self::LowRank | Self::Zeros => {
+            Self::Weight
+            | Self::SlowWeight
+            | Self::WordTable
+            | Self::KeysOnly
+            | Self::LowRank
+            | Self::Zeros => {
                 vec![param.rows, param.columns]
             }
         }

@@ -6,7 +6,7 @@ use std::path::Path;
 use mmt_ops::{Engine, Tape, Term};
 use serde::Serialize;
 
-use crate::losses::serialize_term;
+use crate::heads::serialize_term;
 use crate::{Discrimination, Error, Model, Result, Translation};
 
 const FORMAT_VERSION: u32 = 1;

@@ -15,6 +15,7 @@ use sha2::{Digest, Sha256};
 
 pub use self::checksum::verify_weights;
 use self::config_file::ConfigFile;
+pub use self::weights_file::write_tensors;
 use crate::{Config, Error, Model, Result};
 
 const _: () = assert!(cfg!(target_endian = "little"), "safetensors are little-endian");
@@ -32,8 +33,9 @@ fn sha256(bytes: &[u8]) -> String {
 
 impl Model {
     /// Writes the config and the flat `weights` into `dir`, which it creates. Equal weights give
-    /// equal bytes. Any adapters are merged, and what is saved is the plain model.
-    pub fn save(&self, dir: &Path, weights: &[f32]) -> Result<()> {
+    /// equal bytes. Any adapters are merged, and what is saved is the plain model. Gives the SHA-256
+    /// of the file of weights.
+    pub fn save(&self, dir: &Path, weights: &[f32]) -> Result<String> {
         if !self.layout().adapters().is_empty() {
             return self.plain().save(dir, &self.layout().merged(weights));
         }
@@ -41,7 +43,9 @@ impl Model {
         let path = dir.join(MODEL_WEIGHTS);
         let sha256 =
             weights_file::write(&path, self, weights).map_err(|cause| Error::io(&path, cause))?;
-        ConfigFile { config: self.config().clone(), weights_sha256: Some(sha256) }.write(dir)
+        ConfigFile { config: self.config().clone(), weights_sha256: Some(sha256.clone()) }
+            .write(dir)?;
+        Ok(sha256)
     }
 
     /// Reads the model in `dir` and its flat weights, which must be those that were saved.

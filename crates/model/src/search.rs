@@ -7,6 +7,8 @@ mod hypotheses;
 mod member;
 mod steps;
 
+use std::cmp::Reverse;
+
 use mmt_ops::{Engine, MAX_ROW, Result};
 use mmt_spec::Row;
 
@@ -22,7 +24,7 @@ pub use self::member::Member;
 use self::steps::Steps;
 use crate::Model;
 
-/// One or more models of one vocabulary and target prefix, which search together.
+/// One or more models of one vocabulary, which search together.
 ///
 /// The first proposes each step's tokens, and a token's log-probability is the mean of all the
 /// models'. What a row gives does not depend on the other rows, and any number of rows fit in
@@ -71,13 +73,17 @@ impl<'a> Ensemble<'a> {
         k: usize,
         open: impl Fn(usize, usize) -> B,
     ) -> Result<Vec<Vec<Hypothesis>>> {
-        let longest = MAX_ROW + 1 - self.members[0].model.config().decoder_start().len();
+        let longest = |row: &Row| {
+            let given = self.members.iter().map(|it| it.model.source_size(row).targets);
+            MAX_ROW - given.max().unwrap_or(0)
+        };
         let mut queue: Vec<_> = (goals.iter().enumerate())
             .filter(|(_, goal)| !goal.row.utterance.is_empty())
-            .map(|(at, goal)| (at, Goal { limit: goal.limit.min(longest), ..*goal }))
+            .map(|(at, goal)| (at, Goal { limit: goal.limit.min(longest(goal.row)), ..*goal }))
             .collect();
-        // Sentences of one length end at about the same step, which keeps the batches full.
-        queue.sort_by_key(|(_, goal)| goal.limit);
+        // Sentences of one length end at about the same step, which keeps the batches full. The
+        // longest go first, so that the engine's memory need not grow again.
+        queue.sort_by_key(|(_, goal)| Reverse(goal.limit));
 
         let mut found = vec![Vec::new(); goals.len()];
         let mut queue = queue.into_iter().filter(|(_, goal)| (goal.is_wanted)()).peekable();

@@ -215,15 +215,16 @@ impl FeedForward {
     /// FFN(z).
     pub fn apply(&self, tape: &mut Tape, stream: &mut Stream) -> Branch {
         let input = stream.read(tape, self.norm);
-        let hidden = match self.activation {
-            None => tape.linear_relu(input, self.expand),
+        let output = match self.activation {
+            None => tape.feed_forward(input, [self.expand, self.contract], self.dropout),
             Some(activation) => {
                 let expanded = tape.linear(input, self.expand);
                 let activate = if self.is_gated { Tape::gated } else { Tape::activate };
-                activate(tape, expanded, activation)
+                let hidden = activate(tape, expanded, activation);
+                let hidden = tape.dropout(hidden, self.dropout);
+                tape.linear(hidden, self.contract)
             }
         };
-        let hidden = tape.dropout(hidden, self.dropout);
-        Branch { input, output: tape.linear(hidden, self.contract), norm: self.norm }
+        Branch { input, output, norm: self.norm }
     }
 }

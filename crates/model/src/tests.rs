@@ -2,6 +2,7 @@
 
 mod architecture;
 mod context;
+mod heads;
 mod masks;
 mod parameters;
 mod parity;
@@ -43,7 +44,7 @@ fn config(norm: Norm) -> Config {
 fn configs_with_gates() -> impl Iterator<Item = Config> {
     let encoders = [ContextEncoder::Gate, ContextEncoder::Dia, ContextEncoder::MultiEncoder];
     encoders.into_iter().flat_map(|encoder| {
-        let context = Some(Context { encoder, turns: 3 });
+        let context = Some(Context::new(encoder, 3));
         NORMS.map(|norm| Config { context, ..plain(config(norm)) })
     })
 }
@@ -111,10 +112,9 @@ impl Text {
     fn rows(&self, count: usize, most_turns: usize, seed: u64) -> Vec<Row<'_>> {
         let random = &mut ChaCha8Rng::seed_from_u64(seed);
         let row = |index| {
-            let turn =
-                |_| ContextTurn { tokens: self.cut(random, 1..9), other_speaker: random.random() };
+            let turn = |_| ContextTurn::new(self.cut(random, 1..9), random.random());
             let context = (0..index % (most_turns + 1)).map(turn).collect();
-            Row { context, utterance: self.cut(random, 1..12) }
+            Row::new(context, self.cut(random, 1..12))
         };
         (0..count).map(row).collect()
     }

@@ -1,10 +1,9 @@
-// The update: the gradient's norm, whether to clip or skip it, and Adam. Sums run in a fixed order, so all
-// ranks clip by the same bits and their weights stay equal.
+// The update: the gradient's norm, whether to clip or skip it, and Adam. The norm is a sum over chunks that depend
+// on the model alone, so it has the same bits whichever ranks hold them.
 #pragma once
-#include "common.cuh"
+#include "shards.cuh"
 
 constexpr int METER_FLOATS = 128;
-constexpr int NORM_BLOCKS = 1024;
 
 // The twin of `StepStatus` in `src/gpu/update.rs`.
 struct StepStatus {
@@ -12,38 +11,49 @@ struct StepStatus {
     float norm, clip_factor;
     // Set by the first gradient that is not finite, and never cleared.
     u32 failed;
-    float squares[NORM_BLOCKS];
 };
 
-struct SumSquares {
-    const float* gradients;
-    i64 count;
-    StepStatus* status;
+// Finishes the tree for a rank's share of a bucket. A block takes one chunk, and leaves the sum of its squares.
+struct SumShare {
+    Terms terms;
+    // If there is only one term, this is it.
+    float* output;
+    i64 count, chunk;
+    float* squares;
+    // Where to move the meters, if the share starts with them.
+    float* meters;
 
     INLINE void run() const {
+        const i64 start = blockIdx.x * chunk, end = start + chunk < count ? start + chunk : count;
         float sum = 0.0f;
-#pragma unroll 4
-        for (i64 index = METER_FLOATS + 4 * global_thread(); index < count; index += 4ll * gridDim.x * blockDim.x) {
-            const auto values = load<4>(gradients + index);
-            EACH(i, 4) sum += values[i] * values[i];
+        for (i64 index = start + 4 * threadIdx.x; index < end; index += 4 * blockDim.x) {
+            const Four values = terms.sum(index);
+            if (meters && index < METER_FLOATS) {
+                store(meters + index, values);
+                store(output + index, Four{});
+                continue;
+            }
+            if (terms.count > 1) store(output + index, values);
+            EACH(i, 4) sum = fmaf(values[i], values[i], sum);
         }
         sum = reduce_block<Sum>(sum);
-        if (threadIdx.x == 0) status->squares[blockIdx.x] = sum;
+        if (threadIdx.x == 0) squares[blockIdx.x] = sum;
     }
 };
 
-// One block, with a thread for each float of the meters, which it moves out of the gradients.
+// One block, of at least a thread for each float of the meters.
 struct CheckGradient {
-    float* gradients;
-    i64 blocks;
+    // The meters, and then each chunk's sum of squares.
+    const float* tally;
+    i64 chunks;
     double clip;
     StepStatus* status;
 
     INLINE void run() const {
-        status->meters[threadIdx.x] = gradients[threadIdx.x];
-        gradients[threadIdx.x] = 0.0f;
+        if (threadIdx.x < METER_FLOATS) status->meters[threadIdx.x] = tally[threadIdx.x];
         float sum = 0.0f;
-        for (int block = threadIdx.x; block < blocks; block += blockDim.x) sum += status->squares[block];
+#pragma unroll 8
+        for (int chunk = threadIdx.x; chunk < chunks; chunk += blockDim.x) sum += tally[METER_FLOATS + chunk];
         const float norm = sqrtf(reduce_block<Sum>(sum));
         if (threadIdx.x != 0) return;
         status->norm = norm;
@@ -79,5 +89,32 @@ struct Adam {
         store(firsts + index, first);
         store(seconds + index, second);
         if (copies) store(copies + index, weight);
+    }
+};
+
+// Each block leaves its part of a `Checksum` from `src/saving.rs`: a sum, and how many values are not finite.
+struct WeightsChecksum {
+    const float* values;
+    i64 count;
+    unsigned long long* parts;
+
+    INLINE void run() const {
+        __shared__ unsigned long long of_thread[2][256];
+        unsigned long long sum = 0, not_finite = 0;
+#pragma unroll 4
+        for (i64 index = 4 * global_thread(); index < count; index += 4ll * gridDim.x * blockDim.x) {
+            const Four four = load<4>(values + index);
+            EACH(i, 4) {
+                sum += __float_as_uint(four[i]) * static_cast<unsigned long long>(2 * (index + i) + 1);
+                not_finite += !(fabsf(four[i]) < INFINITY);
+            }
+        }
+        of_thread[0][threadIdx.x] = sum;
+        of_thread[1][threadIdx.x] = not_finite;
+        __syncthreads();
+        if (threadIdx.x >= 2) return;
+        unsigned long long total = 0;
+        for (u32 thread = 0; thread < blockDim.x; thread++) total += of_thread[threadIdx.x][thread];
+        parts[2 * blockIdx.x + threadIdx.x] = total;
     }
 };

@@ -11,6 +11,8 @@
 #include "gate.cuh"
 #include "losses.cuh"
 #include "norm.cuh"
+#include "probe.cuh"
+#include "sums.cuh"
 
 using f32 = float;
 
@@ -35,7 +37,8 @@ using f32 = float;
     KERNEL(export_##T, 256, Convert<T, float>)         \
     KERNEL(column_sums_##T, 256, ColumnSums<T>)        \
     KERNEL(embed_##T, 256, Embed<T>)                   \
-    KERNEL(embed_backward_##T, 128, EmbedBackward<T>)  \
+    KERNEL(scatter_##T, 256, Scatter<T>)               \
+    KERNEL(probe_##T, 256, Probe<T>)                   \
     KERNEL(softmax_loss_##T, 1024, SoftmaxLoss<T>)     \
     KERNEL(top_k_##T, 1024, TopK<T>)                   \
     KERNEL(discriminate_##T, 128, Discriminate<T>)     \
@@ -59,7 +62,10 @@ KERNELS(f32)
 KERNELS(bf16)
 KERNEL(narrow, 256, Convert<float, bf16>)
 KERNEL(zero, 256, Zero)
-KERNEL(sum_partials, 256, SumPartials)
-KERNEL(sum_squares, 256, SumSquares)
-KERNEL(check_gradient, METER_FLOATS, CheckGradient)
+KERNEL(scatter_rest, 256, ScatterRest)
+KERNEL(checksum, 256, Checksum)
+KERNEL(add_shards, 256, AddShards)
+KERNEL(sum_share, 256, SumShare)
+KERNEL(check_gradient, 256, CheckGradient)
 KERNEL(adam, 256, Adam)
+KERNEL(weights_checksum, 256, WeightsChecksum)

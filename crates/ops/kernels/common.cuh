@@ -33,12 +33,13 @@ struct alignas(16) Mask {
     u32 keys[2], threshold;
     float scale;
 
-    INLINE float factor(u32 index) const {
-        u32 hash = index + keys[0];
-        hash = ((hash ^ (hash >> 16)) * 0x7feb352du) ^ keys[1];
-        hash = (hash ^ (hash >> 15)) * 0x846ca68bu;
-        return hash >= threshold ? scale : 0.0f;
+    INLINE u32 hash(u32 index) const {
+        u32 bits = index + keys[0];
+        bits = ((bits ^ (bits >> 16)) * 0x7feb352du) ^ keys[1];
+        return (bits ^ (bits >> 15)) * 0x846ca68bu;
     }
+
+    INLINE float factor(u32 index) const { return hash(index) >= threshold ? scale : 0.0f; }
 };
 
 // N values that one thread moves with the widest loads and stores.
@@ -133,14 +134,14 @@ template <class Op> INLINE float reduce_block(float value) {
     return reduce_lanes<Op>(value);
 }
 
-// For a block of 8 warps in which each lane holds 8 of 256 columns: adds the warps' sums to the
-// first `count` of `totals`.
-INLINE void add_columns(float* totals, i64 count, const Eight& sums) {
+// For a block of 8 warps in which each lane holds 8 of 256 columns: adds up the warps' sums, and
+// writes the first `count` of them.
+INLINE void write_columns(float* totals, i64 count, const Eight& sums) {
     __shared__ Eight of_thread[8][32];
     of_thread[warp()][lane()] = sums;
     __syncthreads();
     float total = 0.0f;
     EACH(other, 8) total += of_thread[other][threadIdx.x / 8][threadIdx.x % 8];
-    if (threadIdx.x < count) atomicAdd(totals + threadIdx.x, total);
+    if (threadIdx.x < count) totals[threadIdx.x] = total;
     __syncthreads();
 }

@@ -13,6 +13,13 @@ INLINE unsigned pack(float first, float second) {
     return pair;
 }
 
+// 2 to this power, in one instruction. What would be subnormal is zero.
+INLINE float power_of_two(float exponent) {
+    float power;
+    asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(power) : "f"(exponent));
+    return power;
+}
+
 // sums[16, 8] += a[16, 16] · b[16, 8] on the tensor cores, in the fragments of PTX's m16n8k16.
 INLINE void multiply_fragments(float (&sums)[4], const unsigned (&a)[4], unsigned b0, unsigned b1) {
     asm volatile(

@@ -67,19 +67,3 @@ struct Zero {
         if (global_thread() < count) output[global_thread()] = {};
     }
 };
-
-// A block of 256 threads sums 256 columns over 64 rows.
-template <class T> struct ColumnSums {
-    Matrix<T> input;
-    float* sums;
-
-    INLINE void run() const {
-        const i64 first_column = 256 * blockIdx.x, column = first_column + 8 * lane();
-        Eight found{};
-        EACH(turn, 8) {
-            const i64 row = 64 * blockIdx.y + 8 * turn + warp();
-            if (row < input.rows && column < input.columns) add(found, load(input.row(row) + column));
-        }
-        add_columns(sums + first_column, input.columns - first_column, found);
-    }
-};

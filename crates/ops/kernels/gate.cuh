@@ -27,12 +27,13 @@ template <class T> struct Score {
     }
 };
 
+// Each block leaves one row of partial sums for the weight's and the bias's gradients.
 template <class T> struct ScoreBackward {
     Matrix<T> input;
     const float* weight;
     const T* output_gradient;
     T* input_gradient;
-    float *weight_gradient, *bias_gradient;
+    Matrix<float> weight_partials, bias_partials;
 
     INLINE void run() const {
         const i64 row = 8 * blockIdx.x + warp(), start = row * input.columns;
@@ -44,7 +45,7 @@ template <class T> struct ScoreBackward {
             EACH(i, 8) of_score += given[i];
         }
         const float of_bias = reduce_block<Sum>(of_score);
-        if (bias_gradient && threadIdx.x == 0) atomicAdd(bias_gradient, of_bias);
+        if (bias_partials.data && threadIdx.x == 0) *bias_partials.row(blockIdx.x) = of_bias;
         of_score = reduce_lanes<Sum>(of_score);
         for (i64 first = 0; first < input.columns; first += 256) {
             Eight of_weight{};
@@ -54,7 +55,7 @@ template <class T> struct ScoreBackward {
                 store(input_gradient + start + column, of_input);
                 add(of_weight, load(input.data + start + column), of_score);
             }
-            if (weight_gradient) add_columns(weight_gradient + first, input.columns - first, of_weight);
+            if (weight_partials.data) write_columns(weight_partials.row(blockIdx.x) + first, input.columns - first, of_weight);
         }
     }
 };

@@ -47,7 +47,8 @@ template <class T> struct SoftmaxLoss {
     Matrix<T> logits;
     const u32* targets;
     const SoftmaxTerm* term;
-    float* gradients;
+    // Each row's part of the meter's two numbers.
+    Matrix<float> partials;
     i64 backward;
 
     INLINE void run() const {
@@ -55,6 +56,7 @@ template <class T> struct SoftmaxLoss {
         const int tokens = logits.columns;
         const u32 target = targets[blockIdx.x];
         if (target == NONE) {
+            if (threadIdx.x == 0) store(partials.row(blockIdx.x), Run<float, 2>{});
             for (int column = 8 * threadIdx.x; column < tokens; column += 8 * blockDim.x) store(row + column, Eight{});
             return;
         }
@@ -63,8 +65,8 @@ template <class T> struct SoftmaxLoss {
         const SoftmaxSums sums = softmax_sums(row, tokens);
         if (threadIdx.x == 0) {
             const float plain = sums.log_sum - target_logit, uniform = sums.log_sum - sums.logits / tokens;
-            atomicAdd(gradients + tally.meter, tally.share * ((1.0f - smoothing) * plain + smoothing * uniform));
-            atomicAdd(gradients + tally.meter + 1, tally.share * plain);
+            const float smoothed = (1.0f - smoothing) * plain + smoothing * uniform;
+            store(partials.row(blockIdx.x), Run<float, 2>{{tally.share * smoothed, tally.share * plain}});
         }
         if (!backward) return;
         const float factor = tally.share * tally.weight, spread = smoothing / tokens;
@@ -130,7 +132,8 @@ template <class T> struct Discriminate {
     Matrix<T> states;
     const ClassifierSample* questions;
     const float* weights;
-    float* gradients;
+    // Each sample has a row, and names the columns of its meter and of its head's gradients.
+    Matrix<float> partials;
     T* states_gradient;
 
     INLINE float mean(const ClassifierSample& question, int column) const {
@@ -146,6 +149,8 @@ template <class T> struct Discriminate {
 
     INLINE void run() const {
         const ClassifierSample question = questions[blockIdx.x];
+        float* own = partials.row(blockIdx.x);
+        for (int column = threadIdx.x; column < partials.columns; column += blockDim.x) own[column] = 0.0f;
         if (question.context == NONE) return;
         const int width = states.columns;
         const float* weight = weights + question.weight;
@@ -161,9 +166,9 @@ template <class T> struct Discriminate {
         const float slope = tally.share * tally.weight * (1.0f / (1.0f + expf(-logit)) - question.label);
         if (threadIdx.x == 0) {
             const float loss = fmaxf(logit, 0.0f) - logit * question.label + log1pf(expf(-fabsf(logit)));
-            atomicAdd(gradients + tally.meter, tally.share * loss);
-            atomicAdd(gradients + tally.meter + 1, (logit > 0.0f) == (question.label == 1) ? tally.share : 0.0f);
-            if (states_gradient && question.bias_gradient != NONE) atomicAdd(gradients + question.bias_gradient, slope);
+            own[tally.meter] = tally.share * loss;
+            own[tally.meter + 1] = (logit > 0.0f) == (question.label == 1) ? tally.share : 0.0f;
+            if (question.bias_gradient != NONE) own[question.bias_gradient] = slope;
         }
         if (!states_gradient) return;
 
@@ -171,10 +176,10 @@ template <class T> struct Discriminate {
             const float utterance = mean(question, column), context = widen(states.row(question.context)[column]);
             const float joint = question.product ? weight[2 * width + column] : 0.0f;
             if (question.weight_gradient != NONE) {
-                float* weight_gradient = gradients + question.weight_gradient;
-                atomicAdd(weight_gradient + column, slope * utterance);
-                atomicAdd(weight_gradient + width + column, slope * context);
-                if (question.product) atomicAdd(weight_gradient + 2 * width + column, slope * utterance * context);
+                float* weight_gradient = own + question.weight_gradient;
+                weight_gradient[column] = slope * utterance;
+                weight_gradient[width + column] = slope * context;
+                if (question.product) weight_gradient[2 * width + column] = slope * utterance * context;
             }
             add_to_state(question.context, column, slope * (weight[width + column] + joint * utterance));
             const float of_row = slope * (weight[column] + joint * context) / (question.end - question.start);

@@ -55,14 +55,15 @@ template <class T, int CHUNKS> struct AddNorm {
     }
 };
 
-// The grid strides over the rows, so that each block adds to the gain's and bias's gradients once.
+// The grid strides over the rows. Each block leaves one row of partial sums for the gain's and the
+// bias's gradients.
 template <class T, int CHUNKS> struct AddNormBackward {
     Matrix<T> sum;
     const float* gain;
     const Mask* mask;
     const T *normed_gradient, *sum_gradient;
     T *residual_gradient, *branch_gradient;
-    float *gain_gradient, *bias_gradient;
+    float *gain_partials, *bias_partials;
     i64 centred;
     alignas(8) float epsilon;
 
@@ -100,8 +101,9 @@ template <class T, int CHUNKS> struct AddNormBackward {
             }
         }
         EACH(chunk, CHUNKS) {
-            if (gain_gradient) add_columns(gain_gradient + 256 * chunk, width - 256 * chunk, of_gain[chunk]);
-            if (bias_gradient) add_columns(bias_gradient + 256 * chunk, width - 256 * chunk, of_bias[chunk]);
+            const int first = blockIdx.x * width + 256 * chunk;
+            if (gain_partials) write_columns(gain_partials + first, width - 256 * chunk, of_gain[chunk]);
+            if (bias_partials) write_columns(bias_partials + first, width - 256 * chunk, of_bias[chunk]);
         }
     }
 };

@@ -19,11 +19,10 @@ struct PositionBias {
     }
 
     // Only a query and a key that it sees are sure to have positions.
-    INLINE float at(int query, int key) const { return table ? table[bucket(query, key) * gridDim.y + blockIdx.y] : 0.0f; }
+    INLINE float at(int query, int key) const { return table[bucket(query, key) * gridDim.y + blockIdx.y]; }
 };
 
-// One thread's part of the table's gradient. A warp writes its total to its own row of partials,
-// so that nothing is added atomically.
+// One thread's part of the table's gradient. A warp writes its total to a row of partial sums.
 struct BucketSums {
     float at[MAX_BUCKETS];
 
@@ -31,25 +30,10 @@ struct BucketSums {
         for (int bucket = 0; bucket < buckets; bucket++) at[bucket] = 0.0f;
     }
 
-    INLINE void write(int buckets, float* partials, i64 row) const {
+    INLINE void write(int buckets, float* partials) const {
         for (int bucket = 0; bucket < buckets; bucket++) {
             const float total = reduce_lanes<Sum>(at[bucket]);
-            if (lane() == 0) partials[(row * buckets + bucket) * gridDim.y + blockIdx.y] = total;
+            if (lane() == 0) partials[bucket * gridDim.y + blockIdx.y] = total;
         }
-    }
-};
-
-// A thread adds one column of the partials to its total, in the order of the rows.
-struct SumPartials {
-    Matrix<float> partials;
-    float* totals;
-
-    INLINE void run() const {
-        const i64 column = global_thread();
-        if (column >= partials.columns) return;
-        float sum = 0.0f;
-#pragma unroll 8
-        for (i64 row = 0; row < partials.rows; row++) sum += partials.row(row)[column];
-        totals[column] += sum;
     }
 };

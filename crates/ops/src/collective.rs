@@ -1,6 +1,29 @@
-//! How CPU ranks sum their gradients.
+//! The order in which ranks sum their gradients, and how CPU ranks do it.
+
+use std::ops::Range;
+use std::time::Duration;
 
 use crate::Result;
+
+/// The largest subtrees that make up `shards`, from the left.
+///
+/// Every fused back end adds shards in one fixed tree. A subtree is a run of 2ᵏ shards that starts
+/// at a multiple of 2ᵏ, and its sum is that of its two halves. The largest subtrees are added last,
+/// from the right: 7 shards give `((0 + 1) + (2 + 3)) + ((4 + 5) + 6)`.
+pub fn subtrees(mut shards: Range<usize>) -> impl Iterator<Item = Range<usize>> {
+    std::iter::from_fn(move || {
+        let height = shards.len().checked_ilog2()?.min(shards.start.trailing_zeros());
+        let node = shards.start..shards.start + (1 << height);
+        shards.start = node.end;
+        Some(node)
+    })
+}
+
+/// The part of `count` things that falls to one of `ranks`. The parts are in rank order, and as
+/// even as can be.
+pub fn share(count: usize, rank: usize, ranks: usize) -> Range<usize> {
+    count * rank / ranks..count * (rank + 1) / ranks
+}
 
 /// Sums one buffer per shard, over all ranks. Every rank makes the same calls to the `sum`s.
 pub trait Collective {
@@ -13,6 +36,11 @@ pub trait Collective {
 
     /// Replaces a few values by their sums over the ranks.
     fn sum_values(&mut self, values: &mut [f32]) -> Result<()>;
+
+    /// How long all calls of `sum_shards` have waited for the other ranks and the network.
+    fn waited(&self) -> Duration {
+        Duration::ZERO
+    }
 }
 
 /// The collective of a lone process, for inference and tests. It adds shards as they come.

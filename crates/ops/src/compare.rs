@@ -1,4 +1,8 @@
 //! Compares an engine with the reference.
+//!
+//! No one tolerance suits all operations in bf16, because some magnify a rounding error several
+//! times and others not at all. So the comparison measures that: it runs the same inputs through a
+//! reference that rounds every state and gradient to bf16, and allows a multiple of its error.
 
 mod adam;
 mod cases;
@@ -12,6 +16,14 @@ use crate::{Alone, Engine, Layout, Part, Precision, Result, Tape, reference};
 use cases::{CASES, Case};
 use distance::worst;
 use fixture::Fixture;
+
+/// The largest relative error of one rounding to bf16. No operation is expected to do better.
+const ONE_ROUNDING: f32 = 1.0 / 256.0;
+/// A sound engine rounds at about the same places as the rounding reference, but in other
+/// directions. Its error is the norm of many such roundings, so it is about as large.
+const MARGIN: f32 = 3.0;
+/// An error above this is a fault, whatever rounding may do.
+const MOST_ERROR: f32 = 0.1;
 
 /// What to compare, on seeded random inputs.
 #[derive(Clone, Copy, Debug)]
@@ -46,42 +58,54 @@ impl Comparison {
         &self,
         open: impl FnOnce(&Layout) -> Result<Box<dyn Engine>>,
     ) -> Result<Vec<Difference>> {
-        let fixture = Fixture::new(self);
-        let mut bench = EnginePair {
-            tested: open(&fixture.layout)?,
-            reference: reference::open_cpu(
-                &fixture.layout,
-                Precision::F32,
-                Box::<Alone>::default(),
-            )?,
-            fixture,
-        };
-        let weights = bench.fixture.weights.clone();
-        bench.load(Part::Weights, &weights)?;
-
-        let mut errors = Vec::new();
-        for (operation, case) in CASES {
-            errors.push((operation, bench.with_and_without_dropout(case)?));
-        }
-        errors.push(("several tapes in a shard", bench.shard()?));
-        errors.push(("top-k", bench.top_k()?));
-        errors.push(("attention over a cache", bench.cached_attention()?));
-        errors.push(("Adam", bench.adam()?));
-        // Last, because no engine applies an update after it.
-        errors.push(("non-finite gradient", bench.divergence()?));
-
-        let tolerance = match self.precision {
-            Precision::F32 => 1e-4,
-            // Each rounding is up to 2⁻⁹, and a gradient has been through a dozen of them.
-            Precision::Bf16 => 3e-2,
-        };
-        let difference = |(operation, error): (&str, f32)| Difference {
-            operation: operation.into(),
-            error,
-            tolerance,
-        };
-        Ok(errors.into_iter().map(difference).collect())
+        self.run_with_adapters(None, open)
     }
+
+    /// [`Self::run`], with adapters of a given `rank`. It decides which products a GPU uses.
+    pub fn run_with_adapters(
+        &self,
+        rank: Option<usize>,
+        open: impl FnOnce(&Layout) -> Result<Box<dyn Engine>>,
+    ) -> Result<Vec<Difference>> {
+        let rank = rank.unwrap_or(8);
+        let mut pair = EnginePair::new(self, rank, open)?;
+        let (mut rounding, mut differences) = (None, Vec::new());
+        for (index, (operation, check)) in checks().enumerate() {
+            let error = pair.measure(index, check)?;
+            let mut tolerance = match self.precision {
+                Precision::F32 => 1e-4,
+                Precision::Bf16 => MARGIN * ONE_ROUNDING,
+            };
+            if self.precision == Precision::Bf16 && error > tolerance && error <= MOST_ERROR {
+                let rounding = match &mut rounding {
+                    Some(pair) => pair,
+                    none => none.insert(EnginePair::new(self, rank, reference::open_rounding)?),
+                };
+                let expected = rounding.measure(index, check)?;
+                tolerance = (MARGIN * expected).clamp(tolerance, MOST_ERROR);
+            }
+            differences.push(Difference { operation: operation.into(), error, tolerance });
+        }
+        Ok(differences)
+    }
+}
+
+#[derive(Clone, Copy)]
+enum Check {
+    Case(Case),
+    Other(fn(&mut EnginePair) -> Result<f32>),
+}
+
+fn checks() -> impl Iterator<Item = (&'static str, Check)> {
+    CASES.into_iter().map(|(operation, case)| (operation, Check::Case(case))).chain([
+        ("several tapes in a shard", Check::Other(EnginePair::shard)),
+        ("the same bits twice", Check::Other(EnginePair::repetition)),
+        ("top-k", Check::Other(EnginePair::top_k)),
+        ("attention over a cache", Check::Other(EnginePair::cached_attention)),
+        // These are last, because one changes the weights and no update follows the other.
+        ("Adam", Check::Other(EnginePair::adam)),
+        ("non-finite gradient", Check::Other(EnginePair::divergence)),
+    ])
 }
 
 /// Two engines that are given the same work. Its checks give their worst relative error.
@@ -92,6 +116,29 @@ struct EnginePair {
 }
 
 impl EnginePair {
+    fn new(
+        comparison: &Comparison,
+        rank: usize,
+        open: impl FnOnce(&Layout) -> Result<Box<dyn Engine>>,
+    ) -> Result<Self> {
+        let fixture = Fixture::new(comparison, rank);
+        let (layout, weights) = (&fixture.layout, fixture.weights.clone());
+        let reference = reference::open_cpu(layout, Precision::F32, Box::<Alone>::default())?;
+        let mut pair = Self { tested: open(layout)?, reference, fixture };
+        pair.load(Part::Weights, &weights)?;
+        Ok(pair)
+    }
+
+    /// The `index`-th check gets the same inputs whichever others have run.
+    fn measure(&mut self, index: usize, check: Check) -> Result<f32> {
+        self.fixture.random.set_stream(1 + index as u64);
+        self.fixture.random.set_word_pos(0);
+        match check {
+            Check::Case(case) => self.with_and_without_dropout(case),
+            Check::Other(check) => check(self),
+        }
+    }
+
     /// The results of the tested engine, and of the reference.
     fn both<T>(&mut self, mut work: impl FnMut(&mut dyn Engine) -> Result<T>) -> Result<[T; 2]> {
         Ok([work(self.tested.as_mut())?, work(self.reference.as_mut())?])
@@ -127,5 +174,13 @@ impl EnginePair {
         let cases: [Case; 3] = [cases::pre_norm, cases::discrimination, cases::embedding];
         let shard = cases.map(|case| self.fixture.record(case, true));
         self.gradients(&shard)
+    }
+
+    /// A GPU launches the first run kernel by kernel, and replays the second as a graph.
+    fn repetition(&mut self) -> Result<f32> {
+        let cases: [Case; 2] = [cases::layer, cases::alike_layers];
+        let shard = cases.map(|case| self.fixture.record(case, true));
+        let first = self.tested.gradient(&shard)?;
+        Ok(distance::unless(self.tested.gradient(&shard)? == first))
     }
 }

@@ -3,6 +3,7 @@
 #![allow(unsafe_code)]
 
 mod blas;
+mod downloads;
 mod driver;
 mod nccl;
 mod staging;
@@ -18,8 +19,8 @@ use cudarc::driver::{CudaContext, DriverError};
 use crate::gpu::{self, Settings};
 use crate::{Engine, Error, Gpu, Kernels, Layout, Result, reference};
 use driver::CudaDriver;
-pub use nccl::nccl_id;
 use nccl::{Group, TensorReducer};
+pub use nccl::{nccl_id, nccl_version};
 
 pub fn gpu_count() -> Result<usize> {
     Ok(CudaContext::device_count()? as usize)

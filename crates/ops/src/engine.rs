@@ -1,21 +1,36 @@
 //! What every back end offers.
 
 use std::ops::Range;
+use std::time::Duration;
 
 use bytemuck::{Pod, Zeroable};
 
-use crate::{Memory, Reading, Readings, Result, Tape};
+use crate::{Checksum, Memory, Reading, Readings, Result, Saving, Tape, Tracer};
 
 /// One rank's copy of a model, on one device. It stays on the thread that opened it.
 pub trait Engine {
     /// Sets a flat buffer, which starts as zeros. The moments of frozen parameters stay zeros.
     fn load(&mut self, part: Part, values: &[f32]) -> Result<()>;
 
-    /// Copies a flat buffer out, as it is after every step given so far.
+    /// Copies a flat buffer out, as it is after every step given so far. One of several GPUs has only
+    /// its own share of the moments, and gives zeros for the rest.
     fn save(&mut self, part: Part) -> Result<Vec<f32>>;
 
+    /// Starts to copy a whole flat buffer to rank 0, for which `is_first` is set. Every rank must call
+    /// it, and no other gets anything. Later steps do not change the copy.
+    fn start_saving(&mut self, part: Part, is_first: bool) -> Result<Option<Saving>> {
+        let values = is_first.then(|| self.save(part)).transpose()?;
+        Ok(values.map(|values| Box::new(move || Ok(values)) as Saving))
+    }
+
+    /// Sums up what every rank should hold alike of a flat buffer.
+    fn checksum(&mut self, part: Part) -> Result<Checksum> {
+        Ok(Checksum::of(&self.save(part)?))
+    }
+
     /// Runs this rank's shards, at least one, sums the gradients of all ranks, and applies Adam.
-    /// A shard is any number of tapes, whose losses add up.
+    /// A shard is any number of tapes, whose losses add up. Among several ranks, each must have the
+    /// same number of shards in every step.
     ///
     /// A GPU runs behind its host, so the reports are those of the steps that have ended since
     /// the last call, oldest first. Ranks that make the same calls get a report from the same one.
@@ -24,6 +39,12 @@ pub trait Engine {
 
     /// Sets what this rank adds to [`crate::Meter::VOTES`] in the next step, which is otherwise nothing.
     fn vote(&mut self, votes: Reading) -> Result<()>;
+
+    /// Has the next steps note their kernels on `tracer`, in place of the tracer before it. That one
+    /// has all its spans once this returns. The reference notes none.
+    fn trace(&mut self, _tracer: Tracer) -> Result<()> {
+        Ok(())
+    }
 
     /// Waits for the steps under way, and gives their reports.
     fn flush(&mut self) -> Result<Vec<Report>>;
@@ -40,6 +61,11 @@ pub trait Engine {
 
     /// Replaces a few values by their sums over the ranks, which must all call it.
     fn sum_values(&mut self, values: &mut [f32]) -> Result<()>;
+
+    /// How long the steps that have ended waited for the other ranks and the network, in all.
+    fn waited(&self) -> Duration {
+        Duration::ZERO
+    }
 
     /// The most GPU memory that it has held, where it keeps count.
     fn peak_device_bytes(&self) -> Option<usize> {

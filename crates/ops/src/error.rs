@@ -23,8 +23,11 @@ pub enum Error {
     Mismatch(String),
     #[error("this GPU has compute capability {major}.{minor}, and mmt needs 8.0 (Ampere) or later")]
     OldGpu { major: i32, minor: i32 },
-    #[error("lost touch with another rank: {0}")]
-    Peer(String),
+    #[error("{0}")]
+    Environment(String),
+    /// `rank` is the one that was lost, if that is known.
+    #[error("lost touch with another rank: {cause}")]
+    Peer { rank: Option<usize>, cause: String },
     #[error("the GPU failed: {0}")]
     Device(String),
     #[error(transparent)]
@@ -62,6 +65,11 @@ fn is_out_of_memory(error: &candle_core::Error) -> bool {
 }
 
 impl Error {
+    /// Something between the ranks has failed, and it is not known which of them is at fault.
+    pub fn peer(cause: impl Into<String>) -> Self {
+        Self::Peer { rank: None, cause: cause.into() }
+    }
+
     /// Whether another attempt would fail in the same way.
     pub fn is_permanent(&self) -> bool {
         matches!(

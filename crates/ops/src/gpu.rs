@@ -6,16 +6,26 @@ mod driver;
 mod engine;
 mod graphs;
 mod launches;
+mod lowering;
+mod optimizer;
+mod products;
+mod route;
+mod shares;
+mod state;
+mod streams;
+mod sums;
+mod timed;
+mod tuning;
 mod update;
 
 use std::rc::Rc;
 
 pub use driver::{
-    Address, Allocation, Driver, Form, Graph, Launch, MatrixProduct, Operand, ProductShape,
-    StreamId,
+    Address, Allocation, Download, Driver, Form, Graph, Launch, Mark, MatrixProduct, Operand,
+    ProductShape, StreamId, Topology, Transfer,
 };
 
-use crate::compare::Comparison;
+use crate::compare::{Comparison, Difference};
 use crate::{Engine, Error, Layout, Precision, Result};
 use engine::GpuEngine;
 
@@ -33,7 +43,8 @@ pub struct Settings {
     pub reduces: bool,
 }
 
-/// An engine whose kernels have just agreed with the reference, at this model's width and heads.
+/// An engine whose kernels have just agreed with the reference, at this model's width, heads and
+/// rank of adapters.
 pub fn open(
     layout: &Layout,
     driver: Rc<dyn Driver>,
@@ -43,11 +54,16 @@ pub fn open(
     let head_size = layout.head_size();
     let (heads, precision) = (layout.width().div_ceil(head_size), settings.precision);
     let comparison = Comparison { seed: 1, heads, head_size, longest_row: 40, precision };
-    let differences = comparison
-        .run(|layout| open_untried(layout, driver, Settings { reduces: false, ..settings }))?;
+    let rank = layout.adapters().first().map(|adapter| adapter.down.rows);
+    let differences = comparison.run_with_adapters(rank, |layout| {
+        open_untried(layout, driver, Settings { reduces: false, ..settings })
+    })?;
     match differences.iter().find(|difference| !difference.passes()) {
         Some(worst) => {
-            Err(Error::Mismatch(format!("{} is off by {:.1e}", worst.operation, worst.error)))
+            let Difference { operation, error, tolerance } = worst;
+            Err(Error::Mismatch(format!(
+                "{operation} is off by {error:.1e}, where rounding explains {tolerance:.1e}"
+            )))
         }
         None => Ok(engine),
     }
@@ -61,8 +77,12 @@ pub fn open_untried(
 ) -> Result<Box<dyn Engine>> {
     let (width, head_size) = (layout.width(), layout.head_size());
     // Kernels move eight elements of a row at once, but read a table of positions one at a time.
+    // Only products read an adapter.
     let ragged = layout.params().find(|&(_, param)| {
-        param.rows > 1 && !param.columns.is_multiple_of(8) && !layout.is_position_table(param)
+        param.rows > 1
+            && !param.columns.is_multiple_of(8)
+            && !layout.is_position_table(param)
+            && !layout.adapters().iter().any(|adapter| adapter.up == param)
     });
     let cause = if !HEAD_SIZES.contains(&head_size) {
         format!("the size of a head is {head_size}, and on a GPU must be one of {HEAD_SIZES:?}")

@@ -38,30 +38,38 @@ pub mod gpu;
 mod layout;
 mod mask;
 mod meter;
+mod nccl;
 mod open;
 mod program;
 mod progress;
 mod reference;
+mod saving;
 mod settings;
 mod sinusoids;
 mod slots;
 mod tape;
+mod trace;
 
-pub use collective::{Alone, Collective};
+pub use collective::{Alone, Collective, share, subtrees};
+pub use cpu::open_cpu_int8;
 pub use engine::{Candidate, Engine, Inference, ParamGroup, Part, Report, Update};
 pub use error::{Error, Result};
 pub use layout::{Adapter, CacheMatrix, Layout, Memory, Param};
 pub use meter::{Meter, Reading, Readings};
+pub use nccl::{Communicator, NcclVersion, Peers};
 pub use open::{
-    gpu_count, nccl_id, open_cpu, open_cpu_with_precision, open_cuda, open_cuda_untried,
+    gpu_count, nccl_id, nccl_version, open_cpu, open_cpu_with_precision, open_cuda,
+    open_cuda_untried,
 };
 pub use progress::operations_run;
-pub use settings::{Gpu, Kernels, Peers, Precision};
+pub use saving::{Checksum, Saving};
+pub use settings::{Gpu, Kernels, Precision};
 pub use sinusoids::Sinusoids;
 pub use tape::{
     Activation, Attention, Blend, Columns, Embedding, Head, Lookup, Normed, PositionBias,
     Projection, RelativePositions, RowNorm, Sample, Spans, Tape, Term, Value,
 };
+pub use trace::{Span, Tracer};
 
 /// The most positions in a row, and the most keys that one query may see.
 pub const MAX_ROW: usize = 1024;

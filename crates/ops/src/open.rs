@@ -26,13 +26,13 @@ pub fn open_cpu_with_precision(
 }
 
 #[cfg(feature = "cuda")]
-pub use crate::cuda::{gpu_count, nccl_id, open_cuda, open_cuda_untried};
+pub use crate::cuda::{gpu_count, nccl_id, nccl_version, open_cuda, open_cuda_untried};
 #[cfg(not(feature = "cuda"))]
-pub use without_cuda::{gpu_count, nccl_id, open_cuda, open_cuda_untried};
+pub use without_cuda::{gpu_count, nccl_id, nccl_version, open_cuda, open_cuda_untried};
 
 #[cfg(not(feature = "cuda"))]
 mod without_cuda {
-    use crate::{Engine, Error, Gpu, Kernels, Layout, Result};
+    use crate::{Engine, Error, Gpu, Kernels, Layout, NcclVersion, Result};
 
     pub fn gpu_count() -> Result<usize> {
         Err(Error::NoCuda)
@@ -43,6 +43,10 @@ mod without_cuda {
     }
 
     pub fn nccl_id() -> Result<String> {
+        Err(Error::NoCuda)
+    }
+
+    pub fn nccl_version() -> Result<NcclVersion> {
         Err(Error::NoCuda)
     }
 

@@ -3,21 +3,34 @@
 mod arena;
 mod attention;
 mod backward;
+mod batches;
 mod call;
 mod data;
+mod describe;
+mod feed_forward;
 mod forward;
 mod losses;
 mod needs;
 mod projection;
 mod records;
+mod relu;
+mod scatter;
+mod stash;
+mod sums;
 mod visit;
 
 use std::ops::Range;
 
+pub(crate) use batches::Batch;
 pub use call::Form;
 pub(crate) use call::*;
 pub(crate) use data::{Data, List};
+pub(crate) use feed_forward::{Contract, FeedForwardBackward};
 pub(crate) use records::{ClassifierSample, LossTerm, SoftmaxTerm};
+pub(crate) use relu::ReluProduct;
+pub(crate) use scatter::Scatter;
+pub(crate) use stash::Stash;
+pub(crate) use sums::Sum;
 
 use crate::layout::Trained;
 use crate::mask::Mask;
@@ -33,8 +46,14 @@ pub(crate) struct Target {
     pub element_bytes: usize,
     /// How many rows of logits exist at once, given the size of the vocabulary.
     pub logit_rows: fn(usize) -> usize,
-    /// Whether the calls in [`Program::deferrable`] may run late, beside those after them.
+    /// Whether work runs side by side in no fixed order, as on a GPU. The calls in
+    /// [`Program::deferrable`] may then run late, so those that are alike are joined. And no
+    /// two blocks of a kernel add to the same number: see [`Sum`] and [`Scatter`].
     pub defers: bool,
+    /// Whether it trains feed-forward blocks with [`Contract`] and [`FeedForwardBackward`].
+    pub skips_zeros: bool,
+    /// Whether states wait for the backward pass in a [`Stash`]. Such a target does not defer.
+    pub stashes: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -46,10 +65,12 @@ pub(crate) enum Pass {
 #[derive(Debug, Default)]
 pub(crate) struct Program {
     pub calls: Vec<Call>,
-    /// Says whether each call only adds to a layer's weight or bias gradient. If the target
+    /// Says whether each call only adds to the parameters' gradients or the meters. If the target
     /// defers these, nothing that they read is written again.
     pub deferrable: Vec<bool>,
     pub data: Data,
+    /// Whether it has a backward pass.
+    pub trains: bool,
     /// How many elements the arena must hold.
     pub arena_size: usize,
     /// How many 32-bit words the results take.
@@ -68,7 +89,7 @@ impl Program {
             trained: Trained::new(layout),
             pass,
             target,
-            program: Self::default(),
+            program: Self { trains: pass == Pass::ForwardAndBackward, ..Self::default() },
             arena: Arena::default(),
             values: vec![None; tape.values],
             gradients: vec![None; tape.values],
@@ -77,14 +98,24 @@ impl Program {
             attended_columns: vec![0; tape.values],
             key_spans: vec![None; tape.spans.len()],
             query_spans: vec![None; tape.spans.len()],
+            unsummed: Vec::new(),
         };
         let firsts: Vec<usize> = tape.ops.iter().map(|op| lowering.forward(op)).collect();
         if pass == Pass::ForwardAndBackward {
+            let forward = lowering.program.calls.len();
             for (op, first_call) in tape.ops.iter().zip(firsts).rev() {
                 lowering.backward(op, first_call);
+                lowering.call_sums(Sum::MOST);
+            }
+            if target.stashes {
+                lowering.stash(forward);
             }
         }
-        let Lowering { mut program, arena, .. } = lowering;
+        lowering.call_sums(1);
+        let Lowering { mut program, mut arena, .. } = lowering;
+        if target.defers {
+            batches::join(&mut program, &mut arena);
+        }
         let lasting = |call: usize| target.defers && program.deferrable[call];
         program.arena_size = arena.pack(&mut program.calls, lasting);
         program
@@ -135,6 +166,8 @@ struct Lowering<'a> {
     attended_columns: Vec<usize>,
     key_spans: Vec<Option<KeyLists>>,
     query_spans: Vec<Option<List<[u32; 2]>>>,
+    /// The sums that wait for others to share a call with.
+    unsummed: Vec<Sum>,
 }
 
 impl Lowering<'_> {

@@ -11,7 +11,7 @@ use candle_core::{DType, Device, Tensor};
 
 use crate::slots::Slots;
 use crate::{
-    Collective, Engine, Inference, Layout, MAX_ROW, Memory, Meter, Part, Precision, Reading,
+    Alone, Collective, Engine, Inference, Layout, MAX_ROW, Memory, Meter, Part, Precision, Reading,
     Readings, Report, Result, Tape, Update,
 };
 use evaluator::Evaluator;
@@ -31,9 +31,25 @@ pub(crate) fn open(
     precision: Precision,
     reducer: Box<dyn Reducer>,
 ) -> Result<Box<dyn Engine>> {
+    Ok(Box::new(new(layout, device, precision, reducer)?))
+}
+
+/// A reference that also rounds every state and its gradient to bf16, as a GPU stores them.
+pub(crate) fn open_rounding(layout: &Layout) -> Result<Box<dyn Engine>> {
+    let reducer = Box::new(HostReducer(Box::<Alone>::default()));
+    let plain = new(layout, Device::Cpu, Precision::Bf16, reducer)?;
+    Ok(Box::new(Reference { rounds_states: true, ..plain }))
+}
+
+fn new(
+    layout: &Layout,
+    device: Device,
+    precision: Precision,
+    reducer: Box<dyn Reducer>,
+) -> Result<Reference> {
     let zeros = |size: usize| Tensor::zeros(size, DType::F32, &device);
     let shape = (MAX_ROW, layout.width());
-    Ok(Box::new(Reference {
+    Ok(Reference {
         layout: layout.clone(),
         weights: zeros(layout.size())?,
         first_moments: zeros(layout.size())?,
@@ -49,7 +65,8 @@ pub(crate) fn open(
         reducer,
         votes: None,
         diverged: false,
-    }))
+        rounds_states: false,
+    })
 }
 
 pub(crate) fn open_cpu(
@@ -73,6 +90,7 @@ struct Reference {
     sinusoids: Tensor,
     votes: Option<Reading>,
     diverged: bool,
+    rounds_states: bool,
 }
 
 impl Reference {
@@ -224,7 +242,6 @@ impl Reducer for HostReducer {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::Alone;
     use crate::compare::Comparison;
 
     #[test]

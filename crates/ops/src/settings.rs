@@ -1,5 +1,7 @@
 //! What a caller may choose when it opens an engine.
 
+use crate::Peers;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kernels {
     Fused,
@@ -32,13 +34,4 @@ pub struct Gpu {
     pub graphs: bool,
     /// A lone rank has none.
     pub peers: Option<Peers>,
-}
-
-/// A rank's place in an NCCL group.
-#[derive(Clone, Debug)]
-pub struct Peers {
-    /// Rank 0 gets it from [`crate::nccl_id`].
-    pub id: String,
-    pub rank: usize,
-    pub ranks: usize,
 }

@@ -4,9 +4,11 @@
 //! kernels rely on these checks.
 
 mod decoding;
+mod feed_forward;
 mod op;
 mod positions;
 
+pub(crate) use feed_forward::FeedForward;
 pub use op::{
     Activation, Attention, Blend, Columns, Embedding, Head, Lookup, Normed, Projection, RowNorm,
     Sample, Spans, Term, Value,
@@ -22,6 +24,7 @@ pub struct Tape {
     pub(crate) ops: Vec<Op>,
     pub(crate) spans: Vec<SpanList>,
     pub(crate) positions: Vec<RelativePositions>,
+    pub(crate) feed_forwards: Vec<FeedForward>,
     pub(crate) values: usize,
     dropout_seed: Option<u64>,
 }

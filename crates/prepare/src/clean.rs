@@ -5,6 +5,7 @@ use mmt_corpus::encode::Encoded;
 use mmt_dialogue::Dialogue;
 use mmt_spec::{Clean, Dropped};
 
+use crate::flaws::Flaw;
 use crate::leaks::{HeldOut, Leak};
 
 /// How one source is cleaned.
@@ -26,12 +27,13 @@ pub(crate) struct Cleaner {
 
 impl Cleaner {
     /// Says for each turn whether training skips it. Such a turn still serves as context. There
-    /// is no answer for a dialogue that is removed altogether.
+    /// is no answer for a dialogue that is removed altogether. `flaws` may be empty.
     pub fn judge(
         &mut self,
         rules: &Rules,
         dialogue: &Dialogue,
         turns: &[Encoded],
+        flaws: &[Option<Flaw>],
     ) -> Option<Vec<bool>> {
         if dialogue.is_pair() && turns[0].tokens.iter().any(Vec::is_empty) {
             self.dropped.empty_side += 1;
@@ -51,6 +53,12 @@ impl Cleaner {
                 &mut self.dropped.excluded
             } else if max_words.is_some_and(|most| turn.words > most) {
                 &mut self.dropped.too_long
+            } else if let Some(Some(flaw)) = flaws.get(place) {
+                match flaw {
+                    Flaw::Copy => &mut self.dropped.copy,
+                    Flaw::LengthRatio => &mut self.dropped.length_ratio,
+                    Flaw::WrongLanguage => &mut self.dropped.wrong_language,
+                }
             } else if deduplicates && !self.seen.insert(turn.identity) {
                 &mut self.dropped.duplicate
             } else {

@@ -8,7 +8,7 @@ use std::{fs, mem, panic, thread};
 
 use mmt_corpus::encode::{Encoded, Encoder, by_dialogue};
 use mmt_corpus::{Corpus, Size, Writer};
-use mmt_dialogue::{Dialogue, Error, Meter, Overlaps, Progress, Reader, Result};
+use mmt_dialogue::{Dialogue, Error, Meter, Overlaps, Progress, Reader, Result, Skipped};
 use mmt_spec::{
     CorpusTask, DataReport, Format, Languages, Outcome, References, Role, Source, files,
 };
@@ -16,6 +16,7 @@ use mmt_tokenizer::Tokenizer;
 
 use crate::clean::{Cleaner, Rules};
 use crate::fingerprint::{Fingerprint, reading_work};
+use crate::flaws::{self, Flaw};
 use crate::leaks::HeldOut;
 use crate::task::{Done, Inputs, input, open_held_out};
 
@@ -49,6 +50,7 @@ pub fn corpus(
     }
     let held_out = &HeldOut::new(&open_held_out(inputs, &task.decontaminate)?);
     let mut overlaps = Overlaps::find(&own, Some(&task.languages))?;
+    let mut problems = Vec::new();
     for (index, source) in task.sources.iter().enumerate() {
         let excluded = HeldOut::new(&open_held_out(inputs, &source.exclude)?);
         let rules = (!task.held_out).then_some(Rules { clean: source.clean, excluded, held_out });
@@ -56,13 +58,21 @@ pub fn corpus(
         let mut none = Overlaps::default();
         let overlaps = if source.format.is_derived() { &mut none } else { &mut overlaps };
         let read = |batches| read(&parts, overlaps, task, &meter, batches);
-        let empty_side = pipeline(source, rules.as_ref(), read, &encoder, &mut store)?;
-        store.cleaner.dropped.empty_side += empty_side;
+        for skipped in
+            pipeline(source, rules.as_ref(), read, &encoder, &task.languages, &mut store)?
+        {
+            let dropped = &mut store.cleaner.dropped;
+            dropped.empty_side += skipped.empty_side;
+            dropped.filtered += skipped.filtered;
+            dropped.bad_rows += skipped.bad_rows;
+            problems.extend(skipped.problems);
+        }
     }
     // After reading, so that a change during it is caught too.
     fingerprint.map_or(Ok(()), |folder| Fingerprint::verify(folder, &own, progress))?;
 
     let mut done = store.finish(task)?;
+    done.log.extend(problems.iter().map(|problem| format!("warning: left out {problem}")));
     if let Some(references) = task.references {
         check_references(&Corpus::open(output)?, references, &own, &task.languages)?;
     }
@@ -118,17 +128,17 @@ fn derived_bytes(inputs: &Inputs) -> Result<u64> {
 
 type Batches = SyncSender<Vec<Dialogue>>;
 
-/// Gives the number of pairs that it dropped for an empty side.
+/// Gives what it left out of each part.
 fn read(
     parts: &[Source],
     overlaps: &mut Overlaps,
     task: &CorpusTask,
     meter: &Meter,
     batches: Batches,
-) -> Result<u64> {
+) -> Result<Vec<Skipped>> {
     // If nobody listens, the listener's own error is the one that is reported.
     let send = |batch| batches.send(batch).map_err(Error::invalid);
-    let (mut batch, mut batch_bytes, mut empty_side) = (Vec::new(), 0, 0);
+    let (mut batch, mut batch_bytes, mut left_out) = (Vec::new(), 0, Vec::new());
     for part in parts {
         let reader = Reader {
             keep_incomplete: task.held_out,
@@ -147,32 +157,36 @@ fn read(
             }
             Ok(())
         })?;
-        empty_side += skipped.empty_side;
+        left_out.push(skipped);
     }
     send(batch)?;
-    Ok(empty_side)
+    Ok(left_out)
 }
 
 /// Encodes and stores all that `read` sends, and gives its result.
 fn pipeline(
     source: &Source,
     rules: Option<&Rules>,
-    read: impl FnOnce(Batches) -> Result<u64> + Send,
+    read: impl FnOnce(Batches) -> Result<Vec<Skipped>> + Send,
     encoder: &Encoder,
+    languages: &Languages,
     store: &mut Store,
-) -> Result<u64> {
+) -> Result<Vec<Skipped>> {
     let may_normalize = source.clean.normalize != Some(false);
     thread::scope(|scope| {
         let (sender, batches) = sync_channel(1);
         let reader = scope.spawn(|| read(sender));
-        let mut before = (Vec::new(), Vec::new());
+        let mut before = (Vec::new(), Vec::new(), Vec::new());
         // The empty batch pushes the last one through.
         for batch in batches.into_iter().chain([Vec::new()]) {
-            let (stored, encoded) = rayon::join(
+            let (stored, (encoded, flaws)) = rayon::join(
                 || store.add(before, source.format.is_derived(), rules),
-                || encoder.encode(&batch, may_normalize),
+                || {
+                    let flaws = rules.map(|rules| flaws::find(&batch, &rules.clean, languages));
+                    (encoder.encode(&batch, may_normalize), flaws.unwrap_or_default())
+                },
             );
-            before = (batch, stored.and(encoded)?);
+            before = (batch, stored.and(encoded)?, flaws);
         }
         reader.join().unwrap_or_else(|cause| panic::resume_unwind(cause))
     })
@@ -187,12 +201,14 @@ impl Store {
     /// With no `rules`, nothing is dropped.
     fn add(
         &mut self,
-        (dialogues, encoded): (Vec<Dialogue>, Vec<Encoded>),
+        (dialogues, encoded, flaws): (Vec<Dialogue>, Vec<Encoded>, Vec<Option<Flaw>>),
         is_derived: bool,
         rules: Option<&Rules>,
     ) -> Result<()> {
+        let mut flaws = &flaws[..];
         for (dialogue, turns) in by_dialogue(&dialogues, &encoded) {
-            let judge = |rules| self.cleaner.judge(rules, dialogue, turns);
+            let flaws = flaws.split_off(..turns.len()).unwrap_or_default();
+            let judge = |rules| self.cleaner.judge(rules, dialogue, turns, flaws);
             if let Some(dropped) = rules.map_or(Some(Vec::new()), judge) {
                 self.writer.push(dialogue, turns, is_derived, &dropped)?;
             }

@@ -28,6 +28,7 @@ mod augment;
 mod clean;
 mod corpus;
 mod fingerprint;
+mod flaws;
 mod leaks;
 mod rewrite;
 mod task;

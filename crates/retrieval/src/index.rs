@@ -15,6 +15,7 @@ use tantivy::query::{Bm25StatisticsProvider, BooleanQuery, EnableScoring, Query}
 use tantivy::schema::{Field, IndexRecordOption, Schema, TextFieldIndexing, TextOptions};
 use tantivy::{ReloadPolicy, Result, Score, Searcher, TantivyDocument, Term};
 
+use crate::directory::Unlocked;
 use crate::terms::terms;
 
 /// The turns in one part. Unit tests take few, so that they cross from one part to the next.
@@ -108,7 +109,7 @@ impl Part {
     ) -> Result<Self> {
         fs::create_dir(folder)?;
         let mut writer = (tantivy::Index::builder().schema(schema()))
-            .single_segment_index_writer(MmapDirectory::open(folder)?, WRITER_BYTES)?;
+            .single_segment_index_writer(Unlocked(MmapDirectory::open(folder)?), WRITER_BYTES)?;
         let mut turns = Vec::new();
         for pair in pairs {
             let mut document = TantivyDocument::new();
@@ -159,5 +160,7 @@ mod tests {
         let index = Index::build(&corpus(&pairs), folder.path(), &|_, _| {}).unwrap();
         let like = corpus(&[Dialogue::pair("en", "cat fish", "")]);
         assert_eq!(index.best(like.turn(0), 9).unwrap(), Vec::from_iter(0..9));
+        // tantivy makes this file in order to `flock` it.
+        assert!(!folder.path().join("0").join(&tantivy::directory::META_LOCK.filepath).exists());
     }
 }

@@ -19,6 +19,7 @@
 //! # Ok::<(), mmt_dialogue::Error>(())
 //! ```
 
+mod directory;
 mod index;
 mod terms;
 

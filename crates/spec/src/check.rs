@@ -40,6 +40,14 @@ pub(crate) fn job(job: &Job) -> Checked {
     })
 }
 
+/// What is asked only of a job that is being submitted, since a stored one must still open.
+pub(crate) fn new_job(job: &Job) -> Checked {
+    let Languages { source, target } = &job.languages;
+    let is_twice = source != target && mmt_language::is_equal(source, target);
+    let message = format!("`{target}` means `{source}`, which is the source language too");
+    require(!is_twice, message).under("target").under("languages")
+}
+
 fn alone(job: &Job) -> Checked {
     label(&job.name).under("name")?;
     languages(&job.languages).under("languages")?;

@@ -15,6 +15,17 @@ pub struct Execution {
     pub kernels: Kernels,
 }
 
+impl Execution {
+    /// What a job gets that chooses nothing.
+    pub fn default_on(device: DeviceKind) -> Self {
+        let precision = match device {
+            DeviceKind::Cpu => Precision::F32,
+            DeviceKind::Cuda => Precision::Bf16,
+        };
+        Self { device, precision, kernels: Kernels::default() }
+    }
+}
+
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
 )]
@@ -77,6 +88,31 @@ pub struct Checkpoint {
 impl Default for Checkpoint {
     fn default() -> Self {
         Self { every: Interval::Time(Duration::from_secs(300)), keep: 2 }
+    }
+}
+
+/// Which steps of each stage are traced.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields, expecting = "a trace such as {after: 10, steps: 3}")]
+pub struct Trace {
+    /// How many steps come first, counted from where the stage starts or resumes.
+    pub after: u64,
+    /// How many steps are traced, from 1 to 100.
+    #[serde(deserialize_with = "traced_steps")]
+    pub steps: u64,
+}
+
+/// A step has about a thousand spans, which wait in memory.
+fn traced_steps<'de, D: Deserializer<'de>>(input: D) -> Result<u64, D::Error> {
+    match u64::deserialize(input)? {
+        steps @ 1..=100 => Ok(steps),
+        steps => Err(de::Error::custom(format!("must be from 1 to 100, not {steps}"))),
+    }
+}
+
+impl Default for Trace {
+    fn default() -> Self {
+        Self { after: 10, steps: 3 }
     }
 }
 

@@ -18,6 +18,8 @@ pub const MODEL_WEIGHTS: &str = "model.safetensors";
 pub const OPTIMIZER: &str = "optimizer.safetensors";
 /// A line of [`crate::StepMetrics`] for each step, in the output of `Train` and in a download.
 pub const METRICS: &str = "metrics.jsonl";
+/// The folder of [`trace`], in the output of `Train` and in a download.
+pub const TRACES_DIR: &str = "traces";
 
 /// What the user's files call the dialogues and the speakers of a held-out corpus.
 pub const NAMES: &str = "names.json";
@@ -57,6 +59,11 @@ pub fn events(stage: &str) -> String {
     format!("tensorboard/{stage}/events.out.tfevents.0.mmt")
 }
 
+/// The file with the timeline of a few of a stage's steps, if the job asks for it.
+pub fn trace(stage: &str) -> String {
+    format!("{TRACES_DIR}/{stage}.json")
+}
+
 /// The file in which `Split` writes the dialogues of one chunk, as `jsonl`. Chunks count from 0.
 pub fn chunk(number: usize) -> String {
     format!("chunk-{number}.jsonl")
@@ -67,4 +74,5 @@ pub fn chunk(number: usize) -> String {
 /// again. A task that passes those on has [its own way](crate::Task::reports_names) to notice them.
 pub fn enters_digest(relative_path: &str) -> bool {
     ![METRICS, NAMES].contains(&relative_path)
+        && relative_path.split('/').next() != Some(TRACES_DIR)
 }

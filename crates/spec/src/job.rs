@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::problem::suggest;
 use crate::{
     Augment, Checkpoint, Derived, DeviceKind, Evaluate, Execution, Kernels, Languages, Model,
-    ModelRef, Optimizer, Precision, Problem, Resources, Source, Stage, SweepRound, names,
+    ModelRef, Optimizer, Precision, Problem, Resources, Source, Stage, SweepRound, Trace, names,
 };
 
 /// What a job file says. [`crate::load`] reads one, and [`crate::Plan::new`] checks it.
@@ -65,6 +65,9 @@ pub struct Job {
     /// Whether steps on CUDA replay as graphs. It changes no result.
     #[serde(default = "default_graphs")]
     pub graphs: bool,
+    /// Writes a timeline of a few steps of each stage, for Perfetto. It changes no result.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub trace: Option<Trace>,
     /// The contents of every job file that a `{job: FILE}` names, directly or through another. They
     /// travel with the job, since the coordinator sees none of the user's files.
     #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
@@ -87,10 +90,7 @@ impl Job {
 
     /// Settles the job's execution on `device`.
     pub fn execution(&self, device: DeviceKind) -> Execution {
-        let precision = self.precision.unwrap_or(match device {
-            DeviceKind::Cpu => Precision::F32,
-            DeviceKind::Cuda => Precision::Bf16,
-        });
+        let precision = self.precision.unwrap_or(Execution::default_on(device).precision);
         Execution { device, precision, kernels: self.kernels }
     }
 

@@ -50,6 +50,8 @@ impl Plan {
     pub fn new(mut job: Job) -> Result<Self, Problem> {
         job.decontaminate.get_or_insert(true);
         job.other_jobs.values_mut().for_each(|other| _ = other.decontaminate.get_or_insert(true));
+        settle_formats(&mut job);
+        check::new_job(&job)?;
         Self::restore(job)
     }
 
@@ -137,6 +139,7 @@ impl Plan {
 
 /// The job, checked and with its defaults.
 fn settled(mut job: Job) -> Result<Job, Problem> {
+    settle_formats(&mut job);
     check::job(&job)?;
     job.fill_defaults();
     Ok(job)
@@ -154,4 +157,9 @@ impl Outline {
         let (model, evaluation) = (self.model.map(moved), self.evaluation.map(moved));
         Self { stages: stages.collect(), model, before: self.before.map(moved), evaluation }
     }
+}
+
+fn settle_formats(job: &mut Job) {
+    job.data.values_mut().flatten().for_each(Source::settle_format);
+    job.other_jobs.values_mut().for_each(settle_formats);
 }

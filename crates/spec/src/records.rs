@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::data::{DataReport, Dropped, Overlap};
 pub use self::scores::*;
-use crate::{Execution, Metric};
+use crate::{Execution, Metric, ProbeOutcome};
 
 /// A line of `metrics.jsonl`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -122,6 +122,8 @@ pub struct Outcome {
     /// Where the model that a task copied was published, if it was.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub published: Option<Published>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub probe: Option<ProbeOutcome>,
 }
 
 /// Where a model was published, and on what terms.
@@ -228,6 +230,12 @@ pub struct StageReport {
     pub reused: bool,
     /// How many ranks its latest attempt had.
     pub ranks: usize,
+    /// What carries the gradients between its ranks, while it runs.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub transport: Option<String>,
+    /// Names a rank that keeps the others waiting, while one does.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub straggler: Option<String>,
     pub weights_sha256: Option<String>,
     pub seconds: f64,
     /// The latest step's loss.

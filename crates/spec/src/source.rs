@@ -1,15 +1,22 @@
 //! Where a corpus's dialogues come from.
 
+mod clean;
 mod columns;
+mod condition;
+mod format;
 mod model;
+mod word;
 
-use std::{fmt, path::PathBuf};
+use std::path::PathBuf;
 
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+pub use self::clean::Clean;
 pub use self::columns::{Columns, Headers};
+pub use self::condition::Condition;
+pub use self::format::Format;
 pub use self::model::ModelRef;
 use crate::{Languages, names};
 
@@ -29,7 +36,7 @@ pub struct Source {
     /// The two line-aligned files of `parallel` or `msctd`, by language. `msctd` may have just one.
     #[serde(skip_serializing_if = "IndexMap::is_empty")]
     pub files: IndexMap<String, PathBuf>,
-    /// What the columns of a `csv` or `tsv` file hold.
+    /// What the columns of a table, or the fields of records, hold. By default, their names tell.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub columns: Option<Columns>,
     /// The language in which turns are spoken, where the files do not say.
@@ -42,6 +49,32 @@ pub struct Source {
     /// The files' encoding, as a WHATWG label. The default is `utf-8`, or `gb18030` for `bmeld`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub encoding: Option<String>,
+    /// Whether a table whose `columns` are numbers starts with a header. By default, it does if
+    /// its first row has the usual names of columns.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub header: Option<bool>,
+    /// The sheet of a workbook, by its name or its number from 1.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sheet: Option<String>,
+    /// A pattern for the files to read in a zip or tar archive.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub member: Option<String>,
+    /// Whose translations to take from `wmt-xml`. By default, each document's first reference.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub translator: Option<String>,
+    /// How to read dates such as 01/02/2024. By default, the other rows of the column must show it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub date_order: Option<DateOrder>,
+    /// Keeps only the rows whose columns meet these conditions.
+    #[serde(rename = "where", skip_serializing_if = "IndexMap::is_empty")]
+    pub conditions: IndexMap<String, Condition>,
+    /// Whether rows that cannot be read are left out and counted, and are no error.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub skip_bad_rows: bool,
+    /// The most that one file may unpack to. By default, 200 times its size, or 256 MiB if that is
+    /// more.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_unpacked_mib: Option<u64>,
 
     /// How many dialogues or sentence pairs a `synthetic` source generates.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -116,6 +149,18 @@ impl Source {
         self.language_map.get(language).map_or(language, String::as_str)
     }
 
+    /// Gives a format to a source that names files and no format.
+    pub fn settle_format(&mut self) {
+        let is_made = self.translate.is_some() || self.retrieve.is_some();
+        if matches!(self.format, Format::Derived | Format::Auto) && !is_made {
+            match (&self.path, self.files.is_empty()) {
+                (Some(_), _) => self.format = Format::Auto,
+                (None, false) => self.format = Format::Parallel,
+                (None, true) => {}
+            }
+        }
+    }
+
     pub(crate) fn fill_defaults(&mut self, languages: &Languages) {
         match self.format {
             Format::Synthetic => {
@@ -140,64 +185,12 @@ pub enum Derived<'a> {
     Retrieve { corpus: &'a str, like: &'a str, top: usize, limit: Option<usize> },
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+/// How to read a date such as 01/02/2024.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
-pub enum Format {
-    Jsonl,
-    Parallel,
-    Csv,
-    Tsv,
-    Bcontrast,
-    Bmeld,
-    Dailydialog,
-    Taskmaster,
-    Msctd,
-    WmtChat,
-    /// English-German text from the built-in seeded grammar.
-    Synthetic,
-    /// No format was written: see [`Source::derived`].
-    #[default]
-    #[serde(skip_deserializing)]
-    Derived,
-}
-
-impl Format {
-    pub fn is_derived(&self) -> bool {
-        *self == Self::Derived
-    }
-}
-
-impl fmt::Display for Format {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(f)
-    }
-}
-
-/// What is done to a source's text before training.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields, expecting = "cleaning such as {max_words: 80}")]
-pub struct Clean {
-    /// Whether repeated turns are dropped. By default, only repeated sentence pairs are.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub deduplicate: Option<bool>,
-    /// Drops turns with more words than this on either side; 0 sets no limit. By default, sentence
-    /// pairs may have 80 words, and chat turns any number.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub max_words: Option<usize>,
-    /// Whether the text that the model reads is normalised. By default it is, except for an
-    /// imported model. The text that the model learns to write never is.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub normalize: Option<bool>,
-}
-
-/// A longer sentence pair is most often a misaligned paragraph.
-const MAX_PAIR_WORDS: usize = 80;
-
-impl Clean {
-    /// The most words on one side of a sentence pair, or else of a chat's turn.
-    pub fn word_limit(&self, is_pair: bool) -> Option<usize> {
-        self.max_words.or(is_pair.then_some(MAX_PAIR_WORDS)).filter(|&most| most > 0)
-    }
+pub enum DateOrder {
+    DayFirst,
+    MonthFirst,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

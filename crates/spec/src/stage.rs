@@ -68,14 +68,47 @@ pub struct Batch {
     pub tokens: usize,
     /// Shards per update. The stage runs on 1 to this many ranks, with the same result.
     pub shards: usize,
+    #[serde(default, skip_serializing_if = "ShardSum::is_tree")]
+    pub sum: ShardSum,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+/// How a device adds up the gradients of its shards.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum ShardSum {
+    /// In one fixed tree, which gives the same bits on any number of devices.
+    #[default]
+    Tree,
+    /// In one buffer, which takes less memory. The bits are the same on the same number of devices.
+    Running,
+}
+
+impl ShardSum {
+    pub(crate) fn is_tree(&self) -> bool {
+        *self == Self::Tree
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(from = "WrittenContext")]
 pub struct Context {
     pub encoder: ContextEncoder,
     /// How many earlier turns the model reads.
     pub turns: usize,
+    /// The share of the translation samples that training gives no earlier turns.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub dropout: Option<f32>,
+}
+
+impl Context {
+    pub fn new(encoder: ContextEncoder, turns: usize) -> Self {
+        WrittenContext { encoder, turns: Some(turns), dropout: None }.into()
+    }
+
+    /// Whether the decoder continues from the earlier turns in the target language.
+    pub fn reads_targets(self) -> bool {
+        self.encoder == ContextEncoder::Concat
+    }
 }
 
 impl Default for Context {
@@ -90,12 +123,16 @@ struct WrittenContext {
     encoder: ContextEncoder,
     /// How many earlier turns the model reads: by default 3, or 1 for `multi-encoder`.
     turns: Option<usize>,
+    /// The share of the translation samples that training gives no earlier turns: by default 0.2
+    /// for `concat`, and otherwise 0.
+    dropout: Option<f32>,
 }
 
 impl From<WrittenContext> for Context {
-    fn from(WrittenContext { encoder, turns }: WrittenContext) -> Self {
+    fn from(WrittenContext { encoder, turns, dropout }: WrittenContext) -> Self {
         let usual = if encoder == ContextEncoder::MultiEncoder { 1 } else { 3 };
-        Self { encoder, turns: turns.unwrap_or(usual) }
+        let dropout = dropout.or((encoder == ContextEncoder::Concat).then_some(0.2));
+        Self { encoder, turns: turns.unwrap_or(usual), dropout }
     }
 }
 
@@ -111,6 +148,9 @@ pub enum ContextEncoder {
     Dia,
     /// A second encoder, which the last source layer reads through a gate.
     MultiEncoder,
+    /// The decoder continues from the earlier turns in the target language, each of which attends
+    /// to its own source. It adds no weights, and can be told the formality.
+    Concat,
 }
 
 /// One term of a stage's objective.
@@ -192,6 +232,9 @@ pub enum Head {
     Linear,
     /// Those two, and their element-wise product.
     Product,
+    /// As `product`, but over the mean states of the utterance and of the context's last turn, both
+    /// projected and normalised. This is the head for a published model.
+    Pooled,
 }
 
 /// Scores held-out data during a stage, whose result is then its best weights. Of two equal
@@ -242,7 +285,7 @@ pub struct Evaluate {
     pub beam: usize,
     #[serde(default = "Evaluate::default_length_penalty")]
     pub length_penalty: f32,
-    /// Translates those turns of the other party that have no translation, to serve as context.
+    /// Translates the other party's turns, to serve as context.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[serde(deserialize_with = "ModelRef::of_another_job")]
     pub reverse_model: Option<ModelRef>,

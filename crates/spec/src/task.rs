@@ -14,7 +14,7 @@ use sha2::{Digest, Sha256};
 pub use self::data::*;
 pub use self::role::Role;
 pub use self::tensor::*;
-use crate::{Execution, Resources, Source, hub_name};
+use crate::{Execution, ProbeTask, Resources, Source, hub_name};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Task {
@@ -50,6 +50,7 @@ pub enum TaskKind {
     Reverse(ReverseTask),
     Validate(ValidateTask),
     Evaluate(EvaluateTask),
+    Probe(ProbeTask),
 }
 
 impl TaskKind {
@@ -68,24 +69,26 @@ impl TaskKind {
     /// give another result. Later tasks then run again only where that result really differs.
     fn version(&self) -> u32 {
         match self {
-            Self::Fingerprint(_) | Self::Rewrite(_) | Self::HashModel(_) | Self::Train(_) => 1,
+            Self::Fingerprint(_)
+            | Self::Rewrite(_)
+            | Self::HashModel(_)
+            | Self::Train(_)
+            | Self::Probe(_) => 1,
             Self::Vocabulary(_)
             | Self::Leaks(_)
             | Self::Retrieve(_)
             | Self::Split(_)
             | Self::CopyModel(_)
             | Self::Translate(_)
-            | Self::Reverse(_)
-            | Self::Validate(_)
-            | Self::Evaluate(_) => 2,
-            Self::Corpus(_) => 3,
+            | Self::Validate(_) => 2,
+            Self::Corpus(_) | Self::Reverse(_) | Self::Evaluate(_) => 3,
         }
     }
 
     /// Whether it computes on a device, so that its result depends on the [`Execution`].
     pub fn uses_tensors(&self) -> bool {
-        use TaskKind::{Evaluate, Reverse, Train, Translate, Validate};
-        matches!(self, Train(_) | Translate(_) | Reverse(_) | Validate(_) | Evaluate(_))
+        use TaskKind::{Evaluate, Probe, Reverse, Train, Translate, Validate};
+        matches!(self, Train(_) | Translate(_) | Reverse(_) | Validate(_) | Evaluate(_) | Probe(_))
     }
 
     /// Whether it hashes the user's files. They change, so every job runs its own.
@@ -97,9 +100,13 @@ impl TaskKind {
         if let Self::Train(task) = self { Some(task) } else { None }
     }
 
-    /// The parts that its ranks can share among them. Only training has several.
+    /// The parts that its ranks can share among them. Of a job's tasks, only training has several.
     pub fn shards(&self) -> usize {
-        self.train().map_or(1, |task| task.shards)
+        match self {
+            Self::Train(task) => task.shards,
+            Self::Probe(ProbeTask::AllReduce { ranks }) => *ranks,
+            _ => 1,
+        }
     }
 
     /// Every file, pattern and object of the user's that it reads. All else comes from its parents.
@@ -122,7 +129,8 @@ impl TaskKind {
             | Self::Translate(_)
             | Self::Reverse(_)
             | Self::Validate(_)
-            | Self::Evaluate(_) => Vec::new(),
+            | Self::Evaluate(_)
+            | Self::Probe(_) => Vec::new(),
         }
     }
 }

@@ -3,12 +3,12 @@
 use std::path::Path;
 
 use mmt_corpus::Corpus;
-use mmt_dialogue::{Dialogue, Side};
+use mmt_dialogue::Dialogue;
 use mmt_model::Config;
 use mmt_spec::{Languages, Outcome, ReverseTask, Role, SplitTask, TranslateTask, files};
 use mmt_train::inputs::{input, model_dir};
 use mmt_train::{Error, Event, Inputs, Rank, Result};
-use mmt_translate::{Search, Translation, Translator, awaits_translation};
+use mmt_translate::{Search, Translation, Translator, awaits_translation, hide_translations};
 
 use crate::dialogues::{self, Writer};
 
@@ -66,12 +66,13 @@ pub(crate) fn reverse(task: &ReverseTask, rank: Rank) -> Result<Outcome> {
     let mut translator = Translator::load(&model, open, search)?;
     let corpus = Corpus::open(input(inputs, Role::HeldOut(task.corpus.clone()))?)?;
     if translator.is_two_way() {
-        let [target, source] =
-            [Side::Source, Side::Target].map(|side| corpus.language(side).into());
-        translator.face(&Languages { source, target })?;
+        translator.face(&corpus.languages().reversed())?;
     }
     let dialogues = || Ok(corpus.dialogues().map(Ok));
-    rewrite(dialogues, output, report, |batch| translator.supply_context(batch))
+    rewrite(dialogues, output, report, |batch| {
+        batch.iter_mut().for_each(hide_translations);
+        translator.supply_context(batch)
+    })
 }
 
 /// Writes the dialogues to `output`, once `fill` has added its translations to each batch.

@@ -9,12 +9,17 @@ use mmt_train::{Event, Inputs, Rank, Result};
 
 use crate::{copy_model, derive, evaluate};
 
-/// Runs one rank's part of a task. Only rank 0 reports events, and only its outcome is complete.
-pub fn run(task: &TaskKind, mut rank: Rank) -> Result<Outcome> {
+/// Runs one rank's part of a task. Only rank 0's outcome is complete, and the others report nothing
+/// but their timings.
+pub fn run(task: &TaskKind, rank: Rank) -> Result<Outcome> {
     let start = Instant::now();
-    if !rank.id.is_first() {
-        rank.report = &|_| {};
-    }
+    let Rank { id, report, .. } = rank;
+    let report = &|event: Event| {
+        if id.is_first() || matches!(event, Event::Timing(_)) {
+            report(event);
+        }
+    };
+    let rank = Rank { report, ..rank };
     let mut outcome = match task {
         TaskKind::Train(task) => mmt_train::train(task, rank)?,
         TaskKind::Validate(task) => mmt_train::validate(task, rank)?,

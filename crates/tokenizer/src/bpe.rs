@@ -101,13 +101,6 @@ impl Bpe {
         Ok(tokens)
     }
 
-    pub(crate) fn encode_joined(&self, text: &str) -> Vec<u32> {
-        let (mut tokens, mut words) = (Vec::new(), words(text));
-        self.words.append_joined(words.next().unwrap_or_default(), &mut tokens);
-        words.for_each(|word| self.words.append(word, &mut tokens));
-        tokens
-    }
-
     pub(crate) fn token_bytes(&self, id: u32) -> &[u8] {
         let spellings = self.spellings.get_or_init(|| {
             let text =

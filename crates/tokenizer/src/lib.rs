@@ -22,5 +22,5 @@ mod sentencepiece;
 mod tokenizer;
 
 pub use bpe::Bpe;
-pub use published::{Adaptation, Family, Layout, PUBLISHED_FILES, Prompt, Usage};
+pub use published::{Adaptation, Family, Layout, Prompt, Usage};
 pub use tokenizer::{Changed, Tokenizer};

@@ -22,7 +22,7 @@ use unicode_normalization::char::is_combining_mark;
 
 pub use self::adapt::Adaptation;
 pub use self::export::Usage;
-pub use self::import::{Layout, PUBLISHED_FILES};
+pub use self::import::Layout;
 pub use self::prompt::Prompt;
 use self::splitter::Splitter;
 pub use self::vocabulary::Family;
@@ -67,13 +67,6 @@ impl Published {
         let (tag, rest) = text.split_at(end + ">><<".len());
         self.vocabulary.family.language_of(tag)?;
         Some((self.vocabulary.id_of(tag, side)?, rest))
-    }
-
-    pub fn encode_joined(&self, text: &str, side: Side) -> Result<Vec<u32>> {
-        let splitter = self.splitter(side);
-        let normal = splitter.normalize(text)?;
-        let joined = normal.strip_prefix(SPACE).filter(|_| !text.starts_with(char::is_whitespace));
-        splitter.encode(joined.unwrap_or(&normal))
     }
 
     pub fn unknown_characters(&self, text: &str, side: Side) -> Vec<char> {

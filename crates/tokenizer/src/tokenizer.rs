@@ -174,14 +174,6 @@ impl Tokenizer {
         }
     }
 
-    /// Encodes a text that continues a word, and so has no space before it.
-    pub fn encode_joined(&self, text: &str, side: Side) -> Result<Vec<u32>> {
-        match &self.kind {
-            Kind::Learnt(bpe) => Ok(bpe.encode_joined(text)),
-            Kind::Imported(published) => published.encode_joined(text, side),
-        }
-    }
-
     /// The distinct characters of `text` that a model cannot read, in the order of the text. They
     /// become `<unk>`, or characters of another meaning, as `²` becomes `2`.
     pub fn unknown_characters(&self, text: &str, side: Side) -> Vec<char> {
@@ -189,13 +181,6 @@ impl Tokenizer {
             Kind::Learnt(_) => Vec::new(),
             Kind::Imported(published) => published.unknown_characters(text, side),
         }
-    }
-
-    /// Whether a model's output can be exactly `text`, in the tokens that `text` encodes to.
-    pub fn can_spell(&self, text: &str) -> bool {
-        self.encode(text, Side::Target).is_ok_and(|ids| {
-            ids.iter().all(|&id| !self.token_bytes(id).is_empty()) && self.decode(&ids) == text
-        })
     }
 
     /// What a token adds to an output, with the space before a word. It is empty for a token that

@@ -14,7 +14,6 @@ mod metrics;
 
 use std::fs;
 use std::path::Path;
-use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::thread::{Scope, ScopedJoinHandle};
 use std::time::Instant;
@@ -51,7 +50,7 @@ pub(crate) fn load(
     folder: &Path,
     id: RankId,
     report: &dyn Fn(Event),
-) -> Result<(Arc<State>, History)> {
+) -> Result<(State, History)> {
     let first = recipe.freezes().then(|| State::first(recipe, inputs)).transpose()?;
     let first = first.map(|state| state.weights);
     folder::read(recipe, folder, first.as_ref(), id, report).map_err(|error| match error {

@@ -8,13 +8,14 @@ mod mesh;
 mod tree;
 
 use std::ops::Range;
+use std::time::Duration;
 
 use bytemuck::{cast_slice, cast_slice_mut};
-use mmt_ops::{Collective, Result};
+use mmt_ops::{Collective, Result, subtrees};
 
 use self::mesh::Mesh;
 pub use self::mesh::Rendezvous;
-use self::tree::{Tree, subtrees};
+use self::tree::Tree;
 use crate::RankId;
 
 /// Sums the gradients of an update's shards in one fixed tree, whichever ranks computed them.
@@ -29,6 +30,7 @@ pub struct TreeCollective {
     current: Vec<f32>,
     /// How many of this rank's shards the update has begun.
     begun: usize,
+    waited: Duration,
 }
 
 impl TreeCollective {
@@ -40,7 +42,7 @@ impl TreeCollective {
     fn new(mesh: Mesh, shards: usize) -> Self {
         assert!(mesh.id.ranks <= shards, "every rank needs a shard");
         let (own, slices) = Default::default();
-        Self { mesh, shards, own, slices, current: Vec::new(), begun: 0 }
+        Self { mesh, shards, own, slices, current: Vec::new(), begun: 0, waited: Duration::ZERO }
     }
 
     fn own_shards(&self) -> Range<usize> {
@@ -71,7 +73,7 @@ impl TreeCollective {
         for ((_, copy), sum) in inbox[id.rank].iter_mut().zip(own.sums()) {
             copy.copy_from_slice(&sum[slice.clone()]);
         }
-        self.mesh.exchange(
+        self.waited += self.mesh.exchange(
             |peer| own.sums().map(|sum| cast_slice(&sum[peer.share(size)])).collect(),
             (inbox.iter_mut())
                 .map(|sums| sums.iter_mut().map(|(_, sum)| cast_slice_mut(sum)).collect())
@@ -84,7 +86,7 @@ impl TreeCollective {
     }
 
     /// Fills `whole` with every rank's `slice` of it.
-    fn gather_slices(&self, slice: &[f32], whole: &mut [f32]) -> Result<()> {
+    fn gather_slices(&mut self, slice: &[f32], whole: &mut [f32]) -> Result<()> {
         let (id, size) = (self.mesh.id, whole.len());
         whole[id.share(size)].copy_from_slice(slice);
         let mut rest = whole;
@@ -92,7 +94,8 @@ impl TreeCollective {
             let part = rest.split_off_mut(..peer.share(size).len()).expect("shares add up");
             vec![cast_slice_mut(part)]
         });
-        self.mesh.exchange(|_| vec![cast_slice(slice)], inbox.collect())
+        self.waited += self.mesh.exchange(|_| vec![cast_slice(slice)], inbox.collect())?;
+        Ok(())
     }
 }
 
@@ -132,5 +135,9 @@ impl Collective for TreeCollective {
             *value = inbox.iter().map(|values| values[place]).sum();
         }
         Ok(())
+    }
+
+    fn waited(&self) -> Duration {
+        self.waited
     }
 }

@@ -4,6 +4,8 @@ use std::path::PathBuf;
 
 use mmt_spec::{StepMetrics, Validation};
 
+use crate::Timing;
+
 #[derive(Clone, Debug, PartialEq)]
 pub enum Event {
     /// A stage counts its steps, and a translation its turns.
@@ -12,6 +14,8 @@ pub enum Event {
         total: u64,
     },
     Step(StepMetrics),
+    /// Each rank of several sends these.
+    Timing(Timing),
     Validation(Validation),
     /// The folder is complete.
     Checkpoint {

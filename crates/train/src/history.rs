@@ -1,12 +1,9 @@
 //! What a stage remembers of its steps and validations, besides what its engine holds.
 
-use std::sync::Arc;
-
 use mmt_spec::{StepMetrics, Validation};
 use serde::{Deserialize, Serialize};
 
-use crate::Result;
-use crate::state::{State, Weights};
+use crate::state::{Floats, State};
 
 /// How far a stage has come. It is the same on all ranks.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -23,6 +20,16 @@ pub(crate) struct Progress {
     pub misses: u64,
 }
 
+/// What a stage keeps of the state that it has just validated.
+#[derive(Clone, Copy)]
+pub(crate) enum Keep {
+    /// All of it, as the best so far.
+    State,
+    /// The weights, at this place among the runners-up.
+    Weights(usize),
+    Nothing,
+}
+
 /// Only rank 0 keeps more than the progress.
 #[derive(Clone, Default)]
 pub(crate) struct History {
@@ -30,9 +37,9 @@ pub(crate) struct History {
     /// The lines of `metrics.jsonl`.
     pub metrics: Vec<u8>,
     /// The state at `progress.best`.
-    pub best: Option<Arc<State>>,
+    pub best: Option<State>,
     /// The weights at each of `progress.runners_up`.
-    pub runners_up: Vec<Weights>,
+    pub runners_up: Vec<Floats>,
 }
 
 impl History {
@@ -48,37 +55,34 @@ impl History {
         self.add_line(step);
     }
 
-    /// Ranks a validation among the earlier ones, and keeps the `count` best. Rank 0 gives the
-    /// `weights` that were validated. Only if they are the best is their whole `state` made, and
-    /// only once the moments that it replaces are freed.
-    pub fn rank(
-        &mut self,
-        validation: &Validation,
-        count: usize,
-        weights: Option<Weights>,
-        state: impl FnOnce(Weights) -> Result<State>,
-    ) -> Result<()> {
+    /// Ranks a validation among the earlier ones, and keeps the `count` best. The caller then adds what
+    /// is to be kept, for which the moments of a beaten best have been freed.
+    pub fn rank(&mut self, validation: &Validation, count: usize) -> Keep {
         let Progress { best, runners_up, misses, .. } = &mut self.progress;
-        let (beaten, weights) = if validation.best {
-            *misses = 0;
-            let earlier = self.best.take().map(|state| state.weights.clone());
-            self.best = weights.map(state).transpose()?.map(Arc::new);
-            (best.replace(validation.clone()), earlier)
+        *misses = if validation.best { 0 } else { *misses + 1 };
+        let beaten = if validation.best {
+            best.replace(validation.clone())
         } else {
-            *misses += 1;
-            (Some(validation.clone()), weights)
+            Some(validation.clone())
         };
-        let Some(beaten) = beaten else { return Ok(()) };
+        let Some(beaten) = beaten else { return Keep::State };
         // Of two equal validations, the earlier is the better.
         let is_ahead =
             |it: &Validation| it.rank_against(&beaten).then(it.step.cmp(&beaten.step)).is_lt();
         let place = runners_up.partition_point(is_ahead);
         runners_up.insert(place, beaten);
         runners_up.truncate(count.saturating_sub(1));
-        if let Some(weights) = weights {
-            self.runners_up.insert(place, weights);
-            self.runners_up.truncate(runners_up.len());
+        if !validation.best {
+            return if place < runners_up.len() { Keep::Weights(place) } else { Keep::Nothing };
         }
-        Ok(())
+        if let Some(beaten) = self.best.take() {
+            self.add_runner_up(place, beaten.weights);
+        }
+        Keep::State
+    }
+
+    pub fn add_runner_up(&mut self, place: usize, weights: Floats) {
+        self.runners_up.insert(place, weights);
+        self.runners_up.truncate(self.progress.runners_up.len());
     }
 }

@@ -21,7 +21,8 @@
 //!     inputs: &mmt_tasks::prepare(&plan, task, work.path())?,
 //!     output: output.path(),
 //!     checkpoints: None,
-//!     open: on_cpu(Kernels::Fused, Precision::F32, TreeCollective::alone(stage.shards)),
+//!     trace: None,
+//!     open: on_cpu(Kernels::Fused, Precision::F32, TreeCollective::alone(stage.leaves(1))),
 //!     report: &|event| println!("{event:?}"),
 //! };
 //! assert_eq!(train(stage, rank)?.steps, 6);
@@ -49,6 +50,8 @@ mod schedule;
 mod scorer;
 mod stage;
 mod state;
+mod timing;
+mod trace;
 mod trainer;
 mod validation;
 
@@ -62,4 +65,5 @@ pub use inputs::Inputs;
 pub use rank::Rank;
 pub use rank_id::RankId;
 pub use stage::train;
+pub use timing::{Timing, time_all_reduce};
 pub use validation::validate;

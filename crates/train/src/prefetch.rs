@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 use std::sync::mpsc::sync_channel;
-use std::thread::Scope;
+use std::thread::{Builder, Scope};
 
 /// More builders than this gain nothing beside the fastest step.
 const MAX_BUILDERS: usize = 4;
@@ -18,7 +18,9 @@ pub(crate) fn prefetch<'scope, T: Send + 'scope>(
     let start = |builder| {
         let (sender, receiver) = sync_channel(1);
         let own = numbers.clone().skip(builder).step_by(builders);
-        scope.spawn(move || own.map(build).try_for_each(|item| sender.send(item)).is_ok());
+        let work = move || own.map(build).try_for_each(|item| sender.send(item)).is_ok();
+        let thread = Builder::new().name(format!("Builder {builder}"));
+        thread.spawn_scoped(scope, work).expect("a thread can be started");
         receiver
     };
     let queues: Vec<_> = (0..builders).map(start).collect();

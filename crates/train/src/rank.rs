@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use mmt_spec::Trace;
+
 use crate::{Checkpoints, Event, Inputs, OpenEngine, RankId};
 
 /// One of the processes or threads that run a task together.
@@ -11,6 +13,8 @@ pub struct Rank<'a> {
     /// An empty folder, which rank 0 fills.
     pub output: &'a Path,
     pub checkpoints: Option<Checkpoints<'a>>,
+    /// Only a stage is traced.
+    pub trace: Option<Trace>,
     /// A task that only prepares data never calls it.
     pub open: OpenEngine<'a>,
     /// It may be called on more than one thread.

@@ -15,7 +15,7 @@ impl RankId {
 
     /// This rank's part of `count` things. The parts are in rank order, and as even as can be.
     pub fn share(self, count: usize) -> Range<usize> {
-        count * self.rank / self.ranks..count * (self.rank + 1) / self.ranks
+        mmt_ops::share(count, self.rank, self.ranks)
     }
 
     /// Whether this is rank 0, which reports and writes for all.

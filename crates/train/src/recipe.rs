@@ -10,7 +10,7 @@ use mmt_corpus::{Batch, Corpus, Sampler, Sampling, Totals};
 use mmt_model::peer::{Shard, TranslationLoss};
 use mmt_model::{Discrimination, Model, Task, Translation};
 use mmt_ops::{Meter, Param, Tape, Term};
-use mmt_spec::{Length, Objective, Role, TrainTask, files};
+use mmt_spec::{Length, Objective, Role, ShardSum, TrainTask, files};
 use mmt_tokenizer::Tokenizer;
 use sha2::{Digest, Sha256};
 
@@ -114,7 +114,12 @@ impl<'a> Recipe<'a> {
     pub fn step(&self, number: u64, shards: Range<usize>) -> Step {
         let loss_weights = self.loss_weights(number);
         let tapes = |shard| self.tapes(number, shard, &self.samples(number, shard, &loss_weights));
-        Step { number, shards: shards.map(tapes).collect(), loss_weights }
+        let shards = match self.task.sum {
+            ShardSum::Tree => shards.map(tapes).collect(),
+            // An engine adds all tapes of one shard in one buffer.
+            ShardSum::Running => vec![shards.flat_map(tapes).collect()],
+        };
+        Step { number, shards, loss_weights }
     }
 
     pub fn loss_weights(&self, step: u64) -> Vec<LossWeight> {

@@ -1,7 +1,6 @@
 //! Keeps the ranks of a stage in step: they vote on what to do, and compare their weights.
 
 use mmt_ops::{Engine, Part, Reading};
-use rayon::prelude::*;
 
 use crate::{RankId, Result};
 
@@ -29,30 +28,22 @@ impl Votes {
     }
 }
 
-/// The ranks whose `weights`, or whose engine's moments, differ from rank 0's. Every rank must call
-/// it, and gets the same list.
+/// The ranks whose weights, of which this rank's have the checksum `weights`, or whose moments differ
+/// from rank 0's. Every rank must call it, and gets the same list.
 pub(crate) fn mismatched_ranks(
     engine: &mut dyn Engine,
     id: RankId,
-    weights: &[f32],
+    weights: u64,
 ) -> Result<Vec<usize>> {
     if id == RankId::ALONE {
         return Ok(Vec::new());
     }
-    let mut checksum_of = |part| engine.save(part).map(|moments| checksum(&moments));
-    let sums =
-        [checksum(weights), checksum_of(Part::FirstMoments)?, checksum_of(Part::SecondMoments)?];
+    let mut sum_of = |part| engine.checksum(part).map(|checksum| checksum.sum);
+    let sums = [weights, sum_of(Part::FirstMoments)?, sum_of(Part::SecondMoments)?];
     // Each rank fills its own row with bytes, which the sum with the others' zeros leaves exact.
     let own = sums.map(|sum| sum.to_le_bytes().map(f32::from));
     let mut rows = vec![Default::default(); id.ranks];
     rows[id.rank] = own;
     engine.sum_values(rows.as_flattened_mut().as_flattened_mut())?;
     Ok((1..id.ranks).filter(|&rank| rows[rank] != rows[0]).collect())
-}
-
-/// Each place has its own odd factor, so a change to any one value changes the sum.
-fn checksum(values: &[f32]) -> u64 {
-    (values.par_iter().enumerate())
-        .map(|(place, value)| u64::from(value.to_bits()).wrapping_mul(2 * place as u64 + 1))
-        .reduce(|| 0, u64::wrapping_add)
 }

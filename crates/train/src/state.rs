@@ -1,31 +1,30 @@
 //! The weights and the optimizer's state, which always travel together.
 
+mod floats;
 mod optimizer_file;
 mod tensor_file;
 pub(crate) mod weights;
 
 use std::collections::HashMap;
 use std::path::Path;
-use std::sync::Arc;
 
 use mmt_model::Model;
 use mmt_ops::{Engine, Part};
 use mmt_spec::{Role, files};
-use mmt_translate::SavedModel;
 
+pub(crate) use self::floats::Floats;
 use crate::adam::AdamSteps;
 use crate::recipe::Recipe;
 use crate::{Error, Inputs, Result};
 
-const MOMENTS: [Part; 2] = [Part::FirstMoments, Part::SecondMoments];
+pub(crate) const MOMENTS: [Part; 2] = [Part::FirstMoments, Part::SecondMoments];
 
-/// A flat buffer of weights, which a stage may keep for longer than their moments.
-pub(crate) type Weights = Arc<Vec<f32>>;
-
-/// Flat buffers, as the stage's model lays them out. With LoRA, its adapters are not merged.
+/// Flat buffers, as the stage's model lays them out. With LoRA, its adapters are not merged. Clones
+/// share the buffers.
+#[derive(Clone)]
 pub(crate) struct State {
-    pub weights: Weights,
-    pub moments: [Vec<f32>; 2],
+    pub weights: Floats,
+    pub moments: [Floats; 2],
     pub adam: AdamSteps,
 }
 
@@ -39,10 +38,14 @@ impl State {
     }
 
     pub fn fresh(recipe: &Recipe) -> Self {
+        Self::without_moments(recipe, recipe.model.initial_weights(recipe.task.seed))
+    }
+
+    fn without_moments(recipe: &Recipe, weights: Vec<f32>) -> Self {
         let layout = recipe.model.layout();
         Self {
-            weights: recipe.model.initial_weights(recipe.task.seed).into(),
-            moments: MOMENTS.map(|_| vec![0.0; layout.size()]),
+            weights: weights.into(),
+            moments: MOMENTS.map(|_| vec![0.0_f32; layout.size()].into()),
             adam: AdamSteps {
                 param_steps: vec![0; layout.params().count()],
                 ..AdamSteps::default()
@@ -53,42 +56,32 @@ impl State {
     /// Carries on from the stage or the saved model in `folder`. What that lacks starts fresh.
     fn inherited(recipe: &Recipe, folder: &Path) -> Result<Self> {
         let model = &recipe.model;
-        let SavedModel { model: earlier, weights, tokenizer } =
-            SavedModel::load(&folder.join(files::MODEL_DIR))?;
-        if tokenizer.digest() != recipe.tokenizer.digest() {
+        let (earlier, weights) = Model::load(&folder.join(files::MODEL_DIR))?;
+        if earlier.config().vocabulary_sha256 != recipe.tokenizer.digest() {
             return Err(Error::in_file(folder, "this model has another vocabulary than the job"));
         }
-        let mut state = Self::fresh(recipe);
-        let own: &mut Vec<f32> = Arc::make_mut(&mut state.weights);
-        let inherited = model.inherit_weights(own, &earlier, &weights);
+        let mut own = model.initial_weights(recipe.task.seed);
+        let inherited = model.inherit_weights(&mut own, &earlier, &weights);
         if recipe.task.restart_optimizer {
-            return Ok(state);
+            return Ok(Self::without_moments(recipe, own));
         }
         let (earlier_moments, adam) = optimizer_file::read(folder, &earlier)?;
-        for (moments, earlier_moments) in state.moments.iter_mut().zip(&earlier_moments) {
-            model.inherit(moments, &earlier, earlier_moments);
-        }
+        let moments = earlier_moments.map(|earlier_moments| {
+            let mut moments = vec![0.0; model.layout().size()];
+            model.inherit(&mut moments, &earlier, &earlier_moments);
+            Floats::from(moments)
+        });
         let earlier_names = earlier.layout().params().map(|(name, _)| name);
         let earlier_steps: HashMap<_, _> = earlier_names.zip(adam.param_steps).collect();
         let steps = |(name, _)| if inherited.contains(&name) { earlier_steps[name] } else { 0 };
         let param_steps = model.layout().params().map(steps).collect();
-        state.adam = AdamSteps { param_steps, ..adam };
-        Ok(state)
-    }
-
-    pub fn with_moments_of(
-        engine: &mut dyn Engine,
-        weights: Weights,
-        adam: AdamSteps,
-    ) -> Result<Self> {
-        let [first, second] = MOMENTS.map(|part| engine.save(part));
-        Ok(Self { weights, moments: [first?, second?], adam })
+        Ok(Self { weights: own.into(), moments, adam: AdamSteps { param_steps, ..adam } })
     }
 
     pub fn load_into(&self, engine: &mut dyn Engine) -> Result<()> {
-        engine.load(Part::Weights, &self.weights)?;
+        engine.load(Part::Weights, self.weights.get()?)?;
         for (part, moments) in MOMENTS.into_iter().zip(&self.moments) {
-            engine.load(part, moments)?;
+            engine.load(part, moments.get()?)?;
         }
         Ok(())
     }
@@ -96,12 +89,13 @@ impl State {
     /// Writes the optimizer's file for `model`, which is the stage's own or that without its
     /// adapters. Equal states give equal bytes.
     pub fn save_optimizer(&self, model: &Model, folder: &Path) -> Result<()> {
-        optimizer_file::write(folder, model, &self.moments, &self.adam)
+        let [first, second] = &self.moments;
+        optimizer_file::write(folder, model, [first.get()?, second.get()?], &self.adam)
     }
 
     /// The state whose `weights` were read from `folder`.
-    pub fn with_optimizer(weights: Weights, model: &Model, folder: &Path) -> Result<Self> {
+    pub fn with_optimizer(weights: Floats, model: &Model, folder: &Path) -> Result<Self> {
         let (moments, adam) = optimizer_file::read(folder, model)?;
-        Ok(Self { weights, moments, adam })
+        Ok(Self { weights, moments: moments.map(Floats::from), adam })
     }
 }

@@ -1,17 +1,16 @@
 //! Feeds steps to an engine, and turns its reports into metrics.
 
 use std::collections::VecDeque;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
-use mmt_ops::{Engine, Meter, Part, Report};
+use mmt_ops::{Engine, Meter, Part, Report, Tracer};
 use mmt_spec::{Ramp, StepMetrics, Validation};
-use rayon::prelude::*;
 
 use crate::adam::AdamSteps;
 use crate::recipe::{LossWeight, Recipe, Step, head_task};
 use crate::replicas::{self, Votes};
 use crate::schedule::ramp_factor;
-use crate::state::{State, Weights};
+use crate::state::{Floats, MOMENTS, State};
 use crate::validation::Validator;
 use crate::{OpenEngine, RankId, Result};
 
@@ -23,6 +22,8 @@ pub(crate) struct Trainer<'a> {
     pending: VecDeque<Pending>,
     /// When the oldest of them began. None while the engine has no step to work on.
     busy_since: Option<Instant>,
+    /// The buffers that have been sent to rank 0 since the last step, so that none is copied twice.
+    saved: Vec<(Part, Option<Floats>)>,
     /// What the steps reported so far have brought, until it is taken.
     pub votes: Votes,
 }
@@ -37,8 +38,8 @@ impl<'a> Trainer<'a> {
     pub fn new(recipe: &'a Recipe, open: OpenEngine, state: &State) -> Result<Self> {
         let mut engine = open(recipe.model.layout())?;
         state.load_into(&mut *engine)?;
-        let (pending, busy_since, votes) = Default::default();
-        Ok(Self { recipe, engine, adam: state.adam.clone(), pending, busy_since, votes })
+        let (pending, busy_since, saved, votes) = Default::default();
+        Ok(Self { recipe, engine, adam: state.adam.clone(), pending, busy_since, saved, votes })
     }
 
     /// Sends `votes` along with the next step.
@@ -52,6 +53,7 @@ impl<'a> Trainer<'a> {
     /// Gives the metrics of the steps that have ended, which on a GPU are earlier ones.
     pub fn step(&mut self, step: Step) -> Result<Vec<StepMetrics>> {
         let Step { number, shards, loss_weights } = step;
+        self.saved.clear();
         self.busy_since.get_or_insert_with(Instant::now);
         let (update, learning_rate) = self.adam.next_update(self.recipe);
         self.pending.push_back(Pending { number, learning_rate, loss_weights });
@@ -67,41 +69,66 @@ impl<'a> Trainer<'a> {
         metrics
     }
 
-    /// The weights after `step`, which was flushed, so its losses and gradient were finite.
-    pub fn weights(&mut self, step: u64) -> Result<Weights> {
+    /// Checks the weights after `step`, which was flushed, so its losses and gradient were finite.
+    /// Gives the ranks whose weights or moments are not rank 0's. Every rank must call it.
+    pub fn mismatched_ranks(&mut self, step: u64, id: RankId) -> Result<Vec<usize>> {
         assert!(self.pending.is_empty(), "only checked steps are saved");
-        let weights = self.engine.save(Part::Weights)?;
-        if !weights.par_iter().all(|weight| weight.is_finite()) {
+        let weights = self.engine.checksum(Part::Weights)?;
+        if !weights.is_finite {
             return Err(self.recipe.diverged(step, "the weights are not finite".into()));
         }
-        Ok(weights.into())
+        replicas::mismatched_ranks(&mut *self.engine, id, weights.sum)
     }
 
-    /// The whole state of the present `weights`, which is three times their size.
-    pub fn state(&mut self, weights: Weights) -> Result<State> {
-        State::with_moments_of(&mut *self.engine, weights, self.adam.clone())
+    /// Starts to copy a present buffer to the host. Every rank must call it, and only rank 0 gets it.
+    pub fn save(&mut self, part: Part, id: RankId) -> Result<Option<Floats>> {
+        if let Some((_, floats)) = self.saved.iter().find(|(saved, _)| *saved == part) {
+            return Ok(floats.clone());
+        }
+        let floats = self.engine.start_saving(part, id.is_first())?.map(Floats::arriving);
+        self.saved.push((part, floats.clone()));
+        Ok(floats)
     }
 
-    /// The ranks whose present `weights` or moments are not rank 0's. Every rank must call it.
-    pub fn mismatched_ranks(&mut self, weights: &[f32], id: RankId) -> Result<Vec<usize>> {
-        replicas::mismatched_ranks(&mut *self.engine, id, weights)
+    /// [`Self::save`] for the whole state, which is three times the size of the weights.
+    pub fn state(&mut self, id: RankId) -> Result<Option<State>> {
+        let weights = self.save(Part::Weights, id)?;
+        let [first, second] = MOMENTS.map(|part| self.save(part, id));
+        Ok(weights.zip(first?.zip(second?)).map(|(weights, moments)| State {
+            weights,
+            moments: moments.into(),
+            adam: self.adam.clone(),
+        }))
     }
 
-    /// Scores the present `weights`, which are those after `step`, beside the `best` so far.
+    /// Waits until rank 0 has all that the ranks have sent it, after which they may leave.
+    pub fn part_ways(&mut self) -> Result<()> {
+        self.sum_values(&mut [0.0])
+    }
+
+    pub fn sum_values(&mut self, values: &mut [f32]) -> Result<()> {
+        Ok(self.engine.sum_values(values)?)
+    }
+
+    pub fn trace(&mut self, tracer: Tracer) -> Result<()> {
+        Ok(self.engine.trace(tracer)?)
+    }
+
+    /// Scores the present weights, which are those after `step`, beside the `best` so far.
     pub fn validate(
         &mut self,
         validator: &Validator,
-        weights: &[f32],
         step: u64,
         best: Option<&Validation>,
     ) -> Result<Validation> {
-        // Merged weights give the very score of the saved model.
+        // Merged weights give the very score of the saved model. Each rank merges them on its host.
         let has_adapters = self.recipe.task.lora.is_some();
-        if has_adapters {
+        let unmerged = has_adapters.then(|| self.engine.save(Part::Weights)).transpose()?;
+        if let Some(weights) = &unmerged {
             self.engine.load(Part::Weights, &self.recipe.merged(weights))?;
         }
         let validation = validator.validate(&mut *self.engine, step, best)?;
-        if has_adapters {
+        if let Some(weights) = &unmerged {
             self.engine.load(Part::Weights, weights)?;
         }
         self.adam.record_validation(&self.recipe.task.optimizer.schedule, validation.best);
@@ -117,6 +144,10 @@ impl<'a> Trainer<'a> {
     ) -> Result<Validation> {
         self.engine.load(Part::Weights, weights)?;
         validator.validate(&mut *self.engine, step, None)
+    }
+
+    pub fn waited(&self) -> Duration {
+        self.engine.waited()
     }
 
     pub fn peak_device_bytes(&self) -> Option<usize> {

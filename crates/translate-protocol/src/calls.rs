@@ -8,13 +8,13 @@ use std::str::FromStr;
 
 use mmt_dialogue::Dialogue;
 use mmt_protect::{Glossary, Pattern};
-use mmt_spec::Languages;
+use mmt_spec::{Formality, Languages, MAX_CONTEXT_TURNS};
 use serde::de::{IntoDeserializer, value};
 use serde::{Deserialize, Serialize};
 
 /// The most earlier turns that any model reads. A sender need keep no more than these, or twice
 /// as many if a reverse model may have to translate some of them, each with its own context.
-pub const HISTORY_TURNS: usize = 15;
+pub const HISTORY_TURNS: usize = MAX_CONTEXT_TURNS;
 
 /// The most that [`Load::beam`] and [`Load::mbr`] may be.
 pub const MAX_BEAM: usize = 256;
@@ -43,7 +43,11 @@ pub struct Load {
     pub glossary: Glossary,
     /// What else must come through unchanged. This needs `protect` too.
     pub patterns: Vec<Pattern>,
+    /// The form of address in all chats. Left open, each keeps to that of its earlier turns.
+    pub formality: Option<Formality>,
     pub device: Device,
+    /// With none, it is f32 on a CPU and bf16 on a GPU.
+    pub precision: Option<Precision>,
 }
 
 impl Load {
@@ -59,7 +63,9 @@ impl Load {
             protect: true,
             glossary: Glossary::default(),
             patterns: Vec::new(),
+            formality: None,
             device,
+            precision: None,
         }
     }
 }
@@ -81,14 +87,27 @@ impl FromStr for Device {
     }
 }
 
+/// The number type of a model's matrix products.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Precision {
+    F32,
+    Bf16,
+    /// Only a CPU has it.
+    Int8,
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Loaded {
     /// What the user must be told, such as that the slow kernels are in use.
     pub warnings: Vec<String>,
     /// The model's own direction, and then the opposite one if that can be translated too.
     pub directions: Vec<Languages>,
-    /// How many earlier turns may have to be translated first, to serve as a turn's context.
+    /// For how many turns back the other party's may have to be translated first, as context.
     pub supplied_turns: usize,
+    /// For how many turns back a model reads its own translations. It makes again those that a
+    /// request lacks.
+    pub own_turns: usize,
 }
 
 /// Gives up requests. Each is answered at once by [`Refusal::Cancelled`](crate::Refusal::Cancelled),

@@ -32,6 +32,7 @@ use serde::{Deserialize, Serialize};
 
 pub use calls::*;
 pub use mmt_protect::{Glossary, Pattern};
+pub use mmt_spec::Formality;
 pub use panics::hide_panic_messages;
 pub use translate::*;
 pub use warnings::Warnings;

@@ -2,6 +2,7 @@
 
 use mmt_dialogue::Dialogue;
 use mmt_protect::Glossary;
+use mmt_spec::Formality;
 use serde::{Deserialize, Serialize};
 
 /// The most that [`Translate::alternatives`] may be.
@@ -15,9 +16,12 @@ pub struct Translate {
     pub turns: Turns,
     /// Whether the dialogue's translations may be a test set's references. They are then not read
     /// while the other party's turns are translated for context, or they would leak into the result.
+    /// A `concat` model reads none of them at all.
     pub has_references: bool,
     /// Its terms win over those of [`crate::Load::glossary`].
     pub glossary: Glossary,
+    /// This wins over [`crate::Load::formality`].
+    pub formality: Option<Formality>,
     /// How many other translations to give at most. A beam of N finds N - 1 for each sentence.
     pub alternatives: usize,
     /// Whether to fill in [`Translation::context`].
@@ -37,6 +41,7 @@ impl Translate {
             turns: Turns::Last,
             has_references: false,
             glossary: Glossary::default(),
+            formality: None,
             alternatives: 0,
             shows_context: false,
         }

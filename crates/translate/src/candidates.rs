@@ -9,6 +9,8 @@ const TRIES: usize = 8;
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Candidate {
     pub text: String,
+    /// What the model wrote, with any masks. A later sentence continues from this.
+    pub ids: Vec<u32>,
     pub log_probability: f32,
     /// How many tokens `log_probability` covers.
     pub tokens: usize,
@@ -23,6 +25,7 @@ impl Candidate {
         let never = f32::NEG_INFINITY;
         Self {
             text: text.into(),
+            ids: Vec::new(),
             log_probability: never,
             tokens: 1,
             score: never,

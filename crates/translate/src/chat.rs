@@ -7,15 +7,15 @@ use std::rc::Rc;
 use mmt_dialogue::Dialogue;
 use mmt_model::{Search, StepSize};
 use mmt_protect::Protector;
-use mmt_spec::Languages;
+use mmt_spec::{Formality, Languages};
 use mmt_translate_protocol::{
     Load, Loaded, MAX_ALTERNATIVES, MAX_BEAM, ReferenceScore, Refusal, Translate, Translation,
     Turns,
 };
 
-use crate::context::{Selection, gaps};
+use crate::context::{Selection, gaps, hide_translations};
 use crate::decoder::Options;
-use crate::device;
+use crate::device::Backend;
 use crate::error::{Error, Result};
 use crate::translator::{Translator, add_translations};
 
@@ -29,6 +29,10 @@ pub struct ChatTranslator {
     directions: Vec<Languages>,
     /// There is one for each direction, or none without protection.
     protectors: Rc<[Protector]>,
+    /// For each direction, whether its model can be told the formality.
+    heeds_formality: Vec<bool>,
+    /// It holds for the requests that name none.
+    formality: Option<Formality>,
     is_on_gpu: bool,
 }
 
@@ -50,11 +54,12 @@ struct Accepted {
 impl ChatTranslator {
     pub fn load(load: &Load) -> Result<(Self, Loaded)> {
         check(load).map_err(Error::Invalid)?;
+        let backend = Backend::choose(load.device, load.precision).map_err(Error::Invalid)?;
         let search = Search { beam: load.beam, length_penalty: load.length_penalty };
         let mut warnings = Vec::new();
         let mut open = |first: &OsString, others: &[OsString]| -> Result<_> {
             let mut engine = |folder: &Path, layout: &_| {
-                let (engine, warning) = device::open(load.device, layout)?;
+                let (engine, warning) = backend.open(layout)?;
                 warnings.extend(warning.map(|text| format!("{}: {text}", folder.display())));
                 Ok(engine)
             };
@@ -64,7 +69,7 @@ impl ChatTranslator {
                 translator.add_model(folder, |layout| engine(folder, layout))?;
             }
             translator.set_mbr(load.mbr);
-            Ok(translator)
+            Ok(translator.sharing(0, backend.step()))
         };
         let forward = open(&load.model, &load.ensemble)?;
         let mut reverse = load.reverse_model.as_ref().map(|it| open(it, &[])).transpose()?;
@@ -79,20 +84,39 @@ impl ChatTranslator {
         }
         let is_two_way = reverse.is_some() || forward.is_two_way();
         let directions: Vec<_> = [own].into_iter().chain(is_two_way.then_some(opposite)).collect();
-        let supplied_turns = (reverse.iter().chain([&forward]))
-            .filter(|translator| is_two_way && translator.reads_translations())
-            .filter_map(|translator| Some(translator.context()?.turns))
-            .max();
+        let most_turns = |reads: fn(&Translator) -> bool| {
+            let readers = reverse.iter().chain([&forward]).filter(|translator| reads(translator));
+            readers.filter_map(|translator| Some(translator.context()?.turns)).max().unwrap_or(0)
+        };
         let loaded = Loaded {
             warnings,
             directions: directions.clone(),
-            supplied_turns: supplied_turns.unwrap_or(0),
+            supplied_turns: if is_two_way { most_turns(Translator::reads_translations) } else { 0 },
+            own_turns: most_turns(Translator::reads_targets),
         };
         let protector =
             |it| Protector::new(it).with_glossary(&load.glossary).with_patterns(&load.patterns);
         let protectors = directions.iter().filter(|_| load.protect).map(protector).collect();
-        let is_on_gpu = device::is_gpu(load.device);
-        Ok((Self { forward, reverse, directions, protectors, is_on_gpu }, loaded))
+        let is_on_gpu = matches!(backend, Backend::Gpu(_));
+        let (heeds_formality, formality) = (Vec::new(), load.formality);
+        let mut chat = Self {
+            forward,
+            reverse,
+            directions,
+            protectors,
+            heeds_formality,
+            formality,
+            is_on_gpu,
+        };
+        for direction in 0..chat.directions.len() {
+            let heeds = chat.translator(direction)?.heeds_formality();
+            chat.heeds_formality.push(heeds);
+        }
+        if formality.is_some() {
+            let mut directions = 0..chat.directions.len();
+            directions.try_for_each(|it| chat.check_formality(it)).map_err(Error::Invalid)?;
+        }
+        Ok((chat, loaded))
     }
 
     /// Gives `count` translators that share these weights. Each may work while another is in the
@@ -105,6 +129,8 @@ impl ChatTranslator {
             reverse: self.reverse.as_ref().map(|reverse| reverse.sharing(slot, step)),
             directions: self.directions.clone(),
             protectors: self.protectors.clone(),
+            heeds_formality: self.heeds_formality.clone(),
+            formality: self.formality,
             is_on_gpu: self.is_on_gpu,
         };
         (0..count).map(sharing).collect()
@@ -167,6 +193,10 @@ impl ChatTranslator {
         let Some(languages) = self.directions.get(direction) else {
             return Err(format!("only a --reverse-model can translate {target}"));
         };
+        if request.formality.is_some() {
+            self.check_formality(direction)?;
+        }
+        request.formality = request.formality.or(self.formality);
         let protectors = if request.glossary.is_empty() {
             self.protectors.clone()
         } else if self.protectors.is_empty() {
@@ -176,6 +206,26 @@ impl ChatTranslator {
             self.protectors.iter().map(|it| it.clone().with_glossary(&request.glossary)).collect()
         };
         Ok(Accepted { place, request, direction, turns, protectors })
+    }
+
+    /// Refuses a formality that would have no effect. A chat's formality may come with a turn that
+    /// goes the other way, into a language without one.
+    fn check_formality(&self, direction: usize) -> Result<(), String> {
+        let is_marked = |languages: &Languages| Formality::is_marked_in(&languages.target);
+        let languages = &self.directions[direction];
+        if is_marked(languages) && !self.heeds_formality[direction] {
+            Err(format!(
+                "the model of {languages} cannot be told the formality; train one with \
+                 `context: {{encoder: concat}}`"
+            ))
+        } else if !self.directions.iter().any(is_marked) {
+            let target = &languages.target;
+            Err(format!(
+                "the formality can be set only for translations into German, and not {target}"
+            ))
+        } else {
+            Ok(())
+        }
     }
 
     /// The translator that faces one of the directions.
@@ -196,6 +246,10 @@ impl ChatTranslator {
         let (direction, opposite) = (accepted[0].direction, 1 - accepted[0].direction);
         let wanted: Vec<_> =
             accepted.iter().map(|&Accepted { place, .. }| move || is_wanted(place)).collect();
+        if self.translator(direction)?.reads_targets() {
+            let tests = accepted.iter_mut().filter(|one| one.request.has_references);
+            tests.for_each(|one| hide_translations(&mut one.request.dialogue));
+        }
         if opposite < self.directions.len() {
             let context = self.translator(direction)?.context();
             let selections: Vec<_> = (accepted.iter().zip(&wanted))
@@ -205,6 +259,7 @@ impl ChatTranslator {
                     hides_translations: request.has_references,
                     options: Options {
                         protector: protectors.get(opposite),
+                        formality: request.formality,
                         is_wanted,
                         ..Options::default()
                     },
@@ -222,6 +277,7 @@ impl ChatTranslator {
                 hides_translations: false,
                 options: Options {
                     protector: protectors.get(direction),
+                    formality: request.formality,
                     alternatives: request.alternatives,
                     shows_context: request.shows_context,
                     is_wanted,

@@ -32,15 +32,22 @@ impl Selection<'_> {
         let mut excerpt =
             Dialogue { id: id.clone(), kind: *kind, turns: turns[range.clone()].to_vec() };
         if self.hides_translations {
-            excerpt.turns.iter_mut().for_each(|turn| turn.translation = None);
+            hide_translations(&mut excerpt);
         }
         excerpt.match_languages(languages).map_err(Error::Invalid)?;
         Ok((excerpt, range.start))
     }
 }
 
+/// Leaves a chat as its parties wrote it. A sentence pair keeps both its sides.
+pub fn hide_translations(dialogue: &mut Dialogue) {
+    if !dialogue.is_pair() {
+        dialogue.turns.iter_mut().for_each(|turn| turn.translation = None);
+    }
+}
+
 /// The indexes of the turns that a model reads before turn number `turn`.
-fn window(turn: usize, context: Option<Context>) -> Range<usize> {
+pub(crate) fn window(turn: usize, context: Option<Context>) -> Range<usize> {
     turn.saturating_sub(context.map_or(0, |context| context.turns))..turn
 }
 

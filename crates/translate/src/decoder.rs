@@ -4,7 +4,7 @@ use mmt_corpus::SpokenTurn;
 use mmt_model::{Config, Ensemble, Model, Search};
 use mmt_ops::Engine;
 use mmt_protect::{Message, Protector};
-use mmt_spec::{ContextTurn, Languages, MAX_ROW_TOKENS, Row};
+use mmt_spec::{ContextTurn, Formality, Languages, MAX_ROW_TOKENS, Row};
 use mmt_tokenizer::Tokenizer;
 use mmt_translate_protocol::Translation;
 
@@ -46,6 +46,8 @@ impl Decoder<'_> {
 #[derive(Clone, Copy)]
 pub(crate) struct Options<'a> {
     pub protector: Option<&'a Protector>,
+    /// This wins over the form of the turn's row.
+    pub formality: Option<Formality>,
     pub alternatives: usize,
     pub shows_context: bool,
     /// Once this says no, the work on the turn stops, and its translation means nothing.
@@ -54,7 +56,13 @@ pub(crate) struct Options<'a> {
 
 impl Default for Options<'_> {
     fn default() -> Self {
-        Self { protector: None, alternatives: 0, shows_context: false, is_wanted: &|| true }
+        Self {
+            protector: None,
+            formality: None,
+            alternatives: 0,
+            shows_context: false,
+            is_wanted: &|| true,
+        }
     }
 }
 
@@ -64,10 +72,8 @@ pub(crate) fn translate(
     spelling: Option<&Spelling>,
     turns: &[(&SpokenTurn, Options)],
 ) -> Result<Vec<Translation>> {
-    let (tokenizer, members) = (searcher.tokenizer, &searcher.ensemble.members);
-    let config = members[0].model.config();
+    let (tokenizer, config) = (searcher.tokenizer, searcher.ensemble.members[0].model.config());
     let languages = &config.languages;
-    let window = members.iter().map(|it| it.model.config().context_turns()).max().unwrap_or(0);
     let split = |&(turn, Options { protector, is_wanted, .. }): &(&SpokenTurn, Options)| {
         let split = || Split::new(turn, protector.zip(spelling), tokenizer, config);
         if is_wanted() {
@@ -78,33 +84,17 @@ pub(crate) fn translate(
     };
     let splits: Vec<_> = turns.iter().map(split).collect::<Result<_>>()?;
 
-    let mut parts = Vec::new();
-    for ((turn, options), Split { tokens, message }) in turns.iter().zip(&splits) {
-        // Each part has the parts before it as its context, and before those the turn's own context.
-        parts.extend((0..tokens.len()).map(|at| {
-            let own =
-                tokens[..at].iter().map(|tokens| ContextTurn { tokens, other_speaker: false });
-            let context = turn.row.context.iter().copied().chain(own);
-            Part {
-                row: Row::fit(&tokens[at], context.rev().take(window)),
-                protection: message.as_ref().map(|it| &it.sentences()[at]).zip(spelling),
-                alternatives: options.alternatives,
-                is_wanted: options.is_wanted,
-            }
-        }));
-    }
-
-    let mut found = searcher.candidates(&parts)?.into_iter();
-    let translation = |(&(turn, options), split): (&(&SpokenTurn, Options), &Split)| {
-        let found: Vec<_> = found.by_ref().take(split.tokens.len()).collect();
-        let Options { alternatives, shows_context, is_wanted, .. } = options;
+    let found = search_parts(&mut searcher, spelling, turns, &splits)?;
+    let mut translations = Vec::new();
+    for (((turn, options), split), found) in turns.iter().zip(&splits).zip(found) {
+        let Options { alternatives, shows_context, is_wanted, .. } = *options;
         let chosen: Vec<_> = found.iter().map(|candidates| &candidates[0]).collect();
         let assemble = |parts: &[&Candidate]| {
             while_asking(turn.source.len(), is_wanted, || split.assemble(parts, languages))
         };
         let (text, context) = (assemble(&chosen), turn.context.iter());
         let context = context.filter(|_| shows_context && !found.is_empty());
-        Translation {
+        translations.push(Translation {
             turn: turn.index,
             alternatives: candidates::alternatives(&found, &text, alternatives, assemble),
             text,
@@ -112,9 +102,64 @@ pub(crate) fn translate(
             context: context.map(|&text| text.to_owned()).collect(),
             missing_context: turn.missing_context,
             is_cut_off: chosen.iter().any(|part| part.is_cut_off),
+        });
+    }
+    Ok(translations)
+}
+
+/// Gives the candidates for each part of each turn. A part has the parts before it as its context,
+/// and before those the turn's own context.
+fn search_parts(
+    searcher: &mut Searcher,
+    spelling: Option<&Spelling>,
+    turns: &[(&SpokenTurn, Options)],
+    splits: &[Split],
+) -> Result<Vec<Vec<Vec<Candidate>>>> {
+    let configs: Vec<_> = searcher.ensemble.members.iter().map(|it| it.model.config()).collect();
+    let window = configs.iter().map(|config| config.context_turns()).max().unwrap_or(0);
+    let reads_targets = configs.iter().any(|config| config.reads_targets());
+    let Languages { source, target } = configs[0].languages.clone();
+    let mut forms: Vec<_> =
+        turns.iter().map(|(turn, options)| options.formality.or(turn.row.formality)).collect();
+    let mut found = vec![Vec::<Vec<Candidate>>::new(); turns.len()];
+    loop {
+        let (mut owners, mut parts) = (Vec::new(), Vec::new());
+        for (owner, ((turn, options), split)) in turns.iter().zip(splits).enumerate() {
+            let (Split { tokens, message }, done) = (split, &found[owner]);
+            // A model that continues from the earlier parts' translations has to wait for them.
+            let ready = if reads_targets { 1 } else { tokens.len() };
+            for at in (done.len()..tokens.len()).take(ready) {
+                let own = (0..at).map(|earlier| ContextTurn {
+                    target: done.get(earlier).map_or(&[][..], |it| &it[0].ids),
+                    ..ContextTurn::new(&tokens[earlier], false)
+                });
+                let context = turn.row.context.iter().copied().chain(own).rev().take(window);
+                let context = context.filter(|turn| !reads_targets || !turn.target.is_empty());
+                owners.push(owner);
+                parts.push(Part {
+                    row: Row { formality: forms[owner], ..Row::fit(&tokens[at], context) },
+                    protection: message.as_ref().map(|it| &it.sentences()[at]).zip(spelling),
+                    alternatives: options.alternatives,
+                    is_wanted: options.is_wanted,
+                });
+            }
         }
-    };
-    Ok(turns.iter().zip(&splits).map(translation).collect())
+        if parts.is_empty() {
+            return Ok(found);
+        }
+        let searched = searcher.candidates(&parts)?;
+        let forms_found: Vec<_> = (parts.iter().zip(&searched))
+            .map(|(part, candidates)| {
+                let sentence = part.protection.map_or("", |(sentence, _)| sentence.text());
+                let form = || Formality::of_pair(&source, sentence, &target, &candidates[0].text);
+                part.row.formality.or_else(|| reads_targets.then(form).flatten())
+            })
+            .collect();
+        for ((owner, candidates), form) in owners.into_iter().zip(searched).zip(forms_found) {
+            forms[owner] = form;
+            found[owner].push(candidates);
+        }
+    }
 }
 
 /// A turn, in the parts that a model reads one at a time.

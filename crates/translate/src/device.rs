@@ -1,19 +1,63 @@
 //! Opens the engine on which a command translates.
 
-use mmt_ops::{Alone, Engine, Error, Gpu, Kernels, Layout, Precision, Result};
-use mmt_translate_protocol::Device;
+use mmt_model::StepSize;
+use mmt_ops::{Alone, Engine, Error, Gpu, Kernels, Layout, Result};
+use mmt_translate_protocol::{Device, Precision};
 
-/// Gives an engine for `layout`, and a warning if it has the slow kernels.
-pub(crate) fn open(device: Device, layout: &Layout) -> Result<(Box<dyn Engine>, Option<String>)> {
-    let is_gpu = is_gpu(device);
-    let gpu = Gpu { ordinal: 0, precision: Precision::Bf16, graphs: false, peers: None };
-    fastest(|kernels| match is_gpu {
-        true => mmt_ops::open_cuda(layout, kernels, &gpu),
-        false => mmt_ops::open_cpu(layout, kernels, Box::<Alone>::default()),
-    })
+/// A device, and a precision that it has.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Backend {
+    Cpu(mmt_ops::Precision),
+    CpuInt8,
+    Gpu(mmt_ops::Precision),
 }
 
-pub(crate) fn is_gpu(device: Device) -> bool {
+impl Backend {
+    pub fn choose(device: Device, precision: Option<Precision>) -> Result<Self, String> {
+        use mmt_ops::Precision::{Bf16, F32};
+        Ok(match (is_gpu(device), precision) {
+            (false, None | Some(Precision::F32)) => Self::Cpu(F32),
+            (false, Some(Precision::Bf16)) => Self::Cpu(Bf16),
+            (false, Some(Precision::Int8)) => Self::CpuInt8,
+            (true, Some(Precision::F32)) => Self::Gpu(F32),
+            (true, None | Some(Precision::Bf16)) => Self::Gpu(Bf16),
+            (true, Some(Precision::Int8)) => {
+                return Err(
+                    "int8 runs only on a CPU, and the device is a GPU; use `--device cpu`, \
+                            or leave out `--precision` to translate in bf16 on the GPU"
+                        .into(),
+                );
+            }
+        })
+    }
+
+    /// The step that gives the highest throughput.
+    pub fn step(self) -> StepSize {
+        match self {
+            Self::Cpu(_) | Self::CpuInt8 => StepSize::for_cores(rayon::current_num_threads()),
+            Self::Gpu(_) => StepSize::LARGE,
+        }
+    }
+
+    /// Gives an engine for `layout`, and a warning if it has the slow kernels.
+    pub fn open(self, layout: &Layout) -> Result<(Box<dyn Engine>, Option<String>)> {
+        fastest(|kernels| match self {
+            Self::Cpu(precision) => mmt_ops::open_cpu_with_precision(
+                layout,
+                kernels,
+                precision,
+                Box::<Alone>::default(),
+            ),
+            Self::CpuInt8 => mmt_ops::open_cpu_int8(layout),
+            Self::Gpu(precision) => {
+                let gpu = Gpu { ordinal: 0, precision, graphs: false, peers: None };
+                mmt_ops::open_cuda(layout, kernels, &gpu)
+            }
+        })
+    }
+}
+
+fn is_gpu(device: Device) -> bool {
     match device {
         Device::Auto => mmt_ops::gpu_count().is_ok_and(|count| count > 0),
         Device::Cpu => false,

@@ -13,6 +13,9 @@
 //! With protection, `mmt_protect` splits a turn into sentences, and says what each translation must
 //! hold. A sentence whose translation breaks that is searched again, under it as a constraint.
 //!
+//! A `concat` model continues from its own earlier translations. It takes the turns of a chat, and
+//! the sentences of a turn, one after another, and many chats side by side.
+//!
 //! Every [`Translation`] names its turn, so no caller matches outputs to turns by position.
 //!
 //! ```
@@ -39,6 +42,7 @@ mod context;
 mod decoder;
 mod device;
 mod error;
+mod in_order;
 mod long_text;
 mod models;
 mod parts;
@@ -50,7 +54,7 @@ mod tests;
 mod translator;
 
 pub use chat::ChatTranslator;
-pub use context::awaits_translation;
+pub use context::{awaits_translation, hide_translations};
 pub use decoder::Decoder;
 pub use error::{Error, Result};
 pub use mmt_model::Search;

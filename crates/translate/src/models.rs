@@ -3,11 +3,11 @@
 use std::cell::RefCell;
 use std::rc::Rc;
 
+use mmt_corpus::Reading;
 use mmt_model::{Config, Ensemble, Member, Model, StepSize, Translation};
 use mmt_ops::{Engine, Layout, Part};
 use mmt_spec::{Context, Languages};
 
-use crate::context::reads_translations;
 use crate::error::Result;
 
 #[derive(Clone)]
@@ -62,18 +62,16 @@ impl Models {
         };
         if other.vocabulary_sha256 != own.vocabulary_sha256
             || other.output_size() != own.output_size()
-            || model.config().decoder_start() != own.decoder_start()
         {
             return Err("its vocabulary is not the first model's, and an ensemble needs one \
                         vocabulary; train its models from the same start and the same data"
                 .into());
         }
-        if self.context().is_some()
-            && other.context.is_some()
-            && reads_translations(self.context()) != reads_translations(other.context)
-        {
-            return Err("a `dia` model reads earlier turns as they were spoken, so it cannot be \
-                        in an ensemble with one that reads them in translation"
+        let readings = self.context().map(Reading::of).zip(other.context.map(Reading::of));
+        if readings.is_some_and(|(own, other)| own != other) {
+            return Err("it reads earlier turns in another language than the models before it; a \
+                        `dia` or a `concat` model can be in an ensemble only with its own kind and \
+                        with sentence models"
                 .into());
         }
         Ok(model)
@@ -88,6 +86,11 @@ impl Models {
     pub fn context(&self) -> Option<Context> {
         let contexts = self.loaded.iter().filter_map(|loaded| loaded.model.config().context);
         contexts.max_by_key(|context| context.turns)
+    }
+
+    /// Whether a model can be told the formality of the direction that it faces.
+    pub fn heeds_formality(&self) -> bool {
+        self.loaded.iter().any(|loaded| loaded.model.config().prompt.formality.is_some())
     }
 
     pub fn is_two_way(&self) -> bool {

@@ -143,6 +143,7 @@ impl Searcher<'_> {
     fn decode(&self, hypotheses: &[Hypothesis]) -> Vec<Candidate> {
         let decode = |found: &Hypothesis| Candidate {
             text: self.tokenizer.decode_line(&found.tokens),
+            ids: found.tokens.clone(),
             log_probability: found.log_probability,
             tokens: found.tokens.len() + usize::from(!found.is_cut_off),
             score: found.score,

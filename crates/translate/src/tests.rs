@@ -1,6 +1,8 @@
 //! Tests of whole requests, on models that have barely been trained.
 
 mod guarantee;
+mod in_order;
+mod precision;
 mod requests;
 
 use std::path::{Path, PathBuf};

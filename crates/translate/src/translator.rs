@@ -16,6 +16,7 @@ use mmt_translate_protocol::{ReferenceScore, Translation};
 use crate::context::{self, Selection, awaits_translation};
 use crate::decoder::{self, Options};
 use crate::error::{Error, Result};
+use crate::in_order;
 use crate::long_text::while_asking;
 use crate::models::Models;
 use crate::saved::SavedModel;
@@ -24,6 +25,8 @@ use crate::spelling::Spelling;
 
 /// What errors call dialogues that come from no named corpus.
 const UNNAMED: &str = "the input";
+/// Chats between two reports of progress.
+const PROGRESS_CHATS: usize = 128;
 
 /// It translates in one direction at a time, at first its model's own, and without protection.
 pub struct Translator {
@@ -102,6 +105,15 @@ impl Translator {
         context::reads_translations(self.context())
     }
 
+    /// Whether it continues from the earlier turns in the target language.
+    pub fn reads_targets(&self) -> bool {
+        self.context().is_some_and(Context::reads_targets)
+    }
+
+    pub(crate) fn heeds_formality(&self) -> bool {
+        self.models.heeds_formality()
+    }
+
     pub fn tokenizer(&self) -> &Tokenizer {
         &self.tokenizer
     }
@@ -117,11 +129,46 @@ impl Translator {
     }
 
     /// Gives a translation of the whole of each turn of a corpus, in order, under the turn's index
-    /// there. A translation does not depend on the other turns.
+    /// there, with its context. A translation does not depend on the other turns.
     pub fn translate_turns(&mut self, turns: &[SpokenTurn]) -> Result<Vec<Translation>> {
         let protector = self.protector();
-        let options = Options { protector: protector.as_ref(), ..Options::default() };
+        let options =
+            Options { protector: protector.as_ref(), shows_context: true, ..Options::default() };
         self.decode(&turns.iter().map(|turn| (turn, options)).collect::<Vec<_>>())
+    }
+
+    /// Translates as in a live chat, where a `concat` model reads its own earlier translations.
+    /// `wanted` has rising indexes among all the dialogues' turns, and each translation has its turn's.
+    /// `progress` is told now and then how many are done.
+    pub fn translate_chats(
+        &mut self,
+        dialogues: &[Dialogue],
+        wanted: &[usize],
+        progress: &dyn Fn(usize),
+    ) -> Result<Vec<Translation>> {
+        let (protector, mut rest) = (self.protector(), wanted.iter().peekable());
+        let options =
+            Options { protector: protector.as_ref(), shows_context: true, ..Options::default() };
+        let (mut selections, mut first) = (Vec::new(), 0);
+        for dialogue in dialogues {
+            let end = first + dialogue.turns.len();
+            let own = std::iter::from_fn(|| rest.next_if(|&&index| index < end));
+            let turns = own.map(|index| index - first).collect();
+            selections.push(Selection { dialogue, turns, hides_translations: false, options });
+            first = end;
+        }
+        let mut done = 0;
+        let found = self.in_rounds(&selections, |translator, round| {
+            let mut found = Vec::new();
+            for batch in round.chunks(PROGRESS_CHATS) {
+                progress(wanted.len().min(done));
+                found.extend(translator.translate_at_once(batch)?);
+                done += batch.iter().map(|selection| selection.turns.len()).sum::<usize>();
+            }
+            Ok(found)
+        })?;
+        let found = found.into_iter().flatten().zip(wanted);
+        Ok(found.map(|(translation, &turn)| Translation { turn, ..translation }).collect())
     }
 
     /// Scores the reference of each turn that is spoken in the source language. An ensemble gives
@@ -178,6 +225,25 @@ impl Translator {
 
     /// Gives a list for each selection, in which each translation names its turn of the dialogue.
     pub(crate) fn translate(&mut self, selections: &[Selection]) -> Result<Vec<Vec<Translation>>> {
+        self.in_rounds(selections, Self::translate_at_once)
+    }
+
+    /// Has `translate` take all the selections at once, unless a turn must wait for those before it.
+    fn in_rounds(
+        &mut self,
+        selections: &[Selection],
+        mut translate: impl FnMut(&mut Self, &[Selection]) -> Result<Vec<Vec<Translation>>>,
+    ) -> Result<Vec<Vec<Translation>>> {
+        match self.context().filter(|context| context.reads_targets()) {
+            None => translate(self, selections),
+            Some(context) => {
+                let languages = self.languages().clone();
+                in_order::translate(selections, context, &languages, |round| translate(self, round))
+            }
+        }
+    }
+
+    fn translate_at_once(&mut self, selections: &[Selection]) -> Result<Vec<Vec<Translation>>> {
         // A turn's index in the corpus of all excerpts leads back to its selection and its turn.
         let (mut excerpts, mut origins, mut wanted) = (Vec::new(), Vec::new(), Vec::new());
         for (owner, selection) in selections.iter().enumerate() {

@@ -1,4 +1,4 @@
-//! `compare`: BLEU, chrF and TER of several runs, with significance.
+//! `compare`: the scores of several runs, with significance.
 
 use clap::builder::RangedU64ValueParser;
 use mmt_evaluation::{Against, Significance};

@@ -25,9 +25,6 @@ pub struct Args {
     /// Output folders, the folder `model` of each, or hf: names. NAME=DIR names a row
     #[arg(value_name = "DIR", required = true)]
     models: Vec<String>,
-    /// The direction of a model with an hf: name, as in en,de [default: the model's own]
-    #[arg(long, value_name = "SOURCE,TARGET", value_parser = super::models::language_pair)]
-    languages: Option<Languages>,
     #[command(flatten)]
     correct: ReferenceArgs,
     /// For each of --ref's references, one that the context rules out, or the same again
@@ -44,7 +41,8 @@ pub struct Args {
 }
 
 pub fn run(mut args: Args, global: &Global) -> Result {
-    let models = args.models.iter().map(|argument| model(argument, args.languages.as_ref()));
+    let models =
+        args.models.iter().map(|argument| model(argument, args.correct.languages.as_ref()));
     let models: Vec<_> = models.collect::<Result<_>>()?;
     let languages = |model: &Path| Summary::read(model).map(|model| model.languages);
     args.correct.language.get_or_insert(languages(&models[0].1)?.target);

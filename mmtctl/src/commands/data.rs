@@ -6,11 +6,17 @@ mod inspect;
 use std::io::{BufWriter, Write, stdout};
 use std::path::{Path, PathBuf};
 
+use mmt_spec::{Languages, Source};
+
 use super::input::{CorpusArgs, Input};
+use super::models::language_pair;
 use crate::Global;
 use crate::failure::{Failure, Result};
 use crate::terminal::{json, note, output_failure};
 use crate::view::counted;
+
+/// These commands are where a user looks for all that is wrong with a file.
+const LISTED_BAD_ROWS: usize = 10_000;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -44,18 +50,23 @@ pub struct Corpus {
     /// The language of a file that does not name one
     #[arg(long, conflicts_with = "job")]
     language: Option<String>,
+    /// The two languages, as in en,de. A file that names none has the first on the left
+    #[arg(long, value_name = "SOURCE,TARGET", value_parser = language_pair, conflicts_with = "job")]
+    languages: Option<Languages>,
 }
 
 impl Corpus {
     fn input(self) -> Result<Input> {
-        if let Some(input) = self.options.job_input()? {
-            return Ok(input);
-        }
-        let format =
-            self.options.format.ok_or_else(|| Failure::input("give the file's --format"))?;
-        let mut source = self.options.source(self.file.as_deref(), format);
-        source.language = self.language;
-        Input::new(source, None)
+        let mut input = match self.options.job_input()? {
+            Some(input) => input,
+            None => {
+                let source =
+                    Source { language: self.language, ..self.options.source(self.file.as_deref()) };
+                Input::new(source, self.languages.as_ref(), self.languages.as_ref())?
+            }
+        };
+        input.listed_bad_rows = Some(LISTED_BAD_ROWS);
+        Ok(input)
     }
 }
 

@@ -1,17 +1,17 @@
 //! `download`: saves a job's model, translations and report in a folder.
 
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::Write;
 use std::path::PathBuf;
 
 use mmt_proto::{DownloadRequest, FileChunk};
-use mmt_spec::files;
+use mmt_spec::{Report, files};
 use serde_json::json;
 
 use crate::client::Client;
 use crate::failure::{Failure, Result};
 use crate::local::Interrupts;
-use crate::output_folder::OutputFolder;
+use crate::output_folder::{OutputFolder, Staging};
 use crate::terminal::{note, print, print_json, printable};
 use crate::{Global, tensorboard};
 
@@ -70,5 +70,21 @@ pub async fn save(
         tensorboard::convert(&staging.path_of(files::METRICS), |name| staging.add(&name))
             .map_err(Failure::cannot(format!("convert {} for TensorBoard", files::METRICS)))?;
     }
+    for stage in untraced_stages(&staging) {
+        note(printable(&format!(
+            "stage {stage} has no trace, as a job without `trace` had already run it; \
+             `mmt-worker bench --trace` traces it by itself"
+        )));
+    }
     folder.commit(staging)
+}
+
+/// The finished stages whose traces the job asks for in vain.
+fn untraced_stages(staging: &Staging) -> Vec<String> {
+    let read = |name| fs::read_to_string(staging.path_of(name)).unwrap_or_default();
+    let asks = read(files::JOB).lines().any(|line| line == "trace:");
+    let report = serde_json::from_str::<Report>(&read(files::REPORT)).ok().filter(|_| asks);
+    let stages = report.into_iter().flat_map(|report| report.stages);
+    let finished = stages.filter(|stage| stage.weights_sha256.is_some()).map(|stage| stage.name);
+    finished.filter(|stage| !staging.has(&files::trace(stage))).collect()
 }

@@ -1,54 +1,30 @@
 //! The options by which a command is given a corpus.
 
+mod options;
+
 use std::io::stdin;
 use std::path::{Path, PathBuf};
 
-use clap::builder::{PossibleValuesParser, TypedValueParser};
-use mmt_dialogue::{Dialogue, Lines, Overlaps, Reader};
+use mmt_dialogue::{Dialogue, Lines, Overlaps, Reader, Segments, Skipped};
 use mmt_spec::{Columns, Format, Languages, Overrides, Source};
-use serde::de::{DeserializeOwned, IntoDeserializer, value};
-use serde_json::{Map, Value};
 
+pub use self::options::{FileArgs, one_of};
 use crate::failure::{Failure, Result};
+use crate::terminal::{note, one_line};
+use crate::view::counted;
 
 /// What errors call standard input.
-const STDIN: &str = "stdin";
-
-pub const FORMATS: &[&str] = &[
-    "jsonl",
-    "parallel",
-    "csv",
-    "tsv",
-    "bcontrast",
-    "bmeld",
-    "dailydialog",
-    "taskmaster",
-    "msctd",
-    "wmt-chat",
-];
+pub const STDIN: &str = "stdin";
 
 #[derive(Default, clap::Args)]
 pub struct CorpusArgs {
-    /// The format of the file
-    #[arg(long, value_parser = one_of::<Format>(FORMATS))]
-    pub format: Option<Format>,
-    /// For csv and tsv: languages as in en,de or _,_,en,de, or headers as in dialogue=Chat,text=Message
-    #[arg(long, value_name = "LIST", value_parser = columns, requires = "format")]
-    columns: Option<Columns>,
-    /// For parallel and msctd: the two sides, as in en=train.en,de=train.de
-    #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = pair, requires = "format")]
-    files: Vec<(String, String)>,
-    /// Rename languages that the file names in its own way, as in 1033=en,1031=de
-    #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = pair, requires = "format")]
-    language_map: Vec<(String, String)>,
+    #[command(flatten)]
+    pub file_options: FileArgs,
     /// Keep this range of the dialogues, as in 0.9,1
-    #[arg(long, value_name = "FROM,TO", value_parser = slice, requires = "format")]
+    #[arg(long, value_name = "FROM,TO", value_parser = slice, conflicts_with = "job")]
     slice: Option<[f64; 2]>,
-    /// The file's encoding, such as latin1 or gb18030 [default: utf-8, or gb18030 for bmeld]
-    #[arg(long, value_name = "NAME", conflicts_with = "job")]
-    encoding: Option<String>,
     /// Read a corpus of this job file, with all of its options
-    #[arg(long, value_name = "JOB.yaml", requires = "data", conflicts_with = "format")]
+    #[arg(long, value_name = "JOB.yaml", requires = "data", conflicts_with = "reading")]
     job: Option<PathBuf>,
     /// That corpus's name under `data`
     #[arg(long, value_name = "NAME", requires = "job")]
@@ -58,33 +34,8 @@ pub struct CorpusArgs {
     data_dir: Option<PathBuf>,
 }
 
-/// Parses a word as a job file would.
-pub fn one_of<T>(words: &'static [&'static str]) -> impl TypedValueParser<Value = T>
-where
-    T: DeserializeOwned + Clone + Send + Sync + 'static,
-{
-    PossibleValuesParser::new(words)
-        .try_map(|word| T::deserialize(IntoDeserializer::<value::Error>::into_deserializer(word)))
-}
-
-type Parsed<T> = std::result::Result<T, String>;
-
-pub fn pair(text: &str) -> Parsed<(String, String)> {
-    let (key, value) = text.split_once('=').ok_or_else(|| format!("{text:?} has no `=`"))?;
-    Ok((key.trim().into(), value.trim().into()))
-}
-
-pub fn columns(text: &str) -> Parsed<Columns> {
-    if !text.contains('=') {
-        return Ok(Columns::Languages(text.split(',').map(|name| name.trim().into()).collect()));
-    }
-    let headers = text.split(',').map(|each| pair(each).map(|(key, name)| (key, name.into())));
-    let headers = Value::Object(headers.collect::<Parsed<Map<_, _>>>()?);
-    serde_json::from_value(headers).map_err(|cause| cause.to_string())
-}
-
-fn slice(text: &str) -> Parsed<[f64; 2]> {
-    serde_json::from_str(&format!("[{text}]")).map_err(|_| "not two numbers, as in 0.9,1".into())
+fn slice(text: &str) -> std::result::Result<[f64; 2], &'static str> {
+    serde_json::from_str(&format!("[{text}]")).map_err(|_| "not two numbers, as in 0.9,1")
 }
 
 impl CorpusArgs {
@@ -101,7 +52,7 @@ impl CorpusArgs {
         if sources.iter().any(|source| source.format.is_derived()) {
             return Err(Failure::Input(format!("`{name}` is derived, so only a run can make it")));
         }
-        Ok(Some(Input { sources: sources.clone(), languages: Some(job.languages.clone()) }))
+        Ok(Some(Input::of(sources.clone(), Some(job.languages.clone()))))
     }
 
     /// The corpus that `--job` and `--data` name, if they are given, and the job's languages.
@@ -110,54 +61,43 @@ impl CorpusArgs {
         Ok(Some(input.read()?).zip(input.languages))
     }
 
+    /// Whether the file at `path` has a format, and is not a sentence on each line.
+    pub fn has_format(&self, path: &Path) -> bool {
+        self.slice.is_some() || self.file_options.are_for_a_corpus() || !self.is_one_side(path)
+    }
+
+    /// Whether nothing in the file's name or start shows it to be more than one side of a corpus.
+    pub fn is_one_side(&self, path: &Path) -> bool {
+        mmt_dialogue::is_one_side(path, self.file_options.encoding.as_deref())
+    }
+
     /// What the options say of the file at `path`. It is not yet checked.
-    pub fn source(&self, path: Option<&Path>, format: Format) -> Source {
-        Source {
-            path: path.map(Path::to_owned),
-            files: self.files.iter().map(|(name, path)| (name.clone(), path.into())).collect(),
-            columns: self.columns.clone(),
-            language_map: self.language_map.iter().cloned().collect(),
-            slice: self.slice,
-            encoding: self.encoding.clone(),
-            ..Source::new(format)
-        }
+    pub fn source(&self, path: Option<&Path>) -> Source {
+        let sides = self.file_options.source(None);
+        // Where `--files` names the sides, the default of standard input is no path.
+        let path = path.filter(|path| {
+            !is_stdin(path) || sides.files.is_empty() || sides.format == Format::Msctd
+        });
+        Source { slice: self.slice, ..self.file_options.source(path) }
     }
 
-    /// As [`CorpusArgs::source`], and then [`in_languages`].
-    pub fn source_in(&self, path: &Path, format: Format, languages: &Languages) -> Source {
-        let path = Some(path).filter(|path| format != Format::Parallel || !is_stdin(path));
-        in_languages(self.source(path, format), languages)
-    }
-
-    /// All dialogues of one file. See [`CorpusArgs::source_in`] for `languages`.
-    pub fn dialogues(
-        &self,
-        path: &Path,
-        format: Format,
-        languages: &Languages,
-    ) -> Result<Vec<Dialogue>> {
-        Input::new(self.source_in(path, format, languages), None)?.read()
-    }
-
-    /// The lines of a file, in `--encoding`.
-    pub fn lines(&self, path: &Path) -> Result<Lines<'static>> {
-        open(path, self.encoding.as_deref().unwrap_or("utf-8"))
+    /// The sentences of a file, in `--encoding`.
+    pub fn lines(&self, path: &Path) -> Result<Segments<'static>> {
+        open(path, self.file_options.encoding.as_deref().unwrap_or("utf-8")).map(Segments::new)
     }
 }
 
-/// Takes a source that names no languages to be in `languages`, source first.
+/// Takes a source whose options must name a language, and do not, to be in the first of `languages`.
 pub fn in_languages(mut source: Source, languages: &Languages) -> Source {
-    let Languages { source: from, target: to } = languages.clone();
-    match (source.format, &source.columns) {
-        (Format::Csv | Format::Tsv, None) => {
-            source.columns = Some(Columns::Languages(vec![from, to]));
+    let lacks_one = match (source.format, &source.columns) {
+        (_, Some(Columns::Named(headers))) => {
+            headers.language.is_none() && headers.by_language.is_empty()
         }
-        (_, Some(Columns::Named(headers))) if headers.language.is_none() => {
-            source.language = Some(from);
-        }
-        (Format::Dailydialog, _) => source.language = Some(from),
-        (Format::Msctd, _) if source.files.len() > 1 => source.language = Some(from),
-        _ => {}
+        (Format::Dailydialog, _) => true,
+        (format, _) => format == Format::Msctd && source.files.len() > 1,
+    };
+    if lacks_one && source.language.is_none() {
+        source.language = Some(languages.source.clone());
     }
     source
 }
@@ -167,31 +107,66 @@ pub struct Input {
     pub sources: Vec<Source>,
     /// If given, turns' languages are spelt as here, and any other language is an error.
     pub languages: Option<Languages>,
+    /// See [`Reader::assumed`].
+    assumed: Option<Languages>,
+    /// See [`Reader::takes_outputs`].
+    pub takes_outputs: bool,
+    /// See [`Reader::listed_bad_rows`], whose default it may replace.
+    pub listed_bad_rows: Option<usize>,
 }
 
 impl Input {
-    pub fn new(source: Source, languages: Option<Languages>) -> Result<Self> {
-        source.check_options().map_err(Failure::input)?;
-        Ok(Self { sources: vec![source], languages })
+    fn of(sources: Vec<Source>, languages: Option<Languages>) -> Self {
+        Self { sources, languages, assumed: None, takes_outputs: false, listed_bad_rows: None }
     }
 
-    pub fn scan(&self, visit: impl FnMut(Dialogue) -> Result) -> Result {
+    /// A file in `languages`, if those are known. One that names none is taken to be in `assumed`.
+    pub fn new(
+        source: Source,
+        languages: Option<&Languages>,
+        assumed: Option<&Languages>,
+    ) -> Result<Self> {
+        let source = match assumed {
+            Some(assumed) => in_languages(source, assumed),
+            None => source,
+        };
+        source.check_options().map_err(Failure::input)?;
+        Ok(Self { assumed: assumed.cloned(), ..Self::of(vec![source], languages.cloned()) })
+    }
+
+    /// It tells the user what was left out, and gives the counts.
+    pub fn scan(&self, visit: impl FnMut(Dialogue) -> Result) -> Result<Skipped> {
         self.run(false, visit)
     }
 
     /// As [`Input::scan`], but turns keep the codes that their files have for the languages.
-    pub fn scan_as_written(&self, visit: impl FnMut(Dialogue) -> Result) -> Result {
+    pub fn scan_as_written(&self, visit: impl FnMut(Dialogue) -> Result) -> Result<Skipped> {
         self.run(true, visit)
     }
 
-    fn run(&self, keep_spelling: bool, mut visit: impl FnMut(Dialogue) -> Result) -> Result {
-        let languages = self.languages.as_ref();
+    pub fn reader<'a>(&'a self, source: &'a Source) -> Reader<'a> {
+        let usual = Reader::new(source, self.languages.as_ref());
+        Reader {
+            assumed: self.assumed.as_ref(),
+            takes_outputs: self.takes_outputs,
+            listed_bad_rows: self.listed_bad_rows.unwrap_or(usual.listed_bad_rows),
+            keep_incomplete: true,
+            ..usual
+        }
+    }
+
+    fn run(
+        &self,
+        keep_spelling: bool,
+        mut visit: impl FnMut(Dialogue) -> Result,
+    ) -> Result<Skipped> {
         let reads_stdin = |source: &Source| source.path.as_deref().is_some_and(is_stdin);
-        let files = Vec::from_iter(self.sources.iter().filter(|it| !reads_stdin(it)).cloned());
-        let mut overlaps = Overlaps::find(&files, languages)?;
-        self.sources.iter().try_for_each(|source| {
-            let reader =
-                Reader { keep_spelling, keep_incomplete: true, ..Reader::new(source, languages) };
+        let files = self.sources.iter().filter(|source| !reads_stdin(source));
+        let mut overlaps =
+            Overlaps::search(&Vec::from_iter(files.map(|source| self.reader(source))))?;
+        let mut total = Skipped::default();
+        for source in &self.sources {
+            let reader = Reader { keep_spelling, ..self.reader(source) };
             // A reader's errors have no room for a `Failure`, so it waits here.
             let mut failed = Ok(());
             let visit = |dialogue| {
@@ -202,17 +177,34 @@ impl Input {
                 true => reader.scan_stream(STDIN, stdin(), visit),
                 false => reader.scan_among(&mut overlaps, visit),
             };
-            failed.and(scanned.map(drop).map_err(Failure::from))
-        })
+            let skipped = failed.and(scanned.map_err(Failure::from))?;
+            report(source, &skipped);
+            total.filtered += skipped.filtered;
+            total.bad_rows += skipped.bad_rows;
+        }
+        Ok(total)
     }
 
-    fn read(&self) -> Result<Vec<Dialogue>> {
+    pub fn read(&self) -> Result<Vec<Dialogue>> {
         let mut dialogues = Vec::new();
         self.scan(|dialogue| {
             dialogues.push(dialogue);
             Ok(())
         })?;
         Ok(dialogues)
+    }
+}
+
+/// Tells the user which rows of a source were left out.
+pub fn report(source: &Source, skipped: &Skipped) {
+    skipped.problems.iter().for_each(|problem| note(format!("warning: {problem}")));
+    let counts = [(skipped.filtered, "filtered row"), (skipped.bad_rows, "bad row")];
+    let counts = counts.into_iter().filter(|&(count, _)| count > 0);
+    let counts = Vec::from_iter(counts.map(|(count, noun)| counted(count as usize, noun)));
+    if let Some(path) = source.path.as_ref().filter(|_| !counts.is_empty()) {
+        let start = if skipped.is_cut_short { "the start of " } else { "" };
+        let file = if is_stdin(path) { STDIN.into() } else { one_line(&path.to_string_lossy()) };
+        note(format!("Left out {} of {start}{file}.", counts.join(" and ")));
     }
 }
 
@@ -229,12 +221,13 @@ pub fn open(path: &Path, encoding: &str) -> Result<Lines<'static>> {
     }?)
 }
 
-/// Every line of a UTF-8 file, empty ones too.
+/// Every sentence of a UTF-8 file, empty ones too.
 pub fn lines(path: &Path) -> Result<Vec<String>> {
-    Ok(open(path, "utf-8")?.collect::<mmt_dialogue::Result<_>>()?)
+    Ok(CorpusArgs::default().lines(path)?.collect::<mmt_dialogue::Result<_>>()?)
 }
 
-/// As [`CorpusArgs::dialogues`], with no options.
+/// All dialogues of one file. One that names no languages is taken to be in `languages`.
 pub fn dialogues(path: &Path, format: Format, languages: &Languages) -> Result<Vec<Dialogue>> {
-    CorpusArgs::default().dialogues(path, format, languages)
+    Input::new(Source { path: Some(path.into()), ..Source::new(format) }, None, Some(languages))?
+        .read()
 }

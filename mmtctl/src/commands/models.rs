@@ -41,6 +41,8 @@ pub struct Direction {
     pub is_reversed: bool,
     /// Whether the opposite direction can be translated too.
     pub is_two_way: bool,
+    /// Whether a model reads its own earlier translations.
+    pub reads_targets: bool,
 }
 
 impl Models {
@@ -59,8 +61,8 @@ impl Models {
         let languages = if is_reversed { own.reversed() } else { own.clone() };
         self.decoding.check_glossary(&load, &languages)?;
         let mut worker = Worker::start()?;
-        worker.load(load)?;
-        Ok((worker, Direction { languages, is_reversed, is_two_way: model.both_directions }))
+        let (reads_targets, is_two_way) = (worker.load(load)?.own_turns > 0, model.both_directions);
+        Ok((worker, Direction { languages, is_reversed, is_two_way, reads_targets }))
     }
 }
 

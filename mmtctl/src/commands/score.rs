@@ -1,4 +1,4 @@
-//! `score`: BLEU, chrF and TER of one file of translations.
+//! `score`: the scores of one file of translations.
 
 use std::path::PathBuf;
 
@@ -50,13 +50,12 @@ pub fn run(args: Args, global: &Global) -> Result {
     if global.json {
         return print_json(&scores);
     }
-    let Scores { bleu, chrf, ter, signatures, .. } = scores;
+    let Scores { bleu, chrf, ter, signatures, discourse, .. } = scores;
     let rows = [
         ("BLEU", bleu, signatures.bleu),
         ("chrF", chrf, signatures.chrf),
         ("TER", ter, signatures.ter),
     ];
-    print(view::table(
-        rows.map(|(name, value, signature)| [name.into(), format!("{value:8.4}"), signature]),
-    ))
+    let rows = rows.into_iter().chain(view::choices(discourse));
+    print(view::table(rows.map(|(name, value, how)| [name.into(), format!("{value:8.4}"), how])))
 }

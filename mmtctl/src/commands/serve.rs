@@ -7,7 +7,6 @@
 mod access;
 mod answers;
 mod body;
-mod detection;
 mod error;
 mod files;
 mod libretranslate;

@@ -22,14 +22,14 @@ use crate::terminal::{self, note, one_line, print_file};
 pub struct Args {
     #[command(flatten)]
     models: Models,
-    /// What to translate: plain lines, unless --format is given [default: standard input]
+    /// What to translate: plain lines, unless its name or --format says otherwise [default: standard input]
     #[arg(default_value = "-", hide_default_value = true, conflicts_with = "job")]
     file: PathBuf,
     /// Read the lines as a chat between two people who take turns; an empty line ends a chat
-    #[arg(long, conflicts_with_all = ["format", "job"])]
+    #[arg(long, conflicts_with_all = ["format", "columns", "job"])]
     dialogue: bool,
     /// Print the file in its own format, with the translations filled in
-    #[arg(long, requires = "format", conflicts_with_all = ["slice", "job", "details"])]
+    #[arg(long, conflicts_with_all = ["slice", "job", "details"])]
     fill: bool,
     #[command(flatten)]
     details: DetailsArgs,
@@ -90,22 +90,30 @@ impl Output {
 pub fn run(args: Args, global: &Global) -> Result {
     let (worker, direction) = args.models.start()?;
     let languages = direction.languages.clone();
-    let input = match args.corpus.format {
-        Some(format) => {
-            let source = args.corpus.source_in(&args.file, format, &languages);
-            Some(Input::new(source, Some(languages.clone()))?)
+    let input = match args.corpus.job_input()? {
+        None if args.fill || (!args.dialogue && args.corpus.has_format(&args.file)) => {
+            let source = args.corpus.source(Some(&args.file));
+            let mut input = Input::new(source, Some(&languages), Some(&languages))?;
+            // A program that waits for each answer must hear of a bad line at once.
+            input.listed_bad_rows = input::is_stdin(&args.file).then_some(1);
+            Some(input)
         }
-        None => args.corpus.job_input()?,
+        of_job => of_job,
     };
     let output = Output { details: args.details, json: global.json };
     let tally = match input {
         Some(input) if args.fill => fill(&args, &input.sources[0], &direction, worker)?,
         Some(input) => print_while_reading(worker, &output, move |send| {
-            input.scan(|it| send(spoken_turns(it, &direction)))
+            input.scan(|it| send(spoken_turns(it, &direction))).map(drop)
         })?,
+        None if args.dialogue && direction.reads_targets => {
+            print_in_order(&args, &languages.source, worker, &output)?
+        }
         None => {
             let language = languages.source.clone();
-            print_while_reading(worker, &output, move |send| send_lines(&args, &language, send))?
+            print_while_reading(worker, &output, move |send| {
+                send_lines(&args, &language, &mut |call| send(call).map(|()| None))
+            })?
         }
     };
     tally.warnings.lines().iter().for_each(|warning| note(format!("warning: {warning}")));
@@ -147,8 +155,9 @@ fn fill(args: &Args, source: &Source, direction: &Direction, mut worker: Worker)
         }
         Ok(found)
     };
-    let lines = input::open(&args.file, source.encoding())?;
-    mmt_dialogue::fill(source, &direction.languages, lines, translate, print_file)?;
+    let stream = input::is_stdin(&args.file).then(|| (input::STDIN, io::stdin()));
+    let skipped = mmt_dialogue::fill(source, &direction.languages, stream, translate, print_file)?;
+    input::report(source, &skipped);
     Ok(tally)
 }
 
@@ -184,8 +193,31 @@ fn print_while_reading(
     Ok(Tally { has_turns: reader.join().expect("reading does not panic")?, ..tally })
 }
 
-/// Sends each line as it comes, after those before it in its chat.
-fn send_lines(args: &Args, language: &str, send: &mut dyn FnMut(Translate) -> Result) -> Result {
+/// Waits for each line's translation, which the model continues from in the next.
+fn print_in_order(
+    args: &Args,
+    language: &str,
+    mut worker: Worker,
+    output: &Output,
+) -> Result<Tally> {
+    let mut tally = Tally::default();
+    send_lines(args, language, &mut |call| {
+        let dialogue = output.details.details.then(|| call.dialogue.clone());
+        let mut found = worker.call(output.details.ask(call))?;
+        let translation = found.pop().expect("the newest turn is translated");
+        tally.warnings.count(&translation);
+        terminal::stream(output.line(&translation, dialogue.as_ref())?)?;
+        Ok(Some(translation.text))
+    })?;
+    Ok(tally)
+}
+
+/// Sends each line as it comes, after those before it in its chat. `send` may give its translation.
+fn send_lines(
+    args: &Args,
+    language: &str,
+    send: &mut dyn FnMut(Translate) -> Result<Option<String>>,
+) -> Result {
     if input::is_stdin(&args.file) && io::stdin().is_terminal() {
         note(format!("Type lines in {}. Ctrl-D ends.", one_line(language)));
     }
@@ -197,7 +229,8 @@ fn send_lines(args: &Args, language: &str, send: &mut dyn FnMut(Translate) -> Re
         chat.turns.drain(..chat.turns.len() - kept);
         let (speaker, language) = (Some(speaker.into()), language.into());
         chat.turns.push(Turn { speaker, language, text, translation: None });
-        send(Translate::newest(chat.clone()))?;
+        let translation = send(Translate::newest(chat.clone()))?;
+        chat.turns.last_mut().expect("a turn was just added").translation = translation;
         if is_alone {
             chat.turns.clear();
         }

@@ -27,7 +27,7 @@ pub fn sibling(program: &str) -> Result<Command> {
 
 /// It exits when its standard input closes, so it cannot outlive `mmtctl`, however that ends.
 pub struct Daemon {
-    name: String,
+    pub name: String,
     child: Child,
     log: PathBuf,
 }
@@ -70,6 +70,12 @@ impl Daemon {
         }
     }
 
+    pub fn kill(&mut self) {
+        // Both fail only if it is gone already.
+        let _ = self.child.kill();
+        let _ = self.child.wait();
+    }
+
     pub fn is_running(&mut self) -> bool {
         matches!(self.child.try_wait(), Ok(None))
     }
@@ -89,8 +95,6 @@ impl Drop for Daemon {
         while self.is_running() && asked_at.elapsed() < STOP_TIMEOUT {
             std::thread::sleep(POLL_PAUSE);
         }
-        // Both fail only if it is gone already.
-        let _ = self.child.kill();
-        let _ = self.child.wait();
+        self.kill();
     }
 }

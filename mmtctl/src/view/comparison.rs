@@ -1,8 +1,9 @@
-//! Systems side by side, as a table.
+//! Systems side by side, as a table, and the choices that depend on context.
 
 use std::ops::Range;
 
 use mmt_evaluation::{Comparison, Figures};
+use mmt_spec::{Choices, DiscourseScores};
 
 use crate::table::{Cell, Table};
 
@@ -24,6 +25,13 @@ pub fn comparison(
         }));
         row
     });
+    let cases = comparison.measures[measures.clone()]
+        .iter()
+        .filter_map(|measure| Some(format!("{} {}", measure.key, measure.cases?)));
+    let cases: Vec<_> = cases.collect();
+    if !cases.is_empty() {
+        notes.push(format!("Percent right, where context decides. Cases: {}.", cases.join(", ")));
+    }
     if has_seeds {
         notes.push("Several runs give their mean ± their standard deviation.".into());
     }
@@ -31,6 +39,19 @@ pub fn comparison(
         notes.push(comparison.legend());
     }
     Table { titles, rows: rows.collect(), notes }
+}
+
+/// The name of each kind of choice that has cases, its accuracy, and the counts behind that.
+pub fn choices(
+    scores: Option<DiscourseScores>,
+) -> impl Iterator<Item = (&'static str, f64, String)> {
+    let kinds = scores.into_iter().flat_map(|DiscourseScores { formality, pronouns, terms }| {
+        [("Formality", formality), ("Pronouns", pronouns), ("Terms", terms)]
+    });
+    kinds.filter_map(|(name, choices)| {
+        let Choices { accuracy, cases, right, wrong } = choices?;
+        Some((name, accuracy, format!("{right} right and {wrong} wrong of {cases}")))
+    })
 }
 
 fn cell(Figures { mean, spread, mark, is_best, .. }: Figures, decimals: usize) -> Cell {

@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use mmt_proto::JobStatus;
 use mmt_spec::{
-    ConfidenceScores, Published, Report, Sample, Scores, SpanCounts, Unscored, UnseenScores, files,
+    ConfidenceScores, ContextOrigin, Published, Report, Sample, Scores, SpanCounts, Unscored,
+    UnseenScores, files,
 };
 
 use super::rows::{Row, join, rows};
@@ -66,9 +67,11 @@ pub fn summary(job: &JobStatus, report: &Report) -> String {
 pub fn try_model(folder: &Path, report: &Report) -> String {
     let model = shell_word(&folder.join(files::MODEL_DIR).to_string_lossy());
     let translate = format!("{} translate --model {model}", own_name());
+    // Such a context has the other party's turns in the target language.
+    let is_bilingual = report.scores.values().any(|it| it.context == Some(ContextOrigin::Own));
     let command = match samples(report).min_by_key(|sample| sample.context.is_empty()) {
         None => format!("echo 'Some text' | {translate}"),
-        Some(sample) if sample.context.is_empty() => {
+        Some(sample) if sample.context.is_empty() || is_bilingual => {
             format!("printf '%s\\n' {} | {translate}", shell_word(&sample.source))
         }
         Some(sample) => {
@@ -122,11 +125,15 @@ fn scores(report: &Report) -> String {
     for (when, with, without) in
         of_stages.chain([(String::new(), &report.scores, &report.unscored)])
     {
-        for (corpus, Scores { bleu, chrf, ter, unseen, .. }) in with {
+        for (corpus, Scores { bleu, chrf, ter, unseen, gold_context, .. }) in with {
             scored.push(score_row(format!("{corpus}{when}"), [bleu, chrf, ter].map(|x| Some(*x))));
             scored.extend(unseen.iter().map(|UnseenScores { turns, out_of, bleu, chrf, ter }| {
                 let label = format!("  {turns} of {out_of} turns unseen in training");
                 score_row(label, [*bleu, *chrf, *ter])
+            }));
+            scored.extend(gold_context.as_deref().map(|Scores { bleu, chrf, ter, .. }| {
+                let label = "  with the references as context".into();
+                score_row(label, [bleu, chrf, ter].map(|x| Some(*x)))
             }));
         }
         unscored.extend(without.iter().map(|(corpus, Unscored { turns, .. })| {
@@ -142,7 +149,10 @@ fn scores(report: &Report) -> String {
             let ConfidenceScores { up_to, chrf_of_tenth: tenth, chrf_of_rest: rest } = it;
             format!("chrF is {tenth:.1} in the least confident tenth (up to {up_to:.2}), and {rest:.1} in the rest")
         });
-        spans.into_iter().chain(confidence).map(|remark| [corpus.clone(), remark])
+        let choices = super::comparison::choices(scores.discourse).map(|(name, accuracy, counts)| {
+            format!("{} {accuracy:.1}%: {counts}", name.to_lowercase())
+        });
+        choices.chain(spans).chain(confidence).map(|remark| [corpus.clone(), remark])
     });
     paragraphs([table(scored), table(unscored), table(remarks)])
 }

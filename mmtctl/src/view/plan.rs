@@ -96,6 +96,7 @@ fn describe(kind: &TaskKind) -> Vec<String> {
             Some(name) => format!("download {name}"),
             None => format!("hash the model in {}", task.folder.display()),
         },
+        TaskKind::Probe(_) => unreachable!("no plan has a probe"),
         TaskKind::CopyModel(_) => "check and copy that model".into(),
         TaskKind::Translate(task) => {
             format!("translate chunk {}, beam {}", task.chunk + 1, task.beam)
@@ -140,12 +141,13 @@ fn stage(task: &TrainTask) -> Vec<String> {
     [head].into_iter().chain(task.losses.iter().map(loss)).chain(validation).collect()
 }
 
-fn context(Context { encoder, turns }: Context) -> String {
+fn context(Context { encoder, turns, .. }: Context) -> String {
     let kind = match encoder {
         ContextEncoder::Flat => "",
         ContextEncoder::Gate => " gate",
         ContextEncoder::Dia => " dia",
         ContextEncoder::MultiEncoder => " multi-encoder",
+        ContextEncoder::Concat => " concat",
     };
     format!("{} of{kind}", counted(turns, "turn"))
 }

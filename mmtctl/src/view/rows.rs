@@ -26,7 +26,7 @@ pub struct Row {
     pub loss: String,
     pub speed: String,
     pub validation: String,
-    /// The devices of a task, or the tasks of a group that run.
+    /// The devices of a task, with their transport and any straggler, or the tasks of a group that run.
     pub activity: String,
     pub restarts: String,
     /// Why it waits or failed.
@@ -81,6 +81,7 @@ fn task_row(task: &TaskStatus) -> Row {
         count if is_running => one_line(&format!("restart {count}: {}", task.reason)),
         count => counted(count as usize, "restart"),
     };
+    let devices = framed("on ", &some_of(task.devices.clone()), "");
     let loss = task.loss.map(|loss| format!("{loss:.3} {}", sparkline(&task.loss_trend)));
     Row {
         name: one_line(&task.name),
@@ -92,7 +93,7 @@ fn task_row(task: &TaskStatus) -> Row {
         loss: loss.unwrap_or_default().trim_end().into(),
         speed: join(task.tokens_per_second.map(|speed| HumanCount(speed as u64).to_string())),
         validation: one_line(&task.validation),
-        activity: framed("on ", &some_of(task.devices.clone()), ""),
+        activity: join([devices + &framed(" over ", &task.transport, ""), task.straggler.clone()]),
         restarts,
         reason: if is_running { String::new() } else { one_line(&task.reason) },
     }

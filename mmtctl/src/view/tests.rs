@@ -26,6 +26,7 @@ fn of_group(group: &str, task: TaskStatus) -> TaskStatus {
 fn running() -> JobStatus {
     let finetune = TaskStatus {
         devices: vec!["a/cpu:0".into(), "b/cpu:0".into()],
+        transport: "TCP".into(),
         tokens_per_second: Some(12_345.6),
         validation: "bleu 41.20 at step 100".into(),
         seconds_left: Some(65),

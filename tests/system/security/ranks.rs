@@ -28,6 +28,7 @@ impl Rank {
             kind: plan.tasks()[plan.stages()[0].train].kind.clone(),
             execution: None,
             graphs: false,
+            trace: None,
             checkpoint: Default::default(),
             inputs: Default::default(),
             checkpoints: workdir.path("unused"),
@@ -56,6 +57,19 @@ impl Rank {
             |message: &FromRank| matches!(message, FromRank::Contact(_) | FromRank::Failed { .. });
         messages.find(is_news).unwrap()
     }
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn what_a_library_prints_cannot_damage_a_ranks_message() {
+    let workdir = Workdir::new();
+    let (mut rank, _) = Rank::start(&workdir, 0, "ours");
+    let [stdout, stderr] = [1, 2]
+        .map(|fd| std::fs::read_link(format!("/proc/{}/fd/{fd}", rank.process.0.id())).unwrap());
+    assert_eq!(stdout, stderr);
+    rank.tell(&ToRank::Contacts(vec!["nowhere".into()]));
+    let FromRank::Failed { message, .. } = rank.hear() else { panic!("it does not fail") };
+    assert_has(&message, "bad addresses");
 }
 
 #[test]

@@ -43,6 +43,7 @@ fn terms_and_patterns_come_through(workdir: &Workdir) {
     workdir.write("terms.csv", "\u{feff}German;English\r\nRucksack;bag\r\n");
     assert_eq!(kept("--no-protect"), [0, 0, 0]);
     assert_eq!(kept(""), [0, 0, 1]);
+    assert_eq!(kept("--precision int8 --glossary terms.csv"), [1, 0, 1]);
     assert_eq!(kept("--glossary terms.csv --pattern §[a-z]+§"), [1, 1, 1]);
     assert_eq!(
         kept("--glossary terms.csv --pattern §[a-z]+§ --mbr --ensemble out/model"),
@@ -53,6 +54,7 @@ fn terms_and_patterns_come_through(workdir: &Workdir) {
     for (options, problem) in [
         ("--glossary french.csv", "french.csv"),
         ("--pattern (", "--pattern"),
+        ("--precision int4", "f32, bf16, int8"),
         ("--no-protect --glossary terms.csv", "cannot be used with"),
         ("--ensemble back/model", "back/model"),
     ] {

@@ -42,6 +42,8 @@ impl Session {
             .map(serde_json::from_str)
             .transpose()
             .map_err(unknown_task)?;
+        let trace = work.trace_json.as_deref().map(serde_json::from_str).transpose();
+        let trace = trace.map_err(unknown_task)?;
         // This comes first, since the data may be on the same missing mount as the store.
         let store = self.store().map_err(in_storage)?;
         self.config.roots.check(&kind).map_err(|error| {
@@ -68,6 +70,7 @@ impl Session {
             kind,
             execution,
             graphs: work.graphs,
+            trace,
             checkpoint,
             inputs,
             output: lease.create(&launch.output).map_err(in_storage)?,

@@ -49,6 +49,10 @@ pub struct Options {
     #[arg(long, value_name = "SECONDS", env = "MMT_HANG_TIMEOUT", default_value_t = 120)]
     #[arg(value_parser = clap::value_parser!(u32).range(1..))]
     hang_timeout: u32,
+    /// The same, for a rank that is still starting [default: 5 times --hang-timeout]
+    #[arg(long, value_name = "SECONDS", env = "MMT_START_TIMEOUT")]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..))]
+    start_timeout: Option<u32>,
     /// On SIGTERM or Ctrl-C, wait this long for the ranks to checkpoint
     #[arg(long, value_name = "SECONDS", env = "MMT_STOP_TIMEOUT", default_value_t = 120)]
     stop_timeout: u32,
@@ -68,6 +72,7 @@ pub struct Config {
     pub host: Option<IpAddr>,
     pub health: Option<SocketAddr>,
     pub hang_timeout: Duration,
+    pub start_timeout: Duration,
     pub stop_timeout: Duration,
     /// The program that runs a rank, and its arguments.
     pub rank_command: (PathBuf, Vec<String>),
@@ -86,6 +91,7 @@ impl Config {
             true => Roots::Unconfined,
             false => Roots::confined(&options.data_root, &token_file)?,
         };
+        let start_timeout = options.start_timeout.unwrap_or(options.hang_timeout.saturating_mul(5));
         Ok(Self {
             devices: Devices::find(&options.devices, options.threads)?,
             roots,
@@ -97,6 +103,7 @@ impl Config {
             host: options.host,
             health: options.health,
             hang_timeout: Duration::from_secs(options.hang_timeout.into()),
+            start_timeout: Duration::from_secs(start_timeout.into()),
             stop_timeout: Duration::from_secs(options.stop_timeout.into()),
             rank_command: (program, vec!["rank".into()]),
         })

@@ -12,6 +12,7 @@ use tokio::time::MissedTickBehavior;
 use super::Config;
 use super::failure::transient;
 use super::gpus::DEVICE_ORDER;
+use super::nccl::Setup;
 use super::orders::{Order, Orders};
 use super::relay::{Line, Relay, json, read_lines};
 use crate::protocol::ToRank;
@@ -26,11 +27,12 @@ pub enum Exit {
 }
 
 /// The rank inherits the environment, which is how NCCL is configured.
-pub fn spawn(config: &Config) -> Result<Child, Failed> {
+pub fn spawn(config: &Config, nccl: &Setup) -> Result<Child, Failed> {
     let (program, arguments) = &config.rank_command;
     Command::new(program)
         .args(arguments)
         .envs([DEVICE_ORDER])
+        .envs(nccl.variables.iter().cloned())
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())
         .stderr(Stdio::piped())
@@ -49,8 +51,8 @@ pub async fn attend(
     relay: &mut Relay,
 ) -> Exit {
     let (heard, mut lines) = mpsc::channel(64);
-    read_lines(child.stdout.take().expect("it is piped"), Line::Stdout, heard.clone());
-    read_lines(child.stderr.take().expect("it is piped"), Line::Stderr, heard);
+    read_lines(child.stdout.take().expect("it is piped"), Line::Message, heard.clone());
+    read_lines(child.stderr.take().expect("it is piped"), Line::Printed, heard);
     let (tell, told) = mpsc::unbounded_channel();
     tokio::spawn(write_lines(child.stdin.take().expect("it is piped"), told));
     tell.send(assignment).ok();

@@ -6,12 +6,14 @@ use std::time::Duration;
 
 use mmt_proto::RankReport;
 use mmt_proto::rank_report::Body;
+use mmt_train::Timing;
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, BufReader};
 use tokio::sync::mpsc::{self, UnboundedSender};
 use tokio::time::Instant;
 
 use super::meter::Meter;
-use super::watchdog::Watchdog;
+use super::nccl::{self, Transports};
+use super::watchdog::{Timeouts, Watchdog};
 use crate::protocol::{Cause, FromRank};
 
 /// A longer line is read as several.
@@ -41,8 +43,10 @@ impl Reporter {
 }
 
 pub enum Line {
-    Stdout(String),
-    Stderr(String),
+    /// From the protocol's pipe.
+    Message(String),
+    /// From the rank's standard output or standard error.
+    Printed(String),
 }
 
 /// Reads a pipe to its end, on a task of its own.
@@ -69,6 +73,8 @@ pub struct Relay {
     checkpoints: UnboundedSender<(u64, PathBuf)>,
     meter: Meter,
     watchdog: Watchdog,
+    transports: Transports,
+    hides_nccl_info: bool,
     /// When the current second of logging began, and how many lines it has had.
     logged: (Instant, u32),
     last_words: VecDeque<String>,
@@ -80,13 +86,16 @@ impl Relay {
     pub fn new(
         reporter: Reporter,
         checkpoints: UnboundedSender<(u64, PathBuf)>,
-        hang_timeout: Duration,
+        timeouts: Timeouts,
+        hides_nccl_info: bool,
     ) -> Self {
         Self {
             reporter,
             checkpoints,
             meter: Meter::default(),
-            watchdog: Watchdog::new(hang_timeout),
+            watchdog: Watchdog::new(timeouts),
+            transports: Transports::default(),
+            hides_nccl_info,
             logged: (Instant::now(), 0),
             last_words: VecDeque::new(),
             ending: None,
@@ -95,16 +104,22 @@ impl Relay {
 
     pub fn hear(&mut self, line: Line) {
         match line {
-            // Libraries such as NCCL print to standard output too.
-            Line::Stdout(text) => {
+            // A library may print before the rank has taken the pipe for itself.
+            Line::Message(text) => {
                 self.pass_on(serde_json::from_str(&text).unwrap_or(FromRank::Log(text)))
             }
-            Line::Stderr(text) => {
+            Line::Printed(text) => {
+                if let Some(info) = nccl::info(&text) {
+                    self.hear_nccl(info);
+                    if self.hides_nccl_info {
+                        return;
+                    }
+                }
                 self.log(&text);
                 if text.starts_with(ALLOCATION_FAILURE) {
                     let error = mmt_ops::Error::OutOfMemory { device: "the host".into() };
                     let message = format!("{error} ({text})");
-                    self.pass_on(FromRank::Failed { message, cause: Cause::Permanent });
+                    self.pass_on(FromRank::Failed { message, cause: Cause::Permanent, peer: None });
                 }
                 self.last_words.push_back(shorten(&text));
                 if self.last_words.len() > LAST_WORDS {
@@ -114,11 +129,33 @@ impl Relay {
         }
     }
 
+    fn hear_nccl(&mut self, info: &str) {
+        if let Some(all) = self.transports.note(info) {
+            self.pass_on(FromRank::Transport(all));
+        }
+        // Nothing else shows how far NCCL has come with its start.
+        if self.watchdog.starting.is_some() {
+            self.feed();
+        }
+    }
+
+    fn feed(&mut self) {
+        if self.watchdog.feed() {
+            self.reporter.send(Body::StalledSecs(0));
+        }
+    }
+
     /// Reports what the last `elapsed` has brought, or failed to bring.
     pub fn tick(&mut self, elapsed: Duration) {
         self.report_progress();
         if self.watchdog.tick(elapsed) {
-            self.reporter.send(Body::StalledSecs(self.watchdog.idle_secs()));
+            let seconds = self.watchdog.idle_secs();
+            if let Some(doing) = self.watchdog.starting.clone() {
+                self.log(&format!(
+                    "warning: stuck for {seconds} s while {doing}; see --start-timeout"
+                ));
+            }
+            self.reporter.send(Body::StalledSecs(seconds));
         }
     }
 
@@ -136,7 +173,7 @@ impl Relay {
     pub fn finish(mut self) -> (Option<FromRank>, Vec<String>) {
         self.report_progress();
         // What remains is the worker's own work, such as a slow upload, which is no stall.
-        self.pass_on(FromRank::Pulse);
+        self.feed();
         (self.ending, self.last_words.into())
     }
 
@@ -144,10 +181,19 @@ impl Relay {
         match message {
             FromRank::Contact(contact) => self.reporter.send(Body::Contact(contact)),
             FromRank::Log(text) => self.log(&text),
-            FromRank::Pulse => {
-                if self.watchdog.feed() {
-                    self.reporter.send(Body::StalledSecs(0));
-                }
+            FromRank::Transport(names) => self.reporter.send(Body::Transport(shorten(&names))),
+            FromRank::Timing(Timing { steps, seconds, waited_seconds }) => {
+                let timing = mmt_proto::Timing { steps, seconds, waited_seconds };
+                self.reporter.send(Body::Timing(timing));
+            }
+            FromRank::Pulse => self.feed(),
+            FromRank::Starting(doing) => {
+                self.feed();
+                self.watchdog.starting = Some(doing);
+            }
+            FromRank::Started => {
+                self.feed();
+                self.watchdog.starting = None;
             }
             FromRank::Done(_) | FromRank::Stopped | FromRank::Failed { .. } => {
                 // An order to stop may cross the end of the task.
@@ -186,3 +232,6 @@ pub fn shorten(text: &str) -> String {
 pub fn json(value: &impl serde::Serialize) -> String {
     serde_json::to_string(value).expect("messages hold only what JSON can express")
 }
+
+#[cfg(test)]
+mod tests;

@@ -13,11 +13,12 @@ use mmt_spec::files;
 use tokio::sync::mpsc;
 
 use super::assign::Session;
-use super::checkpoints;
 use super::failure::{in_rank, in_storage, transient};
 use super::orders::{Order, Orders};
 use super::process::{Exit, attend, spawn};
 use super::relay::{Relay, Reporter, json};
+use super::watchdog::Timeouts;
+use super::{checkpoints, nccl};
 use crate::protocol::{FromRank, ToRank};
 
 const OUTAGE_CHECK_INTERVAL: Duration = Duration::from_secs(1);
@@ -75,10 +76,16 @@ async fn run(
     };
     let (output, lease) = (assignment.output.clone(), Arc::new(lease));
 
-    let child = spawn(&config)?;
+    let mut setup = nccl::Setup::default();
+    if assignment.gpu.is_some() && assignment.ranks > 1 {
+        let settings = nccl::Settings::of_this_machine();
+        setup = settings.setup(assignment.host, config.host.is_some()).map_err(transient)?;
+    }
+    let child = spawn(&config, &setup)?;
     let (checkpoints, written) = mpsc::unbounded_channel();
     let publishing = tokio::spawn(checkpoints::publish(lease.clone(), written, reporter.clone()));
-    let mut relay = Relay::new(reporter.clone(), checkpoints, config.hang_timeout);
+    let timeouts = Timeouts { start: config.start_timeout, hang: config.hang_timeout };
+    let mut relay = Relay::new(reporter.clone(), checkpoints, timeouts, setup.hides_info);
     let exit = attend(child, ToRank::Assign(Box::new(assignment)), &mut orders, &mut relay).await;
     let (ending, last_words) = relay.finish();
     let (is_first_rank, was_killed) = (reporter.rank == 0, matches!(exit, Exit::Killed));
@@ -95,8 +102,9 @@ async fn run(
                 }
                 (Some(FromRank::Done(_)), _) => Ok(Body::Finished(Finished::default())),
                 (Some(FromRank::Stopped), _) => Ok(Body::Stopped(Empty {})),
-                (Some(FromRank::Failed { message, cause }), _) => {
-                    Err(in_rank(&message, cause, resumed))
+                (Some(FromRank::Failed { message, cause, peer }), _) => {
+                    let peer = peer.map(|rank| rank as u32);
+                    Err(Failed { peer, ..in_rank(&message, cause, resumed) })
                 }
                 (_, Exit::Killed) => Ok(Body::Killed(Empty {})),
                 (_, Exit::Own(status)) => {

@@ -60,6 +60,7 @@ impl TestNode {
             host: None,
             health: None,
             hang_timeout: Duration::from_secs(600),
+            start_timeout: Duration::from_secs(700),
             stop_timeout: Duration::from_secs(600),
             rank_command: ("sh".into(), vec!["-c".into(), script]),
         };
@@ -208,6 +209,18 @@ async fn a_rank_that_only_talks_stalls_until_its_next_pulse() {
     while test.next().await != Body::StalledSecs(600) {}
     test.tell(coordinator_message::Body::Contacts(Contacts { attempt: 7, contacts: vec![] }));
     while test.next().await != Body::StalledSecs(0) {}
+}
+
+#[tokio::test]
+async fn a_lost_peer_and_a_ranks_waiting_are_passed_on() {
+    let mut test = TestNode::new(
+        r#"echo '{"timing": {"steps": 4, "seconds": 2, "waited_seconds": 0.5}}'
+        echo '{"failed": {"message": "gone", "cause": "lost_peer", "peer": 3}}'"#,
+    );
+    test.launch(Launch { rank: 1, ..Launch::default() });
+    let timing = mmt_proto::Timing { steps: 4, seconds: 2.0, waited_seconds: 0.5 };
+    let failed = Failed { peer: Some(3), ..Failed::new(Cause::LostPeer, "gone") };
+    assert_eq!(test.rest().await, (vec![Body::Timing(timing)], Body::Failed(failed)));
 }
 
 #[tokio::test]

@@ -5,14 +5,24 @@
 
 use std::time::Duration;
 
+/// For how long a rank may make no progress.
+#[derive(Clone, Copy)]
+pub struct Timeouts {
+    /// While it starts, when a cold file system or NCCL can be silent for minutes.
+    pub start: Duration,
+    pub hang: Duration,
+}
+
 pub struct Watchdog {
-    timeout: Duration,
+    timeouts: Timeouts,
+    /// What the rank is doing to start, until it has.
+    pub starting: Option<String>,
     idle: Duration,
 }
 
 impl Watchdog {
-    pub fn new(timeout: Duration) -> Self {
-        Self { timeout, idle: Duration::ZERO }
+    pub fn new(timeouts: Timeouts) -> Self {
+        Self { timeouts, starting: None, idle: Duration::ZERO }
     }
 
     /// Says whether a stall has just begun. The time comes in ticks and not from a clock, so that
@@ -35,6 +45,6 @@ impl Watchdog {
     }
 
     fn is_stalled(&self) -> bool {
-        self.idle >= self.timeout
+        self.idle >= if self.starting.is_some() { self.timeouts.start } else { self.timeouts.hang }
     }
 }

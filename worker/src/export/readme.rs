@@ -33,7 +33,9 @@ pub(super) fn write(
         notes +=
             &format!("It derives from {name} at revision {revision}, whose licence applies.\n");
     }
-    if config.context.is_some() {
+    if config.reads_targets() {
+        notes += "It was trained to continue from earlier turns, which it does not get here.\n";
+    } else if config.context.is_some() {
         notes +=
             "It was trained to read earlier turns, and the parts that read them were dropped.\n";
     }

@@ -2,8 +2,9 @@
 //!
 //! The first rank of a stage that finds that stage in the file named by `MMT_FAULT_FILE` removes
 //! the file, and suffers what it says: `{"stage": "finetune", "effect": "nan", "before": "step",
-//! "number": 30}`.
+//! "number": 30}`. And `MMT_SLOW_STEP_MS` makes every step of a worker's ranks that much longer.
 
+use std::time::Duration;
 use std::{env, fs};
 
 use mmt_ops::{Engine, Part};
@@ -43,6 +44,15 @@ enum Effect {
     Nan,
     /// A weight changes a little.
     Drift,
+}
+
+/// How long the rank is to sleep in each step, as if its device were slow.
+pub fn slowness() -> Result<Duration> {
+    let Some(text) = env::var_os("MMT_SLOW_STEP_MS") else { return Ok(Duration::ZERO) };
+    let milliseconds = text.to_str().and_then(|text| text.parse().ok());
+    milliseconds.map(Duration::from_millis).ok_or_else(|| {
+        Error::Invalid(format!("MMT_SLOW_STEP_MS is {}, and not a whole number", text.display()))
+    })
 }
 
 impl Fault {

@@ -16,6 +16,7 @@ use mmt_artifacts::s3;
 use nix::sys::resource::{UsageWho, getrusage};
 use nix::sys::time::TimeValLike;
 
+use super::outbox::send;
 use super::watched::HAS_STEPPED;
 use crate::protocol::FromRank;
 
@@ -51,11 +52,11 @@ pub fn start(hang_timeout: Duration) {
         loop {
             thread::sleep(INTERVAL);
             if monitor.has_advanced(Sample::take()) {
-                super::send(&FromRank::Pulse);
+                send(&FromRank::Pulse);
             }
             let outage = s3::outage();
             if let Some(cause) = outage.as_ref().filter(|_| !was_out) {
-                super::send(&FromRank::Log(format!("warning: waiting for S3: {cause}")));
+                send(&FromRank::Log(format!("warning: waiting for S3: {cause}")));
             }
             was_out = outage.is_some();
         }
@@ -68,6 +69,7 @@ struct Sample {
     advances: u64,
     /// It covers all threads but the one that asks.
     cpu_time: Duration,
+    /// A mapped file on a network file system may show only as page faults, so these count too.
     disk_blocks: i64,
     is_training: bool,
     waits_for_gpu: bool,
@@ -82,7 +84,9 @@ impl Sample {
         Self {
             advances: ADVANCES.load(Ordering::Relaxed) + mmt_ops::operations_run(),
             cpu_time: Duration::from_micros((all - own).num_microseconds().try_into().unwrap_or(0)),
-            disk_blocks: process.block_reads() + process.block_writes(),
+            disk_blocks: process.block_reads()
+                + process.block_writes()
+                + process.major_page_faults(),
             is_training: HAS_STEPPED.load(Ordering::Relaxed),
             waits_for_gpu: WAITS_FOR_GPU.load(Ordering::Relaxed),
             waits_for_s3: s3::is_waiting(),

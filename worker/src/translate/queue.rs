@@ -55,8 +55,14 @@ pub struct Queue {
     ranks: Vec<Rank>,
     arrivals: u64,
     turns: usize,
-    /// As [`mmt_translate::protocol::Loaded::supplied_turns`].
-    pub supplied_turns: usize,
+    pub reach: Reach,
+}
+
+/// For how many turns back one that lacks its translation is translated first, by its party.
+#[derive(Clone, Copy, Default)]
+pub struct Reach {
+    pub theirs: usize,
+    pub own: usize,
 }
 
 #[derive(Default)]
@@ -82,7 +88,7 @@ pub struct Batch {
 impl Queue {
     pub fn new(policy: Policy) -> Self {
         let ranks = (0..policy.ranks).map(|_| Rank::default()).collect();
-        Self { policy, ranks, arrivals: 0, turns: 0, supplied_turns: 0 }
+        Self { policy, ranks, arrivals: 0, turns: 0, reach: Reach::default() }
     }
 
     pub fn is_full(&self) -> bool {
@@ -93,7 +99,7 @@ impl Queue {
     pub fn push(&mut self, requests: Vec<(u64, Translate)>) {
         self.arrivals += 1;
         let waiting = |(id, request)| {
-            let bytes = bytes(&request, self.supplied_turns);
+            let bytes = bytes(&request, self.reach);
             Waiting { id, request, arrival: self.arrivals, bytes }
         };
         let waiting: Vec<_> = requests.into_iter().map(waiting).collect();
@@ -149,15 +155,16 @@ impl Waiting {
 }
 
 /// Estimates a request's work, as the bytes of text whose translation would take as long.
-fn bytes(request: &Translate, supplied_turns: usize) -> usize {
+fn bytes(request: &Translate, Reach { theirs, own }: Reach) -> usize {
     let turns = &request.dialogue.turns;
     let (Turns::Last, Some((last, earlier))) = (request.turns, turns.split_last()) else {
         return turns.iter().map(|turn| turn.text.len()).sum();
     };
-    let context = earlier.iter().rev().take(READ_TURNS.max(supplied_turns)).enumerate();
+    let context = earlier.iter().rev().take(READ_TURNS.max(theirs).max(own)).enumerate();
     let context = context.map(|(age, turn)| {
-        let is_lacking = turn.language != last.language && turn.translation.is_none();
-        turn.text.len() / if is_lacking && age < supplied_turns { 1 } else { CONTEXT_DISCOUNT }
+        let is_lacking = turn.translation.as_deref().is_none_or(|text| text.trim().is_empty());
+        let reach = if turn.language == last.language { own } else { theirs };
+        turn.text.len() / if is_lacking && age < reach { 1 } else { CONTEXT_DISCOUNT }
     });
     last.text.len() + context.sum::<usize>()
 }
@@ -228,7 +235,11 @@ mod tests {
 
     #[test]
     fn an_earlier_turn_counts_in_full_only_if_it_must_be_translated_first() {
-        let chat = request(&[("de", 160), ("de", 320), ("en", 480), ("en", 5)]);
-        assert_eq!([0, 2].map(|supplied| bytes(&chat, supplied)), [65, 365]);
+        let mut chat = request(&[("de", 160), ("de", 320), ("en", 480), ("en", 5)]);
+        assert_eq!([0, 2].map(|theirs| bytes(&chat, Reach { theirs, own: 0 })), [65, 365]);
+        let own_translations = Reach { theirs: 0, own: 3 };
+        assert_eq!(bytes(&chat, own_translations), 515);
+        chat.dialogue.turns[2].translation = Some("b".into());
+        assert_eq!(bytes(&chat, own_translations), 65);
     }
 }

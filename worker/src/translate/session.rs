@@ -10,7 +10,7 @@ use mmt_translate::ChatTranslator;
 use mmt_translate::protocol::{Answer, Call, Load, Refusal, Request, Response, Translation};
 
 use super::pipes::{Line, respond};
-use super::queue::{Batch, Policy, Queue};
+use super::queue::{Batch, Policy, Queue, Reach};
 use super::work::Work;
 
 pub struct Session<'a> {
@@ -90,7 +90,8 @@ impl<'a> Session<'a> {
             1 => vec![translator],
             ranks => translator.into_interleaved(ranks),
         };
-        self.queue.borrow_mut().supplied_turns = loaded.supplied_turns;
+        self.queue.borrow_mut().reach =
+            Reach { theirs: loaded.supplied_turns, own: loaded.own_turns };
         Ok(Answer::Load(loaded))
     }
 

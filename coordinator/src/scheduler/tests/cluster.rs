@@ -14,6 +14,7 @@ pub struct Cluster {
     /// Rank 0 of every attempt so far.
     pub launched: Vec<Process>,
     pub removed: BTreeSet<String>,
+    pub probed: Vec<ProbeReply>,
     /// What the ranks have written, one file to a folder.
     pub files: BTreeSet<String>,
 }
@@ -29,6 +30,7 @@ impl Cluster {
             ended: BTreeMap::new(),
             launched: Vec::new(),
             removed: BTreeSet::new(),
+            probed: Vec::new(),
             files: BTreeSet::new(),
         };
         for &(name, kind, count) in workers {
@@ -41,6 +43,7 @@ impl Cluster {
     pub fn apply(&mut self, event: Event) {
         let decisions = self.state.apply(event, self.now_ms).unwrap();
         self.removed.extend(decisions.remove);
+        self.probed.extend(decisions.probed.into_iter().map(|(_, reply)| reply));
         for (worker, message) in decisions.send {
             if !self.scheduler().is_attached(&worker) {
                 continue;
@@ -70,7 +73,8 @@ impl Cluster {
         for folder in launch.resume.iter().chain(launch.inputs.values()) {
             assert!(!self.was_removed(folder), "{folder} is needed, and was removed");
         }
-        assert!(self.scheduler().serves(&worker), "{worker} is out of service");
+        let is_probe = launch.output.starts_with("tasks/probe/");
+        assert!(is_probe || self.scheduler().serves(&worker), "{worker} is out of service");
         let process = Process {
             worker: worker.clone(),
             launch,
@@ -171,6 +175,13 @@ impl Cluster {
         let job = Job::new(plan, priority, self.scheduler().saved().last_job.0.to_string());
         self.apply(Event::Submit(Box::new(job)));
         self.scheduler().saved().last_job
+    }
+
+    /// Says whether the probe has started.
+    pub fn probe(&mut self, kind: ProbeKind, devices: &[&str]) -> bool {
+        let devices: Vec<_> = devices.iter().map(|&name| name.to_owned()).collect();
+        let order = self.scheduler().order_probe(kind, &devices, "/artifacts".into());
+        order.map(|order| self.apply(Event::Probe(order))).is_ok()
     }
 
     pub fn report(&mut self, from: &Process, body: Body) {

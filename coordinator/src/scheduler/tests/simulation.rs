@@ -13,18 +13,21 @@ use super::*;
 use crate::scheduler::Archive;
 use crate::scheduler::availability::MAX_WORKER_FAILURES;
 
+/// `MMT_HISTORIES` sets another number, for a quick look or a long search.
 const HISTORIES: u64 = 2_000;
 const EVENTS: usize = 160;
 const ENDLESS_STEPS: u64 = 1_000_000;
 const NAMES: [&str; 4] = ["a", "b", "c", "d"];
 /// Each must turn up in the logs of one history in 200, or the simulation has stopped reaching it.
-const LOG_PHRASES: [&str; 17] = [
+const LOG_PHRASES: [&str; 19] = [
     "] succeeded",
     "] failed",
     "] cancelled",
     "] resumed\n",
     "preempted by",
     "growing",
+    "going back to",
+    "mostly wait for each other",
     "shrinking",
     "which is drained",
     "which is leaving",
@@ -72,7 +75,10 @@ impl History<'_> {
             (39..41, _) => self.toggle_mount(worker),
             (41..42, Some(process)) => self.fail_through_no_fault_of_the_task(&process),
             (42..43, Some(process)) => self.crash_repeatedly(&process.worker),
-            (43..50, _) | (_, None) => self.cluster.pass_ms(self.random.random_range(0..4_000)),
+            (43..44, _) => self.probe(&worker),
+            (44..45, _) => self.train_at_length(),
+            (45..46, _) => self.submit_narrow_twin(&worker),
+            (46..52, _) | (_, None) => self.cluster.pass_ms(self.random.random_range(0..4_000)),
             (_, Some(process)) => self.act_as_rank(&process),
         }
     }
@@ -110,6 +116,48 @@ impl History<'_> {
             self.cluster.report(process, progress(100, ENDLESS_STEPS));
         }
         self.cluster.pass_ms(self.random.random_range(0..6_000));
+    }
+
+    /// The stages train for long enough to be measured. More workers come, and each move finds the
+    /// stages slower.
+    fn train_at_length(&mut self) {
+        let busy_share = *[0.1, 1.0].choose(&mut self.random).unwrap();
+        self.cluster.attach_all();
+        self.cluster.finish(|process| process.told_to_die || !process.kind().uses_tensors());
+        for seconds in [1.0, 2.0, 4.0] {
+            for _ in 0..3 {
+                for process in self.cluster.processes.clone().values() {
+                    self.cluster.report(process, timing(seconds, seconds * busy_share));
+                    self.cluster.report(process, ten_steps(100, ENDLESS_STEPS, seconds));
+                }
+                self.cluster.pass_ms(8_000);
+            }
+            for name in NAMES {
+                if !self.cluster.workers.contains_key(name) {
+                    self.toggle_worker(name);
+                }
+            }
+            self.cluster.pass_ms(3_000);
+            self.cluster.finish(|process| process.told_to_stop);
+        }
+    }
+
+    /// An urgent twin of a running job allows only one device. A new worker reads its data.
+    fn submit_narrow_twin(&mut self, worker: &str) {
+        let running = self.cluster.scheduler().running_tasks();
+        let Some(task) = running.iter().find(|task| task.status.devices.len() > 1) else { return };
+        let mut twin = self.cluster.scheduler().saved().jobs[&task.job].plan.job().clone();
+        (twin.resources.min, twin.resources.max) = (1, Some(1));
+        if !self.cluster.workers.contains_key(worker) {
+            self.toggle_worker(worker);
+        }
+        self.jobs.push(self.cluster.submit_plan(3, Plan::new(twin).unwrap()));
+        self.cluster.finish(|process| !process.kind().uses_tensors());
+    }
+
+    /// It is refused if a device is not free. Its ranks then suffer whatever any rank may.
+    fn probe(&mut self, worker: &str) {
+        self.cluster.probe(ProbeKind::AllReduce, &["a/cpu:1", &format!("{worker}/cpu:0")]);
     }
 
     fn submit(&mut self) {
@@ -248,6 +296,7 @@ impl History<'_> {
         }
         let scheduler = self.cluster.scheduler();
         assert!(scheduler.saved().jobs.is_empty() && scheduler.saved().tasks.is_empty());
+        assert_eq!(scheduler.probe_folders().count(), 0);
         let mut devices = scheduler.workers().into_iter().flat_map(|worker| worker.devices);
         assert!(devices.all(|device| device.task.is_empty()));
         for folder in self.needed_folders(&[]) {
@@ -308,10 +357,12 @@ fn simulate(seed: u64, plans: &[Plan]) -> String {
 #[test]
 fn every_history_keeps_the_invariants() {
     let (plans, mut seen) = (plans(), LOG_PHRASES.map(|phrase| (phrase, 0)));
-    for seed in 0..HISTORIES {
+    let histories = std::env::var("MMT_HISTORIES").map_or(HISTORIES, |text| text.parse().unwrap());
+    for seed in 0..histories {
         let log = std::panic::catch_unwind(|| simulate(seed, &plans));
         let log = log.unwrap_or_else(|_| panic!("seed {seed}"));
         seen.iter_mut().for_each(|(phrase, count)| *count += u64::from(log.contains(*phrase)));
     }
-    assert!(seen.iter().all(|&(_, count)| count >= HISTORIES / 200), "{seen:?}");
+    println!("{seen:?}");
+    assert!(seen.iter().all(|&(_, count)| count >= histories / 200), "{seen:?}");
 }

@@ -6,10 +6,12 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
 use futures_util::{StreamExt, TryStreamExt, stream};
+use object_store::aws::AmazonS3Builder;
 use object_store::multipart::MultipartStore;
 use object_store::path::Path as Key;
 use object_store::{ObjectMeta, ObjectStore, ObjectStoreExt, PutPayload};
 
+use super::region::RegionalClient;
 use super::request::{Request, SHORT_PATIENCE};
 use super::{Reader, SCHEME, invalid, settings};
 
@@ -26,12 +28,21 @@ impl<T: ObjectStore + MultipartStore> Client for T {}
 #[derive(Clone)]
 pub struct Bucket {
     name: String,
-    client: Arc<dyn Client>,
+    /// Gives the client for the next try at a request.
+    client: Arc<dyn Fn() -> Arc<dyn Client> + Send + Sync>,
 }
 
 impl Bucket {
+    #[cfg(test)]
     pub fn new(name: &str, client: impl Client) -> Self {
-        Self { name: name.into(), client: Arc::new(client) }
+        let client: Arc<dyn Client> = Arc::new(client);
+        Self { name: name.into(), client: Arc::new(move || client.clone()) }
+    }
+
+    pub(super) fn connect(name: &str, settings: AmazonS3Builder) -> io::Result<Self> {
+        let regional = RegionalClient::new(settings.with_bucket_name(name))?;
+        let client = move || -> Arc<dyn Client> { regional.get() };
+        Ok(Self { name: name.into(), client: Arc::new(client) })
     }
 
     /// A process makes one client for each bucket, and so keeps its connections.
@@ -39,9 +50,7 @@ impl Bucket {
         static KNOWN: Mutex<BTreeMap<String, Bucket>> = Mutex::new(BTreeMap::new());
         let mut known = KNOWN.lock().expect("its holders do not panic");
         if !known.contains_key(name) {
-            let client = settings::from_environment()?.with_bucket_name(name).build();
-            let client = client.map_err(|error| invalid(error.to_string()))?;
-            known.insert(name.into(), Self::new(name, client));
+            known.insert(name.into(), Self::connect(name, settings::from_environment()?)?);
         }
         Ok(known[name].clone())
     }
@@ -67,7 +76,9 @@ impl Bucket {
     }
 
     pub fn open(&self, key: &str) -> io::Result<Reader> {
-        Ok(Reader::new(self.client.clone(), self.head(key)?))
+        // Only after an answer is the client sure to be that of the bucket's region.
+        let object = self.head(key)?;
+        Ok(Reader::new((self.client)(), object))
     }
 
     /// The sizes of all objects under `folder`, by their keys.
@@ -83,7 +94,7 @@ impl Bucket {
     pub fn probe(&self, folder: &str) -> io::Result<()> {
         let (client, folder) = (self.client.clone(), parse(folder)?);
         let request = Request::with_patience(SHORT_PATIENCE, move || {
-            let mut objects = client.list(Some(&folder));
+            let mut objects = client().list(Some(&folder));
             async move { objects.try_next().await.map(drop) }
         });
         request.wait()
@@ -93,7 +104,7 @@ impl Bucket {
         let keys: Vec<_> = keys.iter().map(|key| parse(key)).collect::<io::Result<_>>()?;
         let client = self.client.clone();
         let request = Request::start(move || {
-            let deleted = client.delete_stream(stream::iter(keys.clone()).map(Ok).boxed());
+            let deleted = client().delete_stream(stream::iter(keys.clone()).map(Ok).boxed());
             deleted.map_ok(drop).try_collect()
         });
         request.wait()
@@ -130,7 +141,7 @@ impl Bucket {
             let Ok(key) = parse(key) else { return };
             let client = self.client.clone();
             let abort = Request::with_patience(SHORT_PATIENCE, move || {
-                let (client, key, upload) = (client.clone(), key.clone(), upload.clone());
+                let (client, key, upload) = (client(), key.clone(), upload.clone());
                 async move { client.abort_multipart(&key, &upload).await }
             });
             // If this fails too, the parts are left to the bucket's lifecycle rule.
@@ -179,7 +190,7 @@ impl Bucket {
         F: Future<Output = object_store::Result<T>> + Send,
     {
         let (client, key) = (self.client.clone(), parse(key)?);
-        Ok(Request::start(move || send(client.clone(), key.clone())))
+        Ok(Request::start(move || send(client(), key.clone())))
     }
 }
 

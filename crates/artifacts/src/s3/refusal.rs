@@ -1,5 +1,7 @@
 //! Turns S3's error replies into a type. `object_store` would pass them on only as text.
 
+use std::sync::{Arc, Mutex};
+
 use http::StatusCode;
 use object_store::ClientOptions;
 use object_store::client::{
@@ -7,6 +9,12 @@ use object_store::client::{
     ReqwestConnector,
 };
 use serde::Deserialize;
+
+use crate::cache::lock;
+
+const REGION_HEADER: &str = "x-amz-bucket-region";
+/// The code of a refusal that named the bucket's region, for which the next try is signed.
+const WRONG_REGION: &str = "WrongRegion";
 
 /// A reply in which S3, or a proxy before it, says why it did not serve a request.
 #[derive(Debug, thiserror::Error)]
@@ -20,7 +28,7 @@ pub struct Refusal {
 
 impl Refusal {
     pub fn is_temporary(&self) -> bool {
-        is_temporary(self.status) || self.code == "RequestTimeout"
+        is_temporary(self.status) || ["RequestTimeout", WRONG_REGION].contains(&&*self.code)
     }
 }
 
@@ -29,26 +37,37 @@ fn is_temporary(status: StatusCode) -> bool {
         || [StatusCode::TOO_MANY_REQUESTS, StatusCode::REQUEST_TIMEOUT].contains(&status)
 }
 
+/// The name becomes one label of Amazon's address.
+fn is_region(name: &str) -> bool {
+    (1..64).contains(&name.len()) && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '-')
+}
+
 #[derive(Deserialize)]
 #[serde(rename_all = "PascalCase")]
 struct ErrorXml {
     code: String,
     #[serde(default)]
     message: String,
+    region: Option<String>,
 }
 
 /// Makes the usual HTTP client, except that its errors have a [`Refusal`] among their causes.
-#[derive(Debug)]
-pub struct Connector;
+#[derive(Clone, Debug)]
+pub struct Connector {
+    /// The region that its requests are signed for.
+    pub region: String,
+    /// Where it notes the region that S3 asks for.
+    pub wanted: Arc<Mutex<String>>,
+}
 
 impl HttpConnector for Connector {
     fn connect(&self, options: &ClientOptions) -> object_store::Result<HttpClient> {
-        Ok(HttpClient::new(Service(ReqwestConnector::default().connect(options)?)))
+        Ok(HttpClient::new(Service(ReqwestConnector::default().connect(options)?, self.clone())))
     }
 }
 
 #[derive(Debug)]
-struct Service(HttpClient);
+struct Service(HttpClient, Connector);
 
 #[async_trait::async_trait]
 impl HttpService for Service {
@@ -60,8 +79,20 @@ impl HttpService for Service {
         }
         let (head, body) = response.into_parts();
         let body = body.bytes().await?;
-        let refusal = match quick_xml::de::from_reader(&*body) {
-            Ok(ErrorXml { code, message }) => Refusal { status, code, message },
+        let xml = quick_xml::de::from_reader::<_, ErrorXml>(&*body);
+        // The answer to HEAD has only the header, and some services write only the body.
+        let named = head.headers.get(REGION_HEADER).and_then(|value| value.to_str().ok());
+        let named = named.or_else(|| xml.as_ref().ok()?.region.as_deref());
+        if [StatusCode::MOVED_PERMANENTLY, StatusCode::BAD_REQUEST].contains(&status)
+            && let Some(region) = named.filter(|&name| name != self.1.region && is_region(name))
+        {
+            *lock(&self.1.wanted) = region.into();
+            let message = format!("the bucket is in {region}");
+            let refusal = Refusal { status, code: WRONG_REGION.into(), message };
+            return Err(HttpError::new(HttpErrorKind::Unknown, refusal));
+        }
+        let refusal = match xml {
+            Ok(ErrorXml { code, message, .. }) => Refusal { status, code, message },
             Err(_) if is_temporary(status) => {
                 let message = status.canonical_reason().unwrap_or_default().into();
                 Refusal { status, code: status.as_str().into(), message }

@@ -5,7 +5,6 @@ use std::io;
 use object_store::aws::{AmazonS3Builder, AmazonS3ConfigKey as Key};
 use object_store::{ClientConfigKey, RetryConfig};
 
-use super::refusal::Connector;
 use super::{invalid, is_plain};
 
 /// The most that one HTTP request may take, unless `AWS_TIMEOUT` says otherwise.
@@ -30,7 +29,6 @@ pub fn from_environment() -> io::Result<AmazonS3Builder> {
 
 pub fn parse(variables: impl IntoIterator<Item = (String, String)>) -> io::Result<AmazonS3Builder> {
     let mut builder = AmazonS3Builder::new()
-        .with_http_connector(Connector)
         // The client mends a hiccup by itself. `request.rs` waits out anything longer.
         .with_retry(RetryConfig { max_retries: 1, ..RetryConfig::default() })
         .with_config(Key::Client(ClientConfigKey::Timeout), REQUEST_TIMEOUT)

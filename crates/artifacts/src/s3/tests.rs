@@ -13,6 +13,8 @@ enum Reply {
     Status(u16, &'static str),
     /// The answer stops before its body is whole.
     CutShort,
+    /// It serves a request that is signed for this region, and redirects any other.
+    InRegion(&'static str),
 }
 
 const TEXT: Reply = Reply::Status(200, "text");
@@ -29,6 +31,7 @@ fn scripted(replies: Vec<Reply>) -> Bucket {
             let head: Vec<_> = lines.take_while(|line| !line.is_empty()).collect();
             let length = head.iter().find_map(|line| line.strip_prefix("content-length: "));
             stream.read_exact(&mut vec![0; length.map_or(0, |n| n.parse().unwrap())]).unwrap();
+            let mut region = "us-east-1";
             let (status, body, length) = match reply {
                 Reply::Stall => {
                     stalled.push(stream);
@@ -37,11 +40,16 @@ fn scripted(replies: Vec<Reply>) -> Bucket {
                 Reply::HangUp => continue,
                 Reply::Status(status, body) => (status, body, body.len()),
                 Reply::CutShort => (206, "", 4),
+                Reply::InRegion(own) => {
+                    region = own;
+                    let is_signed = head.iter().any(|line| line.contains(&format!("/{own}/s3/")));
+                    (if is_signed { 200 } else { 301 }, "", 0)
+                }
             };
             let answer = format!(
                 "HTTP/1.1 {status} \r\ncontent-length: {length}\r\ncontent-range: bytes 0-3/4\r\n\
                  etag: \"1\"\r\nlast-modified: Thu, 01 Jan 2026 00:00:00 GMT\r\n\
-                 connection: close\r\n\r\n{body}"
+                 x-amz-bucket-region: {region}\r\nconnection: close\r\n\r\n{body}"
             );
             stream.get_mut().write_all(answer.as_bytes()).unwrap();
         }
@@ -53,7 +61,7 @@ fn scripted(replies: Vec<Reply>) -> Bucket {
         ("AWS_TIMEOUT", "2s"),
     ];
     let client = settings::parse(variables.map(|(name, value)| (name.into(), value.into())));
-    Bucket::new("b", client.unwrap().with_bucket_name("b").build().unwrap())
+    Bucket::connect("b", client.unwrap()).unwrap()
 }
 
 #[test]
@@ -98,4 +106,18 @@ fn a_refusal_is_not_repeated_and_is_told_by_its_code() {
         let error = bucket.put("object", &b""[..], 0).unwrap_err();
         assert!(error.kind() == kind && error.to_string().contains(message), "{xml}: {error}");
     }
+}
+
+#[test]
+fn a_bucket_in_another_region_is_followed_there() {
+    let in_region =
+        |region, replies| scripted((0..replies).map(|_| Reply::InRegion(region)).collect());
+    // Only the first request is sent twice.
+    let bucket = in_region("eu-west-1", 3);
+    bucket.head("object").unwrap();
+    bucket.put("object", &b"text"[..], 4).unwrap();
+    in_region("ap-south-1", 2).put("object", &b"text"[..], 4).unwrap();
+
+    let refusal = in_region("example.org", 2).put("object", &b"text"[..], 4).unwrap_err();
+    assert!(refusal.to_string().contains("AWS_REGION"), "{refusal}");
 }

@@ -30,8 +30,7 @@ pub fn read(folder: &Path) -> Imported {
 }
 
 pub fn greedy(model: &Model, engine: &mut dyn Engine, sources: &[Vec<u32>]) -> Vec<Vec<u32>> {
-    let rows: Vec<_> =
-        sources.iter().map(|it| Row { context: Vec::new(), utterance: it }).collect();
+    let rows: Vec<_> = sources.iter().map(|it| Row::new(Vec::new(), it)).collect();
     let search = Search { beam: 1, length_penalty: 0.0 };
     let found = model.translate_within(engine, &rows, search, |_| LIMIT).unwrap();
     found.into_iter().map(|hypothesis| hypothesis.tokens).collect()
@@ -52,7 +51,7 @@ pub fn check(folder: &Path) {
     let sources: Vec<_> = pairs.iter().map(|pair| encode(&pair.source, Side::Source)).collect();
     let targets: Vec<_> = pairs.iter().map(|pair| encode(&pair.target, Side::Target)).collect();
     let samples: Vec<_> = (sources.iter().zip(&targets))
-        .map(|(utterance, target)| Translation { row: Row { context: vec![], utterance }, target })
+        .map(|(utterance, target)| Translation { row: Row::new(vec![], utterance), target })
         .collect();
     let engine = &mut *engine(&model, &weights, Kernels::Fused);
 

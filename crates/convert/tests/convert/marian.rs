@@ -62,7 +62,8 @@ pub fn check(folder: &Path) {
     for kernels in [Kernels::Fused, Kernels::Candle] {
         let mut engine = engine(&model, &weights, kernels);
         for pair in &expected.pairs {
-            let row = Row { context: Vec::new(), utterance: &encode(&pair.source, Side::Source) };
+            let source = encode(&pair.source, Side::Source);
+            let row = Row::new(Vec::new(), &source);
             let sample =
                 Translation { row: row.clone(), target: &encode(&pair.target, Side::Target) };
             let score = model.log_probabilities(&mut *engine, std::slice::from_ref(&sample));
@@ -99,7 +100,7 @@ pub fn check_typed_tags(folder: &Path) {
         let languages = NamedLanguages { source: None, target: target.map(Into::into) };
         let Imported { model, weights, tokenizer } = mmt_convert::read(folder, languages).unwrap();
         let utterance = &tokenizer.encode(text, Side::Source).unwrap();
-        let sample = Translation { row: Row { context: Vec::new(), utterance }, target: &[5, 6] };
+        let sample = Translation { row: Row::new(Vec::new(), utterance), target: &[5, 6] };
         model.log_probabilities(&mut *engine(&model, &weights, Kernels::Fused), &[sample]).unwrap()
     };
     let settings = r#"{"source_lang": "en", "target_lang": "gem"}"#;

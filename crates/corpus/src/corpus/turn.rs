@@ -1,11 +1,12 @@
 //! A turn of a prepared corpus, and the rows that it gives.
 
 use mmt_dialogue::{Side, Turn};
-use mmt_spec::{ContextTurn, MAX_TARGET_TOKENS, MAX_UTTERANCE_TOKENS, Row};
+use mmt_spec::{ContextTurn, Formality, MAX_TARGET_TOKENS, MAX_UTTERANCE_TOKENS, Row};
 
 use super::Corpus;
+use crate::formality::formality_so_far;
 use crate::shards::{Flag, Record};
-use crate::spoken::{SpokenTurn, Window};
+use crate::spoken::{Reading, SpokenTurn, Window};
 
 /// One turn of a [`Corpus`].
 #[derive(Clone, Copy)]
@@ -78,16 +79,50 @@ impl<'a> StoredTurn<'a> {
     pub fn source_row(self, window: Window) -> Row<'a> {
         let utterance = cut(self.tokens(Side::Source), MAX_UTTERANCE_TOKENS);
         let read = self.window(window).filter(|&(turn, side)| turn.has(side));
-        Row::fit(utterance, read.map(|(turn, side)| turn.as_context(side, self)))
+        if window.reading != Reading::Both {
+            return Row::fit(utterance, read.map(|(turn, side)| turn.as_context(side, self)));
+        }
+        let mut context: Vec<_> = read.map(|(turn, _)| turn.in_both_languages()).collect();
+        context.reverse();
+        let row = Row::new(context, utterance);
+        let earlier = self.history().map(|turn| (turn.texts(), turn.is(Flag::InSource)));
+        let formality = formality_so_far(self.languages(), earlier);
+        Row { context: row.passage(window.turns).to_vec(), utterance, formality }
+    }
+
+    /// The turn as a `concat` model reads it before a later one.
+    pub(crate) fn in_both_languages(self) -> ContextTurn<'a> {
+        ContextTurn { target: self.target(), ..ContextTurn::new(self.tokens(Side::Source), false) }
+    }
+
+    /// The form of address on its target side.
+    pub(crate) fn formality(self) -> Option<Formality> {
+        let ([source_language, target_language], [source, target]) =
+            (self.languages(), self.texts());
+        Formality::of_pair(source_language, source, target_language, target)
+    }
+
+    fn languages(self) -> [&'a str; 2] {
+        [Side::Source, Side::Target].map(|side| self.corpus.language(side))
+    }
+
+    fn texts(self) -> [&'a str; 2] {
+        [Side::Source, Side::Target].map(|side| self.text(side))
     }
 
     pub(super) fn spoken(self, window: Window) -> SpokenTurn<'a> {
         let row = self.source_row(window);
         let read = self.window(window).filter(|&(turn, side)| turn.has(side));
-        let mut context: Vec<_> =
-            read.map(|(turn, side)| turn.text(side)).take(row.context.len()).collect();
+        let shown = |(turn, side): (Self, Side)| match window.reading {
+            Reading::Both if turn.has(Side::Source) => turn.text(Side::Source),
+            _ => turn.text(side),
+        };
+        let mut context: Vec<_> = read.map(shown).take(row.context.len()).collect();
         context.reverse();
-        let is_missing = |(turn, side): (Self, Side)| !turn.has(side) && turn.has(Side::Target);
+        let is_missing = |(turn, side): (Self, Side)| {
+            let other = if window.reading == Reading::Both { Side::Source } else { Side::Target };
+            !turn.has(side) && turn.has(other)
+        };
         SpokenTurn {
             index: self.index,
             target: cut(self.target(), MAX_TARGET_TOKENS),
@@ -128,14 +163,18 @@ impl<'a> StoredTurn<'a> {
         Some(self.text(side)).filter(|text| !text.is_empty() || self.is(Flag::Pair))
     }
 
-    /// The turns before it, newest first, each with the side on which a model reads it.
+    /// The turns before it, newest first, each with the side that a model needs of it.
     fn window(self, window: Window) -> impl Iterator<Item = (Self, Side)> {
-        let side = move |turn: Self| if window.as_spoken { turn.sides()[0] } else { Side::Source };
+        let side = move |turn: Self| match window.reading {
+            Reading::Source => Side::Source,
+            Reading::AsSpoken => turn.sides()[0],
+            Reading::Both => Side::Target,
+        };
         self.history().take(window.turns).map(move |turn| (turn, side(turn)))
     }
 
     fn as_context(self, side: Side, of: Self) -> ContextTurn<'a> {
-        ContextTurn { tokens: self.tokens(side), other_speaker: self.speaker() != of.speaker() }
+        ContextTurn::new(self.tokens(side), self.speaker() != of.speaker())
     }
 }
 

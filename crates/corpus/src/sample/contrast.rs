@@ -65,11 +65,11 @@ impl PairBuilder {
                 let context: Vec<_> = turn.context(self.side, self.context_turns).collect();
                 let negative =
                     negatives.draw(corpus, turn, key, epoch_key).ok_or(NoSample::Missing)?;
-                [Row { context: context.clone(), utterance }, Row { context, utterance: negative }]
+                [Row::new(context.clone(), utterance), Row::new(context, negative)]
             }
             None => {
                 let speakers = [turn.speaker(), self.other_speaker(turn, key)];
-                speakers.map(|speaker| Row { context: self.said_by(speaker, turn), utterance })
+                speakers.map(|speaker| Row::new(self.said_by(speaker, turn), utterance))
             }
         };
 
@@ -115,7 +115,7 @@ impl PairBuilder {
                 speaker.is_some() && earlier.speaker() == speaker && earlier.has(self.side)
             })
             .take(self.context_turns)
-            .map(|earlier| ContextTurn { tokens: earlier.tokens(self.side), other_speaker: false })
+            .map(|earlier| ContextTurn::new(earlier.tokens(self.side), false))
             .collect()
     }
 }

@@ -125,7 +125,7 @@ fn context_is_in_the_source_language_with_relative_speakers() {
 #[test]
 fn dia_reads_the_history_as_it_was_spoken() {
     let chats = [corpus(&[dialogue(&["A:en:a:A", "B:de:B:b", "B:de:C:", "A:en:d:D"])])];
-    let context = Some(Context { encoder: ContextEncoder::Dia, turns: 3 });
+    let context = Some(Context::new(ContextEncoder::Dia, 3));
     let turn = &chats[0].spoken(context)[1];
     assert_eq!(show(&turn.row, &byte_tokenizer()), "a|*B|*C|d");
     assert!(turn.context == ["a", "B", "C"] && !turn.missing_context);

@@ -3,6 +3,7 @@
 mod batches;
 mod discrimination;
 mod helpers;
+mod passages;
 
 use mmt_corpus::Corpus;
 use mmt_dialogue::Dialogue;

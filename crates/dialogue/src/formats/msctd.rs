@@ -6,13 +6,14 @@ use super::json;
 use super::parallel::{align, in_step, sides};
 use crate::dialogue::{Dialogue, Turn};
 use crate::error::{Error, Result};
-use crate::lines::Lines;
+use crate::lines::{Lines, check_held};
+use crate::segments::Segments;
 use crate::sink::{Flow, Origin, Sink};
 
 pub(super) fn read(index: &Path, sink: &mut Sink) -> Flow {
     if let [(language, only)] = Vec::from_iter(&sink.source.files)[..] {
         return in_step([index, only])?.iter().try_for_each(|[index, only]| {
-            let (mut lines, mut turns) = (sink.open(only)?, Turns::new(only, language));
+            let (mut lines, mut turns) = (sink.segments(only)?, Turns::new(only, language));
             while lines.advance()? {
                 turns.add(&lines, "")?;
             }
@@ -22,8 +23,8 @@ pub(super) fn read(index: &Path, sink: &mut Sink) -> Flow {
     let [(language, first), (_, second)] = sides(sink)?;
     in_step([index, first, second])?.iter().try_for_each(|[index, first, second]| {
         let mut turns = Turns::new(first, language);
-        align(sink.open(first)?, sink.open(second)?, |lines, other| {
-            Ok(turns.add(lines, other.line())?)
+        align(&mut sink.segments(first)?, &mut sink.segments(second)?, |texts, other| {
+            Ok(turns.add(texts, other.text())?)
         })?;
         turns.gather(sink.open(index)?, sink)
     })
@@ -42,10 +43,10 @@ impl<'a> Turns<'a> {
         Self { file: file.display().to_string(), language, waiting: Vec::new(), bytes: 0 }
     }
 
-    fn add(&mut self, lines: &Lines, translation: &str) -> Result<()> {
-        self.waiting.push(Dialogue::pair(self.language, lines.line(), translation).turns.pop());
-        self.bytes += size_of::<Turn>() + lines.line().len() + translation.len();
-        lines.check_held(self.bytes)
+    fn add(&mut self, texts: &Segments, translation: &str) -> Result<()> {
+        self.waiting.push(Dialogue::pair(self.language, texts.text(), translation).turns.pop());
+        self.bytes += size_of::<Turn>() + texts.text().len() + translation.len();
+        check_held(self.bytes).map_err(|cause| texts.lines.error(cause))
     }
 
     fn gather(mut self, mut index: Lines, sink: &mut Sink) -> Flow {

@@ -26,8 +26,7 @@ struct Wanted<'a> {
     width: usize,
 }
 
-pub(super) fn read(mut lines: Lines, columns: &[String], sink: &mut Sink) -> Flow {
-    let source = sink.source;
+pub(super) fn read(mut lines: Lines, source: &Source, columns: &[String], sink: &mut Sink) -> Flow {
     let named: Vec<_> = Columns::languages(columns).collect();
     let [(first, language), (second, other)] = named[..] else {
         return Err(needs(source, "two languages in `columns`").into());
@@ -51,11 +50,19 @@ pub(super) fn read(mut lines: Lines, columns: &[String], sink: &mut Sink) -> Flo
         if lines.number < shape.first_line {
             continue;
         }
-        shape.dialect.read(&mut lines, shape.width, &mut row)?;
-        if row.filled_width() == 0 || shape.follow_header(&row) {
+        if !shape.dialect.read_or_reject(&mut lines, shape.width, &mut row, &mut sink.screen)?
+            || row.filled_width() == 0
+            || shape.follow_header(&row)
+        {
+            continue;
+        } else if let Err(cause) = shape.check(&row) {
+            sink.screen.reject(&lines.file, row.line, cause)?;
             continue;
         }
-        shape.check(&row).map_err(|cause| Error::at_line(&lines.file, row.line, cause))?;
+        let cell = |_, key: &str| Some(row.cell(shape.place_of(key)?).into_owned());
+        if !sink.screen.keeps(&lines.file, row.line, cell)? {
+            continue;
+        }
         let [text, translation] = shape.places.map(|place| row.cell(place));
         let origin = Origin { line: Some(row.line), ..Origin::file(&lines.file) };
         sink.pair(language, [&text, &translation], origin)?;

@@ -1,24 +1,38 @@
-//! Line-aligned files, one for each language.
+//! Line-aligned files or files of SGML, one for each language.
 
 use std::path::{Path, PathBuf};
 
 use super::needs;
 use crate::error::{Error, Result};
 use crate::files::expand;
-use crate::lines::Lines;
+use crate::segments::Segments;
 use crate::sink::{Flow, Origin, Sink};
 use crate::slice;
 
 pub(super) fn read(sink: &mut Sink) -> Flow {
     let [(language, first), (_, second)] = sides(sink)?;
     for [first, second] in in_step([first, second])? {
-        align(sink.open(&first)?, sink.open(&second)?, |texts, translations| {
-            // All that can be wrong with such a pair is a blank side.
-            let blank = if texts.line().trim().is_empty() { texts } else { translations };
-            sink.pair(language, [texts.line(), translations.line()], Origin::line(blank))
-        })?;
+        read_pairs(language, &mut sink.segments(&first)?, &mut sink.segments(&second)?, sink)?;
     }
     Ok(())
+}
+
+/// `language` is that of `texts`.
+pub(super) fn read_pairs(
+    language: &str,
+    texts: &mut Segments,
+    translations: &mut Segments,
+    sink: &mut Sink,
+) -> Flow {
+    align(texts, translations, |texts, translations| {
+        // All that can be wrong with such a pair is a blank side.
+        let blank = if texts.text().trim().is_empty() {
+            Origin::line(&texts.lines)
+        } else {
+            Origin::line(&translations.lines)
+        };
+        sink.pair(language, [texts.text(), translations.text()], blank)
+    })
 }
 
 /// The language and pattern of each side, led by the one that is spoken.
@@ -53,21 +67,26 @@ pub(super) fn in_step<const N: usize>(patterns: [&Path; N]) -> Result<Vec<[PathB
 
 /// Visits each line of `texts` with its translation.
 pub(super) fn align(
-    mut texts: Lines,
-    mut translations: Lines,
-    mut visit: impl FnMut(&Lines, &Lines) -> Flow,
+    texts: &mut Segments,
+    translations: &mut Segments,
+    mut visit: impl FnMut(&Segments, &Segments) -> Flow,
 ) -> Flow {
     loop {
         match (texts.advance()?, translations.advance()?) {
-            (true, true) => visit(&texts, &translations)?,
+            (true, true) => {
+                translations.check_partner(texts.id())?;
+                visit(texts, translations)?;
+            }
             (false, false) => return Ok(()),
             // Blank lines after the end of the other file put nothing out of step.
-            _ if texts.line().trim().is_empty() && translations.line().trim().is_empty() => {}
+            _ if texts.text().trim().is_empty() && translations.text().trim().is_empty() => {}
             _ => break,
         }
     }
     while texts.advance()? || translations.advance()? {}
-    Err(unequal("lines", (texts.file, texts.number), (translations.file, translations.number)))?
+    let unit = if texts.id().or(translations.id()).is_some() { "segments" } else { "lines" };
+    let count = |side: &Segments| (side.lines.file.clone(), side.count);
+    Err(unequal(unit, count(texts), count(translations)))?
 }
 
 fn unequal(unit: &str, first: (String, usize), second: (String, usize)) -> Error {

@@ -1,5 +1,6 @@
 //! The crate through its public interface. All text here is synthetic.
 
+mod files;
 mod readers;
 mod synthetic;
 

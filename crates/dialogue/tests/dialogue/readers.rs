@@ -121,9 +121,16 @@ fn jsonl_tells_pairs_from_chats_and_keeps_the_kind_when_written() {
 }
 
 #[test]
-fn markup_is_refused_by_its_name() {
-    let files = [("a.en", case("src.en.sgm")), ("a.de", case("ref.de.sgm"))];
-    assert_refused(read_files(&format("parallel"), &files), "a.en:1: this is the SGML");
+fn sgml_is_read_in_step_and_markup_is_never_taken_for_lines() {
+    let mut files = [("a.en", case("src.en.sgm")), ("a.de", case("ref.de.sgm"))];
+    let pairs = read_files(&format("parallel"), &files).unwrap();
+    assert_eq!(pairs.len(), 3);
+    assert_eq!(pairs[2].turns[0].sides("en"), ["One moment, please.", "Einen Moment, bitte."]);
+    files[1].1 = files[1].1.replace("chat1", "chat2");
+    assert_refused(
+        read_files(&format("parallel"), &files),
+        "a.de:4: segment 1 of document \"chat2\" stands",
+    );
     let lines = |text: &str| Lines::new("a", text.as_bytes(), "utf-8")?.collect::<Result<Vec<_>>>();
     assert_refused(lines(&case("ref.de.sgm")), "a:1: this is the SGML");
     assert_refused(lines("\n<?xml version=\"1.0\"?>\n<dataset>"), "a:2: this is XML");

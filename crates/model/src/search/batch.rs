@@ -1,5 +1,7 @@
 //! Gathers goals into batches, and encodes a batch's sources.
 
+use std::ops::Range;
+
 use mmt_ops::{Memory, Result, Tape};
 
 use super::hypotheses::Goal;
@@ -20,10 +22,19 @@ pub struct StepSize {
 }
 
 impl StepSize {
-    /// This gives the highest throughput.
+    /// This gives a GPU its highest throughput.
     pub const LARGE: Self = Self { hypotheses: 512, encoder_tokens: 1 << 14 };
     /// On a CPU, such a step takes about as long as all the steps of one short sentence.
     pub const SMALL: Self = Self { hypotheses: 96, encoder_tokens: 192 };
+
+    /// This gives so many cores their highest throughput. A larger step would only push its states
+    /// out of their caches.
+    pub fn for_cores(cores: usize) -> Self {
+        Self {
+            hypotheses: Self::LARGE.hypotheses.min(128 * cores),
+            encoder_tokens: Self::LARGE.encoder_tokens.min(240 * cores),
+        }
+    }
 }
 
 /// The goals that are searched together.
@@ -40,6 +51,17 @@ pub(super) struct Cached {
     pub source: Source,
     pub cache: Cache,
     pub memory: Memory,
+    /// There is one for each goal.
+    pub starts: Vec<Start>,
+    /// The rows that hypotheses add to the cache follow so many of the starts.
+    pub given_rows: usize,
+}
+
+/// What the decoder is given before it writes: `<bos>`, its prompt and any earlier turns.
+pub(super) struct Start {
+    /// Where all but its last word lie in the cache.
+    pub rows: Range<u32>,
+    pub last_word: u32,
 }
 
 impl<'a> Batch<'a> {
@@ -57,11 +79,10 @@ impl<'a> Batch<'a> {
         let mut rooms = Vec::new();
         for (Member { model, .. }, room) in members.iter().zip(&self.rooms) {
             let source = model.source_size(goal.row);
-            let forced = model.config().decoder_start().len() - 1;
             let grown = CacheSize {
                 utterances: room.utterances + source.utterances,
                 histories: room.histories + source.histories,
-                targets: room.targets + forced + self.width * goal.limit,
+                targets: room.targets + source.targets + self.width * goal.limit,
             };
             fits &= model.decoder.cache_elements(grown) <= MAX_CACHE_ELEMENTS;
             rooms.push(grown);
@@ -74,7 +95,7 @@ impl<'a> Batch<'a> {
         is_taken
     }
 
-    /// Has each member encode the goals, of which there is at least one.
+    /// Has each member encode the goals, of which there is at least one, and read their starts.
     pub fn encode(&self, members: &mut [Member]) -> Result<Vec<Cached>> {
         let members = members.iter_mut().zip(&self.rooms);
         members.map(|(member, &room)| self.encode_for(member, room)).collect()
@@ -84,13 +105,13 @@ impl<'a> Batch<'a> {
         let mut memory = Memory::default();
         let cache = model.decoder.plan_cache(&mut memory, room);
         let (mut whole, mut filled) = (None::<Source>, CacheSize::default());
-        let mut rest = &self.goals[..];
+        let (mut rest, mut starts) = (&self.goals[..], Vec::<Start>::new());
         while let Some(first) = rest.first() {
             // The answer can wait for the decoder, but the question lets other work in.
             (first.is_wanted)();
             let totals = rest.iter().scan(0, |total, goal| {
                 let size = model.source_size(goal.row);
-                *total += size.utterances + size.histories;
+                *total += size.utterances + size.histories + size.targets;
                 Some(*total)
             });
             let count = totals.take_while(|&total| total <= self.step.encoder_tokens).count();
@@ -113,8 +134,28 @@ impl<'a> Batch<'a> {
                     }
                 }
             }
+
+            let (earlier_goals, mut given) = (starts.len(), Vec::new());
+            for goal in goals {
+                let mut prefix = model.config().target_prefix(goal.row);
+                let last_word = prefix.words.pop().expect("a prefix has `<bos>`");
+                let rows = filled.targets as u32..(filled.targets + prefix.words.len()) as u32;
+                starts.push(Start { rows, last_word });
+                filled.targets += prefix.words.len();
+                given.push(prefix);
+            }
+            if let Some(source) = whole.as_mut().filter(|_| filled.targets > first_rows.targets) {
+                let mut tape = Tape::without_dropout();
+                model.cache_given(&mut tape, &given, source, &cache, first_rows.targets);
+                infer(&memory, &tape)?;
+                // From here on, each goal attends only to its utterance.
+                let extents = &mut source.utterances.extents;
+                let mut turns = extents.split_off(earlier_goals).into_iter();
+                extents.extend(given.iter().filter_map(|row| turns.nth(row.turns().len() - 1)));
+            }
         }
-        Ok(Cached { source: whole.expect("a batch has a goal"), cache, memory })
+        let source = whole.expect("a batch has a goal");
+        Ok(Cached { source, cache, memory, starts, given_rows: filled.targets })
     }
 }
 

@@ -18,7 +18,7 @@ pub struct Goal<'a> {
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Hypothesis {
-    /// These include neither `<bos>`, the model's target prefix, nor `<eos>`.
+    /// These include neither `<bos>`, the model's prompt, any earlier turns, nor `<eos>`.
     pub tokens: Vec<u32>,
     /// This covers the tokens and their `<eos>`, which a plain beam leaves out at the length limit.
     pub log_probability: f32,
@@ -32,7 +32,8 @@ pub struct Hypothesis {
 #[derive(Default)]
 pub(super) struct Prefix {
     pub tokens: Vec<u32>,
-    /// Where all that the decoder has read lies in the cache. It has not read the last token.
+    /// Where the decoder's steps lie in the cache, counted from the end of the batch's starts. It
+    /// has not read the last token.
     pub cache_rows: Vec<u32>,
     pub log_probability: f32,
 }

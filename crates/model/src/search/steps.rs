@@ -15,14 +15,13 @@ const FURTHER_PROPOSALS: usize = 12;
 /// A batch whose sources are encoded.
 pub(super) struct Steps<'m, 'a> {
     members: &'m mut [Member<'a>],
-    /// There is one for each member. A token lies in the same row of all their caches.
+    /// There is one for each member.
     cached: Vec<Cached>,
-    /// `<bos>` and the target prefix.
-    start: Vec<u32>,
+    /// How many rows the steps have added to each cache.
     cached_rows: usize,
 }
 
-/// What the decoder reads in one step. Finished sentences have no rows, and so cost nothing.
+/// What one member's decoder reads in one step. Finished sentences have no rows, and so cost nothing.
 #[derive(Default)]
 struct Input {
     words: Vec<u32>,
@@ -39,23 +38,11 @@ struct Input {
 impl<'m, 'a> Steps<'m, 'a> {
     pub fn begin(members: &'m mut [Member<'a>], batch: &Batch) -> Result<Self> {
         let cached = batch.encode(members)?;
-        let start = members[0].model.config().decoder_start();
-        Ok(Self { members, cached, start, cached_rows: 0 })
+        Ok(Self { members, cached, cached_rows: 0 })
     }
 
     /// Runs each goal's beam to its end, and offers each prefix its `k` likeliest tokens.
     pub fn finish(mut self, beams: &mut [impl Frontier], goals: &[Goal], k: usize) -> Result<()> {
-        for _ in 1..self.start.len() {
-            let input = self.input(beams);
-            for member in 0..self.members.len() {
-                let (tape, _) = self.record(member, &input);
-                self.infer(member, &tape)?;
-            }
-            for (beam, row) in beams.iter_mut().zip(input.first_row as u32..) {
-                beam.live()[0].cache_rows.push(row);
-            }
-        }
-
         let config = self.members[0].model.config();
         let SpecialTokens { pad, bos, eos, sep, cls, unk } = config.special_tokens;
         // As in Marian, `<unk>` keeps its probability and is never picked.
@@ -66,12 +53,13 @@ impl<'m, 'a> Steps<'m, 'a> {
         // A translation has a token before its `<eos>`.
         banned.push(eos);
         loop {
-            let input = self.input(beams);
-            if input.words.is_empty() {
+            let inputs: Vec<_> = self.cached.iter().map(|it| self.input(it, beams)).collect();
+            if inputs[0].words.is_empty() {
                 return Ok(());
             }
             let asked: Vec<_> = beams.iter().flat_map(Frontier::asked).collect();
-            let mut offers = self.offers(&input, k, &banned, &asked)?.into_iter();
+            let mut offers = self.offers(&inputs, k, &banned, &asked)?.into_iter();
+            self.cached_rows += inputs[0].words.len();
             for (beam, goal) in beams.iter_mut().zip(goals) {
                 beam.advance(&mut offers);
                 if !beam.live().is_empty() && !(goal.is_wanted)() {
@@ -82,19 +70,20 @@ impl<'m, 'a> Steps<'m, 'a> {
         }
     }
 
-    /// Gives each live prefix a row of the caches for its newest token.
-    fn input(&mut self, beams: &mut [impl Frontier]) -> Input {
-        let mut input = Input { first_row: self.cached_rows, ..Input::default() };
-        for beam in beams {
+    /// Gives each live prefix a row of a member's cache for its newest token.
+    fn input(&self, cached: &Cached, beams: &mut [impl Frontier]) -> Input {
+        let first_row = cached.given_rows + self.cached_rows;
+        let mut input = Input { first_row, ..Input::default() };
+        for (beam, start) in beams.iter_mut().zip(&cached.starts) {
             input.live.push(beam.live().len());
             for prefix in beam.live() {
-                let (start, position) = (input.prefix_rows.len() as u32, prefix.cache_rows.len());
-                input.prefix_rows.extend_from_slice(&prefix.cache_rows);
-                input.prefix_rows.push(self.cached_rows as u32);
-                input.prefixes.push([start, input.prefix_rows.len() as u32]);
-                input.words.push(*prefix.tokens.last().unwrap_or_else(|| &self.start[position]));
-                input.positions.push(position as u32);
-                self.cached_rows += 1;
+                let first = input.prefix_rows.len() as u32;
+                let steps = prefix.cache_rows.iter().map(|row| cached.given_rows as u32 + row);
+                input.prefix_rows.extend(start.rows.clone().chain(steps));
+                input.positions.push(input.prefix_rows.len() as u32 - first);
+                input.prefix_rows.push((first_row + input.words.len()) as u32);
+                input.prefixes.push([first, input.prefix_rows.len() as u32]);
+                input.words.push(prefix.tokens.last().copied().unwrap_or(start.last_word));
             }
         }
         input
@@ -120,7 +109,7 @@ impl<'m, 'a> Steps<'m, 'a> {
     /// Scores, for each row, its likeliest tokens that are not `banned` and those that it `asked`.
     fn offers(
         &mut self,
-        input: &Input,
+        inputs: &[Input],
         k: usize,
         banned: &[u32],
         asked: &[Vec<u32>],
@@ -130,7 +119,7 @@ impl<'m, 'a> Steps<'m, 'a> {
         // The kernels can ban only the first tokens. The others are passed over here.
         let (early, late): (Vec<u32>, Vec<u32>) =
             banned.iter().partition(|&&token| token < MAX_BANNED);
-        let (mut tape, states) = self.record(0, input);
+        let (mut tape, states) = self.record(0, &inputs[0]);
         let model = self.members[0].model;
         let proposals = (proposals + late.len()).min(model.config().output_size() - early.len());
         tape.top_k_asking(states, model.output, proposals, &early, asked);
@@ -138,7 +127,7 @@ impl<'m, 'a> Steps<'m, 'a> {
 
         let mut answers = first.asked.into_iter();
         let rows =
-            first.candidates.chunks_exact(proposals).zip(asked).zip(input.first_row as u32..);
+            first.candidates.chunks_exact(proposals).zip(asked).zip(self.cached_rows as u32..);
         let mut offers: Vec<_> = rows
             .map(|((likeliest, asked), cache_row)| Offer {
                 likeliest: likeliest
@@ -156,7 +145,7 @@ impl<'m, 'a> Steps<'m, 'a> {
         let is_ranked = |candidate: &Candidate| !candidate.log_probability.is_nan();
         offers.iter_mut().for_each(|offer| offer.likeliest.retain(is_ranked));
         if members > 1 {
-            self.average(input, &mut offers)?;
+            self.average(inputs, &mut offers)?;
         }
         for Offer { likeliest, asked, .. } in &mut offers {
             likeliest.retain(is_ranked);
@@ -168,7 +157,7 @@ impl<'m, 'a> Steps<'m, 'a> {
     }
 
     /// Replaces the first member's log-probabilities by the means of all the members'.
-    fn average(&mut self, input: &Input, offers: &mut [Offer]) -> Result<()> {
+    fn average(&mut self, inputs: &[Input], offers: &mut [Offer]) -> Result<()> {
         let tokens = |offer: &Offer| {
             offer.likeliest.iter().chain(&offer.asked).map(|candidate| candidate.token).collect()
         };
@@ -176,7 +165,7 @@ impl<'m, 'a> Steps<'m, 'a> {
         let mut candidates: Vec<_> = (offers.iter_mut())
             .flat_map(|offer| offer.likeliest.iter_mut().chain(&mut offer.asked))
             .collect();
-        for member in 1..self.members.len() {
+        for (member, input) in inputs.iter().enumerate().skip(1) {
             let (mut tape, states) = self.record(member, input);
             tape.top_k_asking(states, self.members[member].model.output, 1, &[], &asked);
             for (candidate, own) in candidates.iter_mut().zip(self.infer(member, &tape)?.asked) {

@@ -21,8 +21,8 @@ fn with_choices(choices: &[fn(&mut Architecture)], norm: Norm) -> Model {
 }
 
 fn logits(model: &Model, weights: &[f32], kernels: Kernels) -> Vec<f32> {
-    let context = vec![ContextTurn { tokens: &[5, 6], other_speaker: true }];
-    let sample = Translation { row: Row { context, utterance: &[10, 11, 12] }, target: &[20, 21] };
+    let context = vec![ContextTurn::new(&[5, 6], true)];
+    let sample = Translation { row: Row::new(context, &[10, 11, 12]), target: &[20, 21] };
     crate::peer::logits(model, &mut *engine(model, weights, kernels), sample).unwrap()
 }
 

@@ -4,7 +4,7 @@ use super::*;
 use crate::Search;
 
 fn turn(tokens: &[u32]) -> ContextTurn<'_> {
-    ContextTurn { tokens, other_speaker: true }
+    ContextTurn::new(tokens, true)
 }
 
 #[test]
@@ -31,7 +31,7 @@ fn each_turn_that_is_read_counts_and_no_older_one() {
         let mut score = |changed: Option<usize>| {
             let mut context = vec![turn(&[5, 6]); 4];
             changed.into_iter().for_each(|place| context[place] = turn(&[5, 9]));
-            log_probability(&model, &mut *engine, &Row { context, utterance: &[10, 11] }, &[20, 21])
+            log_probability(&model, &mut *engine, &Row::new(context, &[10, 11]), &[20, 21])
         };
         let unchanged = score(None);
         let counts = [0, 1, 2, 3].map(|place| score(Some(place)) != unchanged);
@@ -69,7 +69,7 @@ fn a_new_encoder_keeps_what_the_stage_before_learnt() {
             open[bias.range()].fill(0.0);
         }
         let logits = |model, weights| {
-            let row = Row { context: vec![turn(&[5, 6, 7])], utterance: &[10, 11, 12] };
+            let row = Row::new(vec![turn(&[5, 6, 7])], &[10, 11, 12]);
             let sample = Translation { row, target: &[20, 21, 22] };
             crate::peer::logits(model, &mut *engine(model, weights, Kernels::Fused), sample)
                 .unwrap()

@@ -7,10 +7,8 @@ const WIDTH: usize = 32;
 
 /// The same utterance after two contexts that differ in one word.
 fn twin_rows() -> [Row<'static>; 2] {
-    [&[5, 6, 7], &[5, 9, 7]].map(|tokens| Row {
-        context: vec![ContextTurn { tokens, other_speaker: true }],
-        utterance: &[10, 11, 12],
-    })
+    [&[5, 6, 7], &[5, 9, 7]]
+        .map(|tokens| Row::new(vec![ContextTurn::new(tokens, true)], &[10, 11, 12]))
 }
 
 /// Weights with which the first encoder layer's attention adds the same to every token.
@@ -88,12 +86,12 @@ fn above_the_first_layer_context_and_utterance_see_only_themselves() {
 
 #[test]
 fn a_model_reads_no_more_turns_than_it_was_trained_with() {
-    let turn = ContextTurn { tokens: &[5, 6], other_speaker: false };
+    let turn = ContextTurn::new(&[5, 6], false);
     for (context, turns) in [(None, 0), (Some(Context::default()), 3)] {
         let model = Model::new(Config { context, ..config(Norm::Post) });
         let mut engine = engine(&model, &noisy_weights(&model, 1), Kernels::Fused);
         let [enough, more] = [turns, 20].map(|turns| {
-            let row = Row { context: vec![turn; turns], utterance: &[10, 11] };
+            let row = Row::new(vec![turn; turns], &[10, 11]);
             log_probability(&model, &mut *engine, &row, &[20])
         });
         assert_eq!(enough, more);

@@ -22,7 +22,7 @@ fn counts_match_the_papers() {
     let shape = mmt_spec::Model { norm: Norm::Pre, ..base.clone() };
     let primary =
         Config { architecture: shape.into(), vocabulary_size: 36_628, ..plain(config(Norm::Pre)) };
-    let context = Some(Context { encoder: ContextEncoder::MultiEncoder, turns: 1 });
+    let context = Some(Context::new(ContextEncoder::MultiEncoder, 1));
     let millions = |config| (Model::new(config).parameter_count() as f64 / 1e6).round();
     assert_eq!([primary.clone(), Config { context, ..primary }].map(millions), [63.0, 83.0]);
     // Six encoder and six decoder layers, each sized as PyTorch's nn.Transformer layers are.
@@ -131,7 +131,7 @@ fn a_later_stage_translates_sentences_as_the_one_before() {
     let inherited = later.inherit(&mut weights, &earlier, &trained);
     assert!(inherited.into_iter().eq(earlier.layout().params().map(|(name, _)| name)));
 
-    let row = Row { context: Vec::new(), utterance: &[7, 8, 9] };
+    let row = Row::new(Vec::new(), &[7, 8, 9]);
     let [before, after] = [(earlier, trained), (later, weights)].map(|(model, weights)| {
         log_probability(&model, &mut *engine(&model, &weights, Kernels::Fused), &row, &[10, 11])
     });

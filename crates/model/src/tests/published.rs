@@ -11,10 +11,10 @@ const ENCODERS: [ContextEncoder; 4] =
     [ContextEncoder::Flat, ContextEncoder::Gate, ContextEncoder::Dia, ContextEncoder::MultiEncoder];
 
 /// Flan-T5, T5, M2M-100, mBART and Marian, in that order.
-fn families() -> [Config; 5] {
+pub(super) fn families() -> [Config; 5] {
     let family = |norm, target: &[u32], choose: &dyn Fn(&mut Architecture)| {
         let mut config = plain(config(norm));
-        config.prompt = Prompt { source: vec![7, 8], target: target.to_vec() };
+        config.prompt = Prompt::new(vec![7, 8], target.to_vec());
         let Architecture { shape, context_mixing, .. } = &mut config.architecture;
         (shape.layers, shape.decoder_layers, *context_mixing) = (2, 1, ContextMixing::Added);
         choose(&mut config.architecture);
@@ -48,7 +48,7 @@ fn families() -> [Config; 5] {
 fn with_encoder(family: &Config, encoder: ContextEncoder) -> Model {
     let heads =
         if encoder == ContextEncoder::Flat { config(Norm::Pre).heads } else { Heads::default() };
-    Model::new(Config { context: Some(Context { encoder, turns: 3 }), heads, ..family.clone() })
+    Model::new(Config { context: Some(Context::new(encoder, 3)), heads, ..family.clone() })
 }
 
 fn all_models() -> impl Iterator<Item = Model> {
@@ -127,8 +127,7 @@ fn added_context_changes_nothing_until_it_has_trained() {
         let (trained, mut weights) = (noisy_weights(&earlier, 1), later.initial_weights(2));
         later.inherit_weights(&mut weights, &earlier, &trained);
         let logits = |model, weights: &[f32], tokens, other_speaker| {
-            let row =
-                Row { context: vec![ContextTurn { tokens, other_speaker }], utterance: &[10] };
+            let row = Row::new(vec![ContextTurn::new(tokens, other_speaker)], &[10]);
             let sample = Translation { row, target: &[20, 21, 22] };
             let mut engine = engine(model, weights, Kernels::Fused);
             crate::peer::logits(model, &mut *engine, sample).unwrap()
@@ -152,7 +151,7 @@ fn added_context_changes_nothing_until_it_has_trained() {
 
 #[test]
 fn each_direction_has_its_own_prompt_and_a_later_stage_keeps_them() {
-    let reverse_prompt = Prompt { source: vec![11], target: vec![12] };
+    let reverse_prompt = Prompt::new(vec![11], vec![12]);
     let one_way = Config { reverse_prompt, ..families()[2].clone() };
     let back = Languages { source: "deu".into(), target: "EN".into() };
     assert!(Model::new(one_way.clone()).towards(&back).is_none());

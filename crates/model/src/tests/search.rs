@@ -1,6 +1,7 @@
 //! Beam search against the training pass, which has no cache.
 
 mod constrained;
+mod passage;
 mod together;
 
 use mmt_ops::MAX_ROW;
@@ -113,7 +114,7 @@ fn marian(unk: u32, tokens: Range<usize>, bias: f32) -> (Model, Box<dyn Engine>)
 
 #[test]
 fn appended_special_tokens_take_no_part_in_training_scoring_or_search() {
-    let row = Row { context: Vec::new(), utterance: &[7, 8, 9] };
+    let row = Row::new(Vec::new(), &[7, 8, 9]);
     let [tempted, deterred] = [20.0, -20.0].map(|bias| {
         let (model, mut engine) = marian(1, 38..41, bias);
         let search = Search { beam: 3, length_penalty: 0.6 };
@@ -130,7 +131,7 @@ fn appended_special_tokens_take_no_part_in_training_scoring_or_search() {
 
 #[test]
 fn the_unknown_token_keeps_its_probability_and_is_never_generated() {
-    let rows = [Row { context: Vec::new(), utterance: &[7, 8, 9] }];
+    let rows = [Row::new(Vec::new(), &[7, 8, 9])];
     // The kernels ban the first of these, and the beam the second.
     for unk in [1, 35] {
         let [tempted, deterred] = [20.0, -20.0].map(|bias| {
@@ -210,8 +211,8 @@ fn empty_and_overlong_input_is_translated_within_the_limits() {
     let model = Model::new(config);
     let mut engine = engine(&model, &talkative_weights(&model, 1, -50.0), Kernels::Fused);
     let long = &Text::new(&model).0[..3 * MAX_ROW];
-    let context = vec![ContextTurn { tokens: long, other_speaker: true }; 20];
-    let rows = [long, &[], &long[..5]].map(|utterance| Row { context: context.clone(), utterance });
+    let context = vec![ContextTurn::new(long, true); 20];
+    let rows = [long, &[], &long[..5]].map(|utterance| Row::new(context.clone(), utterance));
     let search = Search { beam: 2, length_penalty: 0.6 };
     let found = model.translate(&mut *engine, &rows, search).unwrap();
     assert!(found.iter().map(|hypothesis| hypothesis.tokens.len()).eq([MAX_ROW, 0, 30]));

@@ -40,7 +40,7 @@ fn lora_starts_as_the_model_was_and_is_merged_on_saving() {
     assert!(others.len() == 6 && others.iter().all(is_new), "{others:?}");
 
     let score = |model: &Model, weights: &[f32]| {
-        let row = Row { context: Vec::new(), utterance: &[7, 8, 9] };
+        let row = Row::new(Vec::new(), &[7, 8, 9]);
         log_probability(model, &mut *engine(model, weights, Kernels::Fused), &row, &[10, 11])
     };
     let untrained = score(&plain, &plain.initial_weights(1));
@@ -64,7 +64,7 @@ fn tokens_keep_their_logits_in_a_new_vocabulary_and_new_ones_differ() {
     let later = Model::new(Config { vocabulary_size: old_ids.len(), ..earlier.config().clone() });
     let weights = later.with_tokens_of(&earlier, &trained, &old_ids);
     let logits = |model, weights: &[f32], utterance| {
-        let sample = Translation { row: Row { context: Vec::new(), utterance }, target: &[] };
+        let sample = Translation { row: Row::new(Vec::new(), utterance), target: &[] };
         crate::peer::logits(model, &mut *engine(model, weights, Kernels::Fused), sample).unwrap()
     };
     let (before, after) =

@@ -1,6 +1,7 @@
 //! A small tape for each operation that has a gradient.
 
 mod fine_tuning;
+mod joined;
 mod published;
 
 use std::ops::Range;
@@ -8,6 +9,7 @@ use std::ops::Range;
 use rand::Rng;
 
 pub(super) use fine_tuning::adapters;
+pub(super) use joined::alike_layers;
 
 use super::fixture::{DROPOUT, Fixture, VOCABULARY};
 use crate::{
@@ -17,7 +19,7 @@ use crate::{
 
 pub(super) type Case = fn(&mut Fixture, &mut Tape);
 
-pub(super) const CASES: [(&str, Case); 24] = [
+pub(super) const CASES: [(&str, Case); 26] = [
     ("embedding", embedding),
     ("cross-entropy", cross_entropy),
     ("linear", linear),
@@ -42,6 +44,8 @@ pub(super) const CASES: [(&str, Case); 24] = [
     ("heads wider than the states", published::wide_heads),
     ("adapters", adapters),
     ("frozen parameters", fine_tuning::frozen),
+    ("layers that are alike", alike_layers),
+    ("a frequent token", joined::frequent_token),
 ];
 
 fn source(f: &mut Fixture, tape: &mut Tape) -> Value {

@@ -69,7 +69,7 @@ pub(super) struct Frozen {
 }
 
 impl Fixture {
-    pub fn new(comparison: &Comparison) -> Self {
+    pub fn new(comparison: &Comparison, rank: usize) -> Self {
         let width = comparison.heads * comparison.head_size;
         let mut random = ChaCha8Rng::seed_from_u64(comparison.seed);
         let mut layout = Layout::new(width, comparison.head_size);
@@ -136,10 +136,11 @@ impl Fixture {
             .into_iter()
             .chain(adapted.bias)
             .for_each(|param| layout.freeze(param));
-        let adapter = layout.adapt("frozen", adapted.weight, 8, 0.75);
+        let adapter = layout.adapt("frozen", adapted.weight, rank, 0.75);
         weights.resize(layout.size(), 0.0);
         weights[adapter.down.range()].fill_with(|| random.random_range(-small..small));
-        weights[adapter.up.range()].fill_with(|| random.random_range(-0.5..0.5));
+        let most = (2.0 / rank as f32).sqrt().min(0.5);
+        weights[adapter.up.range()].fill_with(|| random.random_range(-most..most));
 
         let longest = comparison.longest_row.clamp(2, MAX_ROW) as u32;
         let mut odd = || (random.random_range(2..19) | 1).min(longest);

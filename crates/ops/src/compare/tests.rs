@@ -223,3 +223,31 @@ fn an_update_after_an_infinite_loss_is_caught() {
 fn one_nan_is_caught() {
     check(Fault::Gradient(|gradient| gradient[gradient.len() / 2] = f32::NAN), "linear", "top-k");
 }
+
+#[test]
+fn a_gradient_that_is_two_parts_in_a_hundred_too_large_is_caught() {
+    check(
+        Fault::Gradient(|gradient| gradient.iter_mut().for_each(|it| *it *= 1.02)),
+        "linear",
+        "top-k",
+    );
+}
+
+#[test]
+fn rounding_explains_more_where_an_operation_magnifies_it() {
+    let comparison = Comparison {
+        seed: 64,
+        heads: 2,
+        head_size: 32,
+        longest_row: 37,
+        precision: Precision::Bf16,
+    };
+    let mut pair = EnginePair::new(&comparison, 8, reference::open_rounding).unwrap();
+    let [plain, magnified @ ..] = ["gather", "relative positions", "Adam"].map(|name| {
+        let (index, (_, check)) = checks().enumerate().find(|(_, it)| it.0 == name).unwrap();
+        pair.measure(index, check).unwrap()
+    });
+    println!("{plain} against {magnified:?}");
+    assert!((0.25 * ONE_ROUNDING..1.5 * ONE_ROUNDING).contains(&plain));
+    assert!(magnified.iter().all(|&error| error > 1.5 * plain && error < 4.0 * ONE_ROUNDING));
+}

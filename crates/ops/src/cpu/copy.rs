@@ -1,8 +1,21 @@
 //! Copies that lay a matrix out for [`super::tile`].
 
-use super::buffer::LINE;
+use super::buffer::{Buffer, LINE};
 use super::simd::prefetch;
 use super::view::{View, ViewMut};
+
+/// A matrix in `buffer`, which `fill` writes, given its floats and its stride.
+pub(super) fn laid_out(
+    buffer: &mut Buffer,
+    [rows, columns]: [usize; 2],
+    fill: impl FnOnce(&mut [f32], usize),
+) -> View<'_> {
+    // An odd number of lines keeps the rows from evicting each other from the cache.
+    let stride = (columns.div_ceil(LINE) | 1) * LINE;
+    let floats = buffer.resize(rows * stride);
+    fill(floats, stride);
+    View::new(floats, stride).select(0..rows, 0..columns)
+}
 
 pub(super) fn copy(input: View, mut output: ViewMut) {
     // The processor does not look ahead from one short row to the next by itself.

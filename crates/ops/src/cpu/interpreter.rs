@@ -1,19 +1,24 @@
 //! Runs a program's calls, one after another.
 
 use super::buffer::Buffer;
+use super::feed_forward::FeedForwards;
 use super::product::Multiplier;
 use super::threads::within_pool;
 use super::view::{Operands, View};
-use super::{activation, attention, gate, losses, norm, rows};
-use crate::program::{Call, Data, Program};
+use super::{
+    activation, attention, cached_attention, gate, int8, losses, norm, rows, stash, top_k,
+};
+use crate::program::{Call, Data, Form, Program};
 use crate::progress::count_operation;
-use crate::{Candidate, Layout, Precision};
+use crate::{Candidate, Layout, Precision, Tracer};
 
 /// The weights, and all the room that programs need. It grows to fit the largest, and then stays.
 pub(super) struct Interpreter {
     weights: Buffer,
     arena: Buffer,
     pub memory: Buffer,
+    pub tracer: Tracer,
+    pub precision: Precision,
     kernels: Kernels,
 }
 
@@ -21,6 +26,9 @@ struct Kernels {
     sinusoids: Vec<f32>,
     width: usize,
     multiplier: Multiplier,
+    /// If there is one, it runs the forward products.
+    int8: Option<int8::Multiplier>,
+    feed_forwards: FeedForwards,
     scratch: Buffer,
     results: Vec<u32>,
 }
@@ -33,10 +41,19 @@ impl Interpreter {
             sinusoids: layout.position_table(),
             width: layout.width(),
             multiplier: Multiplier::new(precision),
+            int8: None,
+            feed_forwards: FeedForwards::new(precision),
             scratch: Buffer::default(),
             results: Vec::new(),
         };
-        Self { weights, arena: Buffer::default(), memory: Buffer::default(), kernels }
+        let (arena, memory, tracer) = Default::default();
+        Self { weights, arena, memory, tracer, precision, kernels }
+    }
+
+    pub fn int8(layout: &Layout) -> Self {
+        let mut interpreter = Self::new(layout, Precision::F32);
+        interpreter.kernels.int8 = Some(int8::Multiplier::new(layout));
+        interpreter
     }
 
     pub fn weights(&self) -> &[f32] {
@@ -45,19 +62,24 @@ impl Interpreter {
 
     /// The caller may change only the parameters at whose offsets `changes` holds.
     pub fn weights_mut(&mut self, changes: impl Fn(usize) -> bool) -> &mut [f32] {
+        self.kernels.int8.iter_mut().for_each(|int8| int8.weights_changed(&changes));
         self.kernels.multiplier.weights_changed(changes);
         &mut self.weights
     }
 
     /// Adds to `gradients`, of which a forward pass needs only the meters, and gives the results.
     pub fn run(&mut self, program: &Program, gradients: &mut [f32]) -> &[u32] {
-        let Self { weights, arena, memory, kernels } = self;
+        let Self { weights, arena, memory, tracer, kernels, .. } = self;
         kernels.results.resize(program.results_size, 0);
+        kernels.multiplier.expect(&program.calls, program.trains);
+        // A validation between two traced steps would swamp them.
+        let tracer = if program.trains { tracer.clone() } else { Tracer::default() };
         within_pool(|| {
             let mut operands =
                 Operands::new(weights, [gradients, arena.resize(program.arena_size), memory]);
             for call in &program.calls {
-                kernels.run(call, &program.data, &mut operands);
+                let run = || kernels.run(call, &program.data, &mut operands);
+                tracer.time_on(Tracer::ENGINE, || call.describe(), run);
                 operands.end_call();
                 count_operation();
             }
@@ -69,7 +91,25 @@ impl Interpreter {
 impl Kernels {
     fn run(&mut self, call: &Call, data: &Data, operands: &mut Operands) {
         match *call {
-            Call::Product(ref product) => self.multiplier.run(product, operands),
+            Call::Product(ref product) => match &mut self.int8 {
+                Some(int8) if product.form == Form::Forward => int8.run(product, operands),
+                _ => self.multiplier.run(product, operands),
+            },
+            Call::Batch(_) | Call::ReluProduct(_) | Call::Sums(_) | Call::Scatter(_) => {
+                unreachable!("nothing is deferred")
+            }
+            Call::Contract(ref call) => {
+                self.feed_forwards.contract(call, data, operands, &mut self.multiplier);
+            }
+            Call::FeedForwardBackward(ref call) => {
+                self.feed_forwards.backward(call, data, operands, &mut self.multiplier);
+            }
+            Call::Stash(call) => {
+                stash::stash(operands.read(call.states), operands.write(call.stash))
+            }
+            Call::Restore(call) => {
+                stash::restore(operands.read(call.stash), operands.write(call.states))
+            }
             Call::ColumnSums { input, sums } => {
                 rows::column_sums(operands.read(input), operands.write(sums))
             }
@@ -123,6 +163,9 @@ impl Kernels {
                 rows::embed(embed, View::new(&self.sinusoids, self.width), data, operands)
             }
             Call::EmbedBackward(ref embed) => rows::embed_backward(embed, data, operands),
+            Call::Attend(ref attend) if cached_attention::serves(attend) => {
+                cached_attention::attend(attend, data, operands)
+            }
             Call::Attend(ref attend) => attention::attend(attend, data, operands),
             Call::AttendBackward(ref attend, ref gradients) => {
                 attention::attend_backward(attend, gradients, data, operands);
@@ -131,7 +174,7 @@ impl Kernels {
             Call::AddNormBackward(ref call) => {
                 norm::add_norm_backward(call, data, operands, &mut self.scratch)
             }
-            Call::SoftmaxLoss { logits, targets, term, backward } => losses::softmax_loss(
+            Call::SoftmaxLoss { logits, targets, term, backward, .. } => losses::softmax_loss(
                 operands.write(logits),
                 &data[targets],
                 data[term][0],
@@ -139,7 +182,7 @@ impl Kernels {
                 operands.gradients().row(0),
                 &mut self.scratch,
             ),
-            Call::Discriminate { states, samples, gradient } => losses::discriminate(
+            Call::Discriminate { states, samples, gradient, .. } => losses::discriminate(
                 operands.read(states),
                 &data[samples],
                 operands.weights(),
@@ -153,7 +196,7 @@ impl Kernels {
                 let candidates = bytemuck::cast_slice_mut(&mut before[result..][..words]);
                 let asked =
                     (&data[asked.spans], &data[asked.tokens], bytemuck::cast_slice_mut(answers));
-                losses::top_k(operands.write(logits), k, banned, candidates, asked);
+                top_k::top_k(operands.read(logits), k, banned, candidates, asked);
             }
             Call::Export { input, result } => {
                 let (input, words) = (operands.read(input), &mut self.results[result..]);

@@ -4,7 +4,6 @@ use super::buffer::Buffer;
 use super::simd::{add_scaled, dot, exp, max, sum, vectorised};
 use super::threads::each;
 use super::view::{View, ViewMut};
-use crate::Candidate;
 use crate::program::{ClassifierSample, LossTerm, NONE, SoftmaxTerm};
 
 /// How many rows of logits make a task.
@@ -42,60 +41,6 @@ pub(super) fn softmax_loss(
     });
     let total = |part: usize| readings.iter().map(|reading| f64::from(reading[part])).sum::<f64>();
     record(tally, [total(0) as f32, total(1) as f32], gradients);
-}
-
-/// Overwrites the logits. Each row's span says which of the asked `tokens` and `answers` are its own.
-pub(super) fn top_k(
-    logits: ViewMut,
-    k: usize,
-    banned: u32,
-    candidates: &mut [Candidate],
-    (spans, tokens, answers): (&[[u32; 2]], &[u32], &mut [f32]),
-) {
-    let mut rest = &mut answers[spans[0][0] as usize..];
-    let asked = spans.iter().map(|&[start, end]| {
-        let tokens = &tokens[start as usize..end as usize];
-        (tokens, rest.split_off_mut(..tokens.len()).expect("each token has room for its answer"))
-    });
-    each(
-        logits.row_blocks(1).zip(candidates.chunks_mut(k)).zip(asked),
-        |((block, best), asked)| {
-            let ((_, mut block), (tokens, answers)) = (block, asked);
-            let row = block.row(0);
-            find_best(row, banned, best);
-            answers
-                .iter_mut()
-                .zip(tokens)
-                .for_each(|(answer, &token)| *answer = row[token as usize]);
-            let (most, total) = exponentiate(row);
-            for logit in best.iter_mut().map(|best| &mut best.log_probability).chain(answers) {
-                *logit = *logit - most - total.ln();
-            }
-        },
-    );
-}
-
-/// Fills `best` with tokens and their logits.
-fn find_best(logits: &[f32], banned: u32, best: &mut [Candidate]) {
-    const STRETCH: usize = 64;
-    let (mut found, k) = (0, best.len());
-    vectorised! {
-        for (stretch, logits) in logits.chunks(STRETCH).enumerate() {
-            let worst = best[k - 1].log_probability;
-            if found == k && !logits.iter().fold(false, |any, &logit| any | (logit > worst)) {
-                continue;
-            }
-            for (token, &logit) in ((stretch * STRETCH) as u32..).zip(logits) {
-                let wanted = found < k || logit > best[k - 1].log_probability;
-                if wanted && (token >= 32 || banned >> token & 1 == 0) {
-                    found = k.min(found + 1);
-                    let place = best[..found - 1].partition_point(|c| c.log_probability >= logit);
-                    best.copy_within(place..found - 1, place + 1);
-                    best[place] = Candidate { token, log_probability: logit };
-                }
-            }
-        }
-    }
 }
 
 /// Turns logits into e^(logit - largest), and gives the largest and the sum.

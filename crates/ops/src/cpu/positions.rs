@@ -30,16 +30,23 @@ impl<'a> Bias<'a> {
     }
 
     pub fn of(&self, block: &Block) -> Buckets<'_> {
-        let (queries, reach) =
-            (&self.queries[block.queries.clone()], self.buckets.len() as i32 / 2);
+        let queries = &self.queries[block.queries.clone()];
         let mut of_pairs = Vec::with_capacity(block.keys.len() * queries.len());
         for &key in &self.keys[block.keys.clone()] {
-            of_pairs.extend(queries.iter().map(|&query| {
-                let offset = (key as i32 - query as i32).clamp(-reach, reach);
-                self.buckets[(offset + reach) as usize] as u8
-            }));
+            of_pairs.extend(queries.iter().map(|&query| self.bucket(query, key) as u8));
         }
         Buckets { bias: self, queries: queries.len(), of_pairs }
+    }
+
+    /// Each head's bias for one query and key, which a scaled score takes as it is.
+    pub fn of_pair(&self, query: usize, key: usize) -> &[f32] {
+        self.table.row(self.bucket(self.queries[query], self.keys[key]) as usize)
+    }
+
+    /// Takes their positions.
+    fn bucket(&self, query: u32, key: u32) -> u32 {
+        let reach = self.buckets.len() as i32 / 2;
+        self.buckets[((key as i32 - query as i32).clamp(-reach, reach) + reach) as usize]
     }
 }
 

@@ -3,7 +3,9 @@
 //! Element-wise loops are plain Rust inside [`vectorised!`]. The compiler may not reorder a sum, so
 //! reductions are spelled out here, in an order that depends only on the length.
 
-use pulp::{Arch, Simd, WithSimd};
+use pulp::{Simd, WithSimd};
+
+use super::instructions::arch;
 
 /// Compiles a block for each instruction set, and runs the best. What the block calls must be
 /// inlined to gain from it.
@@ -18,7 +20,7 @@ pub(super) use vectorised;
 /// which is not inlined and so is compiled for the oldest processors.
 #[inline(always)]
 pub(super) fn dispatch<T>(body: impl FnOnce() -> T) -> T {
-    Arch::new().dispatch(body)
+    arch().dispatch(body)
 }
 
 /// eˣ for x up to 88, within 3 parts in 10⁷. Results under 10⁻²⁰ are zero, so that no denormal
@@ -79,16 +81,26 @@ pub(super) fn add_scaled(sums: &mut [f32], factor: f32, terms: &[f32]) {
 }
 
 pub(super) fn sum(values: &[f32]) -> f32 {
-    Arch::new().dispatch(Reduce::<SUM>(values, values))
+    arch().dispatch(Reduce::<SUM>(values, values))
 }
 
 pub(super) fn dot(left: &[f32], right: &[f32]) -> f32 {
-    Arch::new().dispatch(Reduce::<DOT>(left, &right[..left.len()]))
+    arch().dispatch(Reduce::<DOT>(left, &right[..left.len()]))
 }
 
 pub(super) fn max(values: &[f32]) -> f32 {
-    Arch::new().dispatch(Reduce::<MAX>(values, values))
+    arch().dispatch(Reduce::<MAX>(values, values))
 }
+
+/// [`dot`], inlined in a caller that has chosen its vectors.
+#[inline(always)]
+pub(super) fn dot_with(simd: impl Simd, left: &[f32], right: &[f32]) -> f32 {
+    Reduce::<DOT>(left, &right[..left.len()]).with_simd(simd)
+}
+
+/// A reduction keeps so many totals with vectors of any width, which gives all processors the same
+/// bits. They fill two of the widest, so that a step need not wait for the one before.
+const TOTALS: usize = 32;
 
 const SUM: u8 = 0;
 const DOT: u8 = 1;
@@ -102,7 +114,7 @@ impl<const KIND: u8> Reduce<'_, KIND> {
     fn fold<S: Simd>(simd: S, total: S::f32s, left: S::f32s, right: S::f32s) -> S::f32s {
         match KIND {
             SUM => simd.add_f32s(total, left),
-            DOT => simd.mul_add_e_f32s(left, right, total),
+            DOT => simd.mul_add_f32s(left, right, total),
             _ => simd.max_f32s(total, left),
         }
     }
@@ -113,24 +125,31 @@ impl<const KIND: u8> WithSimd for Reduce<'_, KIND> {
 
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) -> f32 {
-        let (left, left_tail) = S::as_simd_f32s(self.0);
-        let (right, right_tail) = S::as_simd_f32s(self.1);
-        // Two totals, so that a step need not wait for the one before.
-        let mut totals = [simd.splat_f32s(if KIND == MAX { f32::NEG_INFINITY } else { 0.0 }); 2];
-        let ((left_pairs, left_odd), (right_pairs, right_odd)) =
-            (left.as_chunks::<2>(), right.as_chunks::<2>());
-        for (left, right) in left_pairs.iter().zip(right_pairs) {
-            totals[0] = Self::fold(simd, totals[0], left[0], right[0]);
-            totals[1] = Self::fold(simd, totals[1], left[1], right[1]);
+        let ((left, left_tail), (right, right_tail)) =
+            (self.0.as_chunks::<TOTALS>(), self.1.as_chunks::<TOTALS>());
+        let mut totals = [if KIND == MAX { f32::NEG_INFINITY } else { 0.0 }; TOTALS];
+        let (mut totals, _) = S::as_mut_simd_f32s(&mut totals);
+        for (left, right) in left.iter().zip(right) {
+            let (left, right) = (S::as_simd_f32s(left).0, S::as_simd_f32s(right).0);
+            for (at, total) in totals.iter_mut().enumerate() {
+                *total = Self::fold(simd, *total, left[at], right[at]);
+            }
         }
-        if let ([left], [right]) = (left_odd, right_odd) {
-            totals[0] = Self::fold(simd, totals[0], *left, *right);
+        // The second half is added to the first, as it then is within a vector.
+        for _ in 0..(TOTALS / S::F32_LANES).ilog2() {
+            let (first, second) = totals.split_at_mut(totals.len() / 2);
+            for (first, &second) in first.iter_mut().zip(&*second) {
+                *first = match KIND {
+                    MAX => simd.max_f32s(*first, second),
+                    _ => simd.add_f32s(*first, second),
+                };
+            }
+            totals = first;
         }
         if KIND == MAX {
-            let most = simd.reduce_max_f32s(simd.max_f32s(totals[0], totals[1]));
-            return left_tail.iter().copied().fold(most, f32::max);
+            return left_tail.iter().copied().fold(simd.reduce_max_f32s(totals[0]), f32::max);
         }
-        let total = simd.reduce_sum_f32s(simd.add_f32s(totals[0], totals[1]));
+        let total = simd.reduce_sum_f32s(totals[0]);
         let term = |(left, right): (&f32, &f32)| if KIND == DOT { left * right } else { *left };
         left_tail.iter().zip(right_tail).map(term).fold(total, |total, term| total + term)
     }

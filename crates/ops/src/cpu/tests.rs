@@ -85,12 +85,19 @@ impl Toy {
     }
 
     fn open_in(&self, precision: Precision) -> Box<dyn Engine> {
+        self.loaded(super::open(&self.layout, precision, Box::<Alone>::default()).unwrap())
+    }
+
+    fn open_in_int8(&self) -> Box<dyn Engine> {
+        self.loaded(super::open_cpu_int8(&self.layout).unwrap())
+    }
+
+    fn loaded(&self, mut engine: Box<dyn Engine>) -> Box<dyn Engine> {
         let mut random = ChaCha8Rng::seed_from_u64(2);
         let mut weights = vec![0.0; self.layout.size()];
         for (_, param) in self.layout.params() {
             weights[param.range()].fill_with(|| random.random_range(-0.2..0.2));
         }
-        let mut engine = super::open(&self.layout, precision, Box::<Alone>::default()).unwrap();
         engine.load(Part::Weights, &weights).unwrap();
         engine
     }
@@ -178,8 +185,8 @@ fn training_gives_the_same_bits_on_any_number_of_threads() {
 #[test]
 fn a_sentence_gives_the_same_bits_in_any_batch() {
     let toy = Toy::new();
-    for (precision, causal) in PRECISIONS.into_iter().flat_map(|it| [(it, false), (it, true)]) {
-        let mut engine = toy.open_in(precision);
+    let engines = || PRECISIONS.map(|it| toy.open_in(it)).into_iter().chain([toy.open_in_int8()]);
+    for (mut engine, causal) in [false, true].into_iter().flat_map(|it| engines().zip([it; 3])) {
         let mut infer = |sentences: &[Vec<u32>]| {
             let mut tape = Tape::without_dropout();
             let states = toy.encode(&mut tape, sentences, causal);
@@ -197,6 +204,41 @@ fn a_sentence_gives_the_same_bits_in_any_batch() {
             assert!((states.concat(), candidates.concat()) == alone, "in batches of {size}");
         }
     }
+}
+
+#[test]
+fn int8_is_near_f32_on_any_number_of_threads_and_follows_new_weights() {
+    let (toy, mut tape) = (Toy::new(), Tape::without_dropout());
+    let states = toy.encode(&mut tape, &sentences(5, 1..30), false);
+    tape.export(states);
+    let infer = |engine: &mut dyn Engine| engine.infer(&tape).unwrap().exports.remove(0);
+    let on = |threads| {
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
+        pool.install(|| {
+            let mut engine = super::open_cpu_int8(&toy.layout).unwrap();
+            // This rounds the weights while they are still zeros.
+            infer(engine.as_mut());
+            infer(toy.loaded(engine).as_mut())
+        })
+    };
+    let (found, exact) = (on(1), infer(toy.open().as_mut()));
+    let errors = found.iter().zip(&exact).map(|(found, exact)| (found - exact).powi(2));
+    let error = (errors.sum::<f32>() / exact.iter().map(|it| it * it).sum::<f32>()).sqrt();
+    assert!((1e-4..0.02).contains(&error), "{error}");
+    assert!(bits(&on(3)) == bits(&found));
+}
+
+#[test]
+fn in_int8_part_of_a_weight_gives_the_bits_that_the_whole_does() {
+    let (toy, mut tape) = (Toy::new(), Tape::without_dropout());
+    let states = toy.encode(&mut tape, &sentences(6, 1..2), false);
+    let whole = toy.projections[0].weight;
+    for weight in [whole, whole.select_rows(WIDTH..whole.rows)] {
+        let projected = tape.linear(states, Projection { weight, bias: None });
+        tape.export(projected);
+    }
+    let exports = toy.open_in_int8().infer(&tape).unwrap().exports;
+    assert_eq!(bits(&exports[0][WIDTH..]), bits(&exports[1]));
 }
 
 #[test]

@@ -7,11 +7,13 @@
 mod pairs;
 
 use std::marker::PhantomData;
+use std::ops::Range;
 
-use pulp::{Arch, Simd, WithSimd};
+use pulp::{Simd, WithSimd};
 
 pub(super) use self::pairs::Pairs;
 use super::buffer::LINE;
+use super::instructions::arch;
 use super::simd::{prefetch, prefetch_far};
 use super::view::{View, ViewMut};
 
@@ -33,6 +35,16 @@ pub(super) enum Onto<'a> {
     Output,
 }
 
+impl Onto<'_> {
+    /// What some columns of the product are added to.
+    pub fn select(self, columns: Range<usize>) -> Self {
+        match self {
+            Self::Row(row) => Self::Row(&row[columns]),
+            whole => whole,
+        }
+    }
+}
+
 /// `output = left · right + onto`, for a `right` that fits in the cache.
 pub(super) fn multiply(left: Left, right: View, onto: Onto, relu: bool, output: ViewMut) {
     Tiles::new(left, right, onto, relu, output).multiply();
@@ -48,7 +60,7 @@ pub(super) fn tile_columns() -> usize {
             most_vectors::<S>() * S::F32_LANES
         }
     }
-    Arch::new().dispatch(Columns)
+    arch().dispatch(Columns)
 }
 
 /// As many as leave registers for a row of the right factor.
@@ -139,7 +151,7 @@ impl<'a> Tiles<'a> {
     }
 
     pub fn multiply(self) {
-        Arch::new().dispatch(&self);
+        arch().dispatch(&self);
     }
 
     #[inline(always)]

@@ -5,16 +5,20 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use candle_core::CudaDevice;
-use cudarc::driver::sys::{CUgraphInstantiate_flags, CUstreamCaptureMode};
+use cudarc::driver::sys::{CUevent_flags, CUgraphInstantiate_flags, CUstreamCaptureMode};
 use cudarc::driver::{
     CudaEvent, CudaFunction, CudaGraph, CudaModule, CudaSlice, CudaStream, DevicePtr, result,
 };
 use cudarc::nvrtc::Ptx;
 
 use super::blas::Blas;
+use super::downloads::Downloads;
 use super::nccl::Group;
 use super::staging::Staging;
-use crate::gpu::{Address, Allocation, Driver, Graph, Launch, MatrixProduct, StreamId};
+use crate::gpu::{
+    Address, Allocation, Download, Driver, Graph, Launch, Mark, MatrixProduct, ProductShape,
+    StreamId, Topology, Transfer,
+};
 use crate::{Error, Gpu, Result};
 
 const KERNELS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/kernels.fatbin"));
@@ -29,15 +33,19 @@ pub(super) struct CudaDriver {
     blas: RefCell<Blas>,
     uploads: RefCell<Staging>,
     reports: RefCell<Staging>,
+    downloads: Downloads,
+    topology: Topology,
     group: Option<Group>,
 }
 
 impl CudaDriver {
     pub fn new(device: &CudaDevice, gpu: &Gpu) -> Result<Self> {
-        let main = device.cuda_stream();
-        let context = main.context().clone();
-        // An all-reduce that waits for room on the GPU holds up every other rank.
-        let network = context.new_stream_with_priority(-1)?;
+        let context = device.cuda_stream().context().clone();
+        // A lower number goes first, and zero last. All that follows waits for the main stream, so
+        // the side streams get only the room that it leaves. But a transfer that waits for room
+        // holds up every other rank.
+        let main = context.new_stream_with_priority(-1)?;
+        let network = context.new_stream_with_priority(if gpu.peers.is_some() { -2 } else { 0 })?;
         Ok(Self {
             event: context.new_event(None)?,
             module: context.load_module(Ptx::from_binary(KERNELS.to_vec()))?,
@@ -45,6 +53,8 @@ impl CudaDriver {
             blas: RefCell::new(Blas::new(&main)?),
             uploads: RefCell::new(Staging::new(&main, 16, 1 << 20)?),
             reports: RefCell::new(Staging::new(&main, 4, 1 << 12)?),
+            downloads: Downloads::default(),
+            topology: gpu.peers.as_ref().map_or_else(Topology::alone, |it| it.topology.clone()),
             group: gpu
                 .peers
                 .as_ref()
@@ -108,9 +118,17 @@ impl Driver for CudaDriver {
         }?)
     }
 
+    fn algorithms(&self, shape: &ProductShape) -> Result<usize> {
+        self.blas.borrow_mut().algorithms(*shape)
+    }
+
     fn multiply(&self, stream: StreamId, product: &MatrixProduct) -> Result<()> {
         // SAFETY: the engine vouches for the addresses.
         unsafe { self.blas.borrow_mut().multiply(stream, self.stream(stream), product) }
+    }
+
+    fn topology(&self) -> Topology {
+        self.topology.clone()
     }
 
     fn all_reduce(&self, floats: Address, count: usize) -> Result<()> {
@@ -118,9 +136,31 @@ impl Driver for CudaDriver {
         self.group.as_ref().map_or(Ok(()), |group| unsafe { group.all_reduce(floats, count) })
     }
 
+    fn exchange(&self, sends: &[Transfer], receives: &[Transfer]) -> Result<()> {
+        // SAFETY: the engine vouches for the addresses.
+        self.group.as_ref().map_or(Ok(()), |group| unsafe { group.exchange(sends, receives) })
+    }
+
+    fn start_download(&self, floats: Address, count: usize) -> Result<Box<dyn Download>> {
+        // SAFETY: the engine vouches for the address.
+        unsafe { self.downloads.start(self.stream(StreamId::Network), floats, count) }
+    }
+
     fn wait(&self, stream: StreamId, other: StreamId) -> Result<()> {
         self.event.record(self.stream(other))?;
         Ok(self.stream(stream).wait(&self.event)?)
+    }
+
+    fn mark(&self, stream: StreamId) -> Result<Mark> {
+        // Only an event with these flags keeps the time.
+        let event = self.stream(stream).record_event(Some(CUevent_flags::CU_EVENT_DEFAULT))?;
+        Ok(Mark(Box::new(event)))
+    }
+
+    fn seconds_between(&self, from: &Mark, to: &Mark) -> Result<f64> {
+        let [from, to] =
+            [from, to].map(|mark| mark.0.downcast_ref::<CudaEvent>().expect("this driver's mark"));
+        Ok(f64::from(from.elapsed_ms(to)?) / 1e3)
     }
 
     fn capture(&self, work: &mut dyn FnMut() -> Result<()>) -> Result<Box<dyn Graph>> {

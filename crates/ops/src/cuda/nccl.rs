@@ -1,52 +1,125 @@
-//! Sums over GPUs with NCCL. A call can hang for ever if a peer dies; the worker then kills us.
+//! The calls of NCCL. One can hang for ever if a peer dies, so another thread watches the group.
 
-use std::sync::Arc;
-use std::thread;
+use std::ffi::{CStr, c_char, c_int};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
+use std::{ptr, thread};
 
 use candle_core::{Device, Storage, Tensor};
-use cudarc::driver::{CudaSlice, CudaStream, DevicePtr};
-use cudarc::nccl::result::NcclError;
-use cudarc::nccl::{Comm, Id, ReduceOp};
+use cudarc::driver::{CudaStream, DevicePtr};
+use cudarc::nccl::result::{self, NcclError};
+use cudarc::nccl::sys::{self, ncclDataType_t, ncclRedOp_t, ncclResult_t};
 
-use crate::gpu::Address;
+use crate::gpu::{Address, Transfer};
 use crate::reference::Reducer;
-use crate::{Error, Peers, Result};
+use crate::{Communicator, Error, NcclVersion, Peers, Result};
+
+const FLOAT: ncclDataType_t = ncclDataType_t::ncclFloat32;
+
+/// The version of the library that was loaded, unless that is too old.
+pub fn nccl_version() -> Result<NcclVersion> {
+    NcclVersion::supported(result::get_nccl_version()? as u32)
+}
 
 /// Starts a group. The process that calls it must stay alive until all ranks have joined.
 pub fn nccl_id() -> Result<String> {
-    Ok(hex::encode(bytemuck::cast_slice(Id::new()?.internal())))
+    nccl_version()?;
+    Ok(hex::encode(bytemuck::cast_slice::<c_char, u8>(&result::get_uniqueid()?.internal)))
 }
 
-pub(super) struct Group(Comm);
+/// The address of NCCL's communicator, until that is aborted.
+struct Handle(Mutex<Option<usize>>);
+
+impl Handle {
+    fn get(&self) -> Result<sys::ncclComm_t> {
+        let address = *self.0.lock().expect("no holder panics");
+        Ok(address.ok_or_else(|| Error::peer("the group was aborted"))? as sys::ncclComm_t)
+    }
+}
+
+impl Communicator for Handle {
+    fn failure(&self) -> Option<Error> {
+        let (address, mut state) =
+            (self.0.lock().expect("no holder panics"), ncclResult_t::ncclSuccess);
+        // SAFETY: the lock keeps the communicator alive.
+        let asked = unsafe { sys::ncclCommGetAsyncError((*address)? as _, &mut state) };
+        asked.result().and(state.result()).err().map(Error::from)
+    }
+
+    fn abort(&self) {
+        let Some(address) = self.0.lock().expect("no holder panics").take() else { return };
+        // A call can end here while NCCL's own thread still holds the last piece for a neighbour,
+        // which would then wait for ever.
+        thread::sleep(Duration::from_millis(200));
+        // SAFETY: no call can start any more, and aborting is how NCCL ends one that is blocked.
+        // Nothing is left to do about a failure.
+        let _ = unsafe { result::comm_abort(address as _) };
+    }
+}
+
+impl Drop for Handle {
+    fn drop(&mut self) {
+        self.abort();
+    }
+}
+
+pub(super) struct Group {
+    handle: Arc<Handle>,
+    stream: Arc<CudaStream>,
+}
 
 impl Group {
     pub fn join(stream: Arc<CudaStream>, peers: &Peers) -> Result<Self> {
-        let mut id = [0; 128];
-        hex::decode_to_slice(&peers.id, bytemuck::cast_slice_mut(&mut id))
-            .map_err(|error| Error::Peer(format!("rank 0 sent no NCCL id: {error}")))?;
+        nccl_version()?;
+        let mut id = sys::ncclUniqueId { internal: [0; 128] };
+        hex::decode_to_slice(&peers.id, bytemuck::cast_slice_mut(&mut id.internal))
+            .map_err(|error| Error::peer(format!("rank 0 sent no NCCL id: {error}")))?;
         stream.context().bind_to_thread()?;
-        Ok(Self(Comm::from_rank(stream, peers.rank, peers.ranks, Id::uninit(id))?))
+        let [rank, ranks] = [peers.topology.rank, peers.topology.ranks()].map(|it| it as c_int);
+        let mut communicator = ptr::null_mut();
+        // SAFETY: NCCL writes only the pointer.
+        unsafe { result::comm_init_rank(&mut communicator, ranks, id, rank) }?;
+        let handle = Arc::new(Handle(Mutex::new(Some(communicator as usize))));
+        peers.joined(handle.clone());
+        Ok(Self { handle, stream })
     }
 
     /// # Safety
     /// `floats` holds `count` floats until the group's stream has passed this call.
     pub unsafe fn all_reduce(&self, floats: Address, count: usize) -> Result<()> {
-        // SAFETY: the caller vouches for the memory, and the slice is leaked, not freed.
-        let mut floats: CudaSlice<f32> =
-            unsafe { self.0.stream().upgrade_device_ptr(floats, count) };
-        let queued = self.0.all_reduce_in_place(&mut floats, &ReduceOp::Sum);
-        floats.leak();
-        queued?;
+        let (group, stream, sum) =
+            (self.handle.get()?, self.stream.cu_stream(), ncclRedOp_t::ncclSum);
+        // SAFETY: the caller vouches for the memory.
+        unsafe {
+            result::all_reduce(floats as _, floats as _, count, FLOAT, sum, group, stream as _)
+        }?;
         Ok(())
     }
-}
 
-impl Drop for Group {
-    fn drop(&mut self) {
-        // Dropping a `Comm` aborts it. An all-reduce can end here while NCCL's own thread still
-        // holds the last piece for a neighbour, which would then wait for ever.
-        thread::sleep(Duration::from_millis(200));
+    /// # Safety
+    /// Each transfer's floats last until the group's stream has passed this call.
+    pub unsafe fn exchange(&self, sends: &[Transfer], receives: &[Transfer]) -> Result<()> {
+        let (group, stream) = (self.handle.get()?, self.stream.cu_stream());
+        let queue = || -> Result<()> {
+            for &Transfer { peer, floats, count } in sends {
+                // SAFETY: the caller vouches for the memory.
+                unsafe {
+                    result::send(floats as _, count, FLOAT, peer as c_int, group, stream as _)
+                }?;
+            }
+            for &Transfer { peer, floats, count } in receives {
+                // SAFETY: the caller vouches for the memory.
+                unsafe {
+                    result::recv(floats as _, count, FLOAT, peer as c_int, group, stream as _)
+                }?;
+            }
+            Ok(())
+        };
+        // Calls in one group advance together. Otherwise two ranks that both send would wait for ever.
+        result::group_start()?;
+        let queued = queue();
+        result::group_end()?;
+        queued
     }
 }
 
@@ -96,7 +169,16 @@ impl Reducer for TensorReducer {
 }
 
 impl From<NcclError> for Error {
-    fn from(error: NcclError) -> Self {
-        Self::Peer(format!("NCCL answered {:?}; NCCL_DEBUG=WARN on the worker logs why", error.0))
+    fn from(NcclError(code): NcclError) -> Self {
+        // SAFETY: both give static strings, and NCCL keeps one last error for all communicators.
+        let [kind, detail] = unsafe {
+            [sys::ncclGetErrorString(code), sys::ncclGetLastError(ptr::null_mut())]
+                .map(|text| CStr::from_ptr(text).to_string_lossy())
+        };
+        let cause = format!("NCCL: {kind}: {detail}");
+        match code {
+            ncclResult_t::ncclRemoteError | ncclResult_t::ncclSystemError => Self::peer(cause),
+            _ => Self::Device(cause),
+        }
     }
 }

@@ -1,4 +1,4 @@
-//! The pieces in which gradients are summed over ranks.
+//! The pieces in which gradients are summed over ranks, and weights are updated.
 
 use std::ops::Range;
 
@@ -31,10 +31,6 @@ pub(super) fn buckets(layout: &Layout, trained: &Trained) -> Vec<Range<usize>> {
 pub(super) fn readiness(buckets: &[Range<usize>], calls: &mut [Call]) -> Vec<usize> {
     let mut ready = vec![0; buckets.len()];
     for (call, done) in calls.iter_mut().zip(1..) {
-        if matches!(call, Call::Discriminate { .. }) {
-            // Its heads are named in the data, and may lie in any bucket.
-            ready[0] = done;
-        }
         call.visit(|matrix| {
             if matrix.region == Region::Gradients {
                 ready[buckets.partition_point(|bucket| bucket.start > matrix.offset)] = done;
@@ -47,4 +43,47 @@ pub(super) fn readiness(buckets: &[Range<usize>], calls: &mut [Call]) -> Vec<usi
         ready[bucket] = ready[bucket].max(ready[bucket - 1]);
     }
     ready
+}
+
+/// Counts how many of `calls` may run before the last update of each bucket is done. The buckets are
+/// updated from the last to the first, which is the order in which a forward pass reads them.
+pub(super) fn first_uses(
+    buckets: &[Range<usize>],
+    trained: &Trained,
+    calls: &mut [Call],
+) -> Vec<usize> {
+    let mut uses = vec![0; buckets.len()];
+    // The last bucket holds the meters, which any call may add to.
+    let (mut updated, mut latest) = (buckets.len() - 1, 0);
+    for (call, before) in calls.iter_mut().zip(0..) {
+        // Its heads are named in the data, and may lie in any bucket.
+        let mut needed = if matches!(call, Call::Discriminate { .. }) { 0 } else { updated };
+        call.visit(|matrix| {
+            let place = match matrix.region {
+                Region::Weights => trained.place(matrix.offset),
+                Region::Gradients => Some(matrix.offset),
+                _ => None,
+            };
+            if let Some(place) = place {
+                needed = needed.min(buckets.partition_point(|bucket| bucket.start > place));
+            }
+        });
+        if needed < updated {
+            uses[needed..updated].fill(before);
+            (updated, latest) = (needed, before);
+        }
+    }
+    // Even a bucket that no call reads must be updated before any is summed again.
+    uses[..updated].fill(latest);
+    uses
+}
+
+/// Counts the calls before the first that adds to a gradient or a meter.
+pub(super) fn first_addition(calls: &mut [Call]) -> usize {
+    let adds = |call: &mut Call| {
+        let mut adds = false;
+        call.visit(|matrix| adds |= matrix.region == Region::Gradients);
+        adds
+    };
+    calls.iter_mut().position(adds).unwrap_or(calls.len())
 }

@@ -44,10 +44,17 @@ pub(super) struct Buffers {
     pub weights: Buffer,
     /// The weights in bf16, for matrix products. Empty in an f32 engine.
     pub weight_copies: Buffer,
-    /// All zeros between steps. These and the moments leave out the frozen parameters.
+    /// All zeros once an update is done. These and the moments leave out the frozen parameters.
     pub gradients: Buffer,
-    pub first_moments: Buffer,
-    pub second_moments: Buffer,
+    /// Adam's first and second moments, of this rank's shares alone.
+    pub moments: [Buffer; 2],
+    /// The scratch and the terms of the route.
+    pub partial_sums: Buffer,
+    pub terms: Buffer,
+    /// What the check of a gradient reads.
+    pub tally: Buffer,
+    /// Where rank 0 receives another's moments, on their way to the host.
+    pub relay: Buffer,
     pub sinusoids: Buffer,
     pub arena: Buffer,
     pub memory: Buffer,
@@ -59,16 +66,12 @@ pub(super) struct Buffers {
 
 impl Buffers {
     pub fn bytes(&self) -> usize {
-        let model = [
-            &self.weights,
-            &self.weight_copies,
-            &self.gradients,
-            &self.first_moments,
-            &self.second_moments,
-        ];
+        let model = [&self.weights, &self.weight_copies, &self.gradients];
+        let sums = [&self.partial_sums, &self.terms, &self.tally, &self.relay];
         let rest =
             [&self.sinusoids, &self.arena, &self.memory, &self.data, &self.results, &self.status];
-        model.into_iter().chain(rest).chain(self.slots.parked()).map(|buffer| buffer.bytes).sum()
+        let all = model.into_iter().chain(&self.moments).chain(sums).chain(rest);
+        all.chain(self.slots.parked()).map(|buffer| buffer.bytes).sum()
     }
 }
 
@@ -102,7 +105,7 @@ impl Addresses<'_> {
             _ => self.matrix(matrix),
         };
         let precision = if region == Region::Gradients { Precision::F32 } else { self.precision };
-        (address, Operand { rows, columns, stride, precision })
+        (address, Operand { rows, columns, stride, step: 0, precision })
     }
 
     pub fn list<T>(self, list: List<T>) -> Address {

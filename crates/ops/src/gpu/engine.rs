@@ -2,41 +2,44 @@
 
 use std::ops::Range;
 use std::rc::Rc;
+use std::time::Duration;
 
-use super::buckets::{buckets, readiness};
+use super::buckets::{first_addition, first_uses, readiness};
 use super::buffers::{Addresses, Buffer, Buffers};
 use super::graphs::Graphs;
-use super::update::{self, StepStatus};
-use super::{Driver, Launch, Settings, StreamId};
+use super::lowering::lower;
+use super::optimizer::Optimizer;
+use super::shares::Shares;
+use super::state::State;
+use super::timed::Timed;
+use super::tuning::Algorithms;
+use super::{Driver, Launch, Settings, StreamId, Topology, streams};
 use crate::layout::Trained;
-use crate::program::{Call, Pass, Program, Target};
+use crate::program::{Pass, Program};
 use crate::{
-    Engine, Inference, Layout, Memory, Meter, Part, Precision, Reading, Readings, Report, Result,
-    Tape, Update,
+    Checksum, Engine, Inference, Layout, Memory, Meter, Part, Precision, Reading, Readings, Report,
+    Result, Saving, Tape, Tracer, Update,
 };
 
 /// How far the host may run ahead of the device.
 const STEPS_UNDER_WAY: usize = 2;
 
 pub(super) struct GpuEngine {
+    optimizer: Optimizer,
     graphs: Graphs,
+    algorithms: Algorithms,
     buffers: Buffers,
-    driver: Rc<dyn Driver>,
+    driver: Rc<Timed>,
     settings: Settings,
     layout: Layout,
     trained: Trained,
-    buckets: Vec<Range<usize>>,
-    steps_under_way: usize,
-}
-
-/// Rounds up to one of eight sizes in each doubling, so that few shapes recur. The kernels rely on
-/// getting a multiple of 64.
-fn pad(rows: usize) -> usize {
-    rows.next_multiple_of((rows.next_power_of_two() / 16).max(64))
+    /// What this rank adds to the meters in the next step.
+    votes: Option<Reading>,
 }
 
 impl GpuEngine {
     pub fn new(layout: &Layout, driver: Rc<dyn Driver>, settings: Settings) -> Result<Self> {
+        let driver = Rc::new(Timed::new(driver));
         let (size, positions) = (layout.size(), layout.position_table());
         let mut buffers = Buffers::default();
         buffers.weights.fit(&*driver, 4 * size)?;
@@ -44,20 +47,29 @@ impl GpuEngine {
             buffers.weight_copies.fit(&*driver, 2 * size)?;
         }
         buffers.gradients.fit(&*driver, 4 * Meter::FLOATS)?;
-        buffers.status.fit(&*driver, size_of::<StepStatus>())?;
         buffers.sinusoids.fit(&*driver, 4 * positions.len())?;
         driver.upload(bytemuck::cast_slice(&positions), buffers.sinusoids.address())?;
         let (layout, trained) = (layout.clone(), Trained::new(layout));
-        let (graphs, buckets) = (Graphs::default(), buckets(&layout, &trained));
-        Ok(Self { graphs, buffers, driver, settings, layout, trained, buckets, steps_under_way: 0 })
+        let topology = if settings.reduces { driver.topology() } else { Topology::alone() };
+        let optimizer = Optimizer::new(driver.clone(), Shares::new(&layout, &trained, &topology));
+        let (graphs, algorithms, votes) = Default::default();
+        Ok(Self {
+            optimizer,
+            graphs,
+            algorithms,
+            buffers,
+            driver,
+            settings,
+            layout,
+            trained,
+            votes,
+        })
     }
 
     /// Lowers a tape, makes room for its program and sends its data.
     fn prepare(&mut self, tape: &Tape, pass: Pass) -> Result<Program> {
         let element_bytes = self.settings.precision.bytes();
-        let logit_rows = |tokens: usize| ((1 << 26) / tokens).next_multiple_of(256);
-        let target = Target { pad, element_bytes, logit_rows, defers: true };
-        let program = Program::lower(tape, &self.layout, pass, target);
+        let program = lower(tape, &self.layout, pass, self.settings.precision);
         let (driver, buffers) = (&*self.driver, &mut self.buffers);
         let data: &[u8] = bytemuck::cast_slice(program.data.words());
         let arena_moved = buffers.arena.fit_loosely(driver, program.arena_size * element_bytes)?;
@@ -66,6 +78,10 @@ impl GpuEngine {
         }
         buffers.results.fit_loosely(driver, 4 * program.results_size)?;
         driver.upload(data, buffers.data.address())?;
+        if pass == Pass::ForwardAndBackward {
+            let addresses = Addresses { buffers, precision: self.settings.precision };
+            self.algorithms.learn(driver.untimed(), addresses, &program.calls)?;
+        }
         Ok(program)
     }
 
@@ -74,22 +90,7 @@ impl GpuEngine {
         let (calls, deferrable) = (&program.calls[part.clone()], &program.deferrable[part]);
         let addresses = Addresses { buffers: &self.buffers, precision: self.settings.precision };
         let driver = &*self.driver;
-        let one_by_one = || {
-            let mut side_streams = Vec::new();
-            for (call, deferrable) in calls.iter().zip(deferrable) {
-                let stream = match (call, deferrable) {
-                    (Call::Product(_), true) => StreamId::Weights,
-                    (_, true) => StreamId::Biases,
-                    (_, false) => StreamId::Main,
-                };
-                if stream != StreamId::Main {
-                    driver.wait(stream, StreamId::Main)?;
-                    side_streams.extend((!side_streams.contains(&stream)).then_some(stream));
-                }
-                addresses.queue(driver, stream, call)?;
-            }
-            side_streams.into_iter().try_for_each(|stream| driver.wait(StreamId::Main, stream))
-        };
+        let one_by_one = || streams::queue(driver, addresses, &self.algorithms, calls, deferrable);
         if as_graph && !calls.is_empty() {
             self.graphs.run(driver, calls, one_by_one)
         } else {
@@ -97,35 +98,65 @@ impl GpuEngine {
         }
     }
 
-    /// Adds a tape's gradient to the buffer.
-    fn accumulate(&mut self, tape: &Tape) -> Result<()> {
-        let program = self.prepare(tape, Pass::ForwardAndBackward)?;
-        self.queue(&program, 0..program.calls.len(), self.settings.graphs)
-    }
-
-    /// Adds a step's last tape's gradient, and sums each bucket over the ranks once it is whole.
-    /// All-reduces stay outside the graphs, which differ from rank to rank.
-    fn accumulate_and_reduce(&mut self, tape: &Tape) -> Result<()> {
+    /// Adds a tape's gradient to the buffer. The program is cut where it first needs each bucket of the
+    /// last update, or the zeros of a fold that it `follows`. If it `ends` the step, it is also cut
+    /// where it has finished each bucket. The work at the cuts stays outside the graphs, which differ
+    /// from rank to rank.
+    fn accumulate(&mut self, tape: &Tape, follows: bool, ends: bool) -> Result<()> {
         let mut program = self.prepare(tape, Pass::ForwardAndBackward)?;
-        let ready = readiness(&self.buckets, &mut program.calls);
+        let Shares { buckets, ranks, .. } = &self.optimizer.shares;
+        let (calls, stale) = (&mut program.calls, self.optimizer.stale_buckets());
+        let uses = if stale > 0 { first_uses(buckets, &self.trained, calls) } else { Vec::new() };
+        let addition = follows.then(|| first_addition(calls));
+        let ready = match (ends, *ranks) {
+            (false, _) => Vec::new(),
+            // There is no network to keep busy, and a cut would hold up the side streams.
+            (true, 1) => vec![calls.len(); buckets.len()],
+            (true, _) => readiness(buckets, calls),
+        };
         let mut done = 0;
-        for (bucket, ready) in self.buckets.clone().into_iter().zip(ready) {
-            self.queue(&program, done..ready, self.settings.graphs)?;
-            done = ready;
-            self.driver.wait(StreamId::Network, StreamId::Main)?;
-            self.driver.all_reduce(self.buffers.gradients.float(bucket.start), bucket.len())?;
+        let mut queue_until = |engine: &mut Self, end: usize| {
+            let part = done..end.max(done);
+            done = part.end;
+            engine.queue(&program, part, engine.settings.graphs && !engine.driver.is_tracing())
+        };
+        for bucket in (0..stale).rev() {
+            queue_until(self, uses[bucket])?;
+            self.optimizer.catch_up(&self.buffers, bucket)?;
         }
-        self.driver.wait(StreamId::Main, StreamId::Network)
+        if let Some(addition) = addition {
+            queue_until(self, addition)?;
+            self.driver.wait(StreamId::Main, StreamId::Network)?;
+        }
+        for (bucket, ready) in ready.into_iter().enumerate() {
+            queue_until(self, ready)?;
+            self.optimizer.sums(&self.buffers).reduce(bucket)?;
+        }
+        queue_until(self, program.calls.len())
     }
 
-    fn part(&mut self, part: Part) -> Result<&Buffer> {
-        let buffer = match part {
-            Part::Weights => return Ok(&self.buffers.weights),
-            Part::FirstMoments => &mut self.buffers.first_moments,
-            Part::SecondMoments => &mut self.buffers.second_moments,
-        };
-        buffer.fit(&*self.driver, 4 * self.trained.size())?;
-        Ok(buffer)
+    /// Makes room for steps of so many shards, and learns how many the other ranks have.
+    fn plan(&mut self, shards: usize) -> Result<()> {
+        let Shares { rank, ranks, .. } = self.optimizer.shares;
+        assert!(ranks == 1 || self.optimizer.shards().is_none(), "a rank keeps its shards");
+        let mut counts = vec![0.0; ranks];
+        counts[rank] = shards as f32;
+        self.sum_values(&mut counts)?;
+        let counts: Vec<_> = counts.into_iter().map(|count| count as usize).collect();
+        self.state()?.buffer(Part::FirstMoments)?;
+        self.state()?.buffer(Part::SecondMoments)?;
+        self.optimizer.plan(&mut self.buffers, &counts)
+    }
+
+    /// Makes the main stream wait for all of the last update.
+    fn catch_up(&mut self) -> Result<()> {
+        self.optimizer.catch_up(&self.buffers, 0)
+    }
+
+    fn state(&mut self) -> Result<State<'_>> {
+        self.catch_up()?;
+        let Self { driver, buffers, optimizer, layout, .. } = self;
+        Ok(State { driver: &**driver, buffers, shares: &optimizer.shares, size: layout.size() })
     }
 
     /// Reads the first `count` floats of the gradients, and leaves zeros.
@@ -135,68 +166,69 @@ impl GpuEngine {
         self.driver.launch(StreamId::Main, &Launch::zero(address, 4 * count))?;
         Ok(values)
     }
-
-    fn reports(&mut self, leaving: usize) -> Result<Vec<Report>> {
-        let ended = self.steps_under_way.saturating_sub(leaving);
-        self.steps_under_way -= ended;
-        (0..ended).map(|_| update::collect(&*self.driver)).collect()
-    }
 }
 
 impl Engine for GpuEngine {
     fn load(&mut self, part: Part, values: &[f32]) -> Result<()> {
-        let (size, address) = (self.layout.size(), self.part(part)?.address());
-        assert_eq!(values.len(), size);
-        if part != Part::Weights {
-            let mut packed = vec![0.0; self.trained.size()];
-            self.trained.pack(values, &mut packed);
-            return self.driver.upload(bytemuck::cast_slice(&packed), address);
-        }
-        self.driver.upload(bytemuck::cast_slice(values), address)?;
-        if self.settings.precision == Precision::Bf16 {
-            let arguments = [address, self.buffers.weight_copies.address(), size as u64];
-            self.driver
-                .launch(StreamId::Main, &Launch::over("narrow", size / 8).with(arguments))?;
-        }
-        Ok(())
+        self.state()?.load(part, values)
     }
 
     fn save(&mut self, part: Part) -> Result<Vec<f32>> {
-        let is_packed = part != Part::Weights;
-        let size = if is_packed { self.trained.size() } else { self.layout.size() };
-        let (mut values, address) = (vec![0.0; size], self.part(part)?.address());
-        self.driver.download(address, bytemuck::cast_slice_mut(&mut values))?;
-        Ok(if is_packed { self.trained.unpack(&values) } else { values })
+        self.state()?.save(part)
+    }
+
+    fn start_saving(&mut self, part: Part, _: bool) -> Result<Option<Saving>> {
+        self.state()?.start_saving(part)
+    }
+
+    fn checksum(&mut self, part: Part) -> Result<Checksum> {
+        self.state()?.checksum(part)
     }
 
     fn step(&mut self, shards: &[Vec<Tape>], update: &Update) -> Result<Vec<Report>> {
-        self.buffers.gradients.fit(&*self.driver, 4 * self.trained.size())?;
-        self.part(Part::FirstMoments)?;
-        self.part(Part::SecondMoments)?;
-        let mut tapes = shards.iter().flatten();
-        let reduced = self.settings.reduces.then(|| tapes.next_back());
-        tapes.try_for_each(|tape| self.accumulate(tape))?;
-        if let Some(last) = reduced {
-            self.accumulate_and_reduce(last.unwrap_or(&Tape::default()))?;
+        self.driver.is_paused.set(false);
+        if self.optimizer.shards() != Some(shards.len()) {
+            self.plan(shards.len())?;
         }
-        update::queue(&*self.driver, &self.buffers, &self.trained, update)?;
-        self.steps_under_way += 1;
-        self.reports(STEPS_UNDER_WAY)
+        if let Some(votes) = self.votes.take() {
+            // The last bucket holds the meters.
+            self.optimizer.catch_up(&self.buffers, self.optimizer.shares.buckets.len() - 1)?;
+            let address = self.buffers.gradients.float(Meter::VOTES.range().start);
+            self.driver.upload(bytemuck::bytes_of(&votes), address)?;
+        }
+        let nothing = [Tape::default()];
+        for (index, shard) in shards.iter().enumerate() {
+            let is_last = index + 1 == shards.len();
+            let tapes = if shard.is_empty() { &nothing[..] } else { &shard[..] };
+            for (tape, number) in tapes.iter().zip(1..) {
+                self.accumulate(tape, index > 0 && number == 1, is_last && number == tapes.len())?;
+            }
+            if !is_last {
+                self.optimizer.sums(&self.buffers).fold(index)?;
+            }
+        }
+        self.optimizer.finish(&self.buffers, update)?;
+        self.optimizer.reports(STEPS_UNDER_WAY)
     }
 
     fn vote(&mut self, votes: Reading) -> Result<()> {
-        self.buffers.gradients.fit(&*self.driver, 4 * self.trained.size())?;
-        let address = self.buffers.gradients.float(Meter::VOTES.range().start);
-        self.driver.upload(bytemuck::bytes_of(&votes), address)
+        self.votes = Some(votes);
+        Ok(())
+    }
+
+    fn trace(&mut self, tracer: Tracer) -> Result<()> {
+        self.driver.trace(tracer)
     }
 
     fn flush(&mut self) -> Result<Vec<Report>> {
-        self.reports(0)
+        self.catch_up()?;
+        self.optimizer.reports(0)
     }
 
     fn gradient(&mut self, shard: &[Tape]) -> Result<(Vec<f32>, Readings)> {
+        self.catch_up()?;
         self.buffers.gradients.fit(&*self.driver, 4 * self.trained.size())?;
-        shard.iter().try_for_each(|tape| self.accumulate(tape))?;
+        shard.iter().try_for_each(|tape| self.accumulate(tape, false, false))?;
         let gradient = self.take_gradients(self.trained.size())?;
         Ok((self.trained.unpack(&gradient), Readings::new(&gradient)))
     }
@@ -210,6 +242,8 @@ impl Engine for GpuEngine {
     }
 
     fn infer(&mut self, tape: &Tape) -> Result<Inference> {
+        self.driver.is_paused.set(true);
+        self.catch_up()?;
         let program = self.prepare(tape, Pass::Forward)?;
         self.queue(&program, 0..program.calls.len(), false)?;
         let mut results = vec![0; program.results_size];
@@ -219,9 +253,11 @@ impl Engine for GpuEngine {
     }
 
     fn sum_values(&mut self, values: &mut [f32]) -> Result<()> {
-        if !self.settings.reduces || values.is_empty() {
+        if self.optimizer.shares.ranks == 1 || values.is_empty() {
             return Ok(());
         }
+        // All ranks must give the network the same work in the same order.
+        self.catch_up()?;
         self.buffers.results.fit_loosely(&*self.driver, size_of_val(values))?;
         let address = self.buffers.results.address();
         self.driver.upload(bytemuck::cast_slice(values), address)?;
@@ -229,6 +265,10 @@ impl Engine for GpuEngine {
         self.driver.all_reduce(address, values.len())?;
         self.driver.wait(StreamId::Main, StreamId::Network)?;
         self.driver.download(address, bytemuck::cast_slice_mut(values))
+    }
+
+    fn waited(&self) -> Duration {
+        self.optimizer.waited
     }
 
     fn peak_device_bytes(&self) -> Option<usize> {

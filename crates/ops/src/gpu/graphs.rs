@@ -7,7 +7,7 @@ use crate::Result;
 use crate::program::Call;
 
 /// Runs beyond this many are queued call by call, which bounds the memory that graphs take.
-const MOST_RUNS: usize = 2048;
+const MOST_RUNS: usize = 4096;
 
 /// Must be emptied whenever a buffer moves.
 #[derive(Default)]

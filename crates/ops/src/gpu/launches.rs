@@ -1,12 +1,9 @@
-//! Turns each call of a program into a kernel launch or a matrix product.
+//! Turns each call of a program that is no matrix product into kernel launches.
 
 use super::buffers::Addresses;
-use super::{Address, Driver, Launch, MatrixProduct, ProductShape, StreamId};
-use crate::program::{Attend, AttendBias, Call, Embed, List, Matrix, Product, TableGradient};
+use super::{Address, Driver, Launch, StreamId};
+use crate::program::{Attend, AttendBias, Call, Embed, List, Matrix, Scatter, Sum};
 use crate::{Activation, Precision, Result};
-
-/// Enough blocks to fill a GPU, and few enough that their atomic sums are cheap.
-const NORM_BACKWARD_BLOCKS: usize = 256;
 
 impl Launch {
     pub(super) fn new(kernel: impl Into<String>, blocks: [usize; 2], threads: usize) -> Self {
@@ -30,16 +27,20 @@ impl Launch {
 }
 
 impl Addresses<'_> {
-    pub fn queue(self, driver: &dyn Driver, stream: StreamId, call: &Call) -> Result<()> {
-        let gradients = self.buffers.gradients.address();
+    pub fn launch(self, driver: &dyn Driver, stream: StreamId, call: &Call) -> Result<()> {
         let launch = match *call {
-            Call::Product(product) => return driver.multiply(stream, &self.product(product)),
-            Call::ColumnSums { input, sums } => {
-                let blocks = [input.columns.div_ceil(256), input.rows.div_ceil(64)];
-                Launch::new(self.typed("column_sums"), blocks, 256)
-                    .with(self.shaped(input))
-                    .with([self.matrix(sums)])
+            Call::Product(_)
+            | Call::Batch(_)
+            | Call::ReluProduct(_)
+            | Call::Stash(_)
+            | Call::Restore(_)
+            | Call::Contract(_)
+            | Call::FeedForwardBackward(_)
+            | Call::ColumnSums { .. }
+            | Call::EmbedBackward(_) => {
+                unreachable!("no kernel runs {call:?}")
             }
+            Call::Sums(ref sums) => self.sums(sums),
             Call::ReluBackward { output, gradient } => self
                 .by_eights("relu_backward", output)
                 .with(self.shaped(output))
@@ -68,7 +69,7 @@ impl Addresses<'_> {
             Call::ScoreBackward { input, weight, gradients: found } => self
                 .by_warps("score_backward", input)
                 .with([weight, found.output, found.input].map(|m| self.matrix(m)))
-                .with([found.weight, found.bias].map(|m| self.any_matrix(m))),
+                .with([found.weight, found.bias].into_iter().flat_map(|m| self.any_shaped(m))),
             Call::Blend(blend) => self
                 .by_eights("blend", blend.output)
                 .with(blend.inputs.map(|m| self.matrix(m)))
@@ -93,52 +94,48 @@ impl Addresses<'_> {
                 self.matrix(output),
                 output.rows * output.columns * self.precision.bytes(),
             ),
-            Call::Embed(embed) => self
-                .embed_arguments(self.by_eights("embed", embed.states), embed)
-                .with([self.buffers.sinusoids.address(), self.list(embed.positions)]),
-            Call::EmbedBackward(embed) => {
-                let blocks = [embed.states.rows / 16, embed.states.columns.div_ceil(128)];
-                self.embed_arguments(Launch::new(self.typed("embed_backward"), blocks, 128), embed)
+            Call::Embed(embed) => self.embed(embed),
+            Call::Scatter(scatter) => {
+                let Scatter { gradient, mask, scale, contributions, partials, .. } = scatter;
+                let first = self
+                    .by_runs(&self.typed("scatter"), contributions.len, scatter)
+                    .with(self.shaped(gradient))
+                    .with([self.any_list(mask), scale.into()]);
+                driver.launch(stream, &first)?;
+                self.by_runs("scatter_rest", partials.rows, scatter)
             }
             Call::Attend(attend) => self.attention("attend", attend.query.rows, attend),
             Call::AttendBackward(attend, ref found) => {
                 let gradients = [found.output, found.query, found.key, found.value];
-                let launch = self
-                    .attention("attend_backward", attend.key.rows + attend.query.rows, attend)
+                self.attention("attend_backward", attend.key.rows + attend.query.rows, attend)
                     .with([self.list(found.query_spans)])
                     .with(gradients.into_iter().flat_map(|m| self.shaped(m)))
-                    .with([self.any_matrix(found.table.map(|table| table.partials))]);
-                driver.launch(stream, &launch)?;
-                let Some(TableGradient { partials, total }) = found.table else { return Ok(()) };
-                Launch::over("sum_partials", total.columns)
-                    .with(self.shaped(partials))
-                    .with([self.matrix(total)])
+                    .with(self.any_shaped(found.table.map(|table| table.partials)))
             }
             Call::AddNorm(norm) => self
-                .norm("add_norm", norm.residual, usize::MAX)
+                .norm("add_norm", norm.residual, norm.residual.rows.div_ceil(Sum::BLOCK_ROWS))
                 .with([self.any_matrix(norm.branch), self.any_list(norm.mask)])
                 .with([self.matrix(norm.gain), self.any_matrix(norm.bias)])
                 .with([self.matrix(norm.sum), self.matrix(norm.normed)])
                 .with([norm.centred.into(), norm.epsilon.into()]),
             Call::AddNormBackward(norm) => self
-                .norm("add_norm_backward", norm.sum, NORM_BACKWARD_BLOCKS)
+                .norm("add_norm_backward", norm.sum, Sum::norm_blocks(norm.sum.rows))
                 .with([self.matrix(norm.gain), self.any_list(norm.mask)])
                 .with([self.matrix(norm.normed_gradient), self.any_matrix(norm.sum_gradient)])
                 .with([self.matrix(norm.residual_gradient), self.any_matrix(norm.branch_gradient)])
                 .with([self.any_matrix(norm.gain_gradient), self.any_matrix(norm.bias_gradient)])
                 .with([norm.centred.into(), norm.epsilon.into()]),
-            Call::SoftmaxLoss { logits, targets, term, backward } => self
+            Call::SoftmaxLoss { logits, targets, term, backward, partials } => self
                 .by_logit_rows("softmax_loss", logits)
-                .with([self.list(targets), self.list(term), gradients, backward.into()]),
-            Call::Discriminate { states, samples, gradient } => {
+                .with([self.list(targets), self.list(term)])
+                .with(self.any_shaped(partials))
+                .with([backward.into()]),
+            Call::Discriminate { states, samples, gradient, partials } => {
                 Launch::new(self.typed("discriminate"), [samples.len, 1], 128)
                     .with(self.shaped(states))
-                    .with([
-                        self.list(samples),
-                        self.buffers.weights.address(),
-                        gradients,
-                        self.any_matrix(gradient),
-                    ])
+                    .with([self.list(samples), self.buffers.weights.address()])
+                    .with(self.any_shaped(partials))
+                    .with([self.any_matrix(gradient)])
             }
             Call::TopK { logits, k, banned, result, asked } => self
                 .by_logit_rows("top_k", logits)
@@ -154,35 +151,35 @@ impl Addresses<'_> {
         driver.launch(stream, &launch)
     }
 
-    fn product(self, product: Product) -> MatrixProduct {
-        let Product { form, bias, relu, accumulate, .. } = product;
-        let [left, right, output] =
-            [product.left, product.right, product.output].map(|m| self.operand(m));
-        MatrixProduct {
-            shape: ProductShape {
-                form,
-                left: left.1,
-                right: right.1,
-                output: output.1,
-                bias: bias.is_some(),
-                relu,
-            },
-            left: left.0,
-            right: right.0,
-            output: output.0,
-            bias: bias.map_or(0, |bias| self.operand(bias).0),
-            accumulate,
+    fn sums(self, sums: &[Sum]) -> Launch {
+        let widest = sums.iter().fold(0, |widest, sum| sum.total.columns.max(widest));
+        let mut launch =
+            Launch::new(self.typed("column_sums"), [widest.div_ceil(64), sums.len()], 256);
+        for sum in (0..Sum::MOST).map(|index| sums.get(index)) {
+            launch = launch
+                .with(self.any_shaped(sum.map(|sum| sum.input)))
+                .with(sum.map_or([0; 2], |sum| [sum.is_partial.into(), self.matrix(sum.total)]));
         }
+        launch
     }
 
-    fn embed_arguments(self, launch: Launch, embed: Embed) -> Launch {
+    fn embed(self, embed: Embed) -> Launch {
         let lookups = embed.lookups.map(|lookup| {
             lookup.map_or([0; 2], |(table, ids)| [self.matrix(table), self.list(ids)])
         });
-        launch
+        self.by_eights("embed", embed.states)
             .with(lookups.into_iter().flatten())
             .with([embed.scale.into(), self.any_list(embed.mask)])
             .with(self.shaped(embed.states))
+            .with([self.buffers.sinusoids.address(), self.list(embed.positions)])
+    }
+
+    /// Launches so many `warps` for every 256 columns.
+    fn by_runs(self, kernel: &str, warps: usize, scatter: Scatter) -> Launch {
+        Launch::new(kernel, [warps.div_ceil(8), scatter.partials.columns.div_ceil(256)], 256)
+            .with([self.list(scatter.contributions)])
+            .with(self.shaped(scatter.partials))
+            .with([self.buffers.gradients.address()])
     }
 
     fn attention(self, kernel: &str, rows: usize, attend: Attend) -> Launch {
@@ -203,11 +200,10 @@ impl Addresses<'_> {
             .with([attend.scale.into()])
     }
 
-    fn norm(self, kernel: &str, states: Matrix, most_blocks: usize) -> Launch {
+    fn norm(self, kernel: &str, states: Matrix, blocks: usize) -> Launch {
         let kernel =
             self.typed(&format!("{kernel}_{}", states.columns.div_ceil(256).next_power_of_two()));
-        Launch::new(kernel, [states.rows.div_ceil(8).min(most_blocks), 1], 256)
-            .with(self.shaped(states))
+        Launch::new(kernel, [blocks, 1], 256).with(self.shaped(states))
     }
 
     /// Large blocks keep few rows in flight, so that a row's second reading hits the cache.
@@ -226,15 +222,16 @@ impl Addresses<'_> {
     }
 
     fn typed(self, kernel: &str) -> String {
-        match self.precision {
-            Precision::F32 => format!("{kernel}_f32"),
-            Precision::Bf16 => format!("{kernel}_bf16"),
-        }
+        typed(kernel, self.precision)
     }
 
     /// The kernels' `Matrix`.
     fn shaped(self, matrix: Matrix) -> [u64; 4] {
         [self.matrix(matrix), matrix.rows as u64, matrix.columns as u64, matrix.stride as u64]
+    }
+
+    fn any_shaped(self, matrix: Option<Matrix>) -> [u64; 4] {
+        matrix.map_or([0; 4], |matrix| self.shaped(matrix))
     }
 
     fn any_matrix(self, matrix: Option<Matrix>) -> Address {
@@ -243,6 +240,14 @@ impl Addresses<'_> {
 
     fn any_list<T>(self, list: Option<List<T>>) -> Address {
         list.map_or(0, |list| self.list(list))
+    }
+}
+
+/// The name of a kernel whose matrices have this precision.
+pub(super) fn typed(kernel: &str, precision: Precision) -> String {
+    match precision {
+        Precision::F32 => format!("{kernel}_f32"),
+        Precision::Bf16 => format!("{kernel}_bf16"),
     }
 }
 

@@ -1,5 +1,6 @@
 //! Packs a program's scratch matrices into one buffer, reusing the room of dead ones.
 
+use std::collections::HashMap;
 use std::ops::Range;
 
 use super::{Call, Matrix, Region};
@@ -9,6 +10,8 @@ use crate::layout::ALIGNMENT;
 #[derive(Default)]
 pub(super) struct Arena {
     blocks: Vec<Range<usize>>,
+    /// Where each block that was lined up with others now starts, within a larger one.
+    moves: HashMap<usize, usize>,
 }
 
 impl Arena {
@@ -16,6 +19,53 @@ impl Arena {
         let start = self.blocks.last().map_or(0, |block| block.end);
         self.blocks.push(start..start + (rows * columns).next_multiple_of(2 * ALIGNMENT));
         Matrix::dense(Region::Arena, start, rows, columns)
+    }
+
+    /// Whether these matrices can come to lie at equal distances, in this order.
+    pub fn can_line_up(&self, matrices: &[Matrix]) -> bool {
+        self.are_lined_up(matrices) || self.are_free(matrices)
+    }
+
+    /// Does what [`Self::can_line_up`] has allowed. [`Self::pack`] then moves the matrices.
+    pub fn line_up(&mut self, matrices: &[Matrix]) {
+        if self.are_lined_up(matrices) {
+            return;
+        }
+        let step = self.blocks[self.block(matrices[0])].len();
+        let start = self.matrix(matrices.len(), step).offset;
+        for (place, &matrix) in matrices.iter().enumerate() {
+            self.moves.insert(self.block(matrix), start + place * step);
+        }
+    }
+
+    fn are_lined_up(&self, matrices: &[Matrix]) -> bool {
+        let moved: Vec<_> = matrices.iter().map(|&matrix| self.moved(matrix)).collect();
+        let step = moved[1].offset.checked_sub(moved[0].offset);
+        moved.windows(2).all(|pair| {
+            self.block(pair[0]) == self.block(pair[1])
+                && step.is_some_and(|step| pair[0].offset + step == pair[1].offset)
+        })
+    }
+
+    /// Whether each starts its own block, and all these have one size and have not moved.
+    fn are_free(&self, matrices: &[Matrix]) -> bool {
+        let size = self.blocks[self.block(matrices[0])].len();
+        matrices.iter().enumerate().all(|(place, &matrix)| {
+            let block = self.block(matrix);
+            self.blocks[block] == (matrix.offset..matrix.offset + size)
+                && !self.moves.contains_key(&block)
+                && matrices[..place].iter().all(|other| other.offset != matrix.offset)
+        })
+    }
+
+    fn block(&self, matrix: Matrix) -> usize {
+        self.blocks.partition_point(|block| block.end <= matrix.offset)
+    }
+
+    fn moved(&self, matrix: Matrix) -> Matrix {
+        let block = self.block(matrix);
+        let Some(start) = self.moves.get(&block) else { return matrix };
+        Matrix { offset: matrix.offset - self.blocks[block].start + start, ..matrix }
     }
 
     /// Moves the calls' matrices to their final places, and gives the arena's size. What a
@@ -48,7 +98,8 @@ impl Arena {
     fn visit(&self, call: &mut Call, mut visit: impl FnMut(usize, &mut Matrix)) {
         call.visit(|matrix| {
             if matrix.region == Region::Arena {
-                visit(self.blocks.partition_point(|block| block.end <= matrix.offset), matrix);
+                *matrix = self.moved(*matrix);
+                visit(self.block(*matrix), matrix);
             }
         });
     }

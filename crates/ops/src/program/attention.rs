@@ -73,11 +73,11 @@ impl Lowering<'_> {
         let [query, key, value] = [attention.query, attention.key, attention.value]
             .map(|columns| self.columns_to_fill(columns));
         let table = forward.bias.and_then(|bias| self.gradient_of(bias.table)).map(|table| {
-            let entries = table.rows * table.columns;
-            TableGradient {
-                partials: self.floats(output.rows.div_ceil(TableGradient::QUERIES), entries),
-                total: Matrix::dense(table.region, table.offset, 1, entries),
-            }
+            let total = Matrix::dense(table.region, table.offset, 1, table.rows * table.columns);
+            let rows = output.rows.div_ceil(TableGradient::QUERIES);
+            let partials =
+                self.partials(total, rows).unwrap_or_else(|| self.floats(rows, total.columns));
+            TableGradient { partials, total }
         });
         self.call(Call::AttendBackward(
             forward,

@@ -3,6 +3,7 @@
 use super::projection::Projected;
 use super::{
     AddNorm, AddNormBackward, BlendGradients, Call, Lowering, Matrix, NONE, Score, ScoreGradients,
+    Sum,
 };
 use crate::tape::Op;
 use crate::{Blend, Normed, Value};
@@ -10,6 +11,9 @@ use crate::{Blend, Normed, Value};
 impl Lowering<'_> {
     /// `first_call` is the first of the operation's forward calls.
     pub(super) fn backward(&mut self, op: &Op, first_call: usize) {
+        if let Some((block, slot)) = self.whole_block(op) {
+            return self.feed_forward_backward(op, block, slot);
+        }
         match (op, self.program.calls.get(first_call).cloned()) {
             (&Op::Embed { output, .. }, Some(Call::Embed(mut embed))) => {
                 let Some(gradient) = self.gradient(output) else { return };
@@ -17,12 +21,16 @@ impl Lowering<'_> {
                 embed.lookups = embed.lookups.map(|lookup| {
                     lookup.and_then(|(table, ids)| Some((self.gradient_of(table)?, ids)))
                 });
-                self.call(Call::EmbedBackward(embed));
+                if self.target.defers {
+                    self.scatter(embed);
+                } else {
+                    self.call(Call::EmbedBackward(embed));
+                }
             }
             (&Op::Linear { input, projection, relu, output }, _) => {
                 let Some(gradient) = self.gradient(output) else { return };
                 if relu {
-                    self.call(Call::ReluBackward { output: self.value(output), gradient });
+                    self.relu_backward(self.value(output), gradient, first_call);
                 }
                 let (wanted, reduced) = (self.wanted_gradient(input), self.reduced[output.id]);
                 let projected = Projected { input: self.value(input), projection, reduced };
@@ -128,10 +136,11 @@ impl Lowering<'_> {
 
     fn score_backward(&mut self, input: Value, output: Value, forward: Score) {
         let Some(output) = self.gradient(output) else { return };
+        let blocks = output.rows.div_ceil(Sum::BLOCK_ROWS);
         let gradients = ScoreGradients {
             input: self.scratch(input),
-            weight: self.gradient_of(forward.weight),
-            bias: forward.bias.and_then(|bias| self.gradient_of(bias)),
+            weight: self.gradient_in_parts(forward.weight, blocks),
+            bias: forward.bias.and_then(|bias| self.gradient_in_parts(bias, blocks)),
             output,
         };
         self.call(Call::ScoreBackward { input: forward.input, weight: forward.weight, gradients });
@@ -167,6 +176,9 @@ impl Lowering<'_> {
         };
         let residual_gradient = self.scratch(residual);
         let branch_gradient = branch.map(|branch| self.scratch(branch));
+        let blocks = Sum::norm_blocks(forward.sum.rows);
+        let gain_gradient = self.gradient_in_parts(forward.gain, blocks);
+        let bias_gradient = forward.bias.and_then(|bias| self.gradient_in_parts(bias, blocks));
         self.call(Call::AddNormBackward(AddNormBackward {
             sum: forward.sum,
             gain: forward.gain,
@@ -177,8 +189,8 @@ impl Lowering<'_> {
             sum_gradient,
             residual_gradient,
             branch_gradient,
-            gain_gradient: self.gradient_of(forward.gain),
-            bias_gradient: forward.bias.and_then(|bias| self.gradient_of(bias)),
+            gain_gradient,
+            bias_gradient,
         }));
         // With no branch the sum is the residual, whose earlier gradient the call took in.
         self.gradients[output.sum.id] = None;

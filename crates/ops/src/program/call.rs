@@ -6,7 +6,10 @@
 
 use std::ops::Range;
 
-use super::{ClassifierSample, List, SoftmaxTerm};
+use super::{
+    Batch, ClassifierSample, Contract, FeedForwardBackward, List, ReluProduct, Scatter,
+    SoftmaxTerm, Stash, Sum,
+};
 use crate::Activation;
 use crate::mask::Mask;
 
@@ -51,6 +54,19 @@ impl Matrix {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Call {
     Product(Product),
+    /// This and the next three are only for a target that defers.
+    Batch(Box<Batch>),
+    ReluProduct(Box<ReluProduct>),
+    /// These take the place of [`Self::ColumnSums`]. No two have a total in common.
+    Sums(Vec<Sum>),
+    /// This takes the place of [`Self::EmbedBackward`].
+    Scatter(Scatter),
+    /// This and the next are only for a target that skips zeros.
+    Contract(Contract),
+    FeedForwardBackward(Box<FeedForwardBackward>),
+    /// This and the next are only for a target that stashes.
+    Stash(Stash),
+    Restore(Stash),
     /// Adds the sum of `input`'s rows to the gradient `sums`.
     ColumnSums {
         input: Matrix,
@@ -114,19 +130,22 @@ pub(crate) enum Call {
     AttendBackward(Attend, Box<AttendGradients>),
     AddNorm(AddNorm),
     AddNormBackward(AddNormBackward),
-    /// Adds each row's loss to the meter. If `backward`, the logits become their own gradient.
+    /// Adds each row's loss to the meter, or writes it to its row of `partials` if there are any.
+    /// If `backward`, the logits become their own gradient.
     SoftmaxLoss {
         logits: Matrix,
         targets: List<u32>,
         term: List<SoftmaxTerm>,
         backward: bool,
+        partials: Option<Matrix>,
     },
     /// Adds each sample's loss to its meter. With `gradient`, also adds to its rows and to the
-    /// heads' gradients.
+    /// heads' gradients. With `partials`, a sample's places are columns of its own row there.
     Discriminate {
         states: Matrix,
         samples: List<ClassifierSample>,
         gradient: Option<Matrix>,
+        partials: Option<Matrix>,
     },
     /// Writes `k` [`crate::Candidate`]s for each row, from word `result` of the results on.
     TopK {
@@ -175,7 +194,8 @@ pub(crate) struct Score {
     pub output: Matrix,
 }
 
-/// A frozen weight or bias has no gradient.
+/// A frozen weight or bias has no gradient. If the target defers, each is a row of partial sums
+/// for every [`Sum::BLOCK_ROWS`] rows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct ScoreGradients {
     pub input: Matrix,
@@ -253,7 +273,7 @@ pub(crate) struct AttendBias {
 pub(crate) struct TableGradient {
     /// Room for a row like `total` for every [`Self::QUERIES`] queries, always f32.
     pub partials: Matrix,
-    /// The whole table's gradient, as one row.
+    /// The whole table's gradient, as one row. If the target defers, a later [`Sum`] adds to it.
     pub total: Matrix,
 }
 
@@ -301,6 +321,7 @@ pub(crate) struct AddNormBackward {
     pub residual_gradient: Matrix,
     /// `residual_gradient` through the mask.
     pub branch_gradient: Option<Matrix>,
+    /// If the target defers, these two are [`Sum::norm_blocks`] rows of partial sums.
     pub gain_gradient: Option<Matrix>,
     pub bias_gradient: Option<Matrix>,
 }

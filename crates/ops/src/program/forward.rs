@@ -11,6 +11,10 @@ impl Lowering<'_> {
         let first_call = self.program.calls.len();
         let inference_only = matches!(op, Op::TopK { .. } | Op::Store { .. } | Op::Recall { .. });
         assert!(self.pass == Pass::Forward || !inference_only, "{op:?} has no gradient");
+        if let Some((block, slot)) = self.whole_block(op) {
+            self.feed_forward(op, block, slot);
+            return first_call;
+        }
         match *op {
             Op::Embed { ref embedding, mask, output } => self.embed(embedding, mask, output),
             Op::Linear { input, projection, relu, output } => {

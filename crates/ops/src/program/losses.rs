@@ -6,8 +6,11 @@ use std::ops::Range;
 use bytemuck::Zeroable;
 
 use super::needs::projection_trains;
-use super::{Asked, Call, ClassifierSample, LossTerm, Lowering, Matrix, NONE, Pass, SoftmaxTerm};
-use crate::{Candidate, Param, Projection, Sample, Term, Value};
+use super::{
+    Asked, Call, ClassifierSample, LossTerm, Lowering, Matrix, NONE, Pass, Region, SoftmaxTerm,
+    weight,
+};
+use crate::{Candidate, Head, Projection, Sample, Term, Value};
 
 impl Lowering<'_> {
     pub(super) fn cross_entropy(
@@ -18,7 +21,7 @@ impl Lowering<'_> {
         smoothing: f32,
         term: Term,
     ) {
-        let targets = self.indices(targets);
+        let (targets, meter) = (self.indices(targets), meter(term));
         let term = self.program.data.one(SoftmaxTerm { tally: tally(term), smoothing });
         let backward = self.pass == Pass::ForwardAndBackward
             && (self.needs_gradient[states.id] || projection_trains(projection, self.layout));
@@ -28,11 +31,13 @@ impl Lowering<'_> {
             let logits = self.logits(rows.len(), projection);
             let projected =
                 self.project(states.select_rows(rows.clone()), projection, false, logits);
+            let partials = self.partials(meter, rows.len());
             self.call(Call::SoftmaxLoss {
                 logits,
                 targets: targets.select(rows.clone()),
                 term,
                 backward,
+                partials,
             });
             if backward {
                 let wanted = gradient.map(|(all, begun)| (all.select_rows(rows), begun));
@@ -42,30 +47,44 @@ impl Lowering<'_> {
     }
 
     pub(super) fn discriminate(&mut self, states: Value, samples: &[Sample]) {
-        let place = |param: Param| self.trained.place(param.offset).map_or(NONE, |at| at as u32);
-        let question = |sample: &Sample| ClassifierSample {
-            context: sample.context,
-            utterance: [sample.utterance.start, sample.utterance.end],
-            label: sample.label.into(),
-            weight: sample.head.weight.offset as u32,
-            bias: sample.head.bias.offset as u32,
-            weight_gradient: place(sample.head.weight),
-            bias_gradient: place(sample.head.bias),
-            product: (sample.head.weight.columns == 3 * states.columns).into(),
-            tally: tally(sample.term),
+        let backward = self.pass == Pass::ForwardAndBackward;
+        let totals = |&Sample { head: Head { weight: vector, bias }, term, .. }: &Sample| {
+            let [vector, bias] =
+                [vector, bias].map(|param| self.gradient_of(weight(param)).filter(|_| backward));
+            [vector, bias, Some(meter(term))]
         };
-        let questions: Vec<_> = samples.iter().map(question).collect();
+        let totals: Vec<_> = samples.iter().map(totals).collect();
+        let rows = (self.target.pad)(samples.len());
+        let shared = self.shared_partials(totals.iter().flatten().flatten().copied(), rows);
+        let place = |total: Option<Matrix>| match (total, &shared) {
+            (None, _) => NONE,
+            (Some(total), None) => total.offset as u32,
+            (Some(total), Some(shared)) => shared.column(total) as u32,
+        };
+        let question =
+            |(sample, [vector, bias, meter]): (&Sample, [Option<Matrix>; 3])| ClassifierSample {
+                context: sample.context,
+                utterance: [sample.utterance.start, sample.utterance.end],
+                label: sample.label.into(),
+                weight: sample.head.weight.offset as u32,
+                bias: sample.head.bias.offset as u32,
+                weight_gradient: place(vector),
+                bias_gradient: place(bias),
+                product: (sample.head.weight.columns == 3 * states.columns).into(),
+                tally: LossTerm { meter: place(meter), ..tally(sample.term) },
+            };
+        let questions: Vec<_> = samples.iter().zip(totals).map(question).collect();
         let padding = ClassifierSample { context: NONE, ..ClassifierSample::zeroed() };
-        let samples =
-            self.program.data.padded(&questions, (self.target.pad)(questions.len()), padding);
-        let gradient = (self.pass == Pass::ForwardAndBackward).then(|| {
+        let samples = self.program.data.padded(&questions, rows, padding);
+        let gradient = backward.then(|| {
             let (output, begun) = self.gradient_to_fill(states);
             if !begun {
                 self.call(Call::Zero { output });
             }
             output
         });
-        self.call(Call::Discriminate { states: self.value(states), samples, gradient });
+        let partials = shared.map(|shared| shared.partials);
+        self.call(Call::Discriminate { states: self.value(states), samples, gradient, partials });
     }
 
     pub(super) fn top_k(
@@ -113,6 +132,12 @@ impl Lowering<'_> {
         let tokens = projection.weight.rows;
         self.arena.matrix(rows, tokens.next_multiple_of(16)).select_columns(0, tokens)
     }
+}
+
+/// The two numbers of a term's meter.
+fn meter(term: Term) -> Matrix {
+    let range = term.meter.range();
+    Matrix::dense(Region::Gradients, range.start, 1, range.len())
 }
 
 fn tally(term: Term) -> LossTerm {

@@ -44,7 +44,7 @@ impl Lowering<'_> {
         deferrable: bool,
     ) {
         if let Some(sums) = projection.bias.and_then(|bias| self.gradient_of(weight(bias))) {
-            self.call_maybe_late(Call::ColumnSums { input: gradient, sums }, deferrable);
+            self.column_sums(gradient, sums, deferrable);
         }
         self.weight_gradient(gradient, input, projection.weight, deferrable);
         if let Some((output, accumulate)) = wanted {

@@ -19,7 +19,8 @@ pub(crate) struct SoftmaxTerm {
     pub smoothing: f32,
 }
 
-/// A [`crate::Sample`], as kernels read it.
+/// A [`crate::Sample`], as kernels read it. If its call has partial sums, the places of its meter
+/// and its gradients are columns of those.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C)]
 pub(crate) struct ClassifierSample {

@@ -13,6 +13,33 @@ impl Call {
             Self::Product(p) => {
                 all(&mut [&mut p.left, &mut p.right, &mut p.output], &mut [&mut p.bias])
             }
+            Self::Batch(batch) => {
+                for p in &mut batch.0 {
+                    all(&mut [&mut p.left, &mut p.right, &mut p.output], &mut []);
+                }
+            }
+            Self::ReluProduct(relu) => {
+                let p = &mut relu.product;
+                all(&mut [&mut p.left, &mut p.right, &mut p.output], &mut [&mut p.bias]);
+                all(&mut [&mut relu.activations, &mut relu.signs], &mut []);
+            }
+            Self::Sums(sums) => {
+                sums.iter_mut().for_each(|s| all(&mut [&mut s.input, &mut s.total], &mut []))
+            }
+            Self::Scatter(s) => {
+                all(&mut [&mut s.gradient, &mut s.partials], &mut s.tables.each_mut())
+            }
+            Self::Contract(c) => {
+                all(&mut [&mut c.hidden, &mut c.weight, &mut c.output], &mut [&mut c.bias])
+            }
+            Self::FeedForwardBackward(f) => {
+                all(&mut f.weights.each_mut(), &mut f.weight_gradients.each_mut());
+                all(
+                    &mut [&mut f.input, &mut f.output_gradient, &mut f.hidden_gradient],
+                    &mut [&mut f.bias_gradient, &mut f.input_gradient],
+                );
+            }
+            Self::Stash(s) | Self::Restore(s) => all(&mut [&mut s.states, &mut s.stash], &mut []),
             Self::ColumnSums { input: a, sums: b }
             | Self::ReluBackward { output: a, gradient: b }
             | Self::Activate { input: a, output: b, .. }
@@ -21,7 +48,6 @@ impl Call {
             | Self::Dropout { input: a, output: b, .. }
             | Self::Gather { input: a, output: b, .. } => all(&mut [a, b], &mut []),
             Self::Zero { output: a }
-            | Self::SoftmaxLoss { logits: a, .. }
             | Self::TopK { logits: a, .. }
             | Self::Export { input: a, .. } => all(&mut [a], &mut []),
             Self::GatedBackward { input, output_gradient, input_gradient, .. } => {
@@ -73,7 +99,10 @@ impl Call {
                     &mut [&mut n.gain_gradient, &mut n.branch_gradient, &mut n.bias_gradient],
                 );
             }
-            Self::Discriminate { states, gradient, .. } => all(&mut [states], &mut [gradient]),
+            Self::SoftmaxLoss { logits, partials, .. } => all(&mut [logits], &mut [partials]),
+            Self::Discriminate { states, gradient, partials, .. } => {
+                all(&mut [states], &mut [gradient, partials])
+            }
         }
     }
 }

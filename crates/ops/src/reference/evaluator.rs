@@ -111,7 +111,7 @@ impl<'a> Evaluator<'a> {
             Op::AddNorm { residual, branch, mask, norm, output } => {
                 if let Some(branch) = branch {
                     let sum = (self.value(residual)? + self.dropout(self.value(branch)?, mask)?)?;
-                    self.values[output.sum.id] = Some(sum);
+                    self.values[output.sum.id] = Some(self.stored(sum)?);
                 }
                 (output.normed, self.normalise(self.value(output.sum)?, norm)?)
             }
@@ -126,20 +126,29 @@ impl<'a> Evaluator<'a> {
                 return self.engine.memory.slice_set(&rows, 0, offset);
             }
             Op::CrossEntropy { states, projection, ref targets, smoothing, term } => {
-                let logits = self.project(states, projection)?;
+                let logits = self.stored(self.project(states, projection)?)?;
                 return self.cross_entropy(&logits, targets, smoothing, term);
             }
             Op::Discriminate { states, ref samples } => return self.discriminate(states, samples),
             Op::TopK { states, projection, k, banned, ref asked } => {
-                return self.top_k(&self.project(states, projection)?, k, banned, asked);
+                let logits = self.stored(self.project(states, projection)?)?;
+                return self.top_k(&logits, k, banned, asked);
             }
             Op::Export { input } => {
                 self.exports.push(self.value(input)?.clone());
                 return Ok(());
             }
         };
-        self.values[output.id] = Some(tensor);
+        self.values[output.id] = Some(self.stored(tensor)?);
         Ok(())
+    }
+
+    /// A change of type rounds the gradient too.
+    fn stored(&self, state: Tensor) -> Result<Tensor> {
+        if !self.engine.rounds_states {
+            return Ok(state);
+        }
+        state.to_dtype(DType::BF16)?.to_dtype(DType::F32)
     }
 
     fn embed(&self, embedding: &Embedding) -> Result<Tensor> {

@@ -1,4 +1,4 @@
-use mmt_corpus::{Corpus, Window, held_out};
+use mmt_corpus::{Corpus, Reading, Window, held_out};
 use mmt_dialogue::Dialogue;
 use mmt_spec::{DataReport, Dropped, Head, MAX_ROW_TOKENS, Objective, Sides, Turns};
 use mmt_tokenizer::Tokenizer;
@@ -92,7 +92,7 @@ fn a_target_is_written_as_typed_and_read_normalised() {
     assert_eq!(rows[0], format!("\"Yes\">{typed}"));
     assert_eq!(rows[2..], ["*\"Yes\"|b>c…", "*\"Yes\"|b>d"]);
 
-    let as_spoken = &corpus.spoken(Window { turns: 1, as_spoken: true })[0];
+    let as_spoken = &corpus.spoken(Window { reading: Reading::AsSpoken, ..1.into() })[0];
     assert_eq!(show(&as_spoken.row, &tokenizer), format!("*{normal}|b"));
     assert_eq!(tokenizer.decode(as_spoken.target), "c…");
 
@@ -143,7 +143,7 @@ fn a_held_out_corpus_keeps_every_line_and_its_references() {
     let mut job = Job::start(&[source(data.path(), tsv)]);
     assert_eq!(
         job.prepare().2.dropped,
-        Dropped { empty_side: 2, excluded: 0, too_long: 1, duplicate: 1 }
+        Dropped { empty_side: 2, excluded: 0, too_long: 1, duplicate: 1, ..Dropped::default() }
     );
 
     job.held_out = true;

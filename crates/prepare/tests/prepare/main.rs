@@ -1,6 +1,7 @@
 //! Tests the tasks on files. All text here is synthetic, except in `public_data`.
 
 mod cleaning;
+mod crawled;
 mod derived;
 #[path = "../../../corpus/tests/corpus/helpers.rs"]
 mod helpers;

@@ -2,10 +2,12 @@
 
 use super::{Checked, require, within};
 use crate::problem::Under;
-use crate::{Columns, Format, Headers, Languages, Problem, Source, SyntheticKind};
+use crate::{Columns, Format, Languages, Problem, Source, SyntheticKind};
 
 const MAX_SYNTHETIC_DIALOGUES: usize = 10_000_000;
 const MAX_MATCHES: usize = 1000;
+/// A pebibyte, so that the number of bytes fits in 64 bits.
+const MAX_UNPACKED_MIB: u64 = 1 << 30;
 
 pub(super) fn check(source: &Source, languages: &Languages) -> Checked {
     source.check_options()?;
@@ -30,6 +32,18 @@ impl Source {
         count(self.dialogues, MAX_SYNTHETIC_DIALOGUES).under("dialogues")?;
         count(self.top, MAX_MATCHES).under("top")?;
         count(self.limit, u32::MAX as usize).under("limit")?;
+        let unpacked = self.max_unpacked_mib.unwrap_or(1);
+        within(unpacked, 1..=MAX_UNPACKED_MIB).under("max_unpacked_mib")?;
+        let is_ratio = self.clean.max_ratio.is_none_or(|ratio| ratio == 0.0 || ratio >= 1.0);
+        require(is_ratio, "must be 1 or more, or 0 for no limit")
+            .under("max_ratio")
+            .under("clean")?;
+        if self.header.is_some() {
+            let is_numbered = matches!(&self.columns, Some(Columns::Named(headers))
+                if headers.are_numbers());
+            require(is_numbered, "goes with `columns` that are numbers, such as {en: 1, de: 2}")
+                .under("header")?;
+        }
         if let Some(label) = &self.encoding {
             let known = encoding_rs::Encoding::for_label_no_replacement(label.as_bytes());
             let remedy = "use a name such as utf-8, utf-16le, latin1, windows-1252 or gb18030";
@@ -48,7 +62,10 @@ impl Source {
                 require(self.language.is_none(), "`columns` names the languages").under("language")
             }
             Some(Columns::Named(headers)) => require(
-                headers.language.is_some() != self.language.is_some(),
+                match (&headers.language, &self.language) {
+                    (None, None) => !headers.by_language.is_empty(),
+                    (column, all) => column.is_none() || all.is_none(),
+                },
                 "name either the column of languages, as `columns.language`, or the `language` of all rows",
             ),
             None => Ok(()),
@@ -77,7 +94,7 @@ impl Source {
         let pair_rule = format!("must name the job's two languages, {from} and {to}");
         match self.format {
             Format::Parallel | Format::Msctd => require(false, pair_rule).under("files"),
-            Format::Csv | Format::Tsv => require(false, pair_rule).under("columns"),
+            format if format.has_columns() => require(false, pair_rule).under("columns"),
             format => {
                 require(false, format!("{format} holds {first} and {second}, not {from} and {to}"))
                     .under("format")
@@ -93,6 +110,9 @@ impl Source {
             (_, Some(Columns::Languages(list))) => {
                 Columns::languages(list).map(|(_, name)| name).collect()
             }
+            (_, Some(Columns::Named(headers))) => {
+                headers.by_language.keys().map(String::as_str).collect()
+            }
             _ => self.files.keys().map(String::as_str).collect(),
         };
         named.try_into().ok()
@@ -101,22 +121,37 @@ impl Source {
 
 fn keys(source: &Source) -> Checked {
     let (needed, optional): (&[&str], &[&str]) = match source.format {
-        Format::Jsonl | Format::Bcontrast | Format::Bmeld | Format::WmtChat => (&["path"], &[]),
+        Format::Auto => (&["path"], &["columns", "language", "header", "sheet", "translator"]),
+        Format::Jsonl | Format::Json | Format::Parquet => (&["path"], &["columns", "language"]),
+        Format::Csv | Format::Tsv => (&["path"], &["columns", "language", "header"]),
+        Format::Xlsx => (&["path"], &["columns", "language", "header", "sheet"]),
+        Format::WmtXml => (&["path"], &["translator"]),
+        Format::Tmx | Format::Xliff | Format::Bcontrast | Format::Bmeld | Format::WmtChat => {
+            (&["path"], &[])
+        }
+        // Its `path` is an archive that holds both sides.
+        Format::Parallel if source.files.is_empty() && source.path.is_some() => (&["path"], &[]),
         Format::Parallel => (&["files"], &[]),
-        Format::Csv | Format::Tsv => (&["path", "columns"], &["language"]),
         Format::Dailydialog => (&["path", "language"], &[]),
         Format::Taskmaster => (&["path"], &["language"]),
         Format::Msctd => (&["path", "files"], &["language"]),
         Format::Synthetic => (&["dialogues"], &["seed", "kind"]),
         Format::Derived if source.translate.is_some() => (&["translate", "with"], &[]),
         Format::Derived if source.retrieve.is_some() => (&["retrieve", "like"], &["top", "limit"]),
-        Format::Derived => return Err(Problem::new("`format` is missing")),
+        Format::Derived => return Err(Problem::new("`path` is missing")),
     };
     let (kind, file_options): (_, &[&str]) = match source.format {
         Format::Derived => (needed[0].to_owned(), &[]),
         format @ Format::Synthetic => (format.to_string(), &[]),
-        format => (format.to_string(), &["encoding", "language_map"]),
+        format @ (Format::Xlsx | Format::Parquet) => {
+            (format.to_string(), &["language_map", "max_unpacked_mib"])
+        }
+        format => (format.to_string(), &["encoding", "language_map", "max_unpacked_mib"]),
     };
+    let of_archives: &[&str] =
+        if needed.contains(&"path") && source.format != Format::Msctd { &["member"] } else { &[] };
+    let of_rows: &[&str] =
+        if source.format.has_rows() { &["where", "date_order", "skip_bad_rows"] } else { &[] };
     let options = [
         ("path", source.path.is_some()),
         ("files", !source.files.is_empty()),
@@ -124,6 +159,14 @@ fn keys(source: &Source) -> Checked {
         ("language", source.language.is_some()),
         ("language_map", !source.language_map.is_empty()),
         ("encoding", source.encoding.is_some()),
+        ("header", source.header.is_some()),
+        ("sheet", source.sheet.is_some()),
+        ("member", source.member.is_some()),
+        ("translator", source.translator.is_some()),
+        ("date_order", source.date_order.is_some()),
+        ("where", !source.conditions.is_empty()),
+        ("skip_bad_rows", source.skip_bad_rows),
+        ("max_unpacked_mib", source.max_unpacked_mib.is_some()),
         ("dialogues", source.dialogues.is_some()),
         ("seed", source.seed.is_some()),
         ("kind", source.kind.is_some()),
@@ -134,7 +177,8 @@ fn keys(source: &Source) -> Checked {
         ("top", source.top.is_some()),
         ("limit", source.limit.is_some()),
     ];
-    let taken = [needed, optional, file_options, &["slice", "clean", "exclude"]].concat();
+    let of_all = &["slice", "clean", "exclude"];
+    let taken = [needed, optional, of_rows, file_options, of_archives, of_all].concat();
     for (key, is_set) in options {
         let message = format!("not an option of {kind}, which takes {}", taken.join(", "));
         require(!is_set || taken.contains(&key), message).under(key)?;
@@ -144,25 +188,23 @@ fn keys(source: &Source) -> Checked {
     })
 }
 
-/// For `csv` and `tsv`, whether a chat export names the column that `pick` gives.
-fn has_column(source: &Source, pick: fn(&Headers) -> &Option<String>) -> bool {
-    matches!(&source.columns, Some(Columns::Named(headers)) if pick(headers).is_some())
-}
-
 /// Whether it may have several turns to a dialogue. A derived source may hold anything.
 pub(super) fn may_hold_chats(source: &Source) -> bool {
-    match source.format {
-        Format::Parallel => false,
-        Format::Csv | Format::Tsv => has_column(source, |headers| &headers.dialogue),
+    match (source.format, &source.columns) {
+        (Format::Parallel | Format::Tmx | Format::Xliff | Format::WmtXml, _) => false,
+        (_, Some(Columns::Languages(_))) => false,
+        (Format::Csv | Format::Tsv | Format::Xlsx, Some(Columns::Named(headers))) => {
+            headers.dialogue.is_some()
+        }
         _ => source.kind != Some(SyntheticKind::Pairs),
     }
 }
 
 pub(super) fn may_hold_speakers(source: &Source) -> bool {
     may_hold_chats(source)
-        && match source.format {
-            Format::Msctd => false,
-            Format::Csv | Format::Tsv => has_column(source, |headers| &headers.speaker),
+        && match (source.format, &source.columns) {
+            (Format::Msctd, _) => false,
+            (_, Some(Columns::Named(headers))) => headers.speaker.is_some(),
             _ => true,
         }
 }
@@ -171,7 +213,7 @@ pub(super) fn may_hold_translations(source: &Source) -> bool {
     match (source.format, &source.columns) {
         (Format::Dailydialog | Format::Taskmaster, _) => false,
         (Format::Msctd, _) => source.files.len() > 1,
-        (_, Some(Columns::Named(headers))) => headers.translation.is_some(),
+        (_, Some(Columns::Named(headers))) => headers.sides().1.is_some(),
         _ => true,
     }
 }

@@ -6,11 +6,13 @@ use super::{
     Checked, MAX_SHARDS, corpora, fraction, identifier, optimizer, positive, require, within,
 };
 use crate::problem::Under;
-use crate::{ContextEncoder, Evaluate, Frozen, Job, Loss, LossTask, Problem, Stage, Validate};
+use crate::{
+    ContextEncoder, Evaluate, Frozen, Job, Loss, LossTask, MAX_CONTEXT_TURNS, Problem, Stage,
+    Validate,
+};
 
 pub(super) const MAX_STEPS: u64 = 1_000_000_000;
 const MAX_LOSSES: usize = 32;
-const MAX_CONTEXT_TURNS: usize = 15;
 const MAX_LORA_RANK: usize = 512;
 const MAX_AVERAGED: usize = 32;
 const MAX_BATCH_TOKENS: usize = 1 << 20;
@@ -32,6 +34,7 @@ pub(super) fn check(stage: &Stage, job: &Job) -> Checked {
     within(stage.batch.shards, 1..=MAX_SHARDS).under("shards").under("batch")?;
     if let Some(context) = stage.context {
         within(context.turns, 1..=MAX_CONTEXT_TURNS).under("turns").under("context")?;
+        context.dropout.map_or(Ok(()), fraction).under("dropout").under("context")?;
     }
     losses(stage, job).under("losses")?;
     fraction(stage.label_smoothing).under("label_smoothing")?;
@@ -51,7 +54,8 @@ fn finetuning(stage: &Stage, job: &Job) -> Checked {
     require(is_trained || stage.freeze.is_empty(), rule).under("freeze")?;
     let parts = [Frozen::Embeddings, Frozen::Encoder, Frozen::Decoder];
     let is_all = parts.iter().all(|part| stage.freeze.contains(part));
-    require(!is_all || stage.context.is_some(), "this leaves nothing to train").under("freeze")?;
+    let adds_weights = stage.context.is_some_and(|context| !context.reads_targets());
+    require(!is_all || adds_weights, "this leaves nothing to train").under("freeze")?;
     let Some(lora) = stage.lora else { return Ok(()) };
     require(is_trained, rule).under("lora")?;
     within(lora.rank, 1..=MAX_LORA_RANK).under("rank").under("lora")?;

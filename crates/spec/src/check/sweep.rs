@@ -11,7 +11,7 @@ const MAX_ROUNDS: usize = 8;
 const MAX_POINTS: usize = 1024;
 const MAX_KEYS: usize = 32;
 /// These hold for the job as a whole, or were read before the sweep.
-const FIXED_KEYS: [&str; 10] = [
+const FIXED_KEYS: [&str; 11] = [
     "name",
     "languages",
     "extends",
@@ -21,6 +21,7 @@ const FIXED_KEYS: [&str; 10] = [
     "kernels",
     "checkpoint",
     "graphs",
+    "trace",
     "other_jobs",
 ];
 

@@ -125,6 +125,7 @@ impl<'a> Drafter<'a> {
                 context: stage.context,
                 length: length.expect("a checked stage has a length"),
                 shards: stage.batch.shards,
+                sum: stage.batch.sum,
                 losses,
                 label_smoothing: stage.label_smoothing,
                 dropout: stage.dropout,

@@ -25,6 +25,24 @@ pub struct Dropped {
     /// Turns with more words than `max_words`.
     pub too_long: u64,
     pub duplicate: u64,
+    /// Rows that `where` left out, or that are in other languages, in all slices of the files.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub filtered: u64,
+    /// Rows that `skip_bad_rows` left out, in all slices of the files.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub bad_rows: u64,
+    /// Turns whose sides differ in length by more than `max_ratio`.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub length_ratio: u64,
+    /// Turns whose translation is a copy of the text.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub copy: u64,
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub wrong_language: u64,
+}
+
+fn is_zero(count: &u64) -> bool {
+    *count == 0
 }
 
 /// How much of a validation or test corpus occurs in what training takes from another.
@@ -45,9 +63,14 @@ impl fmt::Display for DataReport {
         let Self { dialogues, turns, tokens, dropped } = self;
         write!(f, "dialogues: {dialogues}; turns: {turns}; tokens: {tokens}")?;
         let reasons = [
+            ("rows filtered out", dropped.filtered),
+            ("bad rows left out", dropped.bad_rows),
             ("pairs dropped for an empty side", dropped.empty_side),
             ("dropped from training as held-out data", dropped.excluded),
             ("dropped from training for `max_words`", dropped.too_long),
+            ("dropped from training as copies of their source", dropped.copy),
+            ("dropped from training for `max_ratio`", dropped.length_ratio),
+            ("dropped from training for a wrong language", dropped.wrong_language),
             ("dropped from training as duplicates", dropped.duplicate),
         ];
         let mut met = reasons.into_iter().filter(|&(_, count)| count > 0);

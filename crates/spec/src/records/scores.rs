@@ -12,9 +12,12 @@ pub struct Scores {
     pub chrf: f64,
     pub ter: f64,
     pub signatures: Signatures,
-    /// Where the other party's turns in the context came from, if the model reads context.
+    /// Where the translations in the context came from, if the model reads context.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub context: Option<ContextOrigin>,
+    /// If those were a model's, these are the scores with the corpus's own in their place.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub gold_context: Option<Box<Scores>>,
     /// The scores without the turns that the model met in training. A job that trains nothing
     /// cannot tell which those are.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -22,6 +25,9 @@ pub struct Scores {
     /// How many links, numbers, codes and the like came through, if the sources have any.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub spans: Option<SpanCounts>,
+    /// How often a German translation chose as its reference did, where that depends on context.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub discourse: Option<DiscourseScores>,
     /// How much worse the translations are that the model is least sure of.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub confidence: Option<ConfidenceScores>,
@@ -47,6 +53,27 @@ pub struct UnseenScores {
 pub struct SpanCounts {
     pub kept: u64,
     pub out_of: u64,
+}
+
+/// A kind of choice is left out if the references have no case of it.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct DiscourseScores {
+    /// *Du* or *Sie*.
+    pub formality: Option<Choices>,
+    /// The gender of *it*.
+    pub pronouns: Option<Choices>,
+    /// A noun that an earlier turn used.
+    pub terms: Option<Choices>,
+}
+
+/// A case is neither right nor wrong if the translation does without the word.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Choices {
+    /// The right ones, as a percentage of the right and the wrong.
+    pub accuracy: f64,
+    pub cases: u64,
+    pub right: u64,
+    pub wrong: u64,
 }
 
 /// The chrF of the least confident tenth of a test set's turns, and that of the others.
@@ -82,7 +109,10 @@ pub enum ContextOrigin {
     /// The translations of the evaluation's `reverse_model`, or else of the model itself if it
     /// translates both ways.
     ReverseModel,
-    /// Gold where the corpus has it, and otherwise the reverse model's.
+    /// A `concat` model's own translations, and the other party's turns as they were written, with
+    /// the translations of any reverse model.
+    Own,
+    /// Gold where the corpus had it, and otherwise the reverse model's. Only release 0.1 gave this.
     Mixed,
     /// Some of the context was left out for want of a translation.
     Incomplete,

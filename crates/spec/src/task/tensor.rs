@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     BleuTokenizer, Context, Evaluate, Frozen, Head, Languages, Lora, Model, Optimizer, Ramp,
-    Ranking, Sides, Turns, Validate,
+    Ranking, ShardSum, Sides, Turns, Validate,
 };
 
 /// Trains one stage. Parents: `Role::Vocabulary`, a `Role::Corpus` for each corpus of its
@@ -25,6 +25,8 @@ pub struct TrainTask {
     pub context: Option<Context>,
     pub length: Length,
     pub shards: usize,
+    #[serde(default, skip_serializing_if = "ShardSum::is_tree")]
+    pub sum: ShardSum,
     /// The losses in the job file's order, without those of weight 0.
     pub losses: Vec<TrainLoss>,
     pub label_smoothing: f32,
@@ -42,6 +44,13 @@ pub struct TrainTask {
     /// The tokeniser of a validation by BLEU. Left open, it is the target language's own.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub bleu_tokenizer: Option<BleuTokenizer>,
+}
+
+impl TrainTask {
+    /// How many gradients the tree adds when so many `ranks` run the stage.
+    pub fn leaves(&self, ranks: usize) -> usize {
+        if self.sum.is_tree() { self.shards } else { ranks }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -83,7 +92,7 @@ pub struct EvaluateTask {
     pub settings: Evaluate,
 }
 
-/// Translates the other party's turns that have no translation, to serve as context. Parents:
+/// Translates the other party's turns of a test set, to serve as context. Parents:
 /// `Role::HeldOut`, and the `Role::Model` of the opposite direction.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]

@@ -5,6 +5,7 @@ mod errors;
 mod finetuning;
 mod loading;
 mod planning;
+mod sources;
 mod sweeps;
 mod typos;
 

@@ -14,6 +14,7 @@ fn a_change_reruns_only_what_it_touches() {
     for setting in [
         "name=other",
         "graphs=false",
+        "trace.steps=2",
         "resources.max=1",
         "checkpoint.every=10",
         "data.test.0.seed=0",

@@ -1,10 +1,11 @@
 //! What a report says about the translations of one corpus.
 
 use mmt_corpus::{Corpus, SpokenTurn};
+use mmt_evaluation::discourse;
 use mmt_evaluation::turn_table::{self, TurnRow};
 use mmt_metrics::Settings;
 use mmt_protect::Protector;
-use mmt_spec::{Languages, Sample, Scores, SpanCounts, UnseenScores};
+use mmt_spec::{DiscourseScores, Languages, Sample, Scores, SpanCounts, UnseenScores};
 use mmt_train::{Error, Result};
 use mmt_translate::Translation;
 
@@ -14,19 +15,22 @@ const SAMPLES: usize = 3;
 /// Each list has an entry for each translated turn.
 pub(super) struct Translated<'a> {
     turns: &'a [SpokenTurn<'a>],
+    translations: &'a [Translation],
     /// The translations without their line breaks, which is how they are scored.
     pub lines: Vec<String>,
     pub rows: Vec<TurnRow>,
+    discourse: Option<DiscourseScores>,
 }
 
 impl<'a> Translated<'a> {
     pub fn new(
         corpus: &Corpus,
         turns: &'a [SpokenTurn<'a>],
-        translations: &[Translation],
+        translations: &'a [Translation],
     ) -> Result<Self> {
-        let mut places = Vec::new();
+        let (mut places, mut cases, languages) = (Vec::new(), Vec::new(), corpus.languages());
         for dialogue in corpus.dialogues() {
+            cases.extend(discourse::cases(&dialogue, &languages));
             let speakers = dialogue.turns.into_iter().map(|turn| turn.speaker.unwrap_or_default());
             places.extend(speakers.zip(1..).map(|(speaker, turn)| TurnRow {
                 dialogue: dialogue.id.clone(),
@@ -47,8 +51,10 @@ impl<'a> Translated<'a> {
             })
         };
         let rows = turns.iter().zip(translations).map(row).collect::<Result<_>>()?;
-        let lines = translations.iter().map(Translation::line).collect();
-        Ok(Self { turns, lines, rows })
+        let lines: Vec<_> = translations.iter().map(Translation::line).collect();
+        let verdicts: Vec<_> =
+            turns.iter().zip(&lines).map(|(turn, line)| cases[turn.index].judge(line)).collect();
+        Ok(Self { turns, translations, lines, rows, discourse: discourse::scores(&verdicts) })
     }
 
     /// Every turn has a reference. `is_seen` has an entry for each turn of the corpus, in either
@@ -63,6 +69,7 @@ impl<'a> Translated<'a> {
         Ok(Scores {
             unseen: is_seen.map(|is_seen| self.unseen(&is_seen, how)).transpose()?,
             spans: self.spans(languages),
+            discourse: self.discourse,
             confidence: (turn_table::by_confidence(&self.rows))
                 .map_err(|cause| Error::Invalid(cause.to_string()))?,
             samples: self.samples(),
@@ -101,15 +108,14 @@ impl<'a> Translated<'a> {
     /// Picks turns from all over the corpus, among those with the most context. How well they were
     /// translated has no say.
     fn samples(&self) -> Vec<Sample> {
-        let most = self.turns.iter().map(|turn| turn.context.len()).max();
-        let pairs = self.turns.iter().zip(&self.lines);
-        let candidates: Vec<_> =
-            pairs.filter(|(turn, _)| Some(turn.context.len()) == most).collect();
+        let most = self.translations.iter().map(|it| it.context.len()).max();
+        let pairs = self.turns.iter().zip(self.translations);
+        let candidates: Vec<_> = pairs.filter(|(_, it)| Some(it.context.len()) == most).collect();
         (candidates.iter().step_by(candidates.len().div_ceil(SAMPLES)))
             .map(|&(turn, translation)| Sample {
-                context: turn.context.iter().map(|&text| text.to_owned()).collect(),
+                context: translation.context.clone(),
                 source: turn.source.to_owned(),
-                translation: translation.clone(),
+                translation: translation.line(),
                 reference: turn.reference.unwrap_or_default().to_owned(),
             })
             .collect()

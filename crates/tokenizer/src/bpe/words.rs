@@ -84,7 +84,7 @@ impl WordEncoder {
     }
 
     /// Appends the tokens of `word` with no space before it.
-    pub fn append_joined(&self, word: &str, tokens: &mut Vec<u32>) {
+    fn append_joined(&self, word: &str, tokens: &mut Vec<u32>) {
         for piece in pieces(word) {
             match piece.strip_prefix(' ').and_then(|word| self.whole.get(word)) {
                 Some(&token) => tokens.push(token),

@@ -4,7 +4,6 @@
 //! holds the whole [`Vocabulary`] under a key that they ignore.
 
 mod version1;
-mod version2;
 
 use std::fmt::Display;
 use std::ops::Range;
@@ -33,15 +32,12 @@ impl Published {
 
     pub fn from_json(json: &Value) -> Result<Self, String> {
         let ours = &json[OURS[0]][OURS[1]];
-        let version = || {
-            let stamp = json!({"format_version": ours["format_version"]}).to_string();
-            mmt_versioned::version(stamp.as_bytes(), FORMAT_VERSION).map_err(|it| it.to_string())
-        };
         let (vocabulary, file) = if version1::wrote(json) {
             (version1::migrate(json)?, format!("{json:#}"))
-        } else if version()? < FORMAT_VERSION {
-            (version2::migrate(json, ours)?, format!("{json:#}"))
         } else {
+            let stamp = json!({"format_version": ours["format_version"]}).to_string();
+            mmt_versioned::version(stamp.as_bytes(), FORMAT_VERSION)
+                .map_err(|it| it.to_string())?;
             (Vocabulary::deserialize(ours).map_err(damaged)?, json.to_string())
         };
         Ok(Self { file: Some(file), ..Self::new(vocabulary)? })

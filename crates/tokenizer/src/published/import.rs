@@ -23,18 +23,6 @@ pub(super) const MARIAN_FILES: [&str; 2] = ["source.spm", "target.spm"];
 pub(super) const FAIRSEQ_FILE: &str = "sentencepiece.bpe.model";
 const T5_FILE: &str = "spiece.model";
 
-/// All the files that an import of a vocabulary may read. A model has only some of them.
-pub const PUBLISHED_FILES: &[&str] = &[
-    LIBRARY_FILE,
-    SETTINGS_FILE,
-    LIST_FILE,
-    TARGET_LIST_FILE,
-    MARIAN_FILES[0],
-    MARIAN_FILES[1],
-    FAIRSEQ_FILE,
-    T5_FILE,
-];
-
 /// What a published model's `config.json` says of its tokens.
 #[derive(Clone, Copy, Debug)]
 pub struct Layout {

@@ -63,21 +63,13 @@ fn the_first_release_keeps_its_digest_and_encodes_as_a_new_import() {
     }
 }
 
-/// The file holds the released vocabulary as format version 2 stored it, without the indentation.
 #[test]
-fn version_2_keeps_its_digest_and_a_later_version_is_refused() {
-    let (dir, stored) = (TempDir::new().unwrap(), include_str!("version2.json"));
+fn a_later_version_is_refused() {
+    let dir = TempDir::new().unwrap();
     let (path, [_, new]) = (dir.path().join("tokenizer.json"), old_and_new());
-    fs::write(&path, stored).unwrap();
-    let old = Tokenizer::load(&path).unwrap();
-    assert_eq!(old.digest(), "cd01ea7b43d5a98a53600d826374a29ca107c71622e48987e7264333557288f3");
-    assert_eq!((old.size(), old.special_tokens()), (new.size(), new.special_tokens()));
-    for text in [">>deu<< the bag’s", "die Tasche ist größer", "\u{fb01}\u{a0}你好 <pad>"] {
-        for side in [Side::Source, Side::Target] {
-            assert_eq!(old.encode(text, side).unwrap(), new.encode(text, side).unwrap());
-        }
-    }
-    fs::write(&path, stored.replace(r#""format_version":2"#, r#""format_version":4"#)).unwrap();
+    new.save(&path).unwrap();
+    let stored = fs::read_to_string(&path).unwrap();
+    fs::write(&path, stored.replace(r#""format_version":3"#, r#""format_version":4"#)).unwrap();
     let error = Tokenizer::load(&path).err().unwrap().to_string();
     assert!(error.contains("has format version 4, and this mmt reads up to version 3"), "{error}");
 }

@@ -15,15 +15,8 @@ fn the_bytes_of_the_tokens_spell_the_text() {
             String::from_utf8(bytes.collect()).unwrap()
         };
         assert_eq!(spell(tokenizer.encode("die größer", Target).unwrap()), " die größer");
-        for text in ["die größer", " die", ""] {
-            assert_eq!(spell(tokenizer.encode_joined(text, Target).unwrap()), text);
-        }
         assert_eq!(spell([&tokenizer.special_tokens().ids()[..], &[u32::MAX]].concat()), "");
     }
-    for text in ["die  Tasche", "die 🙂", "\u{fb01}", "<unk>"] {
-        assert!(learnt.can_spell(text) && !imported.can_spell(text), "{text}");
-    }
-    assert!(imported.can_spell("die Tasche"));
 }
 
 #[test]
@@ -41,7 +34,10 @@ fn a_released_vocabulary_changes_only_when_the_text_needs_it() {
         |texts| old.adapt(&Adaptation { languages: &languages, texts, trim: false }).unwrap();
     assert_eq!(adapt(&["a"]).tokenizer.digest(), old.digest());
     let changed = adapt(&["a 🙂"]);
-    assert!(changed.tokenizer.can_spell("a 🙂"));
+    assert_eq!(
+        changed.tokenizer.decode(&changed.tokenizer.encode("a 🙂", Target).unwrap()),
+        "a 🙂"
+    );
     assert_eq!(changed.old_ids[71..], [Some(71), None, Some(72), Some(73), Some(74)]);
     assert_eq!((changed.tokenizer.special_tokens().pad, changed.tokenizer.output_size()), (73, 73));
 }

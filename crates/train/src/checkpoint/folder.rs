@@ -2,7 +2,6 @@
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::{fs, io};
 
 use mmt_spec::files;
@@ -11,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::metrics;
 use crate::history::{History, Progress};
 use crate::recipe::Recipe;
-use crate::state::{State, Weights, weights};
+use crate::state::{Floats, State, weights};
 use crate::{Error, Event, RankId, Result, disk};
 
 const PROGRESS_FILE: &str = "progress.json";
@@ -41,13 +40,13 @@ fn earlier_best(progress: &Progress) -> Option<u64> {
 pub(super) fn read(
     recipe: &Recipe,
     folder: &Path,
-    first: Option<&Weights>,
+    first: Option<&Floats>,
     id: RankId,
     report: &dyn Fn(Event),
-) -> Result<(Arc<State>, History)> {
+) -> Result<(State, History)> {
     let state_in = |folder: &Path| {
         let weights = weights::load(recipe, folder, first)?;
-        State::with_optimizer(weights, &recipe.model, folder).map(Arc::new)
+        State::with_optimizer(weights, &recipe.model, folder)
     };
     let path = folder.join(PROGRESS_FILE);
     let ProgressFile { progress, metrics: prefix } = disk::from_json(&disk::read(&path)?, &path)?;
@@ -77,15 +76,15 @@ pub(super) fn write(
     history: &History,
     mut before: Places,
 ) -> Result<Places> {
-    let save = |folder: &Path, weights: &[f32], state: Option<&State>| {
-        weights::save(recipe, weights, folder)?;
+    let save = |folder: &Path, weights: &Floats, state: Option<&State>| {
+        weights::save(recipe, weights.get()?, folder)?;
         state.map_or(Ok(()), |state| state.save_optimizer(&recipe.model, folder))
     };
     let progress = &history.progress;
     save(folder, &state.weights, Some(state))?;
     before.insert(progress.step, folder.to_owned());
 
-    let best = (earlier_best(progress).zip(history.best.as_deref()))
+    let best = (earlier_best(progress).zip(history.best.as_ref()))
         .map(|(step, best)| (step, folder.join(BEST_DIR), &best.weights, Some(best)));
     let runners_up = (progress.runners_up.iter().zip(&history.runners_up))
         .map(|(it, weights)| (it.step, runner_up_dir(folder, it.step), weights, None));

@@ -37,7 +37,7 @@ impl Rendezvous {
             Ok(Self { address: listener.local_addr()?, listener })
         };
         listen()
-            .map_err(|cause: io::Error| Error::Peer(format!("cannot listen on {host}: {cause}")))
+            .map_err(|cause: io::Error| Error::peer(format!("cannot listen on {host}: {cause}")))
     }
 
     pub fn address(&self) -> SocketAddr {
@@ -63,7 +63,8 @@ impl Rendezvous {
         let deadline = Instant::now() + MEETING_TIMEOUT;
         while let Some(missing) = (rank + 1..id.ranks).find(|&peer| peers[peer].is_none()) {
             if Instant::now() > deadline {
-                return Err(Error::Peer(format!("rank {missing} never called {}", self.address)));
+                let cause = format!("rank {missing} never called {}", self.address);
+                return Err(Error::Peer { rank: Some(missing), cause });
             }
             match self.listener.accept().and_then(|(stream, _)| answer(stream, id, secret)) {
                 Ok((peer, stream)) => peers[peer] = Some(stream),
@@ -112,9 +113,12 @@ fn stranger() -> io::Error {
 }
 
 fn lost(peer: usize) -> impl FnOnce(io::Error) -> Error {
-    move |cause| match cause.kind() {
-        ErrorKind::UnexpectedEof => Error::Peer(format!("rank {peer} closed the connection")),
-        _ => Error::Peer(format!("rank {peer}: {cause}")),
+    move |cause| {
+        let cause = match cause.kind() {
+            ErrorKind::UnexpectedEof => format!("rank {peer} closed the connection"),
+            _ => format!("rank {peer}: {cause}"),
+        };
+        Error::Peer { rank: Some(peer), cause }
     }
 }
 
@@ -129,7 +133,8 @@ impl Mesh {
         Self { id: RankId::ALONE, peers: vec![None] }
     }
 
-    /// Sends each peer its `outbox`, and fills `inbox[peer]` with what that peer sends.
+    /// Sends each peer its `outbox`, and fills `inbox[peer]` with what that peer sends. Gives the
+    /// time that this took.
     ///
     /// In round k a rank writes to the k-th rank after it, which in its own round k reads from the
     /// k-th before it. Writing has its own thread, so a full socket never stops the reading.
@@ -137,8 +142,8 @@ impl Mesh {
         &self,
         outbox: impl Fn(RankId) -> Vec<&'a [u8]> + Sync,
         mut inbox: Vec<Vec<&mut [u8]>>,
-    ) -> Result<()> {
-        let RankId { rank, ranks } = self.id;
+    ) -> Result<Duration> {
+        let (RankId { rank, ranks }, started) = (self.id, Instant::now());
         let send = |peer: usize| {
             self.talk(peer, |mut stream| {
                 let parts = outbox(RankId { rank: peer, ranks });
@@ -154,7 +159,8 @@ impl Mesh {
             let sender = scope.spawn(|| (1..ranks).map(|k| (rank + k) % ranks).try_for_each(send));
             let received = (1..ranks).map(|k| (rank + ranks - k) % ranks).try_for_each(receive);
             received.and(sender.join().expect("sending does not panic"))
-        })
+        })?;
+        Ok(started.elapsed())
     }
 
     /// A failure hangs up on every peer, which wakes this rank's other thread and tells them all.

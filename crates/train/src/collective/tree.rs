@@ -1,8 +1,4 @@
-//! The fixed order in which shards are added.
-//!
-//! A subtree is a run of 2ᵏ shards that starts at a multiple of 2ᵏ, and its sum is that of its two
-//! halves. The largest subtrees are added last, from the right: 7 shards give
-//! `((0 + 1) + (2 + 3)) + ((4 + 5) + 6)`.
+//! Adds the shards' buffers in the fixed tree of [`mmt_ops::subtrees`].
 
 use std::ops::Range;
 
@@ -11,20 +7,10 @@ use rayon::prelude::*;
 /// Floats that one thread handles at a time.
 const CHUNK: usize = 1 << 16;
 
-/// The largest subtrees that make up `shards`, from the left.
-pub(super) fn subtrees(mut shards: Range<usize>) -> impl Iterator<Item = Range<usize>> {
-    std::iter::from_fn(move || {
-        let height = shards.len().checked_ilog2()?.min(shards.start.trailing_zeros());
-        let node = shards.start..shards.start + (1 << height);
-        shards.start = node.end;
-        Some(node)
-    })
-}
-
 /// Adds up subtrees as they come, from the left. It holds O(log shards) buffers, and reuses them.
 #[derive(Default)]
 pub(super) struct Tree {
-    /// The [`subtrees`] of the shards pushed so far, and their sums.
+    /// The largest subtrees of the shards pushed so far, and their sums.
     nodes: Vec<(Range<usize>, Vec<f32>)>,
     spare: Vec<Vec<f32>>,
 }

@@ -1,5 +1,6 @@
 //! The model that a stage trains.
 
+use mmt_dialogue::Side;
 use mmt_model::{Config, Heads, Model, Vocabulary};
 use mmt_spec::{Objective, Role, TrainTask};
 use mmt_tokenizer::Tokenizer;
@@ -33,7 +34,9 @@ pub(super) fn of_stage(task: &TrainTask, inputs: &Inputs, tokenizer: &Tokenizer)
             new(architecture).continuing(&earlier)
         }
     };
-    Ok(Model::new(config.with_both_directions(task.both_directions)).tuned(&task.freeze, task.lora))
+    let config = (config.with_both_directions(task.both_directions))
+        .with_formality_tags(|words| tokenizer.encode(words, Side::Source))?;
+    Ok(Model::new(config).tuned(&task.freeze, task.lora))
 }
 
 /// The stage's `model` with the stage's own dropout, if it has one. That is never saved.

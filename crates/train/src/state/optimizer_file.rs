@@ -17,14 +17,14 @@ const PREFIXES: [&str; 2] = ["first_moment", "second_moment"];
 pub(super) fn write(
     folder: &Path,
     model: &Model,
-    moments: &[Vec<f32>; 2],
+    moments: [&[f32]; 2],
     adam: &AdamSteps,
 ) -> Result<()> {
     let mut adam = adam.clone();
     adam.param_steps.truncate(model.layout().params().count());
     let mut tensors = Vec::new();
     for (prefix, flat) in PREFIXES.iter().zip(moments) {
-        let tensor = |(name, param)| (format!("{prefix}.{name}"), param, &flat[..]);
+        let tensor = |(name, param)| (format!("{prefix}.{name}"), param, flat);
         tensors.extend(updated(model, &adam).map(tensor));
     }
     tensor_file::write(&folder.join(files::OPTIMIZER), tensors, &adam)

@@ -12,7 +12,7 @@ use mmt_spec::{MODEL_FILES, files};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::{Weights, tensor_file};
+use super::{Floats, tensor_file};
 use crate::recipe::Recipe;
 use crate::{Error, Result, disk};
 
@@ -31,18 +31,19 @@ impl Checksum {
     }
 }
 
-/// Writes a complete model into `folder`.
-pub(crate) fn save_model(recipe: &Recipe, weights: &[f32], folder: &Path) -> Result<()> {
+/// Writes a complete model into `folder`, and gives the SHA-256 of its file of weights.
+pub(crate) fn save_model(recipe: &Recipe, weights: &[f32], folder: &Path) -> Result<String> {
     let model_dir = folder.join(files::MODEL_DIR);
     disk::create_dir(folder)?;
-    recipe.model.save(&model_dir, weights)?;
-    disk::write(&model_dir.join(files::TOKENIZER), disk::read(&recipe.tokenizer_file)?)
+    let sha256 = recipe.model.save(&model_dir, weights)?;
+    disk::write(&model_dir.join(files::TOKENIZER), disk::read(&recipe.tokenizer_file)?)?;
+    Ok(sha256)
 }
 
 /// Writes the weights of a checkpoint into `folder`.
 pub(crate) fn save(recipe: &Recipe, weights: &[f32], folder: &Path) -> Result<()> {
     if !recipe.freezes() {
-        return save_model(recipe, weights, folder);
+        return save_model(recipe, weights, folder).map(drop);
     }
     disk::create_dir(folder)?;
     let tensors = trained(&recipe.model).map(|(name, param)| (name.to_owned(), param, weights));
@@ -58,7 +59,7 @@ pub(crate) fn saved_files(recipe: &Recipe) -> Vec<PathBuf> {
 }
 
 /// Reads what [`save`] wrote. A stage that freezes weights gives its `first` ones.
-pub(crate) fn load(recipe: &Recipe, folder: &Path, first: Option<&Weights>) -> Result<Weights> {
+pub(crate) fn load(recipe: &Recipe, folder: &Path, first: Option<&Floats>) -> Result<Floats> {
     let foreign = || Error::in_file(folder, "this checkpoint is of another model");
     let Some(first) = first else {
         let (model, weights) = Model::load(&folder.join(files::MODEL_DIR))?;
@@ -69,7 +70,7 @@ pub(crate) fn load(recipe: &Recipe, folder: &Path, first: Option<&Weights>) -> R
     let path = folder.join(TRAINED_FILE);
     let bytes = disk::read(&path)?;
     let (checksum, tensors): (Checksum, _) = tensor_file::parse(&bytes, &path)?;
-    let mut weights = first.to_vec();
+    let mut weights = first.get()?.to_vec();
     for (name, param) in trained(&recipe.model) {
         tensor_file::copy(&tensors, name, param, &mut weights).ok_or_else(foreign)?;
     }

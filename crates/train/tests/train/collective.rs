@@ -2,9 +2,11 @@
 
 use std::net::{Ipv4Addr, SocketAddr};
 use std::thread;
+use std::time::Duration;
 
 use mmt_ops::{Collective, Error};
-use mmt_train::{RankId, Rendezvous, TreeCollective};
+use mmt_spec::{Kernels, Precision};
+use mmt_train::{RankId, Rendezvous, TreeCollective, on_cpu, time_all_reduce};
 
 use crate::fixture::{connect, on_threads};
 
@@ -80,7 +82,7 @@ fn every_rank_learns_of_a_dead_one() {
     // Each keeps its sockets open until both have ended.
     on_threads(collectives.iter_mut().collect(), |_, collective| {
         collective.next_shard(6_000_000).unwrap();
-        assert!(matches!(collective.sum_shards(), Err(Error::Peer(_))));
+        assert!(matches!(collective.sum_shards(), Err(Error::Peer { .. })));
     });
 }
 
@@ -96,7 +98,33 @@ fn a_rank_of_another_attempt_is_turned_away() {
     };
     thread::scope(|scope| {
         scope.spawn(|| count(first, 0));
-        assert!(matches!(stale.meet(1, &addresses, "old", 2), Err(Error::Peer(_))));
+        assert!(matches!(stale.meet(1, &addresses, "old", 2), Err(Error::Peer { .. })));
         count(second, 1);
     });
+}
+
+#[test]
+fn an_all_reduce_is_timed_on_one_rank_and_on_several() {
+    for ranks in [1, 3] {
+        let times = on_threads(connect(ranks, ranks), |rank, collective| {
+            let open = on_cpu(Kernels::Fused, Precision::F32, collective);
+            time_all_reduce(open, RankId { rank, ranks }, 5_000, 4).unwrap()
+        });
+        assert!(times.iter().all(|times| times.len() == 4), "{times:?}");
+    }
+    // A rank that takes itself for one of two gets sums that lack the other.
+    let alone = on_cpu(Kernels::Fused, Precision::F32, TreeCollective::alone(1));
+    let error = time_all_reduce(alone, RankId { rank: 0, ranks: 2 }, 5_000, 4).unwrap_err();
+    assert!(error.to_string().ends_with("came out wrong"), "{error}");
+}
+
+#[test]
+fn a_rank_counts_how_long_it_waits_for_a_late_one() {
+    let waited = on_threads(connect(2, 2), |rank, mut collective| {
+        collective.next_shard(8).unwrap();
+        thread::sleep(Duration::from_millis(500 * rank as u64));
+        collective.sum_shards().unwrap();
+        collective.waited()
+    });
+    assert!(waited[0] > waited[1], "{waited:?}");
 }

@@ -71,11 +71,10 @@ fn control_accuracies(job: &Job, run: &Run) -> [f32; 2] {
 /// The number of turns, their speakers and the utterance stay, for a leak to show in.
 fn blanked<'a>(samples: &[mmt_corpus::Discrimination<'a>], loss: usize) -> Vec<Discrimination<'a>> {
     let term = Term { share: 1.0 / samples.len() as f32, weight: 1.0, meter: Meter(loss) };
-    let blank =
-        |turn: &ContextTurn| ContextTurn { tokens: &BLANK, other_speaker: turn.other_speaker };
+    let blank = |turn: &ContextTurn| ContextTurn::new(&BLANK, turn.other_speaker);
     (samples.iter())
         .map(|mmt_corpus::Discrimination { row, positive, .. }| Discrimination {
-            row: Row { context: row.context.iter().map(blank).collect(), utterance: row.utterance },
+            row: Row::new(row.context.iter().map(blank).collect(), row.utterance),
             task: TASKS[loss],
             label: *positive,
             term,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
-use mmt_emulator::{Emulator, Member, group};
+use mmt_emulator::{Emulator, Member, group, group_on_nodes};
 use mmt_ops::Precision;
 use mmt_ops::gpu::{self, Settings};
 use mmt_train::OpenEngine;
@@ -70,4 +70,58 @@ fn graphs_change_nothing() {
     let ((with_graphs, replays), (without, no_replays)) = (run(true), run(false));
     with_graphs.assert_same_as(&without);
     assert!(replays >= 10 && no_replays == 0, "{replays} and {no_replays} graphs were replayed");
+}
+
+#[test]
+#[ignore = "needs a C++ compiler"]
+fn a_stage_ends_alike_on_any_gpus_and_resumes_on_any_others() {
+    let job = Job::tiny(&[
+        "model.layers=1",
+        "checkpoint.every=2",
+        "data.valid.0.dialogues=1",
+        "stages.pretrain.steps=3",
+        "stages.pretrain.batch={tokens: 48, shards: 8}",
+        "stages.pretrain.validate={data: valid, every: 1, metric: perplexity, average: 2}",
+    ]);
+    let run = |nodes: &[usize], resume| {
+        let open = |(rank, member): (usize, Member)| -> OpenEngine {
+            let settings = Settings { precision: Precision::Bf16, graphs: true, reduces: true };
+            let seed = (nodes[0] + rank) as u64;
+            Box::new(move |layout| {
+                let emulator = Rc::new(Emulator::scheduled(seed).joining(member));
+                let engine = gpu::open_untried(layout, emulator.clone(), settings)?;
+                // Step 2 has a validation and a checkpoint, which share one copy on one rank.
+                let (most, mut before) = (if rank == 0 { 3 * layout.size() } else { 0 }, 0);
+                Ok(watch_open(engine, move || {
+                    let saved = emulator.counts().saved_floats;
+                    assert!(saved - std::mem::replace(&mut before, saved) <= most);
+                }))
+            })
+        };
+        let engines = group_on_nodes(nodes).into_iter().enumerate().map(open).collect();
+        job.run("pretrain", engines, Start { resume, ..Start::default() })
+    };
+    let (alone, eight) = (run(&[1], None), run(&[8], None));
+    eight.assert_same_as(&alone);
+    run(&[3], Some(eight.saved()[0].1)).assert_same_as(&alone);
+    run(&[1, 1], Some(alone.saved()[0].1)).assert_same_as(&alone);
+}
+
+/// The launches follow from the number of layers, and not from the width.
+#[test]
+fn a_base_step_joins_its_weight_gradients_and_its_sums() {
+    let job = Job::tiny(&["model.layers=6", "model.ffn=128", "stages.pretrain.batch.shards=1"]);
+    let (sender, steps) = std::sync::mpsc::channel();
+    let open: OpenEngine = Box::new(move |layout| {
+        let emulator = Rc::new(Emulator::default().skipping(""));
+        let settings = Settings { precision: Precision::Bf16, graphs: true, reduces: false };
+        let engine = gpu::open_untried(layout, emulator.clone(), settings)?;
+        Ok(watch_open(engine, move || sender.send(emulator.take_launches()).unwrap()))
+    });
+    job.run("pretrain", vec![open], Start::default());
+    let mut launches = steps.try_iter().last().unwrap();
+    println!("{launches:?}");
+    launches.retain(|name, _| !["sum_share", "check_gradient", "adam"].contains(&&**name));
+    assert_eq!((launches["batched product"], launches["column_sums_bf16"]), (66 / 3, 7));
+    assert_eq!(launches.values().sum::<usize>(), 279);
 }

@@ -51,8 +51,8 @@ fn a_gated_model_trains_and_searches_on_gpus_as_on_the_cpu() {
         }
 
         let (model, weights) = Model::load(&expected.output.path().join(files::MODEL_DIR)).unwrap();
-        let context = vec![ContextTurn { tokens: &[9, 10, 11], other_speaker: true }];
-        let rows = [Vec::new(), context].map(|context| Row { context, utterance: &[12] });
+        let context = vec![ContextTurn::new(&[9, 10, 11], true)];
+        let rows = [Vec::new(), context].map(|context| Row::new(context, &[12]));
         let search = |engine: mmt_ops::Result<Box<dyn Engine>>| {
             let mut engine = engine.unwrap();
             engine.load(Part::Weights, &weights).unwrap();

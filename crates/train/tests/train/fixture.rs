@@ -76,8 +76,9 @@ impl Job {
     /// The engines of a task's CPU ranks.
     pub fn cpus(&self, name: &str, ranks: usize) -> Vec<OpenEngine<'static>> {
         let job = self.plan.job();
-        let stage = job.stages.iter().find(|stage| stage.name == name);
-        let collectives = connect(ranks, stage.map_or(1, |stage| stage.batch.shards));
+        let stage = self.plan.tasks().iter().find(|task| task.name == name);
+        let stage = stage.and_then(|task| task.kind.train());
+        let collectives = connect(ranks, stage.map_or(1, |stage| stage.leaves(ranks)));
         let precision = job.execution(mmt_spec::DeviceKind::Cpu).precision;
         collectives
             .into_iter()
@@ -108,6 +109,7 @@ impl Job {
                     resume: start.resume,
                     stop,
                 }),
+                trace: self.plan.job().trace,
                 open,
                 report: &|event| events.lock().unwrap().push(event),
             };

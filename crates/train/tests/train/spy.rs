@@ -1,8 +1,12 @@
 //! An engine that lets a test watch and spoil the steps of a real one.
 
 use std::mem;
+use std::time::Duration;
 
-use mmt_ops::{Engine, Inference, Memory, Part, Reading, Readings, Report, Result, Tape, Update};
+use mmt_ops::{
+    Checksum, Engine, Inference, Memory, Part, Reading, Readings, Report, Result, Saving, Tape,
+    Update,
+};
 use mmt_train::OpenEngine;
 
 /// Called before each step, with its number in this attempt.
@@ -76,6 +80,18 @@ impl Engine for Spy {
 
     fn save(&mut self, part: Part) -> Result<Vec<f32>> {
         self.engine.save(part)
+    }
+
+    fn start_saving(&mut self, part: Part, is_first: bool) -> Result<Option<Saving>> {
+        self.engine.start_saving(part, is_first)
+    }
+
+    fn checksum(&mut self, part: Part) -> Result<Checksum> {
+        self.engine.checksum(part)
+    }
+
+    fn waited(&self) -> Duration {
+        self.engine.waited()
     }
 
     fn gradient(&mut self, shard: &[Tape]) -> Result<(Vec<f32>, Readings)> {

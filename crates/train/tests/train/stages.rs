@@ -218,9 +218,24 @@ fn a_benchmark_takes_the_stages_own_steps() {
     let steps = job.run_on_cpus("finetune", 1, Start::default()).steps();
     let (task, inputs) = job.task("finetune");
     let TaskKind::Train(task) = &task.kind else { panic!("not a stage") };
-    let bench = Bench { warmup: 2, steps: 3, validate: false, dump: None };
+    let bench = Bench { warmup: 2, steps: 3, validate: false, dump: None, trace: None };
     let measured = bench.run(task, &inputs, job.cpus("finetune", 1).remove(0)).unwrap();
     assert_eq!(measured.losses, steps[..5].iter().map(|step| step.loss).collect::<Vec<_>>());
     let tokens: u64 = steps[2..5].iter().map(|step| step.target_tokens).sum();
     assert_eq!(measured.target_tokens_per_step, tokens as f64 / 3.0);
+}
+
+#[test]
+fn a_running_sum_repeats_on_the_same_ranks_and_differs_only_by_rounding() {
+    let batch = |sum| format!("stages.pretrain.batch={{tokens: 64, shards: 6, sum: {sum}}}");
+    let [tree, running] =
+        ["tree", "running"].map(|sum| Job::tiny(&[&batch(sum), "checkpoint.every=3"]));
+    let [tree, whole] =
+        [&tree, &running].map(|job| job.run_on_cpus("pretrain", 2, Start::default()));
+    let resume = Start { resume: Some(whole.saved()[0].1), ..Start::default() };
+    running.run_on_cpus("pretrain", 2, resume).assert_same_as(&whole);
+    assert_ne!(tree.outcome().weights_sha256, whole.outcome().weights_sha256);
+    for (tree, running) in tree.steps().iter().zip(whole.steps()) {
+        assert!((tree.loss / running.loss - 1.0).abs() < 1e-3, "{tree:?} {running:?}");
+    }
 }

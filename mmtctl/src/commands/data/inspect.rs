@@ -2,15 +2,17 @@
 
 use std::collections::BTreeMap;
 use std::fmt::Write;
+use std::path::Path;
 
 use mmt_dialogue::{Dialogue, words};
 use mmt_language::{Writing, writing};
+use mmt_spec::Format;
 use serde::{Serialize, Serializer};
 
 use crate::Global;
-use crate::commands::input::Input;
+use crate::commands::input::{Input, is_stdin};
 use crate::failure::Result;
-use crate::terminal::{one_line, print, print_json};
+use crate::terminal::{json, note, one_line, print, print_json};
 use crate::view::{counted, table, titled};
 
 /// Further names are counted together, so that memory stays bounded.
@@ -25,6 +27,9 @@ struct Summary {
     dialogues: usize,
     turns: usize,
     empty_turns: usize,
+    /// The rows that were left out.
+    filtered: u64,
+    bad_rows: u64,
     turns_per_dialogue: Lengths,
     /// The counts for each language in which turns are spoken.
     languages: BTreeMap<String, Spoken>,
@@ -57,17 +62,42 @@ struct Spread {
 }
 
 pub fn run(input: &Input, samples: usize, global: &Global) -> Result {
+    describe_guesses(input)?;
     let mut summary = Summary::default();
     let of_job = input.languages.as_ref().map(|job| [job.source.as_str(), &job.target]);
     let languages = of_job.or_else(|| input.sources.first()?.language_pair());
-    input.scan(|dialogue| {
+    let skipped = input.scan(|dialogue| {
         summary.add(&dialogue, languages);
         if summary.samples.len() < samples {
             summary.samples.push(dialogue);
         }
         Ok(())
     })?;
+    (summary.filtered, summary.bad_rows) = (skipped.filtered, skipped.bad_rows);
     if global.json { print_json(&summary) } else { print(summary.text()) }
+}
+
+/// Shows what was recognised in each source, so that the user sees a wrong guess.
+fn describe_guesses(input: &Input) -> Result {
+    for source in &input.sources {
+        // A pipe cannot be read twice.
+        let is_pipe = |path: &Path| is_stdin(path) || mmt_dialogue::is_pipe(path);
+        let Some(path) = source.path.as_deref().filter(|path| !is_pipe(path)) else { continue };
+        let is_open = source.format == Format::Auto
+            || (source.format.has_columns() && source.columns.is_none());
+        // The scan will tell what is wrong.
+        let found = is_open.then(|| input.reader(source).recognize().ok()).flatten();
+        if let Some(found) = found.filter(|found| found != source) {
+            let columns = found.columns.as_ref().map(json).transpose()?;
+            let columns = columns.map(|it| format!(", with the columns {it}")).unwrap_or_default();
+            note(format!(
+                "Reading {} as {}{columns}.",
+                one_line(&path.to_string_lossy()),
+                found.format
+            ));
+        }
+    }
+    Ok(())
 }
 
 impl Summary {

@@ -3,14 +3,14 @@
 use std::path::{Path, PathBuf};
 
 use clap::ArgGroup;
-use mmt_dialogue::{Dialogue, Reader, recognize_columns, recognize_format};
-use mmt_spec::{Columns, Format, Languages, Source};
+use mmt_dialogue::{Dialogue, Reader};
+use mmt_spec::{Columns, Languages, Source};
 
 use super::job_file::{JobFile, flow};
 use super::split::{Census, Counts, Part, Split};
 use super::start::{MULTILINGUAL, Start};
 use super::{JOB, jsonl};
-use crate::commands::input::{self, FORMATS, one_of};
+use crate::commands::input::{self, FileArgs};
 use crate::commands::models::language_pair;
 use crate::failure::{Failure, Result};
 use crate::terminal::{note, one_line};
@@ -22,6 +22,7 @@ const FEW_TURNS: usize = 10_000;
 #[derive(clap::Args)]
 #[command(next_help_heading = "Fine-tuning on your own data")]
 #[command(group(ArgGroup::new("input").args(["from", "files"]).multiple(true).requires("languages")))]
+#[command(mut_group("reading", |group| group.requires("input")))]
 pub struct Options {
     /// Translated chats or sentence pairs: a file, a pattern or an s3:// URL
     #[arg(long, value_name = "FILE")]
@@ -32,22 +33,8 @@ pub struct Options {
     /// The model to start from: hf:OWNER/NAME or a saved model [default: one that knows the languages]
     #[arg(long, value_name = "MODEL", requires = "input")]
     model: Option<PathBuf>,
-    /// The format of the file [default: by its name and its header]
-    #[arg(long, value_parser = one_of::<Format>(FORMATS), requires = "input")]
-    format: Option<Format>,
-    /// For csv and tsv: languages as in en,de, or headers as in dialogue=Chat,text=Message
-    #[arg(long, value_name = "LIST", value_parser = input::columns, requires = "input")]
-    columns: Option<Columns>,
-    /// For parallel and msctd: the two sides, as in en=train.en,de=train.de
-    #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = input::pair)]
-    files: Vec<(String, String)>,
-    /// Rename languages that the file names in its own way, as in 1033=en,1031=de
-    #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = input::pair)]
-    #[arg(requires = "input")]
-    language_map: Vec<(String, String)>,
-    /// The file's encoding, such as latin1 or gb18030 [default: utf-8, or gb18030 for bmeld]
-    #[arg(long, value_name = "NAME", requires = "input")]
-    encoding: Option<String>,
+    #[command(flatten)]
+    file_options: FileArgs,
 }
 
 /// The name and text of each file of the job.
@@ -65,13 +52,14 @@ pub fn files(
     let mut census = survey(&source, languages);
     // Nobody asked for the guessed column of times, so times such as 01/02/2024 must not stop this.
     if census.is_err()
-        && options.columns.is_none()
+        && options.file_options.columns.is_none()
         && let Some(Columns::Named(headers)) = &mut source.columns
         && let Some(order) = headers.order.take()
     {
         census = survey(&source, languages).inspect(|_| {
             note(format!(
-                "warning: {order:?} cannot order the turns, so they keep the file's order"
+                "warning: {order:?} cannot order the turns, so they keep the file's order; dates \
+                 such as 01/02/2024 need --date-order"
             ));
         });
     }
@@ -100,43 +88,29 @@ pub fn files(
 
 impl Options {
     fn source(&self, languages: &Languages) -> Result<Source> {
-        let format = self.format.or_else(|| match &self.from {
-            Some(path) => recognize_format(path),
-            None => Some(Format::Parallel),
-        });
         if self.from.as_deref().is_some_and(input::is_stdin) {
             return Err(Failure::input("a job reads its data again, so --from needs a file"));
         }
-        let format = format.ok_or_else(|| Failure::input("give the file's --format"))?;
-        let side =
-            |(language, path): &(String, String)| Ok((language.clone(), anchored(path.as_ref())?));
-        let source = Source {
-            path: self.from.as_deref().map(anchored).transpose()?,
-            files: self.files.iter().map(side).collect::<Result<_>>()?,
-            columns: self.columns.clone(),
-            language_map: self.language_map.iter().cloned().collect(),
-            encoding: self.encoding.clone(),
-            ..Source::new(format)
-        };
-        let source = match (format, &source.columns) {
-            (Format::Csv | Format::Tsv, None) => recognize_columns(source, languages)?,
-            _ => input::in_languages(source, languages),
-        };
+        let mut source =
+            input::in_languages(self.file_options.source(self.from.as_deref()), languages);
+        for path in source.path.iter_mut().chain(source.files.values_mut()) {
+            *path = anchored(path)?;
+        }
         source.check_options().map_err(Failure::input)?;
-        Ok(source)
+        // The job file spells out what was recognised, so that the user can correct it.
+        Ok(Reader { assumed: Some(languages), ..Reader::new(&source, Some(languages)) }
+            .recognize()?)
     }
 
     /// A file may only seem to be broken, because what was not given was guessed wrongly.
     fn with_remedy(&self, failure: Failure) -> Failure {
-        let guessed = self.from.as_deref().filter(|path| mmt_dialogue::expand(path).is_ok());
-        let remedy = match guessed.and_then(|path| self.format.or(recognize_format(path))) {
-            Some(Format::Csv | Format::Tsv) if self.columns.is_none() => {
-                "To say what the columns hold, give --columns en,de or \
-                 --columns dialogue=Chat,speaker=Sender,language=Locale,text=Message,translation=Translation."
-            }
-            Some(_) if self.format.is_none() => "If the file has another format, give --format.",
-            _ => return failure,
-        };
+        let FileArgs { format, columns, .. } = &self.file_options;
+        let exists = self.from.as_deref().is_some_and(|path| mmt_dialogue::expand(path).is_ok());
+        let remedy = "If the file was taken for what it is not, give --format, or --columns en,de or \
+                      --columns dialogue=Chat,speaker=Sender,language=Locale,text=Message,translation=Translation.";
+        if !exists || columns.is_some() || format.is_some_and(|format| !format.has_columns()) {
+            return failure;
+        }
         match failure {
             Failure::Input(problem) => Failure::Input(format!("{problem}\n{remedy}")),
             other => other,
@@ -159,14 +133,17 @@ fn survey(source: &Source, languages: &Languages) -> Result<Census> {
         columns.map(|columns| format!(", with the columns {columns}")).unwrap_or_default();
     note(format!("Reading {} as {}{columns}.", one_line(&name(source)), source.format));
     let (mut census, mut first) = (Census::new(), None);
-    Reader { keep_incomplete: true, ..Reader::new(source, Some(languages)) }.scan(|dialogue| {
-        census.add(&dialogue, languages);
-        if first.is_none() {
-            let mut sides = dialogue.turns.iter().map(|turn| turn.sides(&languages.source));
-            first = sides.find(|sides| !sides.contains(&"")).map(|sides| sides.map(one_line));
-        }
-        Ok(())
-    })?;
+    let skipped = Reader { keep_incomplete: true, ..Reader::new(source, Some(languages)) }.scan(
+        |dialogue| {
+            census.add(&dialogue, languages);
+            if first.is_none() {
+                let mut sides = dialogue.turns.iter().map(|turn| turn.sides(&languages.source));
+                first = sides.find(|sides| !sides.contains(&"")).map(|sides| sides.map(one_line));
+            }
+            Ok(())
+        },
+    )?;
+    input::report(source, &skipped);
     for (language, text) in
         [&languages.source, &languages.target].into_iter().zip(first.into_iter().flatten())
     {

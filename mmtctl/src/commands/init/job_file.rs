@@ -49,8 +49,9 @@ impl JobFile<'_> {
             (flow(&self.name())?, flow(self.languages)?, flow(&start.model)?);
         let licence = start.licence.as_ref().map(|it| format!("  # licence: {}", one_line(it)));
         let licence = licence.unwrap_or_default();
-        // Only T5's settings have been tuned. Other models keep their own dropout.
-        let (rate, precision, dropout) = match start.is_t5 {
+        // T5 gets the settings of `configs/published`, but trains its embeddings too, as it may
+        // have a direction to learn. Other models keep their own dropout.
+        let (rate, precision, tuning) = match start.is_t5 {
             true => (T5_RATE, "\nprecision: bf16", "\n    dropout: 0"),
             false => (USUAL_RATE, "", ""),
         };
@@ -83,7 +84,7 @@ optimizer: {{learning_rate: {rate}, warmup: {warmup}, schedule: linear, clip: 1}
 stages:
   - name: finetune
     steps: {steps}
-    batch: {{tokens: {BATCH_TOKENS}, shards: 1}}{dropout}
+    batch: {{tokens: {BATCH_TOKENS}, shards: 1}}{tuning}
     losses:
       translate: {{task: translate, data: train}}
     validate: {{data: valid, every: {every}, average: 2}}

@@ -21,16 +21,14 @@ pub struct Start {
     pub is_reversible: bool,
     /// Whether it is of T5's family, which has settings of its own.
     pub is_t5: bool,
+    knows_way_back: bool,
 }
 
 impl Start {
     /// A model that knows the languages and is free for commercial use. The Hub is not asked.
     pub fn usual(languages: &Languages) -> Result<Self> {
         let Languages { source, target } = languages;
-        let has = |codes: &str, label: &str| {
-            mmt_language::closest(label, &Vec::from_iter(codes.split(' '))).is_some()
-        };
-        let (model, licence) = if has(T5_SOURCE, source) && has(T5_TARGETS, target) {
+        let (model, licence) = if t5_knows(languages) {
             (T5, "apache-2.0")
         } else if has(M2M_100, source) && has(M2M_100, target) {
             (MULTILINGUAL, "mit")
@@ -40,13 +38,19 @@ impl Start {
                  hf:google/madlad400-3b-mt, which has 400 languages"
             )));
         };
-        let licence = Some(licence.into());
-        Ok(Self { model: model.into(), licence, is_reversible: true, is_t5: model == T5 })
+        let (licence, is_t5) = (Some(licence.into()), model == T5);
+        Ok(Self {
+            model: model.into(),
+            licence,
+            is_reversible: true,
+            is_t5,
+            knows_way_back: !is_t5,
+        })
     }
 
-    /// Whether it was published for the job's direction alone, and must learn the other from nothing.
+    /// Whether it has never translated the opposite direction, and must learn that from nothing.
     pub fn lacks_way_back(&self) -> bool {
-        self.model == Path::new(T5)
+        !self.knows_way_back
     }
 
     /// The model that the user has named, which must be able to translate `languages`.
@@ -60,17 +64,50 @@ impl Start {
                 model: std::path::absolute(model).map_err(Failure::cannot("find the model"))?,
                 is_reversible: saved.is_reversible(),
                 is_t5: saved.has_relative_positions(),
+                knows_way_back: saved.both_directions
+                    || (saved.has_relative_positions() && t5_knows(&languages.reversed())),
                 licence: saved.published.and_then(|published| published.license),
             });
         };
         let found = Hub::from_environment()?.find(&name)?;
         found.check_direction(languages)?;
         published::warn_of_terms(&found);
+        let is_t5 = found.model_type.ends_with("t5");
         Ok(Self {
             model: model.into(),
             is_reversible: found.check_direction(&languages.reversed()).is_ok(),
-            is_t5: found.model_type.ends_with("t5"),
+            is_t5,
+            knows_way_back: !is_t5
+                || t5_family_knows(found.name.repository(), &languages.reversed()),
             licence: found.licence,
         })
+    }
+}
+
+/// `codes` has spaces between them.
+fn has(codes: &str, label: &str) -> bool {
+    mmt_language::closest(label, &Vec::from_iter(codes.split(' '))).is_some()
+}
+
+fn t5_knows(Languages { source, target }: &Languages) -> bool {
+    has(T5_SOURCE, source) && has(T5_TARGETS, target)
+}
+
+/// MADLAD-400 has T5's architecture, and translates between all its languages. Nothing but its name
+/// says so before it is downloaded.
+fn t5_family_knows(repository: &str, languages: &Languages) -> bool {
+    repository.to_lowercase().contains("madlad") || t5_knows(languages)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_madlad_of_t5s_family_knows_the_way_into_english() {
+        let back = Languages { source: "de-DE".into(), target: "en".into() };
+        let names = ["google-t5/t5-base", "google/flan-t5-small", "google/madlad400-3b-mt"];
+        assert_eq!(names.map(|name| t5_family_knows(name, &back)), [false, false, true]);
+        assert!(t5_family_knows(names[0], &back.reversed()));
     }
 }

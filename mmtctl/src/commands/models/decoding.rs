@@ -3,7 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use mmt_spec::Languages;
-use mmt_translate_protocol::{Device, Glossary, Load, MBR_CANDIDATES, Pattern};
+use mmt_translate_protocol::{
+    Device, Formality, Glossary, Load, MBR_CANDIDATES, Pattern, Precision,
+};
 
 use super::published::locate;
 use super::summary::Summary;
@@ -22,6 +24,9 @@ pub struct Decoding {
     /// Choose the candidate that agrees best with the others by chrF (minimum Bayes risk)
     #[arg(long)]
     mbr: bool,
+    /// Sie or du, with a `concat` model [default: the form that the chat's earlier turns used]
+    #[arg(long, value_parser = one_of::<Formality>(&["formal", "informal"]))]
+    formality: Option<Formality>,
     /// Terms to translate as given: CSV or TSV, with the languages as its headers
     #[arg(long, value_name = "FILE")]
     pub glossary: Option<PathBuf>,
@@ -34,6 +39,9 @@ pub struct Decoding {
     /// Where to compute
     #[arg(long, default_value = "auto", value_parser = one_of::<Device>(&["auto", "cpu", "cuda"]))]
     device: Device,
+    /// The numbers to multiply; int8 is the fastest on a CPU [default: f32 on a CPU, bf16 on a GPU]
+    #[arg(long, value_parser = one_of::<Precision>(&["f32", "bf16", "int8"]))]
+    precision: Option<Precision>,
 }
 
 fn length_penalty(text: &str) -> std::result::Result<f32, &'static str> {
@@ -64,6 +72,8 @@ impl Decoding {
             protect: !self.no_protect,
             glossary: glossary.unwrap_or_default(),
             patterns: self.patterns.clone(),
+            precision: self.precision,
+            formality: self.formality,
             ..Load::new(model.into(), self.device)
         })
     }

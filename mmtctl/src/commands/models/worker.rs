@@ -5,7 +5,7 @@ use std::io::{BufRead, BufReader, Lines, Write};
 use std::ops::Range;
 use std::process::{Child, ChildStdin, ChildStdout, Stdio};
 
-use mmt_translate_protocol::{Answer, Load, Method, Refusal, Request, Response};
+use mmt_translate_protocol::{Answer, Load, Loaded, Method, Refusal, Request, Response};
 
 use crate::failure::{Failure, Result};
 use crate::local::sibling;
@@ -45,10 +45,10 @@ impl Worker {
     }
 
     /// Loads the models for the calls that follow, and shows any warning about them.
-    pub fn load(&mut self, load: Load) -> Result {
-        let warnings = self.call(load)?.warnings;
-        warnings.iter().for_each(|warning| note(format!("warning: {}", printable(warning))));
-        Ok(())
+    pub fn load(&mut self, load: Load) -> Result<Loaded> {
+        let loaded = self.call(load)?;
+        loaded.warnings.iter().for_each(|warning| note(format!("warning: {}", printable(warning))));
+        Ok(loaded)
     }
 
     /// Makes one call, and waits for its answer.

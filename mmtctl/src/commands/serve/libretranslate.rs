@@ -4,13 +4,13 @@
 
 use std::slice;
 
+use mmt_language::detection::{self, Guess};
 use mmt_translate_protocol::{Translate, Translation};
 use schemars::JsonSchema;
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
 use super::body::parse;
-use super::detection::{self, Guess};
 use super::error::{HttpError, bad};
 use super::requests::lone_turn;
 use super::routing::{Route, Wish, choose, distinct};

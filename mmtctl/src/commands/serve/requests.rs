@@ -5,7 +5,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use mmt_dialogue::{Dialogue, Turn};
-use mmt_translate_protocol::{Glossary, HISTORY_TURNS, Translate};
+use mmt_translate_protocol::{Formality, Glossary, HISTORY_TURNS, Translate};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
@@ -36,6 +36,9 @@ pub struct TextRequest {
     /// Terms to translate as given, such as `[{"en": "cart", "de": "Warenkorb"}]`.
     #[schemars(with = "Option<Vec<BTreeMap<String, String>>>")]
     glossary: Option<Glossary>,
+    /// `formal` or `informal`. By default the model chooses.
+    #[schemars(with = "Option<String>", extend("enum" = ["formal", "informal", null]))]
+    formality: Option<Formality>,
     /// How many other translations to give at most.
     alternatives: Option<usize>,
     /// Whether to give the earlier turns that the model read.
@@ -61,6 +64,9 @@ pub struct DialogueRequest {
     /// Terms to translate as given, such as `[{"en": "cart", "de": "Warenkorb"}]`.
     #[schemars(with = "Option<Vec<BTreeMap<String, String>>>")]
     glossary: Option<Glossary>,
+    /// `formal` or `informal`. By default it is the form that the chat's earlier turns used.
+    #[schemars(with = "Option<String>", extend("enum" = ["formal", "informal", null]))]
+    formality: Option<Formality>,
     /// How many other translations to give at most.
     alternatives: Option<usize>,
     /// Whether to give the earlier turns that the model read.
@@ -124,6 +130,7 @@ impl TextRequest {
         let route = choose(routes, wish)?;
         let call = Translate {
             glossary: self.glossary.unwrap_or_default(),
+            formality: self.formality,
             alternatives: check_alternatives(self.alternatives.unwrap_or(0))?,
             shows_context: self.show_context.unwrap_or(false),
             ..lone_turn(&route, self.text)
@@ -166,6 +173,7 @@ impl DialogueRequest {
         let turns = turns.split_off(turns.len().saturating_sub(2 * HISTORY_TURNS + 1));
         let call = Translate {
             glossary: self.glossary.unwrap_or_default(),
+            formality: self.formality,
             alternatives: check_alternatives(self.alternatives.unwrap_or(0))?,
             shows_context: self.show_context.unwrap_or(false),
             ..Translate::newest(Dialogue::chat(String::new(), turns))

@@ -5,6 +5,8 @@ use std::borrow::Cow;
 use mmt_spec::{Format, Headers, Source};
 
 use crate::dialogue::Turn;
+use crate::names::loose;
+use crate::slice;
 use crate::table::Row;
 
 /// BMELD's authors have these three speak Chinese, and everyone else English.
@@ -13,8 +15,8 @@ const CHINESE_SPEAKERS: [&str; 3] = ["Ross", "Joey", "Rachel"];
 /// The places of the columns that [`Headers`] names.
 pub(crate) struct Layout {
     pub dialogue: Option<usize>,
-    speaker: Option<usize>,
-    language: Option<usize>,
+    pub speaker: Option<usize>,
+    pub language: Option<usize>,
     text: usize,
     pub translation: Option<usize>,
     pub order: Option<usize>,
@@ -22,6 +24,13 @@ pub(crate) struct Layout {
     pub target_language: Option<usize>,
     /// What the column of translations is called, or would be if the file had one.
     pub translation_header: String,
+    /// The languages of the columns `text` and `translation`, where each holds one language.
+    pub languages: Option<[String; 2]>,
+    /// The column of each key of `where`.
+    pub tested: Vec<usize>,
+    /// Jobs of the two directions call different columns of pairs `text`, and must slice them
+    /// alike. So a language or else the left one of the two names a pair.
+    pub is_named_by_translation: bool,
 }
 
 /// The sets of headers that a public format has had.
@@ -30,7 +39,7 @@ pub(super) fn published(format: Format) -> Vec<Headers> {
         let [dialogue, speaker, language, text, translation] =
             names.map(|name| Some(name.to_owned()).filter(|name| !name.is_empty()));
         let text = text.unwrap_or_default();
-        Headers { dialogue, speaker, language, text, translation, order: None }
+        Headers { dialogue, speaker, language, text, translation, ..Headers::default() }
     };
     let wmt = |speaker, text, translation| {
         headers(["doc_id", speaker, "source_language", text, translation])
@@ -52,12 +61,18 @@ pub(super) fn published(format: Format) -> Vec<Headers> {
 }
 
 /// Why a row is not the header. The fewer faults, the likelier it was meant to be.
-pub(super) type Faults = Vec<String>;
+pub(crate) type Faults = Vec<String>;
 
 impl Layout {
-    pub(super) fn find(headers: &Headers, row: &[String], format: Format) -> Result<Self, Faults> {
+    /// With `may_add_translations`, the row need not have their column.
+    pub fn find(
+        headers: &Headers,
+        row: &[String],
+        source: &Source,
+        may_add_translations: bool,
+    ) -> Result<Self, Faults> {
         // WMT's blind test sets have no column of translations.
-        let is_wmt = format == Format::WmtChat;
+        let is_wmt = source.format == Format::WmtChat;
         let target_language = is_wmt.then(|| "target_language".to_owned());
         let mut faults = Faults::new();
         let mut find = |name: Option<&String>, is_needed: bool| match (name, places(row, name?)) {
@@ -70,16 +85,38 @@ impl Layout {
                 None
             }
         };
-        let layout = Self {
+        let (text, translation) = headers.sides();
+        let languages: Option<[String; 2]> =
+            Vec::from_iter(headers.by_language.keys().cloned()).try_into().ok();
+        let needs_translations = languages.is_some() || !(is_wmt || may_add_translations);
+        let column = |key| headers.of_role(key).filter(|_| !row.contains(&key.to_owned()));
+        let mut layout = Self {
             dialogue: find(headers.dialogue.as_ref(), true),
             speaker: find(headers.speaker.as_ref(), true),
             language: find(headers.language.as_ref(), true),
-            text: find(Some(&headers.text), true).unwrap_or_default(),
-            translation: find(headers.translation.as_ref(), !is_wmt),
+            text: find(Some(text), true).unwrap_or_default(),
+            translation: find(translation, needs_translations),
             order: find(headers.order.as_ref(), true),
             target_language: find(target_language.as_ref(), false),
-            translation_header: headers.translation.clone().unwrap_or("translation".into()),
+            translation_header: translation.cloned().unwrap_or("translation".into()),
+            languages,
+            tested: (source.conditions.keys())
+                .filter_map(|key| find(Some(column(key.as_str()).unwrap_or(key)), true))
+                .collect(),
+            is_named_by_translation: false,
         };
+        layout.is_named_by_translation = layout.holds_pairs()
+            && layout.language.is_none()
+            && match &layout.languages {
+                Some(both) => {
+                    slice::is_named_by_translation(both.each_ref().map(|it| source.rename(it)))
+                        != source
+                            .language
+                            .as_ref()
+                            .is_some_and(|it| layout.side(it, source) == Some(1))
+                }
+                None => layout.translation < Some(layout.text),
+            };
         if faults.is_empty() { Ok(layout) } else { Err(faults) }
     }
 
@@ -88,10 +125,10 @@ impl Layout {
         self.dialogue.is_none() && self.speaker.is_none() && self.translation.is_some()
     }
 
-    /// Jobs of the two directions call different columns of pairs `text`, and must slice them
-    /// alike. So the left one of the two names a pair.
-    pub fn is_named_by_translation(&self) -> bool {
-        self.holds_pairs() && self.language.is_none() && self.translation < Some(self.text)
+    /// Which of its two `languages` a label means.
+    fn side(&self, label: &str, source: &Source) -> Option<usize> {
+        let both = self.languages.as_ref()?.each_ref().map(|it| source.rename(it));
+        mmt_language::find(source.rename(label.trim()), &both)
     }
 
     pub fn turn(&self, row: &Row, source: &Source) -> Turn {
@@ -106,7 +143,7 @@ impl Layout {
 
     /// The language that a row is spoken in, and the places of its text and its translation.
     pub fn sides<'a>(
-        &self,
+        &'a self,
         row: &'a Row,
         source: &'a Source,
     ) -> (Cow<'a, str>, usize, Option<usize>) {
@@ -121,22 +158,26 @@ impl Layout {
                 .map(|place| row.cell(place))
                 .or(source.language.as_deref().map(Cow::from)),
         };
-        (language.unwrap_or_default(), self.text, self.translation)
+        let Some(([first, second], other)) = self.languages.as_ref().zip(self.translation) else {
+            return (language.unwrap_or_default(), self.text, self.translation);
+        };
+        match language.as_deref().map_or(Some(0), |label| self.side(label, source)) {
+            Some(0) => (first.as_str().into(), self.text, Some(other)),
+            Some(_) => (second.as_str().into(), other, Some(self.text)),
+            None => (language.unwrap_or_default(), self.text, Some(other)),
+        }
     }
 }
 
-/// The cells that equal `name`, or else those that differ only in case and in word breaks.
-fn places(row: &[String], name: &str) -> Vec<usize> {
-    let equal = |key: fn(&str) -> String| -> Vec<usize> {
+/// The cells that equal `name`, or else those that differ only in case and in word breaks, or else
+/// the one that has this number, from 1.
+pub(crate) fn places(row: &[String], name: &str) -> Vec<usize> {
+    let equal = |key: fn(&str) -> String| {
         let name = key(name);
-        (0..row.len()).filter(|&place| key(&row[place]) == name).collect()
+        let found = Vec::from_iter((0..row.len()).filter(|&place| key(&row[place]) == name));
+        Some(found).filter(|found| !found.is_empty())
     };
-    Some(equal(|text| text.trim().into()))
-        .filter(|found| !found.is_empty())
-        .unwrap_or_else(|| equal(loose))
-}
-
-/// A header without its case and its word breaks.
-pub(crate) fn loose(header: &str) -> String {
-    header.replace(|c: char| c.is_whitespace() || "_-".contains(c), "").to_lowercase()
+    let numbered = || name.parse::<usize>().ok().filter(|it| (1..=row.len()).contains(it));
+    (equal(|text| text.trim().into()).or_else(|| equal(loose)))
+        .unwrap_or_else(|| Vec::from_iter(numbered().map(|number| number - 1)))
 }

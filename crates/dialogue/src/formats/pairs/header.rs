@@ -3,15 +3,8 @@
 use mmt_language::{code, find, is_common, same};
 
 use super::Wanted;
+use crate::names::{INDEX_WORDS, TARGET_WORDS, is_in, is_short_word, language_part, words};
 use crate::table::Row;
-
-/// The words with which headers name a column of sentences.
-const SOURCE_WORDS: [&str; 7] =
-    ["source", "src", "original", "input", "text", "sentence", "segment"];
-const TARGET_WORDS: [&str; 7] =
-    ["target", "tgt", "trg", "translation", "reference", "ref", "output"];
-/// These are languages' codes too, but over the first column they mean a row's number.
-const INDEX_WORDS: [&str; 3] = ["id", "no", "nr"];
 
 pub(super) enum Header {
     /// It names both wanted languages, over these columns.
@@ -109,22 +102,14 @@ fn label(cell: &str, place: usize, wanted: &Wanted) -> Label {
     if wanted.languages.contains(&cell) {
         return Label::Language(cell.into());
     }
-    let is_in = |list: &[&str], word: &str| list.iter().any(|it| it.eq_ignore_ascii_case(word));
-    let words = || cell.split([' ', '_', '-', '(', ')']).filter(|word| !word.is_empty());
-    let is_role = |word: &&str| is_in(&SOURCE_WORDS, word) || is_in(&TARGET_WORDS, word);
-    let name = match words().any(|word| is_role(&word)) {
-        true => words().filter(|word| !is_role(word)).collect::<Vec<_>>().join("-"),
-        false => cell.split(" (").next().unwrap_or(cell).to_owned(),
-    };
+    let name = language_part(cell);
     if name.is_empty() && !cell.is_empty() {
-        let is_target = words().any(|word| is_in(&TARGET_WORDS, word));
+        let is_target = words(cell).any(|word| is_in(TARGET_WORDS, word));
         return if is_target { Label::Target } else { Label::Source };
     }
-    // Many short words are codes, but a header does not write a code as `It` or `Run`.
-    let is_word = name.len() <= 3 && name != name.to_lowercase() && name != name.to_uppercase();
-    let is_index = place == 0 && is_in(&INDEX_WORDS, &name);
+    let is_index = place == 0 && is_in(INDEX_WORDS, &name);
     let is_wanted = code(&name).is_some() && wanted.languages.iter().any(|it| same(&name, it));
-    if is_wanted || (is_common(&name) && !is_word && !is_index) {
+    if is_wanted || (is_common(&name) && !is_short_word(&name) && !is_index) {
         Label::Language(name)
     } else {
         Label::Unknown

@@ -1,13 +1,13 @@
 //! What the first rows of a table of sentence pairs show about the whole.
 
-use std::cmp::Reverse;
-use std::collections::{BTreeMap, HashSet};
+use std::collections::HashSet;
 
 use mmt_spec::{Columns, Format};
 
 use super::Wanted;
 use super::header::{self, Header};
-use crate::table::{Dialect, MAX_TITLE_ROWS, Row, is_sentence};
+use crate::formats::export::places;
+use crate::table::{Dialect, MAX_TITLE_ROWS, Row, is_sentence, usual};
 
 pub(super) struct Shape {
     pub dialect: Dialect,
@@ -34,7 +34,7 @@ impl Shape {
         let dialects = match wanted.source.format {
             // A header in quotes shows that the file quotes its cells.
             Format::Tsv => vec![Dialect::tsv(sample), Dialect::QUOTED_TSV],
-            _ => vec![csv_dialect(sample)],
+            format => vec![Dialect::guess(format, sample)],
         };
         let rows_in = |dialect: Dialect| {
             let width = usual(dialect.sample(sample, 0).iter().flatten().map(Row::width)).0;
@@ -54,7 +54,7 @@ impl Shape {
         rows: &[Row],
         wanted: &Wanted,
     ) -> Result<Option<Self>, Refusal> {
-        let first = rows.iter().position(|row| filled_cells(row) > 1).unwrap_or(0);
+        let first = rows.iter().position(|row| row.filled_cells() > 1).unwrap_or(0);
         for (index, row) in rows.iter().enumerate().take(MAX_TITLE_ROWS + 1).skip(first) {
             let header: Vec<String> = row.cells().map(|cell| cell.trim().into()).collect();
             let around = &rows[index.saturating_sub(1)..rows.len().min(index + 2)];
@@ -82,7 +82,7 @@ impl Shape {
             let needed = places[0].max(places[1]) + 1;
             return Ok(Some(Self {
                 dialect,
-                first_line: line_after(row),
+                first_line: row.next_line(),
                 places,
                 is_by_language,
                 width: row.width(),
@@ -104,7 +104,7 @@ impl Shape {
         let width = usual(rows.iter().map(Row::width)).0;
         Ok(Self {
             dialect,
-            first_line: title.last().map_or(0, line_after),
+            first_line: title.last().map_or(0, Row::next_line),
             places: wanted.places,
             is_by_language: false,
             width: width.max(wanted.width),
@@ -133,10 +133,18 @@ impl Shape {
         true
     }
 
+    /// The column that has this header or this number.
+    pub fn place_of(&self, key: &str) -> Option<usize> {
+        let numbered = || key.parse::<usize>().ok()?.checked_sub(1).filter(|&it| it < self.width);
+        places(&self.header, key).first().copied().or_else(numbered)
+    }
+
     /// A delimiter inside a sentence would pass for its end, so a row must be as wide as the rest.
     pub fn check(&self, row: &Row) -> Result<(), String> {
         let width = row.width();
-        if width == 1 {
+        if self.dialect == Dialect::SHEET {
+            return Ok(());
+        } else if width == 1 {
             let mark = self.dialect.mark();
             let mark = mark.trim_start_matches("a ");
             return Err(format!("no {mark}; each row has a sentence and its translation"));
@@ -156,31 +164,12 @@ impl Shape {
     }
 }
 
-/// The most common width of two cells or more, and how often it occurs. Of two that are as common
-/// it takes the smaller.
-fn usual(widths: impl Iterator<Item = usize>) -> (usize, usize) {
-    let mut counts = BTreeMap::new();
-    widths.filter(|&width| width > 1).for_each(|width| *counts.entry(width).or_default() += 1);
-    counts.into_iter().max_by_key(|&(width, count)| (count, Reverse(width))).unwrap_or((2, 0))
-}
-
-/// The dialect in which the most rows have one width. Sentences often hold a comma, so in a tie
-/// that comes last.
-fn csv_dialect(sample: &str) -> Dialect {
-    let fit = |dialect: Dialect| {
-        let (width, rows) = usual(dialect.sample(sample, 0).iter().flatten().map(Row::width));
-        (rows, width == 2, dialect)
-    };
-    let fits = Dialect::CSV.map(fit).into_iter().filter(|&(rows, ..)| rows > 0);
-    fits.max_by_key(|&(rows, is_two, _)| (rows, is_two)).map_or(Dialect::CSV[0], |best| best.2)
-}
-
 /// How many rows at the top are a title: each has one cell that is no sentence, where most of the
 /// rows below have both sides. In a file that awaits translation, no row is a title.
 fn title_rows(rows: &[Row]) -> usize {
-    let is_title = |row: &&Row| filled_cells(row) == 1 && !row.cells().any(|it| is_sentence(&it));
+    let is_title = |row: &&Row| row.filled_cells() == 1 && !row.cells().any(|it| is_sentence(&it));
     let count = rows.iter().take(MAX_TITLE_ROWS).take_while(is_title).count();
-    let complete = rows[count..].iter().filter(|row| filled_cells(row) > 1).count();
+    let complete = rows[count..].iter().filter(|row| row.filled_cells() > 1).count();
     if complete > 0 && 2 * complete > rows.len() - count {
         count
     } else {
@@ -245,12 +234,4 @@ fn has_digit(cell: &str) -> bool {
 /// Whether it could name a language, a domain or a file.
 fn is_label(cell: &str) -> bool {
     is_one_word(cell) && !is_sentence(cell)
-}
-
-fn filled_cells(row: &Row) -> usize {
-    row.cells().filter(|cell| !cell.trim().is_empty()).count()
-}
-
-fn line_after(row: &Row) -> usize {
-    row.line + row.text.matches('\n').count() + 1
 }

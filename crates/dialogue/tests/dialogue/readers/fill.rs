@@ -1,6 +1,6 @@
 //! Files written back with translations.
 
-use mmt_dialogue::{Dialogue, Lines, Result, TurnId};
+use mmt_dialogue::{Dialogue, Result, TurnId};
 use mmt_spec::Languages;
 use serde_json::{Value, json};
 
@@ -27,8 +27,7 @@ pub fn fill(written: Value, bytes: &[u8], [from, to]: [&str; 2]) -> Result<Strin
         filled.push_str(text);
         Ok(())
     };
-    let lines = Lines::new("a", bytes, source.encoding())?;
-    mmt_dialogue::fill(&source, &languages, lines, translate, write)?;
+    mmt_dialogue::fill(&source, &languages, Some(("a", bytes)), translate, write)?;
     Ok(filled)
 }
 
@@ -74,10 +73,10 @@ fn a_translation_that_is_missing_or_misplaced_is_an_error() {
     let (source, languages) = (source(".".as_ref(), format("jsonl")), crate::en_de());
     for answered in [&[(1, 0)][..], &[(0, 0), (1, 0)], &[(1, 0), (1, 0)]] {
         let text = case("lone-turn.jsonl");
-        let lines = Lines::new("a", text.as_bytes(), "utf-8").unwrap();
+        let stream = Some(("a", text.as_bytes()));
         let answer = |&(dialogue, turn)| (TurnId { dialogue, turn }, "x".to_owned());
         let translate = |_: &[Dialogue]| Ok(answered.iter().map(answer).collect());
-        let filled = mmt_dialogue::fill(&source, &languages, lines, translate, |_| Ok(()));
+        let filled = mmt_dialogue::fill(&source, &languages, stream, translate, |_| Ok(()));
         assert_refused(filled, "not of this file's turns");
     }
 }
@@ -111,6 +110,33 @@ fn a_table_keeps_its_rows_title_delimiter_and_line_ends() {
     let filled =
         "source_language,source,doc_id,sender,reference\nen,a,d,agent,<a>\nde,x,d,customer,\n";
     assert_eq!(en_de(format("wmt-chat"), blind), filled);
+}
+
+#[test]
+fn the_column_that_translation_names_is_added() {
+    let columns = json!({"dialogue": "Chat", "language": "Locale", "text": "Message", "translation": "MT, new"});
+    assert_eq!(
+        en_de(json!({"format": "csv", "columns": columns}), &case("fill-no-column.csv")),
+        "Chat,Locale,Message,\"MT, new\"\n1,en,\"Hey, does the bag arrive on Thursday?\",\"<Hey, does the bag arrive on Thursday?>\"\n"
+    );
+    let numbered =
+        json!({"format": "csv", "columns": {"dialogue": 1, "text": 2}, "language": "en"});
+    assert_eq!(en_de(numbered, "7,a\n7,b\n"), "7,a,<a>\n7,b,<b>\n");
+}
+
+#[test]
+fn rows_that_are_left_out_stay_as_they_are() {
+    let text = "Chat,Lang,Text,Translation\n1,en,a,\n1,,left,\n2,en,b,\n2,fr,q,\n";
+    assert_refused(fill(json!({"format": "csv"}), text.as_bytes(), ["en", "de"]), "2 bad rows");
+    assert_eq!(
+        en_de(json!({"format": "csv", "skip_bad_rows": true}), text),
+        text.replace("a,", "a,<a>")
+    );
+
+    let line =
+        r#"{"turns":[{"speaker":"bot","language":"en","text":"a"},{"language":"en","text":"b"}]}"#;
+    let no_bot = json!({"format": "jsonl", "where": {"speaker": {"not": "bot"}}});
+    assert_eq!(en_de(no_bot, line), line.replace(r#""b"}"#, r#""b","translation":"<b>"}"#) + "\n");
 }
 
 #[test]

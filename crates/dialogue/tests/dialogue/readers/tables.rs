@@ -93,7 +93,7 @@ fn a_broken_export_is_refused_with_the_line_and_cause() {
         ("8,al", "1.23457E+18,al", "a:3: a spreadsheet has rounded the dialogue's id"),
         ("z,1", "z,2024-01-31", "a:3: `order` has both numbers and times"),
         ("en,c,", ",c,", "a:3: the row names no language"),
-        ("z,1", "z,01/02/2024", "a:3: `order` takes numbers, or times such as"),
+        ("z,1", "z,soon", "a:3: `order` takes numbers, or times such as"),
         ("z,1", "z,01-02-24", "a:3: `order` takes numbers"),
         (EXPORT, "\n", "a: no header row"),
     ] {

@@ -46,7 +46,7 @@ fn the_prompts_are_read_and_are_no_part_of_the_output() {
     let mut config = config(Norm::Pre);
     // As in M2M-100, the decoder starts from `<eos>`.
     config.special_tokens.bos = EOS;
-    config.prompt = crate::Prompt { source: vec![9, 8], target: vec![11, 12] };
+    config.prompt = crate::Prompt::new(vec![9, 8], vec![11, 12]);
     let model = Model::new(config);
     let mut engine = engine(&model, &talkative_weights(&model, 1, 2.0), Kernels::Fused);
     let text = Text::new(&model);

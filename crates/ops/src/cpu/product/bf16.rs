@@ -9,14 +9,14 @@ use crate::cpu::view::{View, ViewMut};
 
 /// The bits of the nearest bf16, as an f32. A tie goes to the even one.
 #[inline(always)]
-fn nearest(value: f32) -> u32 {
+pub(in crate::cpu) fn nearest(value: f32) -> u32 {
     let bits = value.to_bits();
     let rounded = bits.wrapping_add(0x7fff + (bits >> 16 & 1));
     // Rounding could carry a NaN over to zero, or cut it down to infinity.
     (if value.is_nan() { f32::NAN.to_bits() } else { rounded }) & 0xffff_0000
 }
 
-pub(super) fn round(values: &mut [f32]) {
+pub(in crate::cpu) fn round(values: &mut [f32]) {
     vectorised! {
         for value in values {
             *value = f32::from_bits(nearest(*value));

@@ -5,8 +5,8 @@ use std::ops::Range;
 
 use super::{Factor, Task, bf16};
 use crate::Precision;
-use crate::cpu::buffer::{Buffer, LINE};
-use crate::cpu::copy::{copy, transpose};
+use crate::cpu::buffer::Buffer;
+use crate::cpu::copy::{copy, laid_out, transpose};
 use crate::cpu::threads::each;
 use crate::cpu::tile::{Left, Onto, Pairs, TILE_ROWS, Tiles, tile_columns};
 use crate::cpu::view::{View, ViewMut, blocks};
@@ -83,12 +83,15 @@ impl Panels {
         });
     }
 
-    /// The rows and columns of one thread's part of an output that has so many rows.
-    pub fn block(&self, rows: usize) -> [usize; 2] {
+    /// The rows and columns of one thread's part of an output of this shape.
+    pub fn block(&self, rows: usize, columns: usize) -> [usize; 2] {
         // Each block reads its panels from afar, so it is tall if the threads still get even shares.
         let count = rows.div_ceil(BLOCK_ROWS).next_multiple_of(rayon::current_num_threads());
         let height = rows.div_ceil(count).next_multiple_of(TILE_ROWS).max(8 * TILE_ROWS);
-        [height, self.elements.per_float() * if rows >= BLOCK_ROWS { 512 } else { 256 }]
+        let widest = self.elements.per_float() * if rows >= BLOCK_ROWS { 512 } else { 256 };
+        // Where the rows are too few for all threads, the columns are shared out as well.
+        let across = rayon::current_num_threads().div_ceil(rows.div_ceil(height));
+        [height, widest.min(columns.div_ceil(across).next_multiple_of(self.width))]
     }
 
     pub fn multiply(
@@ -106,10 +109,10 @@ impl Panels {
                 let relu = task.relu && depths.end == self.depth;
                 for part in blocks(columns.len(), self.width) {
                     let panel = columns.start + part.start..columns.start + part.end;
-                    let onto = match task.bias {
-                        _ if task.accumulate || depths.start > 0 => Onto::Output,
-                        Some(bias) => Onto::Row(&bias[panel.clone()]),
-                        None => Onto::Zero,
+                    let onto = if depths.start > 0 {
+                        Onto::Output
+                    } else {
+                        task.onto.select(panel.clone())
                     };
                     let next = match part.end < columns.len() {
                         true => panel.end * self.depth + depths.start * self.width,
@@ -171,17 +174,4 @@ impl Panels {
             }
         }
     }
-}
-
-/// A matrix in `buffer`, which `fill` writes, given its floats and its stride.
-fn laid_out(
-    buffer: &mut Buffer,
-    [rows, columns]: [usize; 2],
-    fill: impl FnOnce(&mut [f32], usize),
-) -> View<'_> {
-    // An odd number of lines keeps the rows from evicting each other from the cache.
-    let stride = (columns.div_ceil(LINE) | 1) * LINE;
-    let floats = buffer.resize(rows * stride);
-    fill(floats, stride);
-    View::new(floats, stride).select(0..rows, 0..columns)
 }

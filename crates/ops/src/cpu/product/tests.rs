@@ -60,7 +60,7 @@ fn multiply(way: &mut Panels, left: &[Vec<f32>], right: &[Vec<f32>], transposed:
     let laid = [lay(left), lay(right)];
     let factor = |at: usize| Factor { view: View::new(&laid[at].0, laid[at].1), transposed };
     way.pack(factor(1));
-    let task = Task { left: factor(0), bias: None, accumulate: false, relu: false };
+    let task = Task { left: factor(0), onto: Onto::Zero, relu: false };
     task.run(way, ViewMut::new(&mut output, right.len()));
     output
 }

@@ -15,6 +15,7 @@ mod avx512 {
     use pulp::f32x16;
     use pulp::x86::V4;
 
+    use crate::cpu::instructions::allows_extensions;
     use crate::cpu::tile::{MultiplyAdd, Tiles};
 
     /// Proof that the processor has the instruction.
@@ -23,7 +24,8 @@ mod avx512 {
 
     impl Pairs {
         pub fn detect() -> Option<Self> {
-            V4::try_new().filter(|_| is_x86_feature_detected!("avx512bf16")).map(Self)
+            let has_it = is_x86_feature_detected!("avx512bf16") && allows_extensions();
+            V4::try_new().filter(|_| has_it).map(Self)
         }
 
         pub fn multiply(self, tiles: Tiles) {

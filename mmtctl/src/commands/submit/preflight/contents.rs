@@ -5,6 +5,8 @@ use std::collections::HashSet;
 use mmt_dialogue::{Dialogue, Reader, Side};
 use mmt_spec::{CorpusTask, Languages, Objective, Sides, Turns};
 
+use crate::commands::input;
+
 /// This many turns of each source are read, which takes well under a second.
 const SAMPLE_TURNS: usize = 200_000;
 
@@ -56,6 +58,10 @@ impl Contents {
                 contents.add(&dialogue, &task.languages.source);
                 Ok(())
             })?;
+            // The parts of a split file would each say the same.
+            if !task.held_out || source.slice.is_none() {
+                input::report(source, &skipped);
+            }
             contents.is_whole &= !skipped.is_cut_short;
         }
         Ok(contents)

@@ -1,16 +1,17 @@
-//! Guesses a text's language, for LibreTranslate's `"source": "auto"`.
+//! Guesses a text's language, for requests that name none and for cleaning crawled text.
 
 use std::sync::LazyLock;
 
 use whatlang::{Detector, Lang};
 
+use crate::code;
+
 /// More text hardly changes the guess.
 const SAMPLE_CHARS: usize = 2000;
 
-/// The languages that can be told apart, each under the code that `mmt_language` gives it.
-static KNOWN: LazyLock<Vec<(Lang, String)>> = LazyLock::new(|| {
-    Lang::all().iter().filter_map(|&it| Some((it, mmt_language::code(it.code())?))).collect()
-});
+/// The languages that can be told apart, each under the code that [`code`] gives it.
+static KNOWN: LazyLock<Vec<(Lang, String)>> =
+    LazyLock::new(|| Lang::all().iter().filter_map(|&it| Some((it, code(it.code())?))).collect());
 
 pub struct Guess<'a> {
     pub language: &'a str,
@@ -45,7 +46,7 @@ pub fn source<'a>(text: &str, sources: &[&'a str], target: &'a str) -> Guess<'a>
 }
 
 fn known(label: &str) -> Option<Lang> {
-    let code = mmt_language::code(label)?;
+    let code = code(label)?;
     KNOWN.iter().find(|(_, other)| *other == code).map(|(lang, _)| *lang)
 }
 
