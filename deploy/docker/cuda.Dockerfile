@@ -12,7 +12,9 @@ RUN CUDA_COMPUTE_CAP=80 cargo build --release --locked --features cuda
 
 # It has cuBLAS, cuRAND and NCCL. The container's runtime adds the driver.
 FROM nvidia/cuda:13.0.1-runtime-ubuntu24.04
-RUN apt-get update && apt-get install --yes --no-install-recommends ca-certificates \
+# Without libibverbs and its drivers, NCCL passes over InfiniBand and RoCE, and uses sockets.
+RUN apt-get update \
+    && apt-get install --yes --no-install-recommends ca-certificates libibverbs1 ibverbs-providers \
     && rm -r /var/lib/apt/lists \
     && useradd --uid 10001 --home-dir /var/lib/mmt --create-home mmt
 COPY --from=build /src/target/release/mmtctl /src/target/release/mmt-coordinator \

@@ -8,8 +8,13 @@
 # run. Options after the script's name go to mmt-worker. Before the time limit the workers checkpoint
 # and leave, and the allocation queues again. `scancel` ends it for good.
 #
+# --exclusive gives all of a node's cores, but only --mem=0 all of its memory. Without --propagate,
+# the workers would get the login node's limits, whose little locked memory InfiniBand cannot use.
+#
 #SBATCH --job-name=mmt
 #SBATCH --exclusive
+#SBATCH --mem=0
+#SBATCH --propagate=NONE
 #SBATCH --ntasks-per-node=1
 #SBATCH --requeue
 #SBATCH --open-mode=append
@@ -23,7 +28,8 @@ trap 'out_of_time=true; scancel --signal=TERM "$SLURM_JOB_ID"' USR1
 
 # The job's id keeps the names of two allocations on one node apart.
 # shellcheck disable=SC2016
-srun --cpu-bind=none bash -c 'exec mmt-worker --name "$SLURMD_NODENAME-$SLURM_JOB_ID" "$@"' - "$@" &
+srun --cpu-bind=none --propagate=NONE \
+  bash -c 'exec mmt-worker --name "$SLURMD_NODENAME-$SLURM_JOB_ID" "$@"' - "$@" &
 wait $!
 status=$?
 $out_of_time || exit $status

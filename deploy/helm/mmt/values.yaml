@@ -28,7 +28,7 @@ serviceAccountName: default
 existingSecret: ""
 
 coordinator:
-  # Further names for the chart's certificate, such as a load balancer's.
+  # Further names or addresses for the chart's certificate, such as a load balancer's.
   hosts: []
   serviceType: ClusterIP
   storage: 10Gi
@@ -41,7 +41,19 @@ workers:
   replicas: 1
   # For each worker. With 0, it offers one CPU device.
   gpus: 8
+  # InfiniBand or RoCE. Without it, gradients cross between workers over the pods' own network.
+  rdma:
+    # What the cluster's device plugin offers, such as rdma/hca_shared_devices_a.
+    resource: ""
+    count: 1
+    # Networks that Multus adds to each pod, as RoCE and SR-IOV need.
+    networks: []
   sharedMemory: 2Gi
+  # For copies of artifacts that are on S3, and for published models. Half of it is a cache.
+  scratch:
+    gib: 100
+    # By default it is on the node's own disk.
+    storageClassName: ""
   # How long ranks get to checkpoint when a pod is stopped. The pod gets 30 seconds more.
   stopSeconds: 120
   # Such as NCCL_SOCKET_IFNAME.
@@ -74,7 +86,7 @@ serve:
   # A Secret whose keys become its variables, such as HF_TOKEN.
   environmentSecret: ""
   serviceAccountName: default
-  # Further names for the chart's certificate, such as a load balancer's.
+  # Further names or addresses for the chart's certificate, such as a load balancer's.
   hosts: []
   serviceType: ClusterIP
   # While a new version of a model takes over, the old one is in memory too.

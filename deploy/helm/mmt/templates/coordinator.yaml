@@ -28,6 +28,8 @@ spec:
     metadata:
       labels: {{- include "mmt.labels" . | nindent 8 }}
         app.kubernetes.io/component: coordinator
+      # The pod restarts for a new certificate.
+      annotations: {mmt/hosts: {{ join "," .Values.coordinator.hosts | quote }}}
     spec: {{- include "mmt.pod" . | nindent 6 }}
       nodeSelector: {{ toJson .Values.coordinator.nodeSelector }}
       containers:
@@ -64,7 +66,7 @@ spec:
             - {name: artifacts, mountPath: /artifacts}
             {{- end }}
       volumes:
-        - {name: secrets, secret: {secretName: {{ include "mmt.secret" . | quote }}}}
+        - {{- include "mmt.secretVolume" (list (include "mmt.secret" .) "user.token" "worker.token" "ca.pem" "coordinator.pem" "coordinator.key") | nindent 10 }}
         - {name: scratch, emptyDir: {}}
         {{- with .Values.artifacts.claim }}
         - {name: artifacts, persistentVolumeClaim: {claimName: {{ quote . }}}}

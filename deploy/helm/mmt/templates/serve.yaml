@@ -36,6 +36,8 @@ spec:
     metadata:
       labels: {{- include "mmt.labels" . | nindent 8 }}
         app.kubernetes.io/component: serve
+      # The pods restart for a new certificate.
+      annotations: {mmt/hosts: {{ join "," $serve.hosts | quote }}}
     spec: {{- include "mmt.pod" $own | nindent 6 }}
       # The server takes up to 60 seconds to answer the requests under way.
       terminationGracePeriodSeconds: 80
@@ -79,7 +81,8 @@ spec:
             - {name: models, mountPath: /models, readOnly: true}
             - {name: scratch, mountPath: /tmp}
       volumes:
-        - {name: secrets, secret: {secretName: {{ include "mmt.serveSecret" . | quote }}}}
+        {{- $files := ternary (list "serve.token" "serve.pem" "serve.key") (list "serve.token") $serve.tls }}
+        - {{- include "mmt.secretVolume" (prepend $files (include "mmt.serveSecret" .)) | nindent 10 }}
         - {name: scratch, emptyDir: {}}
         {{- with $serve.claim }}
         - {name: models, persistentVolumeClaim: {claimName: {{ quote . }}, readOnly: true}}

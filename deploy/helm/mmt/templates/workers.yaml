@@ -5,6 +5,16 @@
 {{- if $gpus }}
 {{- $resources = merge $resources (dict "limits" (dict "nvidia.com/gpu" $gpus)) }}
 {{- end }}
+{{- /* An upgrade with --reuse-values has none of the values that its release lacked. */}}
+{{- $rdma := .Values.workers.rdma | default dict }}
+{{- with $rdma.resource }}
+{{- $resources = merge $resources (dict "limits" (dict . ($rdma.count | default 1 | int))) }}
+{{- end }}
+{{- $scratch := .Values.workers.scratch | default dict }}
+{{- $gib := $scratch.gib | default 100 | int }}
+{{- if and .Values.artifacts.url (not $scratch.storageClassName) }}
+{{- $resources = merge $resources (dict "requests" (dict "ephemeral-storage" (printf "%dGi" $gib))) }}
+{{- end }}
 # A StatefulSet, so that a worker comes back under its own name.
 apiVersion: apps/v1
 kind: StatefulSet
@@ -22,6 +32,9 @@ spec:
     metadata:
       labels: {{- include "mmt.labels" . | nindent 8 }}
         app.kubernetes.io/component: worker
+      {{- with $rdma.networks }}
+      annotations: {k8s.v1.cni.cncf.io/networks: {{ join "," . | quote }}}
+      {{- end }}
     spec: {{- include "mmt.pod" . | nindent 6 }}
       terminationGracePeriodSeconds: {{ add .Values.workers.stopSeconds 30 }}
       nodeSelector: {{ toJson .Values.workers.nodeSelector }}
@@ -36,6 +49,7 @@ spec:
             - --token-file=/secrets/worker.token
             - --devices={{ if $gpus }}cuda:{{ until $gpus | join "," }}{{ else }}cpu:1{{ end }}
             - --stop-timeout={{ .Values.workers.stopSeconds }}
+            - --cache-gib={{ div $gib 2 }}
             - --health=0.0.0.0:7072
             - --data-root=/data
             {{- range .Values.data.urls }}
@@ -63,12 +77,19 @@ spec:
             - {name: artifacts, mountPath: /artifacts}
             {{- end }}
       volumes:
-        - name: secrets
-          secret:
-            secretName: {{ include "mmt.secret" . | quote }}
-            items: [{key: ca.pem, path: ca.pem}, {key: worker.token, path: worker.token}]
+        - {{- include "mmt.secretVolume" (list (include "mmt.secret" .) "ca.pem" "worker.token") | nindent 10 }}
         - {name: shared-memory, emptyDir: {medium: Memory, sizeLimit: {{ quote .Values.workers.sharedMemory }}}}
-        - {name: scratch, emptyDir: {}}
+        {{- with $scratch.storageClassName }}
+        - name: scratch
+          ephemeral:
+            volumeClaimTemplate:
+              spec:
+                accessModes: [ReadWriteOnce]
+                storageClassName: {{ quote . }}
+                resources: {requests: {storage: {{ $gib }}Gi}}
+        {{- else }}
+        - {name: scratch, emptyDir: {sizeLimit: {{ $gib }}Gi}}
+        {{- end }}
         {{- with .Values.data.claim }}
         - {name: data, persistentVolumeClaim: {claimName: {{ quote . }}, readOnly: true}}
         {{- else }}
