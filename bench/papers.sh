@@ -1,157 +1,38 @@
 #!/usr/bin/env bash
 # Trains the systems of both papers at two-core size on one cluster, and compares them.
-set -euo pipefail
-shopt -s nullglob
-root="$(realpath "$(dirname "$0")/..")"
+source "$(dirname "$0")/common/runs.sh"
 
-usage() {
-  cat >&2 <<END
-Usage: bench/papers.sh DATA_DIR WORK_DIR [OPTION]...
-  --device D       cpu (default), cuda, or cuda:N. All workers share it.
-  --workers N      2 by default
-  --programs DIR   where the three programs are; target/release by default
-  --only PATTERN   just the runs whose names match this regular expression
-  --rehearse       a few steps of each stage, on little data; give it its own WORK_DIR
-  --tables         train nothing, and compare the runs that have finished
-Run again, it carries on. WORK_DIR/results has the translations, reports and tables.
-END
-  exit 2
-}
-
-(($# >= 2)) || usage
-data="$(realpath "$1")" work="$(realpath -m "$2")"
-shift 2
-device=cpu workers=2 programs="$root/target/release" only="" rehearse=false train=true
-while (($#)); do
-  case "$1" in
-    --device) device="${2?}" && shift ;;
-    --workers) workers="${2?}" && shift ;;
-    --programs) programs="$(realpath "${2?}")" && shift ;;
-    --only) only="${2?}" && shift ;;
-    --rehearse) rehearse=true ;;
-    --tables) train=false ;;
-    *) usage ;;
-  esac
-  shift
-done
-[[ $device =~ ^(cpu|cuda(:[0-9]+)?)$ && $workers =~ ^[1-9][0-9]*$ ]] || usage
-mmtctl="$programs/mmtctl"
-
-# Each run's name, its system in configs/papers, its job in configs/small, and its fine-tuning
-# seed. The cluster serves them in this order, and the tables list them by name.
+# The cluster serves the runs in this order, and the tables list them by name.
 runs="
-en-de-1-transformer     table5/1-transformer     en-de
-en-de-5-flat-ft-1       table5/5-flat-ft         en-de  1
-en-de-6-flat-mmt-1      table5/6-flat-mmt        en-de  1
-en-de-2-transformer-ft  table5/2-transformer-ft  en-de
-en-de-4-gate-ft         table5/4-gate-ft         en-de
-en-de-3-dia-ft          table5/3-dia-ft          en-de
-umd-1-primary           umd/1-primary            umd
-umd-2-vanilla-chat      umd/2-vanilla-chat       umd
-umd-3-contrastive1      umd/3-contrastive1       umd
-umd-4-contrastive2      umd/4-contrastive2       umd
-en-zh-5-flat-ft         table5/5-flat-ft         en-zh
-en-zh-6-flat-mmt        table5/6-flat-mmt        en-zh
-en-de-5-flat-ft-2       table5/5-flat-ft         en-de  2
-en-de-6-flat-mmt-2      table5/6-flat-mmt        en-de  2
-en-de-5-flat-ft-3       table5/5-flat-ft         en-de  3
-en-de-6-flat-mmt-3      table5/6-flat-mmt        en-de  3
+en-de-1-transformer     table5/1-transformer     small/en-de
+en-de-5-flat-ft-1       table5/5-flat-ft         small/en-de  1
+en-de-6-flat-mmt-1      table5/6-flat-mmt        small/en-de  1
+en-de-2-transformer-ft  table5/2-transformer-ft  small/en-de
+en-de-4-gate-ft         table5/4-gate-ft         small/en-de
+en-de-3-dia-ft          table5/3-dia-ft          small/en-de
+umd-1-primary           umd/1-primary            small/umd
+umd-2-vanilla-chat      umd/2-vanilla-chat       small/umd
+umd-3-contrastive1      umd/3-contrastive1       small/umd
+umd-4-contrastive2      umd/4-contrastive2       small/umd
+en-zh-5-flat-ft         table5/5-flat-ft         small/en-zh
+en-zh-6-flat-mmt        table5/6-flat-mmt        small/en-zh
+en-de-5-flat-ft-2       table5/5-flat-ft         small/en-de  2
+en-de-6-flat-mmt-2      table5/6-flat-mmt        small/en-de  2
+en-de-5-flat-ft-3       table5/5-flat-ft         small/en-de  3
+en-de-6-flat-mmt-3      table5/6-flat-mmt        small/en-de  3
 "
 
-unfinished() {
-  while read -r name rest; do
-    if [[ $name && $name =~ $only && ! -d results/$name ]]; then echo "$name $rest"; fi
-  done <<<"$runs"
-}
-
-start_cluster() {
-  rm -f state/address
-  "$programs/mmt-coordinator" --state state --listen 127.0.0.1:0 >/dev/null 2>>logs/coordinator &
-  until [[ -s state/address ]]; do
-    kill -0 $! || { cat logs/coordinator >&2 && exit 1; }
-    sleep 0.05
-  done
-  MMT_COORDINATOR="$(<state/address)"
-  export MMT_COORDINATOR MMT_TOKEN_FILE=state/user.token
-
-  local devices="$device" threads=$(($(nproc) > workers ? $(nproc) / workers : 1))
-  case "$device" in cpu) devices=cpu:1 ;; cuda) devices=cuda:0 ;; esac
-  for ((worker = 1; worker <= workers; worker++)); do
-    "$programs/mmt-worker" --token-file state/worker.token --name "worker-$worker" \
-      --data-root "$data" --devices "$devices" --threads "$threads" 2>>"logs/worker-$worker" &
-  done
-  # A worker that cannot use the device exits, and the jobs would wait for ever.
-  until [[ $("$mmtctl" workers) == *"worker-$workers"* ]]; do
-    kill -0 $! || { cat "logs/worker-$workers" >&2 && exit 1; }
-    sleep 0.05
-  done
-}
-
-# Prints the job's id.
-submit() {
-  local system="$1" base="$2" seed="$3"
-  local settings=("extends=$root/configs/small/$base.yaml" "resources.device=${device%:*}")
-  # NCCL cannot join two ranks on one GPU.
-  [[ $device == cpu ]] || settings+=(resources.max=1)
-  [[ -z $seed ]] || settings+=("stages.finetune.seed=$seed")
-  if $rehearse; then
-    settings+=("model={width: 32, ffn: 32, heads: 2}" vocabulary.size=1000 evaluate.beam=1)
-    settings+=(data.{general.0,general.1,chat.0,valid.0,test.0}".slice=[0, 0.05]")
-    settings+=(stages.{pretrain,intermediate,finetune}.steps=3)
-    [[ $base != umd ]] || settings+=(stages.{prewarm,adapt}"={epochs: null, steps: 3}")
-  fi
-  "$mmtctl" submit "$root/configs/papers/$system.yaml" --data-dir "$data" "${settings[@]/#/--set=}"
-}
-
-# Keeps the job's output, and copies what the tables need of it.
-collect() {
-  local name="$1" job="$2"
-  if ! "$mmtctl" wait "$job" &>"logs/$name"; then
-    echo "$name did not finish: $(tail -n 1 "logs/$name")" >&2
-    return 1
-  fi
-  "$mmtctl" download "$job" "outputs/$name" --replace >/dev/null
-  "$mmtctl" download "$job" "partial/$name" --no-model --replace >/dev/null
-  mv "partial/$name" "results/$name"
-  echo "$name finished after $SECONDS s" >&2
-}
-
-stop_cluster() {
-  # shellcheck disable=SC2046
-  kill $(jobs -pr) 2>/dev/null || true
-  wait
-}
-
-train_all() {
-  local name system base seed job collectors=()
-  trap stop_cluster EXIT
-  trap 'exit 130' INT TERM
-  start_cluster
-  while read -r name system base seed; do
-    job="$(submit "$system" "$base" "$seed" 2>"logs/$name")" || { cat "logs/$name" >&2 && exit 1; }
-    collect "$name" "$job" </dev/null &
-    collectors+=($!)
-  done <<<"$(unfinished)"
-  for collector in "${collectors[@]}"; do
-    wait "$collector" || status=1
-  done
-  stop_cluster
-}
-
-# table NAME COMMAND RUN... OPTION...
-table() {
-  local name="$1"
-  shift
-  [[ -d ${2-} ]] || return 0
-  printf '\n## %s\n\n' "$name"
-  "$mmtctl" "$@" --table markdown | tee "$work/results/$name.md" || status=1
+shrink() {
+  settings+=("model={width: 32, ffn: 32, heads: 2}" vocabulary.size=1000 evaluate.beam=1)
+  settings+=(data.{general.0,general.1,chat.0,valid.0,test.0}".slice=[0, 0.05]")
+  settings+=(stages.{pretrain,intermediate,finetune}.steps=3)
+  [[ $base != small/umd ]] || settings+=(stages.{prewarm,adapt}"={epochs: null, steps: 3}")
 }
 
 compare_all() {
   local paper=(--ter-normalized --ter-case-sensitive)
   local german=(--train "$data/bcontrast/train.json" --train-format bcontrast)
   local chinese=(--train "$data/bmeld/train_sent_emo.csv" --train-format bmeld)
-  local umd="$data/umd/coherence"
   cd "$work/results"
   table en-de compare en-de-[1-4]-*/ en-de-*-1/ "${paper[@]}" --against best
   table en-de-seeds compare en-de-[56]-*/ "${paper[@]}"
@@ -160,14 +41,7 @@ compare_all() {
   table en-zh-coherence coherence en-zh-*/ "${chinese[@]}"
   table umd compare umd-*/
   cd "$work/outputs"
-  table contrastive contrast umd-* en-de-[2-4]-* en-de-[56]-*-1 --device "${device%:*}" \
-    --ref "$umd/manual_coher.json" --format bcontrast \
-    --incorrect "$umd/coherIncorr_rev.tags.bpe.wmt-ende-best.de" --tokenized
+  contrastive umd-* en-de-[2-4]-* en-de-[56]-*-1
 }
 
-status=0
-mkdir -p "$work"/{logs,outputs,results}
-cd "$work"
-if $train && [[ $(unfinished) ]]; then train_all; fi
-compare_all
-exit "$status"
+main

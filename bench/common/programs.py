@@ -15,11 +15,9 @@ def settings(changes: list[str]) -> list[str]:
     return [word for change in changes for word in ("--set", change)]
 
 
-def run(*command: str | Path) -> str:
+def run(*command: str | Path, seconds: int = LIMIT_SECONDS) -> str:
     """The command's standard output. If it fails, raises with the end of what it printed."""
-    done = subprocess.run(
-        command, capture_output=True, text=True, timeout=LIMIT_SECONDS, check=False
-    )
+    done = subprocess.run(command, capture_output=True, text=True, timeout=seconds, check=False)
     if done.returncode:
         raise RuntimeError(f"exit {done.returncode}: {(done.stdout + done.stderr)[-2000:]}")
     return done.stdout

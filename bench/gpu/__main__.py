@@ -15,6 +15,7 @@ from statistics import fmean
 
 from common.corpus import write_corpus
 from common.programs import ROOT, run, settings
+from gpu import decoding, training
 from gpu.recovery import kill_one_of_two
 from gpu.rig import QUICKSTART, Rig, Row, widest_gap
 
@@ -79,25 +80,6 @@ def precision(rig: Rig) -> Iterator[Row]:
     yield Row("loss after 200 steps", gap < 0.01, detail)
 
 
-def speed(rig: Rig, label: str, stage: str, targets: dict[str, float | None]) -> Iterator[Row]:
-    """`targets` are the least speed-ups over each mode of PyTorch."""
-    dump = rig.work / f"dump-{stage}"
-    warmup, steps = (300, 100) if rig.on_gpu else (2, 5)
-    ours = rig.time_base(stage, warmup, steps, "--dump", dump)
-    ungraphed = rig.time_base(stage, warmup, steps, "--no-graphs")
-    milliseconds, tokens = ours["ms_per_step"], ours["target_tokens_per_step"]
-    detail = f"{milliseconds:.2f} ms for {tokens:.0f} target tokens"
-    yield Row(f"{label} step", None, f"{detail}; {ungraphed['ms_per_step']:.2f} ms without graphs")
-    for mode, target in targets.items():
-        peer = rig.time_torch(dump, *(["--compile"] if mode == "compiled" else []))
-        ratio = peer["ms_per_step"] / milliseconds
-        detail = "PyTorch {torch}: {ms_per_step:.2f} ms, {padding_share:.0%} padding".format(**peer)
-        passed = ratio >= target if target and rig.on_gpu else None
-        yield Row(f"{label} against {mode}", passed, f"{ratio:.2f}x (target {target}); {detail}")
-        detail = f"{ours['peak_bytes'] / 1e9:.2f} GB against {peer['peak_bytes'] / 1e9:.2f} GB"
-        yield Row(f"{label} memory against {mode}", ours["peak_bytes"] < peer["peak_bytes"], detail)
-
-
 def out_of_memory(rig: Rig) -> Iterator[Row]:
     if not rig.on_gpu:
         yield Row("out of memory", None, "not tried, as it would exhaust this machine's memory")
@@ -118,8 +100,10 @@ PARTS: dict[str, Callable[[Rig], Iterator[Row]]] = {
     "recovery": kill_one_of_two,
     "memory": out_of_memory,
     "precision": precision,
-    "stage1": lambda rig: speed(rig, "stage 1", "pretrain", {"eager": 2.5, "compiled": 1.3}),
-    "stage3": lambda rig: speed(rig, "stage 3", "finetune", {"eager": 3.0}),
+    "stage1": training.stage_1,
+    "stage3": training.stage_3,
+    "big": training.big,
+    "decoding": decoding.base,
 }
 
 

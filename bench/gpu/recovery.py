@@ -17,7 +17,6 @@ from common.programs import Json, run, settings
 from gpu.rig import QUICKSTART, Rig, Row, widest_gap
 
 JOB = [
-    "precision=f32",
     "model.dropout=0.1",
     "optimizer.learning_rate=0.001",
     "checkpoint.every=20",
@@ -26,9 +25,6 @@ JOB = [
     "stages.finetune.steps=150",
     "stages.finetune.validate=null",
 ]
-# A GPU's sums differ by rounding from run to run. This change shows how far the weights move when
-# something is slightly wrong, and a recovery must come out much closer than that.
-SLIGHTLY_WRONG = "optimizer.learning_rate=0.00102"
 
 # NCCL refuses two ranks on one GPU unless it takes them for two machines.
 AS_TWO_MACHINES = {
@@ -93,16 +89,10 @@ def kill_one_of_two(rig: Rig) -> Iterator[Row]:
         resumed = re.search(r"\[finetune\] resumed from step (\d+)", mmtctl("logs", job))
 
     rig.submit("undisturbed", JOB, "--workers", "1")
-    rig.submit("slightly-wrong", [*JOB, SLIGHTLY_WRONG], "--workers", "1")
     gap = widest_gap(rig.losses("killed"), rig.losses("undisturbed"))
-    drift, wrong = (
-        weights_distance(rig.work / name, rig.work / "undisturbed")
-        for name in ("killed", "slightly-wrong")
-    )
-    recovered = gap < 0.01 and (drift < wrong / 4 if rig.on_gpu else drift == 0)
+    drift = weights_distance(rig.work / "killed", rig.work / "undisturbed")
     detail = (
         f"{f'resumed from step {resumed[1]} of 150' if resumed else 'never resumed'}; "
-        f"every loss within {gap:.1e} of one undisturbed rank's, and the weights {drift:.1e} away, "
-        f"where a 2% higher rate moves them by {wrong:.1e}"
+        f"every loss within {gap:.1e} of one undisturbed rank's, and the weights {drift:.1e} away"
     )
-    yield Row("two ranks, one killed", ranks == 2 and bool(resumed) and recovered, detail)
+    yield Row("two ranks, one killed", ranks == 2 and bool(resumed) and gap == drift == 0, detail)

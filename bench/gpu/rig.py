@@ -1,12 +1,16 @@
 """Runs mmt's programs and PyTorch for the parts of bench/gpu.sh."""
 
 import sys
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from common.programs import ROOT, Json, parse, run, settings
 
 QUICKSTART = ROOT / "configs/quickstart.yaml"
+BASE = ROOT / "bench/jobs/base.yaml"
+# PyTorch compiles for minutes.
+PEER_SECONDS = 1800
 
 # A rehearsal shrinks the Base model until a CPU gets through it.
 REHEARSAL = [
@@ -41,6 +45,13 @@ class Rig:
     def precision(self) -> str:
         return "bf16" if self.on_gpu else "f32"
 
+    def meets(self, target: bool) -> bool | None:
+        """Judges a target that was set for an H100, and only there."""
+        if not self.on_gpu:
+            return None
+        names = run("nvidia-smi", "--query-gpu=name", "--format=csv,noheader")
+        return target if "H100" in names else None
+
     def submit(self, name: str, changes: list[str], *options: str | Path) -> Json:
         """Runs the quick start on a cluster of its own, and gives the report."""
         output, state = self.work / name, self.work / f"{name}-state"
@@ -58,16 +69,22 @@ class Rig:
         program = self.programs / "mmt-worker"
         return [program, "bench", job, "--stage", stage, "--work", self.work / "data", *counts]
 
-    def time_base(self, stage: str, warmup: int, steps: int, *options: str | Path) -> Json:
-        command = self.bench_command(ROOT / "bench/jobs/base.yaml", stage, warmup, steps)
-        sets = settings([] if self.on_gpu else REHEARSAL)
-        return parse(
-            run(*command, "--data-dir", self.data, "--device", self.device, *sets, *options)
-        )
+    def base_options(self, changes: Sequence[str]) -> list[str | Path]:
+        sets = settings([*changes, *([] if self.on_gpu else REHEARSAL)])
+        return ["--data-dir", self.data, *sets]
+
+    def time_base(
+        self, stage: str, warmup: int, steps: int, *options: str | Path, changes: Sequence[str] = ()
+    ) -> Json:
+        command = self.bench_command(BASE, stage, warmup, steps)
+        return parse(run(*command, "--device", self.device, *self.base_options(changes), *options))
+
+    def time_peer(self, baseline: str, *options: str | Path) -> Json:
+        command = [sys.executable, "-m", f"baselines.{baseline}", "--device", self.device]
+        return parse(run(*command, *options, seconds=PEER_SECONDS))
 
     def time_torch(self, dump: Path, *options: str) -> Json:
-        where = ["--device", self.device, "--precision", self.precision]
-        return parse(run(sys.executable, "-m", "baselines.torch_step", dump, *where, *options))
+        return self.time_peer("torch_step", dump, "--precision", self.precision, *options)
 
 
 def widest_gap(found: list[float], expected: list[float]) -> float:

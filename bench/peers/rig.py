@@ -33,9 +33,10 @@ class Run:
     peak_bytes: int
     output: str
 
-    def per_step(self) -> "Run":
+    def per_step(self, cpu_time: bool = False) -> "Run":
         """With the time of one step, as the program itself reported it."""
-        return replace(self, seconds=json.loads(self.output)["ms_per_step"] / 1000)
+        key = "cpu_ms_per_step" if cpu_time else "ms_per_step"
+        return replace(self, seconds=json.loads(self.output)[key] / 1000)
 
 
 Contenders = Mapping[str, Callable[[], Run]]
@@ -52,6 +53,10 @@ class Rig:
     rounds: int
     # Changes to every job.
     changes: list[str]
+    # Whether training steps count the time of all their threads, in place of the clock's.
+    cpu_time: bool
+    # The folder or name of an English-to-German T5.
+    t5: str
 
     def job(self, file: Path, changes: list[str]) -> Command:
         return [file, "--data-dir", self.data, *settings([*changes, *self.changes])]
@@ -99,5 +104,8 @@ def run(command: Command, environment: Mapping[str, str] | None = None) -> Run:
         return Run(elapsed, 1024 * usage.ru_maxrss, output.read())
 
 
-def run_peer(module: str, *arguments: str | Path) -> Run:
-    return run([sys.executable, "-m", f"baselines.{module}", *arguments], PEER_SETTINGS)
+def run_peer(
+    module: str, *arguments: str | Path, environment: Mapping[str, str] | None = None
+) -> Run:
+    command: Command = [sys.executable, "-m", f"baselines.{module}", *arguments]
+    return run(command, {**PEER_SETTINGS, **(environment or {})})

@@ -46,10 +46,10 @@ def call(address: str, bodies: list[bytes]) -> list[float]:
 
 
 @contextmanager
-def server(rig: Rig) -> Iterator[str]:
+def server(rig: Rig, *options: str) -> Iterator[str]:
     """The address of a server that ends with the block."""
     command: Command = [rig.programs / "mmtctl", "serve", "--listen=127.0.0.1:0", "--device=cpu"]
-    command += ["--no-access-log", "--model", small_model(rig)]
+    command += ["--no-access-log", *options]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
         try:
             assert process.stdout is not None
@@ -62,7 +62,7 @@ def throughput(rig: Rig) -> None:
     """Each caller sends a request as soon as it has its last answer."""
     bodies = requests(rig)
     print("\n| Callers | Requests a second | Median | 99th percentile |\n|---|---|---|---|")
-    with server(rig) as address:
+    with server(rig, f"--model={small_model(rig)}") as address:
         caller = partial(call, address)
         for count in (1, 32):
             start = time.perf_counter()
@@ -119,7 +119,7 @@ def fairness(rig: Rig) -> None:
     }
     print("\n| A short request behind | Median | Ratio | 95th percentile | Slowest |")
     print("|---|---|---|---|---|")
-    with server(rig) as address:
+    with server(rig, f"--model={small_model(rig)}") as address:
         times: dict[str, list[float]] = {name: [] for name in loads}
         for _ in range(rig.rounds):
             for name, (others, hang_up) in loads.items():
