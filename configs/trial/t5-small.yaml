@@ -4,7 +4,6 @@ name: t5-small-trial
 languages: {source: en, target: de}
 init: hf:google-t5/t5-small
 trim_vocabulary: true
-precision: bf16
 
 decontaminate: false      # as in the paper, the published training sets stay whole
 data:
@@ -21,7 +20,7 @@ checkpoint: {every: 1m}
 
 stages:
   - name: intermediate
-    steps: 350
+    steps: 600
     batch: &batch {tokens: 1024, shards: 1}
     context: {encoder: flat, turns: 3}
     dropout: 0
@@ -31,6 +30,7 @@ stages:
       sent:    {task: translate, data: news, tokens: 256}
       ud_mono: {task: utterance, data: chat, weight: 1.0, sides: source, head: pooled, tokens: 1536}
       sd_mono: {task: speaker,   data: chat, weight: 0.2, sides: source, head: pooled, tokens: 256}
+    validate: {data: valid, every: 600, metric: perplexity}
 
   - name: finetune
     steps: 80
@@ -40,9 +40,9 @@ stages:
     freeze: [embeddings]
     losses:
       nct:     {task: translate, data: chat, turns: spoken}
-      ud:      {task: utterance, data: chat, weight: 0.05, ramp: up,   sides: source, head: pooled, tokens: 384}
+      ud:      {task: utterance, data: chat, weight: 0.05, ramp: up,   sides: source, head: pooled, tokens: 768}
       sd:      {task: speaker,   data: chat, weight: 0.15, ramp: up,   sides: source, head: pooled, tokens: 192}
-      ud_mono: {task: utterance, data: chat, weight: 0.25, ramp: down, sides: source, head: pooled, tokens: 384}
+      ud_mono: {task: utterance, data: chat, weight: 0.25, ramp: down, sides: source, head: pooled, tokens: 768}
       sd_mono: {task: speaker,   data: chat, weight: 0.05, ramp: down, sides: source, head: pooled, tokens: 192}
     validate: {data: valid, every: 80, metric: perplexity}
 

@@ -12,7 +12,7 @@ use rand::rngs::StdRng;
 
 pub use self::garbage::{Discard, Needs, Unneeded};
 use crate::curve::Curve;
-use crate::scheduler::{Decisions, Event, JobId, Key, Scheduler};
+use crate::scheduler::{Archive, Decisions, Event, JobId, Key, Scheduler};
 use crate::store::Store;
 
 /// The length of a sparkline.
@@ -89,8 +89,9 @@ impl ClusterState {
         }
     }
 
-    pub fn has(&self, id: JobId) -> bool {
-        (JobId(1)..=self.scheduler.saved().last_job).contains(&id)
+    /// The folder of a task's result, if it has one.
+    pub fn output_folder(&self, key: &Key) -> Result<Option<String>> {
+        Ok(self.store.task(key)?.and_then(|task| task.output_folder().map(String::from)))
     }
 
     pub fn is_live(&self, id: JobId) -> bool {

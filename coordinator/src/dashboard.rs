@@ -5,6 +5,7 @@ mod api;
 mod dialogue;
 mod listen;
 mod prometheus;
+mod sessions;
 mod test_set;
 mod turns;
 
@@ -17,12 +18,12 @@ use axum::http::{HeaderValue, StatusCode};
 use axum::middleware::{from_fn_with_state, map_response};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
-use mmt_http::{Server, Token};
+use mmt_http::Server;
 use mmt_proto::JobSummary;
 use tokio::sync::Mutex;
 use tonic::{Code, Status};
 
-use self::access::Sessions;
+use self::access::Access;
 pub use self::listen::Options;
 use crate::cluster_state::ClusterState;
 use crate::service::Service;
@@ -32,17 +33,19 @@ const LIST_INTERVAL: Duration = Duration::from_secs(1);
 
 const SCRIPT: &str = "text/javascript; charset=utf-8";
 /// The static files, each with its path and type. They hold no data, and so need no token.
-const ASSETS: [(&str, &str, &str); 11] = [
+const ASSETS: [(&str, &str, &str); 13] = [
     ("/", "text/html; charset=utf-8", include_str!("../web/index.html")),
     ("/icon.svg", "image/svg+xml", include_str!("../web/icon.svg")),
     ("/style.css", "text/css; charset=utf-8", include_str!("../web/style.css")),
     ("/app.js", SCRIPT, include_str!("../web/app.js")),
     ("/chart.js", SCRIPT, include_str!("../web/chart.js")),
     ("/cluster.js", SCRIPT, include_str!("../web/cluster.js")),
+    ("/compare.js", SCRIPT, include_str!("../web/compare.js")),
     ("/dialogue.js", SCRIPT, include_str!("../web/dialogue.js")),
     ("/graph.js", SCRIPT, include_str!("../web/graph.js")),
     ("/job.js", SCRIPT, include_str!("../web/job.js")),
     ("/parts.js", SCRIPT, include_str!("../web/parts.js")),
+    ("/session.js", SCRIPT, include_str!("../web/session.js")),
     ("/turns.js", SCRIPT, include_str!("../web/turns.js")),
 ];
 
@@ -68,10 +71,10 @@ type Shared = axum::extract::State<Arc<Dashboard>>;
 type Reply = Result<Response, HttpError>;
 
 /// Answers until the coordinator ends.
-pub async fn serve(server: Server, service: Service, token: Token) -> anyhow::Result<()> {
+pub async fn serve(server: Server, service: Service) -> anyhow::Result<()> {
     let cluster =
         service.event_loop.read(|state| Ok(state.scheduler().saved().cluster.clone())).await?;
-    let sessions = Sessions::new(token, &cluster, server.is_encrypted());
+    let access = Access::new(&service, &cluster, server.is_encrypted());
     let dashboard = Dashboard { service, listed: <_>::default(), reading: <_>::default() };
     let mut router = Router::new()
         .route("/api/jobs", get(api::jobs))
@@ -80,11 +83,12 @@ pub async fn serve(server: Server, service: Service, token: Token) -> anyhow::Re
         .route("/api/jobs/{id}/turns", get(turns::show))
         .route("/api/curves/{key}", get(api::curve))
         .route("/api/workers", get(api::workers))
+        .route("/api/workers/lost", get(api::lost_workers))
         .route("/metrics", get(prometheus::show))
         .with_state(Arc::new(dashboard))
-        .route_layer(from_fn_with_state(sessions.clone(), access::guard))
+        .route_layer(from_fn_with_state(access.clone(), access::guard))
         .route("/session", post(access::sign_in).delete(access::sign_out))
-        .with_state(sessions);
+        .with_state(access);
     for (path, kind, text) in ASSETS {
         router = router.route(path, get(([(header::CONTENT_TYPE, kind)], text)));
     }

@@ -22,6 +22,7 @@ use tonic::Status;
 pub use self::handle::Handle;
 use crate::artifacts::OUTAGE_PAUSE;
 use crate::cluster_state::ClusterState;
+use crate::people::Person;
 use crate::reserve::Reserve;
 use crate::scheduler::{AttemptId, Event};
 use crate::store::{self, Store};
@@ -215,6 +216,12 @@ impl EventLoop {
             self.once_committed(move || tracing::info!("{job}: {}", line.text));
         }
         Ok(())
+    }
+
+    /// Logs a change with its author.
+    pub fn audit(&mut self, author: &Person, text: String) -> Result<()> {
+        self.has_changed = true;
+        self.state.store.audit(now_ms(), &author.name, text)
     }
 
     fn once_committed(&mut self, effect: impl FnOnce() + Send + 'static) {

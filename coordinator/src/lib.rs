@@ -30,6 +30,7 @@ mod dashboard;
 mod event_loop;
 mod json;
 mod options;
+mod people;
 mod reserve;
 mod scheduler;
 mod server;

@@ -27,6 +27,9 @@ pub struct Options {
     #[arg(long, value_name = "SECONDS", default_value_t = 10)]
     #[arg(value_parser = clap::value_parser!(u32).range(1..))]
     pub worker_timeout: u32,
+    /// The largest file that `mmtctl submit` may upload
+    #[arg(long, value_name = "MIB", default_value_t = 10_240)]
+    pub max_upload_mib: u32,
     #[command(flatten)]
     pub dashboard: dashboard::Options,
     #[command(flatten)]

@@ -13,6 +13,7 @@ mod availability;
 mod dispatch;
 mod events;
 mod failures;
+mod fairness;
 mod growth;
 mod job;
 mod launch;
@@ -21,7 +22,9 @@ mod pool;
 mod probes;
 mod queue;
 mod ranks;
+mod readers;
 mod report;
+mod retraining;
 mod spread;
 mod status;
 mod stop;
@@ -40,12 +43,13 @@ use rand::rngs::StdRng;
 
 use availability::{FailureStreak, SetAside};
 pub use events::{Archive, Decisions, Ended, Event, Saved};
-pub use job::{Job, JobId, Record};
+pub use job::{Job, JobId, Labels, Record, StandIn};
 use pool::Pool;
 use probes::Probe;
 pub use probes::{ProbeOrder, ProbeRefusal};
 use queue::Queue;
-pub use status::Running;
+pub use readers::{Reader, Trail, Use};
+pub use status::{Running, directions};
 pub use task::{AttemptId, Key, Task, attempt_name, output_folder};
 use workers::Worker;
 
@@ -66,6 +70,10 @@ pub struct Scheduler {
     room_since_ms: BTreeMap<AttemptId, u64>,
     probes: BTreeMap<AttemptId, Probe>,
     workers: BTreeMap<String, Worker>,
+    /// When each worker that has not come back was lost.
+    lost: BTreeMap<String, u64>,
+    /// Each person's latest attempt.
+    last_served: BTreeMap<String, AttemptId>,
     streaks: BTreeMap<String, FailureStreak>,
     /// The workers that are or were set aside for what they cannot do.
     unfit: BTreeMap<String, SetAside>,
@@ -99,6 +107,8 @@ impl Scheduler {
             room_since_ms: BTreeMap::new(),
             probes: BTreeMap::new(),
             workers: BTreeMap::new(),
+            lost: BTreeMap::new(),
+            last_served: BTreeMap::new(),
             streaks: BTreeMap::new(),
             unfit: BTreeMap::new(),
             pause: None,
@@ -150,6 +160,7 @@ impl Scheduler {
         match event {
             Event::Submit(job) => self.submit(*job),
             Event::Cancel(id) => self.cancel(id),
+            Event::Label(id, labels) => self.edit_job(id).record.labels = labels,
             Event::Resume { id, job, priority } => self.resume(id, *job, priority),
             Event::Attach(hello) => self.attach(hello),
             Event::Leaving { worker } => self.begin_leaving(&worker),

@@ -16,10 +16,11 @@ use crate::artifacts::Artifacts;
 use crate::dashboard;
 use crate::event_loop::{EventLoop, Stopped};
 use crate::options::Options;
+use crate::people::People;
 use crate::reserve::Reserve;
-use crate::service::{Service, remove_unsent_copies};
+use crate::service::{Service, Uploads, remove_unsent_copies};
 use crate::store::{self, Store};
-use crate::token::Token;
+use crate::token::{self, WorkerToken};
 
 const LOCK_FILE: &str = "lock";
 const PRIVATE_FILES: [&str; 3] = [store::FILE_NAME, "jobs.sqlite-wal", "jobs.sqlite-shm"];
@@ -33,8 +34,7 @@ pub struct Server {
     incoming: TcpIncoming,
     dashboard: Option<mmt_http::Server>,
     service: Service,
-    user_token: Token,
-    worker_token: Token,
+    worker_token: WorkerToken,
     stopped: Stopped,
     _lock: File,
 }
@@ -61,8 +61,10 @@ impl Server {
         let reserve = Reserve::new(state);
         reserve.release();
         remove_unsent_copies(state);
-        let user_token = Token::load_or_create(&state.join(state_files::USER_TOKEN))?;
-        let worker_token = Token::load_or_create(&state.join(state_files::WORKER_TOKEN))?;
+        let people =
+            People::load(state, &token::load_or_create(&state.join(state_files::USER_TOKEN))?)?;
+        let worker_token =
+            WorkerToken(token::load_or_create(&state.join(state_files::WORKER_TOKEN))?);
 
         let path = state.join(store::FILE_NAME);
         let cannot_open = || format!("cannot open the job store {}", path.display());
@@ -81,8 +83,9 @@ impl Server {
             .with_context(|| format!("cannot listen on {} (see --listen)", options.listen))?
             .with_nodelay(Some(true));
         let url = format!("{}://{}", options.tls.scheme(), incoming.local_addr()?);
-        let dashboard = options.dashboard.listen(options.listen, &options.tls)?;
         let note = state.join(state_files::DASHBOARD);
+        let last_url = std::fs::read_to_string(&note).unwrap_or_default();
+        let dashboard = options.dashboard.listen(options.listen, &last_url, &options.tls)?;
         match &dashboard {
             Some(mmt_http::Server { url, .. }) => {
                 publish(&note, url)?;
@@ -95,19 +98,17 @@ impl Server {
         tracing::info!("listening on {url}, with the tokens in {}", state.display());
         // On a full disk, the coordinator starts all the same.
         reserve.refill().ok();
-        let state_folder = state.clone();
-        let service = Service { event_loop, artifacts, state_folder, reserve, worker_timeout };
-        Ok(Self {
-            url,
-            builder,
-            incoming,
-            dashboard,
-            service,
-            user_token,
-            worker_token,
-            stopped,
-            _lock: lock,
-        })
+        let service = Service {
+            event_loop,
+            artifacts,
+            state_folder: state.clone(),
+            reserve,
+            worker_timeout,
+            people,
+            uploads: Uploads::new(state, options.max_upload_mib),
+            questions: <_>::default(),
+        };
+        Ok(Self { url, builder, incoming, dashboard, service, worker_token, stopped, _lock: lock })
     }
 
     pub fn url(&self) -> &str {
@@ -133,8 +134,8 @@ impl Server {
     /// Serves until `stop` is ready, and then closes the job store.
     pub async fn serve(mut self, stop: impl Future<Output = ()>) -> Result<()> {
         let event_loop = self.service.event_loop.clone();
-        let (service, token) = (self.service.clone(), self.user_token.secret.clone());
-        let pages = async { Some(dashboard::serve(self.dashboard?, service, token).await) };
+        let (service, people) = (self.service.clone(), self.service.people.clone());
+        let pages = async { Some(dashboard::serve(self.dashboard?, service).await) };
         let jobs =
             JobsServer::new(self.service.clone()).max_decoding_message_size(MAX_REQUEST_BYTES);
         let cluster = ClusterServer::new(self.service).max_decoding_message_size(MAX_REQUEST_BYTES);
@@ -151,7 +152,7 @@ impl Server {
             .add_service(health)
             .add_service(reflection().build_v1()?)
             .add_service(reflection().build_v1alpha()?)
-            .add_service(InterceptedService::new(jobs, self.user_token))
+            .add_service(InterceptedService::new(jobs, people))
             .add_service(InterceptedService::new(cluster, self.worker_token))
             .serve_with_incoming(self.incoming);
         let served = tokio::select! {

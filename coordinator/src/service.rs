@@ -2,19 +2,30 @@
 
 mod backup;
 mod cluster;
+mod delete;
 mod download;
+mod find;
 mod follow;
 mod gc;
 mod jobs;
+mod labels;
 mod probe;
+mod questions;
 mod results;
+mod submit;
 mod suspects;
+mod tokens;
+mod uploads;
 
+use mmt_proto::TokenRole;
 use tonic::Status;
 
 pub use self::backup::remove_unsent_copies;
+use self::questions::Questions;
+pub use self::uploads::Uploads;
 use crate::artifacts::Artifacts;
 use crate::event_loop::Handle;
+use crate::people::{People, Person};
 use crate::reserve::Reserve;
 use crate::scheduler::{Job, JobId};
 
@@ -29,18 +40,36 @@ pub struct Service {
     pub reserve: Reserve,
     /// How long a worker may stay silent.
     pub worker_timeout: std::time::Duration,
+    pub people: People,
+    pub uploads: Uploads,
+    pub questions: Questions,
 }
 
 impl Service {
     pub async fn find(&self, text: &str) -> Result<JobId, Status> {
         let id = text.parse().ok();
-        let found = self.event_loop.read(move |state| Ok(id.filter(|&id| state.has(id)))).await?;
-        found.ok_or_else(|| {
+        let is_there = self
+            .event_loop
+            .read(move |state| id.map_or(Ok(false), |id| state.store.has(id)))
+            .await?;
+        id.filter(|_| is_there).ok_or_else(|| {
             Status::not_found(format!(
                 "there is no job {}; `mmtctl status` lists them",
                 quote(text)
             ))
         })
+    }
+
+    /// Finds a job that this person may change.
+    async fn find_own(&self, person: &Person, text: &str) -> Result<JobId, Status> {
+        let id = self.find(text).await?;
+        let owner = self.event_loop.read(move |state| Ok(state.store.record(id)?.owner)).await?;
+        if owner == person.name || person.role() == TokenRole::Administer {
+            return Ok(id);
+        }
+        let message =
+            format!("{id} belongs to {owner}; only they or an administrator can change it");
+        Err(Status::permission_denied(message))
     }
 }
 

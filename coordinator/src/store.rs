@@ -5,6 +5,7 @@
 //! every job that was acknowledged.
 
 mod discard;
+mod endings;
 mod migrate;
 mod open;
 mod read;
@@ -14,16 +15,19 @@ mod wal;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use mmt_proto::{JobStatus, JobSummary};
+use mmt_proto::{JobStatus, JobSummary, LogLine};
 use prost::Message;
 use rusqlite::types::ValueRef::{self, Blob, Integer};
 use rusqlite::{Connection, ErrorCode, Params};
 
 use crate::curve::Curve;
 use crate::json::json;
-use crate::scheduler::{Decisions, Ended, Job, JobId, Key, Record, Saved, attempt_name};
+use crate::scheduler::{Decisions, Ended, Job, JobId, Key, Record, Saved, Task, attempt_name};
 
 pub const FILE_NAME: &str = "jobs.sqlite";
+
+/// The log of no job, which lists what people have changed. A line's task is its author.
+pub const AUDIT_LOG: JobId = JobId(0);
 
 /// What is written can be read at once, and is on disk after [`Store::commit`].
 pub struct Store {
@@ -81,22 +85,30 @@ impl Store {
         }
         let loaded = save_tasks.iter().map(|key| (key, &saved.tasks[key]));
         for (key, task) in loaded.chain(unloaded.iter().map(|(key, task)| (key, task))) {
-            self.put("tasks", &[key.0.as_str().into(), json(task).as_str().into()])?;
+            self.write_task(key, task)?;
         }
         for folder in &decisions.launched {
             self.own(folder)?;
         }
         for (job, line) in log {
-            let next = "SELECT coalesce(max(id), 0) + 1 FROM log";
-            let place = self.db.prepare_cached(next)?.query_row([], |row| row.get(0))?;
-            let (time, task, text) = (line.unix_ms.try_into()?, &*line.task, &*line.text);
-            let row = [Integer(place), number(*job), Integer(time), task.into(), text.into()];
-            self.put("log", &row)?;
+            self.write_line(*job, line)?;
         }
         if *save_cluster {
             self.write_cluster(saved)?;
         }
         Ok(())
+    }
+
+    /// Commits together with the change that it tells of.
+    pub fn audit(&mut self, unix_ms: u64, author: &str, text: String) -> Result<()> {
+        self.begin(true)?;
+        self.write_line(AUDIT_LOG, &LogLine { unix_ms, task: author.into(), text, place: 0 })
+    }
+
+    /// Records an upload whose files are in place.
+    pub fn add_upload(&mut self, key: &Key, folder: String) -> Result<()> {
+        self.begin(true)?;
+        self.write_task(key, &Task::of_upload(folder))
     }
 
     /// A curve is written in the transaction that writes its task.
@@ -181,6 +193,17 @@ impl Store {
         let (id, drained) = (saved.cluster.as_str(), json(&saved.drained));
         let (job, attempt) = (number(saved.last_job), Integer(saved.last_attempt.0.try_into()?));
         self.put("cluster", &[Integer(1), id.into(), job, attempt, drained.as_str().into()])
+    }
+
+    fn write_task(&self, key: &Key, task: &Task) -> Result<()> {
+        self.put("tasks", &[key.0.as_str().into(), json(task).as_str().into()])
+    }
+
+    fn write_line(&self, job: JobId, line: &LogLine) -> Result<()> {
+        let next = "SELECT coalesce(max(id), 0) + 1 FROM log";
+        let place = self.db.prepare_cached(next)?.query_row([], |row| row.get(0))?;
+        let (time, task, text) = (line.unix_ms.try_into()?, &*line.task, &*line.text);
+        self.put("log", &[Integer(place), number(job), Integer(time), task.into(), text.into()])
     }
 
     fn write_record(&self, id: JobId, record: &Record) -> Result<()> {

@@ -6,6 +6,7 @@ mod jobs;
 mod migration;
 mod store;
 mod suspects;
+mod uploads;
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -121,8 +122,11 @@ impl Coordinator {
     }
 
     async fn submit(&self, key: &str) -> JobRef {
-        let request =
-            SubmitRequest { job_json: json(job(&[])), idempotency_key: key.into(), priority: 0 };
+        let request = SubmitRequest {
+            job_json: json(job(&[])),
+            idempotency_key: key.into(),
+            ..SubmitRequest::default()
+        };
         self.user().await.submit(request).await.unwrap().into_inner()
     }
 

@@ -1,42 +1,57 @@
 //! The secrets that calls carry.
 
 use std::path::Path;
-use std::sync::Arc;
 
 use anyhow::Result;
+use mmt_http::Token;
+use mmt_proto::state_files::WORKER_TOKEN;
 use mmt_proto::{PROTOCOL_VERSION, VERSION_HEADER};
 use tonic::service::Interceptor;
 use tonic::{Request, Status};
 
-/// Lets through the calls that carry one token and are of this version.
-#[derive(Clone)]
-pub struct Token {
-    pub secret: mmt_http::Token,
-    file_name: Arc<str>,
+use crate::people::People;
+
+pub const REFUSAL: &str = "the coordinator refused the token; ask for one that `mmtctl tokens add` \
+    has made, or use `user.token` from its state folder";
+
+/// Gives 256 random bits, as text.
+pub fn new_secret() -> String {
+    hex::encode(rand::random::<[u8; 32]>())
 }
 
-impl Token {
-    pub fn load_or_create(path: &Path) -> Result<Self> {
-        if !path.try_exists()? {
-            let text = hex::encode(rand::random::<[u8; 32]>()) + "\n";
-            mmt_artifacts::write_durably(path, text.as_bytes(), 0o600)?;
-        }
-        let file_name = path.file_name().unwrap_or_default().to_string_lossy().into();
-        Ok(Self { secret: mmt_http::Token::load(path)?, file_name })
+pub fn load_or_create(path: &Path) -> Result<Token> {
+    if !path.try_exists()? {
+        mmt_artifacts::write_durably(path, (new_secret() + "\n").as_bytes(), 0o600)?;
+    }
+    Token::load(path)
+}
+
+/// Lets through the calls of this version that carry a person's token, and adds the `Person`.
+impl Interceptor for People {
+    fn call(&mut self, mut request: Request<()>) -> Result<Request<()>, Status> {
+        let person = self.by_header(header(&request)).ok_or(Status::unauthenticated(REFUSAL))?;
+        request.extensions_mut().insert(person);
+        check_version(&request).map(|()| request)
     }
 }
 
-impl Interceptor for Token {
+/// Lets through the calls of this version that carry the workers' token.
+#[derive(Clone)]
+pub struct WorkerToken(pub Token);
+
+impl Interceptor for WorkerToken {
     fn call(&mut self, request: Request<()>) -> Result<Request<()>, Status> {
-        let shown = request.metadata().get("authorization").map(|value| value.as_bytes());
-        if !self.secret.is_in(shown.unwrap_or_default()) {
+        if !self.0.is_in(header(&request)) {
             return Err(Status::unauthenticated(format!(
-                "the coordinator refused the token; use {} from its state folder",
-                self.file_name
+                "the coordinator refused the token; use {WORKER_TOKEN} from its state folder"
             )));
         }
         check_version(&request).map(|()| request)
     }
+}
+
+fn header(request: &Request<()>) -> &[u8] {
+    request.metadata().get("authorization").map(|value| value.as_bytes()).unwrap_or_default()
 }
 
 /// A general gRPC tool gives no version, and is taken to have read the contract by reflection.

@@ -1,4 +1,6 @@
 // A stage's curves, as small charts over the same steps.
+//
+// A line is a list of [first step, last step, the mean over those steps].
 
 import { METRICS, count, h, svg } from "./parts.js";
 
@@ -19,7 +21,7 @@ export function charts({ names, points, metric, validations, restarts }, steps, 
     const [family, loss] = name.split("/");
     const title = TITLES.get(name) ?? `${family === "losses" ? "Loss" : "Accuracy"}: ${loss}`;
     const at = names.indexOf(name);
-    const line = points.map(({ first, last, values }) => [(first + last) / 2, values[at]]);
+    const line = points.map(({ first, last, values }) => [first, last, values[at]]);
     return chart({ title, kind: family, line }, axis);
   };
   const named = (...families) =>
@@ -27,7 +29,7 @@ export function charts({ names, points, metric, validations, restarts }, steps, 
   const scores = validations.length > 0 && {
     title: `Validation: ${METRICS[metric]}`,
     kind: "validation",
-    line: validations.map(({ step, value }) => [step, value]),
+    line: validations.map(({ step, value }) => [step, step, value]),
     best: validations.findLastIndex((score) => score.best),
   };
   return h(
@@ -41,7 +43,38 @@ export function charts({ names, points, metric, validations, restarts }, steps, 
 }
 
 function chart({ title, kind, line, best }, { steps, restarts }) {
-  const values = line.map(([, value]) => value);
+  const { x, y, draw } = plot(title, line, steps);
+  const restart = ({ step }) =>
+    svg("line", { class: "restart", x1: x(step), x2: x(step), y1: PLOT.top, y2: PLOT.bottom });
+  const hasDot = (at) => at === best || (line.length <= MAX_DOTS && (best >= 0 || line.length < 3));
+  const readings = JSON.stringify(line.map((point) => [x(middle(point)), point]));
+  return h(
+    "figure",
+    { class: `card chart ${kind}`, "data-readings": readings },
+    h("figcaption", {}, h("span", {}, title), h("output", {}, latest(line.at(-1)))),
+    draw(
+      restarts.map(restart),
+      polyline(line, x, y),
+      line.map((point, at) => hasDot(at) && dot(point, x, y, at === best)),
+    ),
+  );
+}
+
+/** One chart with a line for each job, or nothing if all are empty. */
+export function overlay(title, lines) {
+  const points = lines.flat();
+  if (!points.length) return false;
+  const { x, y, draw } = plot(title, points, Math.max(...points.map(([, last]) => last), 1));
+  const series = (line, at) =>
+    svg("g", { class: `series-${at}` }, polyline(line, x, y), line.length < 3 && line.map((it) => dot(it, x, y)));
+  const isSmoothed = points.some(([first, last]) => first < last);
+  const caption = h("figcaption", {}, h("span", {}, title), isSmoothed && h("small", {}, "means of several steps"));
+  return h("figure", { class: "card chart" }, caption, draw(lines.map(series)));
+}
+
+/** The scales for these points, and a function that draws marks over their grid. */
+function plot(title, points, steps) {
+  const values = points.map(([, , value]) => value);
   const levels = ticks(Math.min(...values), Math.max(...values));
   const x = scale(0, steps, PLOT.left, PLOT.right);
   const y = scale(levels[0], levels.at(-1), PLOT.bottom, PLOT.top);
@@ -51,28 +84,22 @@ function chart({ title, kind, line, best }, { steps, restarts }) {
   ];
   const label = (step, anchor) =>
     svg("text", { x: x(step), y: SIZE.height - 4, "text-anchor": anchor }, count(step));
-  const restart = ({ step }) =>
-    svg("line", { class: "restart", x1: x(step), x2: x(step), y1: PLOT.top, y2: PLOT.bottom });
-  const dot = ([step, value], isBest) =>
-    svg("circle", { class: isBest && "best", cx: x(step), cy: y(value), r: isBest ? 4 : 2.2 });
-  const hasDot = (at) => at === best || (line.length <= MAX_DOTS && (best >= 0 || line.length < 3));
-  const path = line.map(([step, value]) => `${x(step)},${y(value)}`).join(" ");
-  const readings = JSON.stringify(line.map(([step, value]) => [x(step), step, value]));
-  return h(
-    "figure",
-    { class: `card chart ${kind}`, "data-readings": readings },
-    h("figcaption", {}, h("span", {}, title), h("output", {}, short(values.at(-1)))),
-    svg(
-      "svg",
-      { viewBox: `0 0 ${SIZE.width} ${SIZE.height}`, role: "img", "aria-label": title },
-      levels.map(level),
-      [label(0, "start"), label(steps, "end")],
-      restarts.map(restart),
-      svg("polyline", { points: path }),
-      line.map((point, at) => hasDot(at) && dot(point, at === best)),
-    ),
-  );
+  const frame = { viewBox: `0 0 ${SIZE.width} ${SIZE.height}`, role: "img", "aria-label": title };
+  const draw = (...marks) =>
+    svg("svg", frame, levels.map(level), label(0, "start"), label(steps, "end"), marks);
+  return { x, y, draw };
 }
+
+const middle = ([first, last]) => (first + last) / 2;
+const polyline = (line, x, y) =>
+  svg("polyline", { points: line.map((point) => `${x(middle(point))},${y(point[2])}`).join(" ") });
+const dot = (point, x, y, isBest = false) =>
+  svg("circle", { class: isBest && "best", cx: x(middle(point)), cy: y(point[2]), r: isBest ? 4 : 2.2 });
+
+const latest = ([first, last, value]) =>
+  first < last ? `${short(value)}, mean of ${count(last - first + 1)} steps` : short(value);
+const reading = ([first, last, value]) =>
+  `${short(value)}${first < last ? `, mean of ${count(first)}–` : " at "}${count(last)}`;
 
 const scale = (low, high, from, to) => (value) =>
   Number((from + ((value - low) / (high - low)) * (to - from)).toFixed(1));
@@ -96,13 +123,13 @@ function short(value) {
 // A chart's caption gives the value under the pointer, and otherwise the last.
 for (const type of ["pointermove", "pointerout"]) {
   addEventListener(type, ({ target, clientX }) => {
-    const figure = target.closest?.(".chart");
+    const figure = target.closest?.(".chart[data-readings]");
     if (!figure) return;
     const { left, width } = figure.querySelector("svg").getBoundingClientRect();
     const pointer = ((clientX - left) / width) * SIZE.width;
     const readings = JSON.parse(figure.dataset.readings);
-    const [, step, value] = readings.findLast(([x]) => x <= pointer) ?? readings[0];
+    const [, point] = readings.findLast(([x]) => x <= pointer) ?? readings[0];
     figure.querySelector("output").textContent =
-      type === "pointerout" ? short(readings.at(-1)[2]) : `${short(value)} at ${count(step)}`;
+      type === "pointerout" ? latest(readings.at(-1)[1]) : reading(point);
   });
 }

@@ -1,41 +1,35 @@
 // A dialogue of a test set, with the model's translations beside the references.
 
-import { chip, empty, get, h, pager, section, table, toHere } from "./parts.js";
-
-// Translations never change, and a refresh should not have the test set read again.
-let last = {};
+import { chip, empty, getResult, h, pager, section, table, toHere } from "./parts.js";
 
 export async function dialogue(job, tests, here) {
   const { stage, corpus, label } = tests.find((test) => test.label === here.test) ?? tests[0];
   const number = Number(here.dialogue ?? 1);
-  const key = JSON.stringify([job, label, number]);
-  if (last.key !== key || last.found instanceof Error) {
-    const asking = get(`jobs/${job}/dialogue`, { stage, corpus, number });
-    last = { key, found: await asking.catch((error) => error) };
-  }
-  const { found } = last;
+  const found = await getResult(job, "dialogue", { stage, corpus, number });
   if (found instanceof Error) return section("Translations", null, empty(found.message));
 
   const choices = tests.map((test) =>
     chip(toHere({ test: test.label, dialogue: 1, turns: 1 }), test.label === label, test.label),
   );
   const pages = pager(number, found.dialogues, (dialogue) => toHere({ dialogue }));
-  const turns = table(["Speaker", "Source", "Model", "Reference"], found.turns.map(row));
+  const rows = found.turns.map((turn) => row(turn, found.languages));
   return section(
-    "Translations",
+    ["Translations", h("bdi", { class: "quiet dialogue-id" }, `dialogue ${found.id}`)],
     h("div", { class: "chips" }, tests.length > 1 && choices, pages),
-    h("div", { class: "dialogue" }, turns),
+    h("div", { class: "dialogue" }, table(["Speaker", "Written", "Model", "Reference"], rows)),
   );
 }
 
-function row({ speaker, language, source, translation, reference }) {
+function row({ speaker, language, source, translation, reference }, languages) {
   const who = h("bdi", { class: "quiet" }, speaker ?? language);
-  // The other party's turn is only context.
-  if (translation === null) {
-    return [who, ...[source, "", reference].map((text) => h("bdi", { class: "quiet" }, text))];
+  if (translation !== null) {
+    const model = reference ? marked(translation, reference) : translation;
+    return [who, ...[source, model, reference].map((text) => h("bdi", {}, text))];
   }
-  const model = reference ? marked(translation, reference) : translation;
-  return [who, ...[source, model, reference].map((text) => h("bdi", {}, text))];
+  // The other party wrote in the target language, so its translation is on the source side.
+  const why = `Written in ${languages.target} already, so this test does not translate it.`;
+  const quiet = (text) => h("bdi", { class: "quiet" }, text);
+  return [who, quiet(reference), h("i", { class: "quiet" }, why), quiet(source || "–")];
 }
 
 const segmenter = new Intl.Segmenter(undefined, { granularity: "word" });

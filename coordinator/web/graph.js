@@ -32,13 +32,14 @@ export function graph({ tasks, report }, chosen) {
 /** Parents come before their children. */
 function gather(tasks) {
   const boxes = new Map();
-  const nameOf = (task) => task.group || task.name;
+  // A stage may have the name of a group.
+  const keyOf = (task) => (task.group ? `group ${task.group}` : `task ${task.name}`);
   for (const task of tasks) {
-    const name = nameOf(task);
-    if (!boxes.has(name)) boxes.set(name, { name, at: boxes.size, tasks: [], parents: new Set() });
-    const box = boxes.get(name);
+    const [key, name] = [keyOf(task), task.group || task.name];
+    if (!boxes.has(key)) boxes.set(key, { name, at: boxes.size, tasks: [], parents: new Set() });
+    const box = boxes.get(key);
     box.tasks.push(task);
-    const parents = task.parents.map((index) => boxes.get(nameOf(tasks[index])));
+    const parents = task.parents.map((index) => boxes.get(keyOf(tasks[index])));
     parents.filter((parent) => parent.at < box.at).forEach((parent) => box.parents.add(parent));
   }
   return [...boxes.values()];
@@ -78,10 +79,11 @@ function draw({ name, tasks, x, y }, jobState, chosen) {
 }
 
 function ofTask(task) {
-  const { state, step, steps, reused } = task;
+  const { state, step, steps, planned_steps, reused } = task;
   if (state === "succeeded") {
     const word = reused ? "reused" : "done";
-    return { state, share: 1, detail: steps ? `${word}, ${count(steps)} steps` : word };
+    const taken = planned_steps ? `${count(steps)} of ${count(planned_steps)}` : count(steps);
+    return { state, share: 1, detail: task.stage ? `${word}, ${taken} steps` : word };
   }
   const detail = state === "running" && steps ? fraction(task) : state;
   return { state, share: steps ? step / steps : 0, detail };

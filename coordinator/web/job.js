@@ -4,7 +4,8 @@ import { charts } from "./chart.js";
 import { dialogue } from "./dialogue.js";
 import { graph } from "./graph.js";
 import {
-  METRICS, badge, chip, count, counted, duration, empty, fraction, get, h, section, table, toHere,
+  METRICS, badge, chip, count, counted, decimalsFor, duration, empty, fraction, get, h, labels,
+  section, table, toHere,
 } from "./parts.js";
 import { turns } from "./turns.js";
 
@@ -14,14 +15,14 @@ export async function jobPage(here) {
   const tests = testSets(job.report);
   const [curve, example, doubtful] = await Promise.all([
     stage?.curve && get(`curves/${stage.curve}`),
-    tests.length > 0 && dialogue(job.report.job, tests, here),
-    tests.length > 0 && turns(job.report.job, tests, here),
+    tests.length > 0 && dialogue(job, tests, here),
+    tests.length > 0 && turns(job, tests, here),
   ]);
   return [
     headline(job),
     h("div", { class: "wide" }, graph(job, stage)),
-    stage && training(stage, curve, here.curves === "all"),
-    job.report.sweep?.map((round, at) => ranking(round, at + 1, job.tasks)),
+    stage && h("div", { id: "stage" }, training(stage, job.report, curve, here.curves === "all")),
+    job.report.sweep?.map((round, at) => ranking(round, at + 1)),
     scores([...testsBefore(job.report), ...tests.filter((test) => "bleu" in test)]),
     example,
     doubtful,
@@ -54,9 +55,14 @@ function testsBefore({ scores_before = {} }) {
   return Object.entries(scores_before).map(([corpus, it]) => ({ ...it, label: label(corpus) }));
 }
 
-function headline({ report, submitted_unix_ms, ended_unix_ms, now_unix_ms }) {
-  const taken = duration(((ended_unix_ms ?? now_unix_ms) - submitted_unix_ms) / 1000);
-  const facts = [report.job, ended_unix_ms ? `took ${taken}` : `submitted ${taken} ago`];
+function headline({ report, tasks, submitted_unix_ms, now_unix_ms }) {
+  // The time until a job ends also counts its waits, and any pause before it was resumed.
+  const seconds = tasks.reduce((sum, task) => sum + (task.reused ? 0 : task.seconds), 0);
+  const facts = [
+    report.job,
+    `submitted by ${report.owner} ${duration((now_unix_ms - submitted_unix_ms) / 1000)} ago`,
+    seconds > 0 && `its finished tasks computed for ${duration(Math.ceil(seconds))}`,
+  ].filter(Boolean);
   return [
     h(
       "div",
@@ -64,16 +70,21 @@ function headline({ report, submitted_unix_ms, ended_unix_ms, now_unix_ms }) {
       h("h1", {}, h("bdi", {}, report.name), badge(report.state)),
       h("span", { class: "quiet" }, facts.join(" · ")),
     ),
+    h("div", { class: "labels" }, labels(report)),
     report.reason && h("p", { class: `callout reason ${report.state}` }, report.reason),
   ];
 }
 
-function training(stage, curve, all) {
+function training(stage, report, curve, all) {
+  const point = report.sweep?.flatMap((round) => round.ranking).findLast((it) => it.task === stage.name);
+  const early = `stopped early, at ${count(stage.step)} of ${count(stage.planned_steps)}`;
   const isRunning = stage.state === "running";
   const facts = [
-    ["Step", fraction(stage)],
-    ["Time left", stage.seconds_left !== null && duration(stage.seconds_left)],
-    ["Loss", stage.loss?.toFixed(3)],
+    ["Settings", point && h("code", {}, point.label)],
+    ["Step", stage.planned_steps ? early : fraction(stage)],
+    ["Time left", stage.seconds_left !== null && h("span", { class: "live" }, duration(stage.seconds_left))],
+    ["Restarts", stage.restarts],
+    ["Last step's loss", stage.loss?.toFixed(3)],
     ["Tokens a second", stage.tokens_per_second && count(stage.tokens_per_second)],
     ["Validation", stage.validation],
     ["Devices", stage.devices.join(", ")],
@@ -96,22 +107,24 @@ function training(stage, curve, all) {
   );
 }
 
-function ranking({ stage, metric, decided, ranking }, number, tasks) {
-  const names = new Set(tasks.map((task) => task.name));
-  const row = ({ point, label, state, value }, at) => {
-    const name = `${stage}#${number}.${point}`;
+function ranking({ stage, metric, decided, ranking }, number) {
+  const values = ranking.map((point) => point.value).filter((value) => value !== null);
+  const decimals = decimalsFor(values);
+  const row = ({ point, label, task, state, value }, at) => {
+    // A report of mmt 0.1 does not name the task.
+    const link = { href: toHere({ stage: task || `${stage}#${number}.${point}` }), "data-reveals": "stage" };
     return [
       value !== null && at + 1,
-      h("a", { href: names.has(name) && toHere({ stage: name }) }, `#${number}.${point}`),
+      h("a", link, `#${number}.${point}`),
       h("code", {}, label),
-      value?.toFixed(2),
+      value?.toFixed(decimals),
       badge(decided && at === 0 ? "winner" : state),
     ];
   };
-  const scored = ranking.filter((point) => point.value !== null).length;
+  const ties = new Set(values).size < values.length ? "; of equal scores, the lower loss wins" : "";
   return section(
     `Round ${number}, up to ${stage}`,
-    h("span", { class: "quiet" }, `${scored} of ${counted(ranking.length, "point")} scored`),
+    h("span", { class: "quiet" }, `${values.length} of ${counted(ranking.length, "point")} scored${ties}`),
     table(["Rank", "Point", "Settings", `#${METRICS[metric]}`, "State"], ranking.map(row)),
   );
 }

@@ -18,13 +18,34 @@ const isPresent = (value) => value !== false && value != null;
 
 export class SignedOut extends Error {}
 
+export const SILENT = "The coordinator does not answer. Trying again.";
+const PATIENCE_MS = 60_000;
+const MAX_KEPT_RESULTS = 20;
+
+/** An answer that says the same however often it is asked for. */
+class Refusal extends Error {}
+
 export async function get(path, query = {}) {
-  const response = await fetch(`api/${path}?${new URLSearchParams(query)}`).catch(() => {
-    throw new Error("The coordinator does not answer. Trying again.");
-  });
+  const silent = () => Promise.reject(new Error(SILENT));
+  const options = { signal: AbortSignal.timeout(PATIENCE_MS) };
+  const response = await fetch(`api/${path}?${new URLSearchParams(query)}`, options).catch(silent);
   if (response.status === 401) throw new SignedOut();
-  if (!response.ok) throw new Error(await response.text());
-  return response.json();
+  const text = await response.text().catch(silent);
+  if (response.ok) return JSON.parse(text);
+  throw response.status < 500 ? new Refusal(text) : new Error(text);
+}
+
+const results = new Map();
+export const forgetResults = () => results.clear();
+
+/** Gives a part of a job's translations, or an error. They never change, so it asks only once. */
+export async function getResult({ report, submitted_unix_ms }, part, query) {
+  // Every cluster has a job-1.
+  const key = JSON.stringify([report.job, submitted_unix_ms, part, query]);
+  const found = results.get(key) ?? (await get(`jobs/${report.job}/${part}`, query).catch((it) => it));
+  if (results.size >= MAX_KEPT_RESULTS) results.clear();
+  if (found instanceof Refusal || !(found instanceof Error)) results.set(key, found);
+  return found;
 }
 
 // All that the user has chosen is in the address, so that any view can be linked to.
@@ -36,6 +57,12 @@ export const count = (value) => Math.round(value).toLocaleString("en");
 export const counted = (value, noun) => `${count(value)} ${noun}${value === 1 ? "" : "s"}`;
 export const fraction = ({ step, steps }) => (steps ? `${count(step)} / ${count(steps)}` : "");
 export const METRICS = { bleu: "BLEU", perplexity: "Perplexity" };
+
+/** The fewest decimals, from two on, at which values that differ look different. */
+export function decimalsFor(values) {
+  const distinct = (decimals) => new Set(values.map((value) => value.toFixed(decimals))).size;
+  return [2, 3, 4, 5].find((decimals) => distinct(decimals) === new Set(values).size) ?? 6;
+}
 
 /** Its two largest units. */
 export function duration(seconds) {
@@ -56,9 +83,11 @@ export const section = (title, tools, ...content) =>
 /** A title that starts with "#" heads numbers. A column that no row fills is left out. */
 export function table(titles, rows) {
   const columns = [...titles.keys()].filter((at) => rows.some((row) => isPresent(row[at])));
-  const kind = (at) => ({ class: titles[at].startsWith("#") && "number" });
+  const names = titles.map((title) => title.replace(/^#/, ""));
+  // On a phone, each cell stands on its own line after its title.
+  const kind = (at) => ({ class: titles[at].startsWith("#") && "number", "data-title": names[at] });
   const line = (tag, cells) => h("tr", {}, columns.map((at) => h(tag, kind(at), cells[at])));
-  const head = h("thead", {}, line("th", titles.map((title) => title.replace(/^#/, ""))));
+  const head = h("thead", {}, line("th", names));
   const body = h("tbody", {}, rows.map((row) => line("td", row)));
   return h("div", { class: "card wide" }, h("table", {}, head, body));
 }
@@ -73,3 +102,10 @@ export function pager(at, last, link) {
 
 export const chip = (href, isCurrent, ...text) =>
   h("a", { class: "chip", href, "aria-current": isCurrent }, text);
+
+/** A job's tags, `--set` values and note. */
+export const labels = ({ tags = [], set = [], note }) => [
+  tags.map((tag) => h("a", { class: "tag", href: to({ filter: `tag:${tag}` }) }, tag)),
+  set.map((value) => h("code", { class: "set" }, value)),
+  note && h("bdi", { class: "quiet note" }, note),
+].flat().filter(Boolean);

@@ -1,23 +1,15 @@
 // The turns of a test set, with the least confident or the worst translations first.
 
-import { chip, empty, get, h, pager, section, table, toHere } from "./parts.js";
+import { chip, empty, getResult, h, pager, section, table, toHere } from "./parts.js";
 
 const ORDERS = { confidence: "Least confident", chrf: "Lowest chrF" };
-
-// Translations never change, and a refresh should not have the table read again.
-let last = {};
 
 export async function turns(job, tests, here) {
   const test = tests.find((test) => test.label === here.test) ?? tests[0];
   const { stage, corpus, label } = test;
   const sort = here.sort === "chrf" && "chrf" in test ? "chrf" : "confidence";
   const page = Number(here.turns ?? 1);
-  const key = JSON.stringify([job, label, sort, page]);
-  if (last.key !== key || last.found instanceof Error) {
-    const asking = get(`jobs/${job}/turns`, { stage, corpus, sort, page: page - 1 });
-    last = { key, found: await asking.catch((error) => error) };
-  }
-  const { found } = last;
+  const found = await getResult(job, "turns", { stage, corpus, sort, page: page - 1 });
   const title = `Turns to check in ${label}`;
   if (found instanceof Error) return section(title, null, empty(found.message));
 

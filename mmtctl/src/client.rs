@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 
 use mmt_proto::{Bearer, Connection, JobRef, JobStatus, JobsClient, Trust};
 use mmt_spec::Report;
+use tonic::{Response, Status};
 
 use crate::failure::{Failure, Result};
 use crate::local::{Coordinator, StateFolder};
@@ -27,7 +28,7 @@ pub struct Target {
     /// The coordinator's address [default: 127.0.0.1:7070]
     #[arg(long, global = true, env = "MMT_COORDINATOR", value_name = "URL")]
     coordinator: Option<String>,
-    /// The file `user.token` from the coordinator's state folder; for `serve`, its callers' token
+    /// Your token, or `user.token` from the coordinator's state folder; for `serve`, its callers' token
     #[arg(long, global = true, env = "MMT_TOKEN_FILE", value_name = "FILE")]
     pub token_file: Option<PathBuf>,
     #[command(flatten)]
@@ -42,11 +43,16 @@ impl Target {
         StateFolder::new(self.state.clone().unwrap_or(DEFAULT_STATE.into()))
     }
 
+    /// Whether the options mean the jobs that `--local` has run.
+    pub fn is_local(&self) -> bool {
+        let names_cluster = self.coordinator.is_some() || self.token_file.is_some();
+        self.state.is_some() || (!names_cluster && self.state_folder().has_jobs())
+    }
+
     /// Reaches the cluster that the options name, or else the jobs that `--local` has run.
     pub async fn connect(&self) -> Result<Client> {
         let state = self.state_folder();
-        let names_cluster = self.coordinator.is_some() || self.token_file.is_some();
-        if self.state.is_none() && (names_cluster || !state.has_jobs()) {
+        if !self.is_local() {
             return self.connect_to_cluster().await;
         }
         if !state.has_jobs() {
@@ -116,6 +122,31 @@ impl Client {
     pub async fn status(&mut self, job: &str) -> Result<JobStatus> {
         let monitor = self.monitor();
         Ok(monitor.during(self.jobs.status(JobRef { id: job.into() }), note).await?.into_inner())
+    }
+
+    /// Makes a call that may be repeated, and repeats it while the coordinator is away.
+    pub async fn retry<T>(
+        &self,
+        mut call: impl AsyncFnMut(&mut JobsClient) -> std::result::Result<Response<T>, Status>,
+    ) -> Result<std::result::Result<T, Status>> {
+        let (mut jobs, mut lost_at) = (self.jobs.clone(), None);
+        loop {
+            let status = match self.monitor().during(call(&mut jobs), note).await {
+                Ok(answer) => return Ok(Ok(answer.into_inner())),
+                Err(status) => status,
+            };
+            let failure @ Failure::Unreachable(_) = Failure::from(status.clone()) else {
+                return Ok(Err(status));
+            };
+            let lost_at = lost_at.get_or_insert_with(|| {
+                note("Lost the coordinator; trying again");
+                Instant::now()
+            });
+            if lost_at.elapsed() > PATIENCE {
+                return Err(failure);
+            }
+            tokio::time::sleep(RETRY_PAUSE).await;
+        }
     }
 
     /// Shows the job's progress until it ends, and gives its last status.

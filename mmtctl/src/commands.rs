@@ -1,5 +1,6 @@
 //! Each command's options, and what it does.
 
+pub mod audit;
 pub mod backup;
 pub mod certs;
 pub mod chat;
@@ -7,15 +8,19 @@ pub mod coherence;
 pub mod compare;
 pub mod contrast;
 pub mod data;
+pub mod delete;
 mod details;
+pub mod diff;
 pub mod doctor;
 pub mod download;
 pub mod export;
+pub mod find;
 pub mod gc;
 pub mod import;
 pub mod init;
 mod input;
 pub mod jobs;
+pub mod labels;
 pub mod logs;
 pub mod models;
 pub mod ratings;
@@ -25,5 +30,6 @@ pub mod scaling;
 pub mod score;
 pub mod serve;
 pub mod submit;
+pub mod tokens;
 pub mod translate;
 pub mod workers;

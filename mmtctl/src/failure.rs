@@ -87,9 +87,7 @@ impl From<Status> for Failure {
         }
         let message = status.message().to_owned();
         match status.code() {
-            Code::Unauthenticated | Code::PermissionDenied => Self::Refused(
-                "the coordinator refused the token; use `user.token` from its state folder".into(),
-            ),
+            Code::Unauthenticated | Code::PermissionDenied => Self::Refused(message),
             Code::Unavailable => Self::Unreachable(format!("lost the coordinator: {message}")),
             Code::Unimplemented => {
                 Self::Unreachable("that address is not a coordinator of this version".into())

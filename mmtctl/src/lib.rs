@@ -21,6 +21,7 @@ mod client;
 mod commands;
 mod failure;
 mod local;
+mod model_card;
 mod new_files;
 mod output_folder;
 mod table;
@@ -35,8 +36,9 @@ use clap::{CommandFactory, Parser, Subcommand};
 use console::style;
 
 use commands::{
-    backup, certs, chat, coherence, compare, contrast, data, doctor, download, export, gc, import,
-    init, jobs, logs, ratings, scaling, score, serve, submit, translate, workers,
+    audit, backup, certs, chat, coherence, compare, contrast, data, delete, diff, doctor, download,
+    export, find, gc, import, init, jobs, labels, logs, ratings, scaling, score, serve, submit,
+    tokens, translate, workers,
 };
 use failure::{Failure, Result};
 
@@ -88,6 +90,12 @@ enum Command {
     Cancel(jobs::JobArgs),
     /// Go on with a job that failed or was cancelled
     Resume(jobs::ResumeArgs),
+    /// Add tags to a job, or remove them
+    Tag(labels::TagArgs),
+    /// Write a note on a job
+    Note(labels::NoteArgs),
+    /// Say how two jobs differ, in their settings, data and scores
+    Diff(diff::Args),
     /// Save a job's model, translations and report
     Download(download::Args),
     /// List the workers and their devices, or drain one
@@ -98,6 +106,14 @@ enum Command {
     Scaling(scaling::Args),
     /// Remove the artifacts that no job needs
     Gc(gc::Args),
+    /// List every job, artifact and model that has read a dialogue
+    Find(find::Args),
+    /// Remove jobs for good, with their text
+    Delete(delete::Args),
+    /// List the people who have tokens, or add or revoke one
+    Tokens(tokens::Args),
+    /// Print every change to the cluster, with its author
+    Audit,
     /// Save a copy of the job store
     Backup(backup::Args),
     /// Inspect, convert or fetch a corpus
@@ -113,7 +129,7 @@ enum Command {
     Serve(serve::Args),
     /// Score translations with BLEU, chrF and TER
     Score(score::Args),
-    /// Compare runs by BLEU, chrF and TER, with significance
+    /// Compare runs or models by BLEU, chrF and TER, with significance
     Compare(compare::Args),
     /// Compare runs by how well their translations fit the dialogue
     Coherence(coherence::Args),
@@ -143,18 +159,25 @@ pub fn main() -> ExitCode {
 pub fn run(words: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> ExitCode {
     let Cli { command, global } = Cli::parse_from(words);
     let outcome = match command {
-        Command::Init(args) => init::run(args, &global),
+        Command::Init(args) => block_on(init::run(args, &global)),
         Command::Submit(args) => block_on(submit::run(args, &global)),
         Command::Status(args) => block_on(jobs::status(args, &global)),
         Command::Logs(args) => block_on(logs::run(args, &global)),
         Command::Wait(args) => block_on(jobs::wait(args, &global)),
         Command::Cancel(args) => block_on(jobs::cancel(args, &global)),
         Command::Resume(args) => block_on(jobs::resume(args, &global)),
+        Command::Tag(args) => block_on(labels::tag(args, &global)),
+        Command::Note(args) => block_on(labels::note(args, &global)),
+        Command::Diff(args) => block_on(diff::run(args, &global)),
         Command::Download(args) => block_on(download::run(args, &global)),
         Command::Workers(args) => block_on(workers::run(args, &global)),
         Command::Doctor(args) => block_on(doctor::run(args, &global)),
         Command::Scaling(args) => block_on(scaling::run(args, &global)),
         Command::Gc(args) => block_on(gc::run(args, &global)),
+        Command::Find(args) => block_on(find::run(args, &global)),
+        Command::Delete(args) => block_on(delete::run(args, &global)),
+        Command::Tokens(args) => block_on(tokens::run(args, &global)),
+        Command::Audit => block_on(audit::run(&global)),
         Command::Backup(args) => block_on(backup::run(args, &global)),
         Command::Data(command) => data::run(command, &global),
         Command::Translate(args) => translate::run(args, &global),

@@ -16,8 +16,10 @@ use std::path::{Component, Path, PathBuf};
 use mmt_spec::{Plan, Report, files};
 
 use crate::failure::{Failure, Result};
+use crate::model_card;
 use crate::new_files::create_folder;
-use record::{Checksums, Identity, Record, checksum, file_names, has_weights_of, weights_name};
+use record::{Checksums, Identity, Record, file_names, has_weights_of, weights_name};
+pub use record::{checksum, read_report};
 
 /// The subfolder in which files wait until all have arrived.
 const STAGING: &str = ".mmt-download";
@@ -72,7 +74,8 @@ impl OutputFolder {
         let evaluations = job.evaluate.iter().chain(of_stages);
         let corpora: Vec<_> = evaluations.flat_map(|it| job.in_each_direction(&it.data)).collect();
         let stages = job.active_stages().map(|stage| stage.name.as_str());
-        let names = file_names(stages, corpora.iter().map(String::as_str));
+        let mut names = file_names(stages, corpora.iter().map(String::as_str));
+        names.insert(model_card::name());
         names.iter().try_for_each(|name| require_inside(path, name))?;
         folder.require_same_job(&folder.expected)?;
         folder.check_files(names, &Checksums::new(), &Checksums::new())?;
@@ -114,7 +117,7 @@ impl OutputFolder {
             File::open(&path).and_then(|file| file.sync_all()).map_err(self.cannot_write())?;
             incoming.extend(checksum(&path)?.map(|sum| (name.clone(), sum)));
         }
-        let report = record::read_report(&staging.path_of(files::REPORT))
+        let report = read_report(&staging.path_of(files::REPORT))
             .map_err(Failure::cannot("read the job's report"))?;
         if incoming.contains_key(&weights_name()) && !has_weights_of(&report, &incoming) {
             return Err(Failure::Operation(format!(

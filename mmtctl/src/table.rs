@@ -93,7 +93,7 @@ impl Cell {
     }
 }
 
-fn markdown(text: &str) -> String {
+pub fn markdown(text: &str) -> String {
     let is_markup = |c| r"\`*_[]<>|~&$#".contains(c);
     text.chars().flat_map(|c| is_markup(c).then_some('\\').into_iter().chain([c])).collect()
 }

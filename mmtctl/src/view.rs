@@ -18,7 +18,7 @@ pub use cluster::{jobs, workers};
 pub use comparison::{choices, comparison};
 pub use job::{status, summary, try_model};
 pub use plan::plan;
-pub use progress::{Progress, Screen};
+pub use progress::{Progress, Screen, bytes_bar};
 
 use crate::terminal::one_line;
 

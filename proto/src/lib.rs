@@ -12,8 +12,10 @@
 //! ```
 
 mod client;
+mod filter;
 
 pub use client::{Authorized, Bearer, ConnectError, Connection, JobsClient, Trust, VERSION_HEADER};
+pub use filter::JobFilter;
 
 tonic::include_proto!("mmt.v1");
 
@@ -26,6 +28,9 @@ pub const PROTOCOL_VERSION: u32 = 2;
 /// The most that a client or a worker may send in one message.
 pub const MAX_REQUEST_BYTES: usize = 4 << 20;
 
+/// The most files that one job may upload.
+pub const MAX_UPLOADED_FILES: usize = 1000;
+
 /// The most that the coordinator may send in one message. The list of all jobs is the largest.
 pub const MAX_RESPONSE_BYTES: usize = 256 << 20;
 
@@ -34,7 +39,7 @@ pub const CUDA_BUILD_HINT: &str = "build with `cargo install --path . --features
 
 /// The files in a coordinator's state folder that its clients read.
 pub mod state_files {
-    /// The token for `mmtctl`.
+    /// The administrator's token for `mmtctl`.
     pub const USER_TOKEN: &str = "user.token";
     /// The token for workers.
     pub const WORKER_TOKEN: &str = "worker.token";
@@ -72,6 +77,23 @@ impl WorkerState {
             Self::Leaving => "leaving",
             Self::SetAside => "set-aside",
         }
+    }
+}
+
+impl TokenRole {
+    pub const ALL: [Self; 3] = [Self::Read, Self::Submit, Self::Administer];
+
+    /// The word that users see.
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::Read => "read",
+            Self::Submit => "submit",
+            Self::Administer => "administer",
+        }
+    }
+
+    pub fn of_word(word: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|role| role.word() == word)
     }
 }
 

@@ -28,6 +28,7 @@ mod security;
 mod serve;
 mod sharing;
 mod sweep;
+mod team;
 mod tracing;
 mod translate;
 mod using;

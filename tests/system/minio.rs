@@ -2,6 +2,7 @@
 
 use std::fs::{self, File};
 use std::net::TcpListener;
+use std::path::PathBuf;
 use std::process::Command;
 
 use futures_util::TryStreamExt;
@@ -73,6 +74,11 @@ impl Minio {
             ("AWS_SECRET_ACCESS_KEY", SECRET_KEY.into()),
         ]);
         workdir
+    }
+
+    /// Where the server keeps the bucket's objects.
+    pub fn bucket_folder(&self) -> PathBuf {
+        self.folder.path().join("data").join(BUCKET)
     }
 
     pub fn pid(&self) -> u32 {

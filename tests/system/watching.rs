@@ -3,6 +3,8 @@
 mod browser;
 mod doctor;
 mod pages;
+mod reading;
+mod trouble;
 
 use std::fs::File;
 use std::net::TcpListener;
@@ -102,7 +104,7 @@ fn only_the_user_token_or_its_cookie_opens_the_data() {
 
 #[test]
 fn signing_out_revokes_that_session_and_no_other() {
-    let cluster = Cluster::start(&[], 1);
+    let mut cluster = Cluster::start(&[], 1);
     let web = Web::of(&cluster);
     let cookies = [(); 2].map(|()| {
         let welcome = web.send(Method::POST, "/session", ("authorization", &web.bearer));
@@ -112,6 +114,24 @@ fn signing_out_revokes_that_session_and_no_other() {
     assert_eq!(cookies.each_ref().map(look), [200, 200]);
     web.send(Method::DELETE, "/session", ("cookie", &cookies[0]));
     assert_eq!(cookies.each_ref().map(look), [401, 200]);
+    cluster.kill_coordinator();
+    cluster.restart_coordinator();
+    assert_eq!(cookies.each_ref().map(look), [401, 200]);
+}
+
+#[test]
+fn a_reader_may_scrape_and_sign_in_until_the_token_is_revoked() {
+    let cluster = Cluster::start(&[], 1);
+    cluster.ok("tokens add prometheus --role read");
+    let (web, bearer) =
+        (Web::of(&cluster), format!("Bearer {}", cluster.read("prometheus.token").trim()));
+    let welcome = web.send(Method::POST, "/session", ("authorization", &bearer));
+    let cookie = welcome.headers()["set-cookie"].to_str().unwrap().split(';').next().unwrap();
+    let look = |header| web.send(Method::GET, "/metrics", header).status();
+    let headers = [("authorization", &*bearer), ("cookie", cookie)];
+    assert_eq!(headers.map(look), [200, 200]);
+    cluster.ok("tokens revoke prometheus");
+    assert_eq!(headers.map(look), [401, 401]);
 }
 
 #[test]

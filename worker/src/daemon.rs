@@ -13,6 +13,7 @@ mod nccl;
 mod node;
 mod orders;
 mod process;
+mod questions;
 mod relay;
 mod roots;
 mod storage;

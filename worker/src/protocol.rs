@@ -9,6 +9,7 @@ use std::net::IpAddr;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use mmt_dialogue::StandIn;
 use mmt_spec::{Checkpoint, Execution, Outcome, Role, StepMetrics, TaskKind, Trace, Validation};
 use mmt_train::Timing;
 use serde::{Deserialize, Deserializer, Serialize, de};
@@ -41,6 +42,8 @@ pub struct Assignment {
     pub checkpoint: Checkpoint,
     /// The parents' output folders.
     pub inputs: BTreeMap<Role, PathBuf>,
+    /// The copies to read in place of files that the user uploaded.
+    pub stand_ins: Vec<StandIn>,
     /// An empty folder, for rank 0 to fill.
     pub output: PathBuf,
     /// An empty folder, in which rank 0 makes one folder for each checkpoint.

@@ -50,6 +50,7 @@ fn end(result: Result<Outcome>) -> ! {
 
 fn perform(assignment: &Assignment, daemon: &Receiver<ToRank>) -> Result<Outcome> {
     pulse::start(assignment.hang_timeout);
+    mmt_dialogue::use_stand_ins(assignment.stand_ins.clone());
     let starting = |what: &str| {
         if assignment.execution.is_some() {
             send(&FromRank::Starting(what.into()));

@@ -77,6 +77,19 @@ impl ClusterState {
         })
     }
 
+    /// The other jobs that need any task of these.
+    pub fn sharing_jobs(&self, jobs: &BTreeSet<JobId>) -> Result<Vec<JobId>> {
+        let (mut keys, mut others) = (BTreeSet::new(), Vec::new());
+        for &id in jobs {
+            keys.extend(self.store.record(id)?.kept_tasks());
+        }
+        self.store.visit_records(|id, record| {
+            let shares = !record.discarded && record.kept_tasks().any(|key| keys.contains(&key));
+            others.extend(Some(id).filter(|id| shares && !jobs.contains(id)));
+        })?;
+        Ok(others)
+    }
+
     /// Forgets every task that is not needed, so that no job comes to reuse what is about to be
     /// removed. No event may come between [`ClusterState::find_needs`] and this.
     pub fn forget_unneeded(&mut self, needs: &Needs) -> Result<()> {

@@ -1,7 +1,7 @@
 //! Jobs, curves and workers, as JSON.
 
 use axum::extract::{Path, RawQuery, State};
-use mmt_proto::{Device, JobSummary, TaskStatus, WorkerStatus};
+use mmt_proto::{Device, JobFilter, JobSummary, TaskStatus, WorkerStatus};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tonic::Status;
@@ -16,15 +16,20 @@ const PAGE_JOBS: usize = 50;
 #[serde(default, deny_unknown_fields)]
 struct Page {
     state: String,
+    /// The words of a [`JobFilter`].
+    filter: String,
     /// Pages count from 0.
     page: usize,
 }
 
 /// The jobs that run come first, and then the newest.
 pub async fn jobs(State(dashboard): Shared, RawQuery(text): RawQuery) -> Reply {
-    let Page { state, page } = query(text)?;
+    let Page { state, filter, page } = query(text)?;
     let all = dashboard.summaries().await?;
-    let is_chosen = |job: &&JobSummary| state.is_empty() || job.state().word() == state;
+    let filter = JobFilter::new(&filter);
+    let is_chosen = |job: &&JobSummary| {
+        (state.is_empty() || job.state().word() == state) && filter.matches(job)
+    };
     let mut chosen: Vec<_> = all.iter().rev().filter(is_chosen).collect();
     chosen.sort_by_key(|job| job.state() != mmt_proto::State::Running);
     let shown = chosen.chunks(PAGE_JOBS).nth(page).unwrap_or_default();
@@ -68,6 +73,15 @@ pub async fn workers(State(dashboard): Shared) -> Reply {
     super::json(Value::from_iter(workers.iter().map(worker)))
 }
 
+pub async fn lost_workers(State(dashboard): Shared) -> Reply {
+    let listing = dashboard.service.event_loop.read(|state| {
+        let (now_ms, scheduler) = (now_ms(), state.scheduler());
+        let entry = |(name, at_ms)| json!({"name": name, "seconds_ago": now_ms.saturating_sub(at_ms) / 1000});
+        Ok(Value::from_iter(scheduler.lost_workers(now_ms).map(entry)))
+    });
+    super::json(listing.await?)
+}
+
 fn summary(job: &JobSummary) -> Value {
     json!({
         "job": job.id,
@@ -79,6 +93,12 @@ fn summary(job: &JobSummary) -> Value {
         "task": job.task,
         "step": job.step,
         "steps": job.total_steps,
+        "owner": job.owner,
+        "languages": job.languages,
+        "bleu": job.bleu,
+        "set": job.set,
+        "tags": job.tags,
+        "note": job.note,
     })
 }
 
@@ -98,6 +118,8 @@ fn task(task: &TaskStatus) -> Value {
         "straggler": task.straggler,
         "step": task.step,
         "steps": task.total_steps,
+        "planned_steps": task.planned_steps,
+        "seconds": task.seconds,
         "seconds_left": task.seconds_left,
         "loss": task.loss,
         "tokens_per_second": task.tokens_per_second,

@@ -67,7 +67,10 @@ fn align(
                 "reference": reference,
             })
         });
-        return Ok(Some(json!({"dialogues": count, "turns": Value::from_iter(turns)})));
+        let (id, turns) = (&dialogue.id, Value::from_iter(turns));
+        return Ok(Some(
+            json!({"dialogues": count, "id": id, "languages": languages, "turns": turns}),
+        ));
     }
     Ok(None)
 }

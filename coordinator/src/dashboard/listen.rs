@@ -14,7 +14,7 @@ const USUAL_PORT: u16 = 7071;
 #[group(id = "dashboard")]
 pub struct Options {
     /// Where to serve the dashboard and /metrics [default: 127.0.0.1:7071 beside port 7070, and
-    /// otherwise any free port on loopback]
+    /// otherwise the last or any free port on loopback]
     #[arg(long, value_name = "ADDRESS")]
     pub http: Option<SocketAddr>,
     /// Serve no dashboard and no /metrics
@@ -23,13 +23,21 @@ pub struct Options {
 }
 
 impl Options {
-    /// Only an address that was asked for can keep a coordinator from starting.
-    pub fn listen(&self, grpc: SocketAddr, tls: &tls::Options) -> Result<Option<Server>> {
+    /// Only an address that was asked for can keep a coordinator from starting. Without one, it
+    /// prefers the port of `last_url`, where pages may still be open.
+    pub fn listen(
+        &self,
+        grpc: SocketAddr,
+        last_url: &str,
+        tls: &tls::Options,
+    ) -> Result<Option<Server>> {
+        let last_port = last_url.trim().rsplit_once(':').and_then(|(_, port)| port.parse().ok());
+        let preferred = (grpc.port() == USUAL_GRPC_PORT).then_some(USUAL_PORT).or(last_port);
         let socket = match self.http {
             _ if self.no_http => return Ok(None),
             Some(address) => TcpListener::bind(address)
                 .with_context(|| format!("cannot listen on {address} (see --http)"))?,
-            None => match on_loopback((grpc.port() == USUAL_GRPC_PORT).then_some(USUAL_PORT)) {
+            None => match on_loopback(preferred) {
                 Ok(socket) => socket,
                 Err(error) => {
                     tracing::warn!("no dashboard, as loopback has no port for it: {error}");

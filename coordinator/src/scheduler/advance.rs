@@ -21,7 +21,19 @@ impl Scheduler {
         for (id, node) in users.collect::<Vec<_>>() {
             self.recompute(id, node);
         }
+        self.fail_jobs_that_read(folder);
         Ok(())
+    }
+
+    /// No task of theirs can bring back an upload, or another job's model.
+    fn fail_jobs_that_read(&mut self, folder: &str) {
+        let readers = self.saved.jobs.iter().filter_map(|(&id, job)| {
+            let lost = job.record.stand_ins.iter().find(|it| it.folder == folder)?;
+            Some((id, format!("the stored copy of {} is damaged; submit the job again", lost.path)))
+        });
+        for (id, message) in readers.collect::<Vec<_>>() {
+            self.end_job(id, Verdict::Failed { node: None, message, bad_input: false });
+        }
     }
 
     /// An output that is lost again and again points to its writer, and in the end fails the job.
@@ -90,6 +102,8 @@ impl Scheduler {
         let digests = job.input_digests(node);
         let reading = format!("{id}.{}", job.record.rereadings);
         let key = Key(job.plan.tasks()[node].key(&reading, &digests, job.record.execution));
+        let key = self.reusable_key(id, node, key, archive)?;
+        let job = self.edit_job(id);
         job.record.nodes[node] = Node::Wanted(key.clone());
         let position = job.position(id, node);
         let task = self.load_task(&key, archive)?;

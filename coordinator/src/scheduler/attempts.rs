@@ -107,7 +107,9 @@ impl Scheduler {
         let (digest, outcome) = attempt.result.expect("rank 0 has finished");
         let (ranks, restarts, loss) = (attempt.ranks.len(), task.restarts, task.progress.loss);
         let worker = attempt.ranks[0].placement.worker.clone();
-        let output = Output { folder, digest, outcome, job, worker, ranks, restarts, loss };
+        let planned_steps = task.progress.total_steps;
+        let output =
+            Output { folder, digest, outcome, job, worker, ranks, restarts, loss, planned_steps };
         let wanted_by = std::mem::take(&mut task.wanted_by);
         let jobs: Vec<_> = wanted_by.iter().map(|position| position.job).collect();
         *task = Task { output: Some(output), wanted_by, ..Task::default() };

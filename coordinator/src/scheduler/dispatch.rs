@@ -13,9 +13,23 @@ impl Scheduler {
         self.requeue_tasks();
         self.pool = self.count_devices();
         let (mut pass, room_since_ms) = (Pass::default(), std::mem::take(&mut self.room_since_ms));
-        while let Some((lane, key)) = self.queue.next(&mut pass, |lane| self.pool.is_open(lane)) {
+        self.rebalance();
+        let mut standings = self.standings();
+        while let Some((lane, key)) =
+            self.queue.next(&mut pass, &standings, |it| self.pool.is_open(it))
+        {
             match lane {
-                Lane::Waiting { .. } => self.try_launch(&key),
+                Lane::Waiting { .. } => match self.fair_demand(&self.saved.tasks[&key]) {
+                    Some(demand) => {
+                        self.try_launch(&key, &demand);
+                        standings = self.standings();
+                    }
+                    None => {
+                        let owner = self.owner_of(&self.saved.tasks[&key]).clone();
+                        self.pool.served.insert(owner.clone());
+                        pass.close(lane, owner);
+                    }
+                },
                 Lane::Narrow(kind) | Lane::Wide(kind) => self.try_grow(&key, kind, &room_since_ms),
             }
         }
@@ -34,6 +48,7 @@ impl Scheduler {
                 continue;
             }
             let (position, demand) = (task.lead(), self.demand(task));
+            let owner = self.owner_of(task).clone();
             let (width, most) = (task.attempt.as_ref().map(|a| a.ranks.len()), *demand.ranks.end());
             let lane = match (width, demand.kind.filter(|_| demand.is_stage)) {
                 (None, _) => Lane::Waiting { kind: demand.kind, needed: *demand.ranks.start() },
@@ -44,7 +59,7 @@ impl Scheduler {
             if width > Some(most) {
                 self.stop(&key, Interruption::Shrink(position.job));
             }
-            self.queue.insert(key, lane, position);
+            self.queue.insert(key, lane, owner, position);
         }
     }
 
@@ -68,13 +83,25 @@ impl Scheduler {
             ranks: needed..=limit.map_or(most, |limit| limit.clamp(needed, most)),
             is_stage: planned.kind.train().is_some(),
             is_patient: task.failures == 0
-                && matches!(task.interruption, None | Some(Interruption::Preempt(_))),
+                && matches!(
+                    task.interruption,
+                    None | Some(Interruption::Preempt(_) | Interruption::Share(_))
+                ),
         }
     }
 
-    fn try_launch(&mut self, key: &Key) {
+    /// A waiting task's demand within its owner's share, unless that leaves too little to start on.
+    fn fair_demand(&self, task: &Task) -> Option<Demand> {
+        let demand = self.demand(task);
+        let (needed, most) = demand.ranks.clone().into_inner();
+        let kind = self.pool.kinds(demand.kind, needed).next();
+        let allowed = kind.and_then(|kind| self.allowance(task, kind)).unwrap_or(most);
+        (allowed >= needed).then(|| Demand { ranks: needed..=most.min(allowed), ..demand })
+    }
+
+    fn try_launch(&mut self, key: &Key, demand: &Demand) {
         let task = &self.saved.tasks[key];
-        let (position, demand) = (task.lead(), self.demand(task));
+        let position = task.lead();
         let (needed, most) = (*demand.ranks.start(), *demand.ranks.end());
         if self.now_ms < task.retry_at_ms {
             demand.kind.inspect(|&kind| self.pool.withhold(kind, most));
@@ -83,12 +110,12 @@ impl Scheduler {
         let kinds: Vec<_> = self.pool.open_kinds(demand.kind, needed).collect();
         let wanted = if demand.is_patient { most } else { needed };
         if kinds.iter().all(|&kind| self.pool.counts(kind).free < wanted) {
-            kinds.iter().any(|&kind| self.preempt(kind, position, &demand));
+            kinds.iter().any(|&kind| self.preempt(kind, position, demand));
         }
         let offers: Vec<_> =
-            kinds.iter().map(|&kind| (kind, self.pool.offer(kind, &demand))).collect();
+            kinds.iter().map(|&kind| (kind, self.pool.offer(kind, demand))).collect();
         if let Some(&(kind, Ok(width))) = offers.iter().find(|(_, offer)| offer.is_ok()) {
-            return self.launch(key, &demand, kind, width);
+            return self.launch(key, demand, kind, width);
         }
         for (kind, offer) in offers {
             self.pool.counts_mut(kind).head = offer.err().map(|wait| (position.job, wait));
@@ -129,7 +156,7 @@ impl Scheduler {
     }
 
     /// How many devices stopping a stage would add to those that are coming.
-    fn devices_to_gain(&self, key: &Key) -> usize {
+    pub(super) fn devices_to_gain(&self, key: &Key) -> usize {
         let attempt = self.saved.tasks[key].attempt.iter().filter(|a| a.deadline_ms.is_none());
         attempt.flat_map(|a| &a.ranks).filter(|rank| self.serves(&rank.placement.worker)).count()
     }

@@ -7,13 +7,15 @@ use mmt_proto::{
     Device, Hello, JobStatus, JobSummary, LogLine, ProbeReply, RankReport, coordinator_message,
 };
 
-use super::{AttemptId, Job, JobId, Key, ProbeOrder, Task};
+use super::{AttemptId, Job, JobId, Key, Labels, ProbeOrder, Task};
 use crate::curve::CurveUpdate;
 
 pub enum Event {
     /// A new job, under the number after [`Saved::last_job`].
     Submit(Box<Job>),
     Cancel(JobId),
+    /// The job must be live.
+    Label(JobId, Labels),
     /// A job that failed or was cancelled goes on, as it was read from the store.
     Resume {
         id: JobId,

@@ -22,7 +22,7 @@ const LOOK_INTERVAL_MS: u64 = 500;
 /// How long an attempt took to start, and how fast it has gone since.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Pace {
-    launched_ms: u64,
+    pub launched_ms: u64,
     resumed_step: u64,
     /// The time and the number of the first step that it was seen to take.
     first: Option<(u64, u64)>,
@@ -73,7 +73,9 @@ impl Scheduler {
         // A step takes as long as the rank with the most shards.
         let load = |width| shards.div_ceil(width) as f64;
         let (id, width) = (attempt.id, attempt.ranks.len());
-        let widest = (width + self.pool.counts(kind).free).min(*ranks.end());
+        let room =
+            self.pool.counts(kind).free.min(self.allowance(task, kind).unwrap_or(usize::MAX));
+        let widest = (width + room).min(*ranks.end());
         let is_better =
             |wider| wider > width && load(wider) < load(width) && ranks.contains(&wider);
         if !is_better(widest) {

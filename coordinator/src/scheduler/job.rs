@@ -6,10 +6,11 @@ use std::fmt;
 use std::str::FromStr;
 
 use anyhow::{Result, ensure};
-use mmt_spec::{Execution, Parent, Plan, Role};
+use mmt_spec::{ADMINISTRATOR, Execution, Parent, Plan, Role};
 use serde::{Deserialize, Serialize};
 
 use super::queue::QueuePosition;
+use super::retraining::Reusable;
 use super::task::{Key, Output};
 
 /// Counts submissions from 1.
@@ -41,6 +42,18 @@ pub struct Record {
     pub idempotency_key: String,
     pub(super) priority: i32,
     pub submitted_unix_ms: u64,
+    #[serde(default = "mmt_spec::administrator")]
+    pub owner: String,
+    /// The `--set` values that went into it.
+    #[serde(default)]
+    pub set: Vec<String>,
+    #[serde(default)]
+    pub labels: Labels,
+    #[serde(default)]
+    pub stand_ins: Vec<StandIn>,
+    /// The results of an earlier job that it may keep, by their keys apart from the export.
+    #[serde(default)]
+    pub(super) reusable: BTreeMap<String, Reusable>,
     pub(super) execution: Option<Execution>,
     /// There is one node for each task of the plan, until the job is discarded.
     pub(super) nodes: Vec<Node>,
@@ -58,6 +71,22 @@ pub struct Record {
     pub(super) end: Option<End>,
     /// Whether `gc` has been told to free its files.
     pub discarded: bool,
+}
+
+/// What people write on a job, and may change at any time.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Labels {
+    pub tags: Vec<String>,
+    pub note: String,
+}
+
+/// An upload or another job's model, as in [`mmt_proto::StandIn`].
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct StandIn {
+    pub written: String,
+    pub path: String,
+    pub folder: String,
+    pub name: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -107,6 +136,13 @@ impl Node {
 }
 
 impl Record {
+    /// The job's plan, as far as its sweep has come.
+    pub fn plan(&self, submitted: mmt_spec::Job) -> Result<Plan> {
+        let mut plan = Plan::restore(submitted)?;
+        self.winners.iter().try_for_each(|&winner| plan.decide(winner))?;
+        Ok(plan)
+    }
+
     pub fn ended_unix_ms(&self) -> Option<u64> {
         self.end.as_ref().map(|end| end.unix_ms)
     }
@@ -129,11 +165,14 @@ impl Record {
 
     /// The tasks whose outputs and checkpoints it needs, to go on or to be downloaded.
     pub fn kept_tasks(&self) -> impl Iterator<Item = Key> {
-        self.kept_nodes().filter_map(Node::key).chain(self.earlier.iter().cloned())
+        let stand_ins = self.stand_ins.iter().filter_map(|it| Key::of_folder(&it.folder));
+        self.kept_nodes().filter_map(Node::key).chain(self.earlier.iter().cloned()).chain(stand_ins)
     }
 
     pub fn kept_outputs(&self) -> impl Iterator<Item = &str> {
-        self.kept_nodes().filter_map(Node::folder)
+        self.kept_nodes()
+            .filter_map(Node::folder)
+            .chain(self.stand_ins.iter().map(|it| &*it.folder))
     }
 
     pub fn outputs(&self) -> impl Iterator<Item = &str> {
@@ -168,14 +207,13 @@ impl Record {
 impl Job {
     pub fn new(plan: Plan, priority: i32, idempotency_key: String) -> Self {
         let nodes = vec![Node::Blocked; plan.tasks().len()];
-        Self { plan, record: Record { idempotency_key, priority, nodes, ..Record::default() } }
+        let owner = ADMINISTRATOR.into();
+        let record = Record { idempotency_key, priority, owner, nodes, ..Record::default() };
+        Self { plan, record }
     }
 
     pub fn restore(submitted: mmt_spec::Job, record: Record) -> Result<Self> {
-        let mut plan = Plan::restore(submitted)?;
-        for &winner in &record.winners {
-            plan.decide(winner)?;
-        }
+        let plan = record.plan(submitted)?;
         ensure!(record.nodes.len() == plan.tasks().len(), "its record does not fit its plan");
         Ok(Self { plan, record })
     }

@@ -1,8 +1,10 @@
 //! Starting an attempt.
 
+use std::path::Path;
+
 use mmt_artifacts::TASKS_FOLDER;
 use mmt_proto::coordinator_message::Body;
-use mmt_proto::{Launch, Work};
+use mmt_proto::{Launch, StandIn, Work};
 use mmt_spec::DeviceKind;
 use rand::Rng;
 
@@ -47,8 +49,10 @@ impl Scheduler {
             output: attempt.output_folder(),
             checkpoints: attempt.checkpoints_folder(),
             resume: checkpoints.iter().map(|checkpoint| checkpoint.folder.clone()).collect(),
+            stand_ins: stand_ins(job, node),
             ..Launch::default()
         };
+        self.last_served.insert(job.record.owner.clone(), id);
         let brief_until_ms = if demand.is_stage { 0 } else { self.now_ms + BRIEF_TASK_MS };
         self.start_ranks(launch, &attempt.ranks, brief_until_ms);
         let counts = self.pool.counts_mut(kind);
@@ -125,6 +129,14 @@ impl Scheduler {
         }
         placements
     }
+}
+
+fn stand_ins(job: &Job, node: usize) -> Vec<StandIn> {
+    let paths = job.plan.tasks()[node].kind.paths();
+    let all = job.record.stand_ins.iter().cloned();
+    all.filter(|it| paths.iter().any(|path| path == Path::new(&it.written)))
+        .map(|it| StandIn { written: it.written, path: it.path, folder: it.folder, name: it.name })
+        .collect()
 }
 
 fn work(job: &Job, node: usize) -> Work {

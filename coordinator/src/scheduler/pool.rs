@@ -1,5 +1,6 @@
 //! How many devices there are to give, during one pass over the queue.
 
+use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
 
 use mmt_proto::WorkerState;
@@ -26,6 +27,8 @@ pub struct Pool {
     cuda_build: bool,
     /// Says why the first worker that is set aside is so.
     set_aside: Option<String>,
+    /// The people whose tasks the pass left waiting, because they hold their share.
+    pub served: BTreeSet<String>,
     gathering_until_ms: u64,
     now_ms: u64,
 }
@@ -34,7 +37,7 @@ pub struct Pool {
 #[derive(Default)]
 pub struct DeviceCounts {
     /// How many are on workers that take work.
-    total: usize,
+    pub total: usize,
     /// How many are on the other workers.
     out_of_service: usize,
     pub free: usize,
@@ -140,13 +143,14 @@ impl Pool {
     }
 
     /// Why the pass did not start a task that `job` leads.
-    pub fn explain(&self, job: JobId, demand: &Demand) -> Wait {
+    pub fn explain(&self, job: JobId, owner: &str, demand: &Demand) -> Wait {
         let needed = *demand.ranks.start();
         let Some(kind) = self.kinds(demand.kind, needed).next() else {
             let any = if self.cpu.out_of_service > 0 { Cpu } else { Cuda };
             return self.shortage(demand.kind.unwrap_or(any), needed);
         };
         match self.counts(kind).head {
+            _ if self.served.contains(owner) => Wait::HasShare,
             Some((first, wait)) if first == job => wait,
             Some((first, _)) => Wait::Behind(first),
             None => Wait::Handover,
@@ -162,7 +166,11 @@ impl Pool {
     }
 
     /// A task that asks for more than the cluster has waits on no kind, and holds back nobody.
-    fn kinds(&self, kind: Option<DeviceKind>, needed: usize) -> impl Iterator<Item = DeviceKind> {
+    pub fn kinds(
+        &self,
+        kind: Option<DeviceKind>,
+        needed: usize,
+    ) -> impl Iterator<Item = DeviceKind> {
         let suits = move |&other: &DeviceKind| kind.is_none_or(|kind| kind == other);
         [Cpu, Cuda].into_iter().filter(suits).filter(move |&kind| self.counts(kind).total >= needed)
     }

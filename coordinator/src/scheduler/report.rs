@@ -2,7 +2,8 @@
 
 use mmt_proto::{JobSummary, State, TaskStatus};
 use mmt_spec::{
-    Outcome, PlannedStage, PointReport, Report, Round, RoundReport, StageReport, Validation,
+    HashedFile, Outcome, ParentModel, PlannedStage, PointReport, Report, Role, Round, RoundReport,
+    StageReport, Validation,
 };
 
 use super::status::View;
@@ -26,10 +27,35 @@ impl View<'_> {
             unscored,
             published: self.outcome(plan.init()).published,
             priority: summary.priority,
+            owner: summary.owner.clone(),
+            set: summary.set.clone(),
+            tags: summary.tags.clone(),
+            note: summary.note.clone(),
+            languages: plan.job().directions(),
+            parent: self.parent(),
+            files: own.clone().flat_map(|node| self.files(node)).collect(),
             data: outcomes().flat_map(|outcome| outcome.data.clone()).collect(),
             overlap: outcomes().flat_map(|outcome| outcome.overlap.clone()).collect(),
             sweep: plan.rounds().iter().map(|round| self.round(round, tasks)).collect(),
         }
+    }
+
+    fn parent(&self) -> Option<ParentModel> {
+        let plan = &self.job.plan;
+        let name = plan.result().init.as_ref()?.display().to_string();
+        let mut parents = plan.init().into_iter().flat_map(|init| &plan.tasks()[init].parents);
+        let fingerprint = parents.find(|parent| parent.role == Role::ModelFingerprint);
+        let weights = self.outcome(fingerprint.map(|parent| parent.task)).files.pop();
+        Some(ParentModel { name, weights_sha256: weights.map(|file| file.sha256) })
+    }
+
+    /// The files of each corpus that a task reads, once they are hashed.
+    fn files(&self, node: usize) -> impl Iterator<Item = (String, Vec<HashedFile>)> {
+        self.job.plan.tasks()[node].parents.iter().filter_map(|parent| {
+            let Role::Fingerprint(corpus) = &parent.role else { return None };
+            let files = &self.job.output(parent.task)?.outcome.files;
+            (!files.is_empty()).then(|| (corpus.clone(), files.clone()))
+        })
     }
 
     fn stage(&self, stage: &PlannedStage, tasks: &[TaskStatus]) -> StageReport {
@@ -62,6 +88,7 @@ impl View<'_> {
                 point: index + 1,
                 settings: point.settings.clone(),
                 label: point.label().into(),
+                task: tasks[point.train].name.clone(),
                 state: spec_state(state),
                 value: self.job.value(point),
             }

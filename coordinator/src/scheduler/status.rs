@@ -1,7 +1,7 @@
 //! A job, as users see it.
 
 use mmt_proto::{JobStatus, JobSummary, State, TaskStatus};
-use mmt_spec::{Length, TaskKind, Validation};
+use mmt_spec::{Languages, Length, TaskKind, Validation};
 
 use super::job::{Node, Verdict};
 use super::queue::QueuePosition;
@@ -44,6 +44,12 @@ impl Scheduler {
     }
 }
 
+/// A job's directions, as a summary lists them.
+pub fn directions(job: &mmt_spec::Job) -> Vec<String> {
+    let name = |Languages { source, target }| format!("{source}-{target}");
+    job.directions().into_iter().map(name).collect()
+}
+
 impl View<'_> {
     pub fn id(&self) -> JobId {
         self.id
@@ -68,6 +74,8 @@ impl View<'_> {
             },
         };
         let TaskStatus { name: task, step, total_steps, .. } = task.unwrap_or_default();
+        let evaluation = self.job.plan.evaluation().and_then(|node| self.job.output(node));
+        let scores = evaluation.and_then(|output| output.outcome.scores.values().next());
         JobSummary {
             id: self.id.to_string(),
             name: self.job.plan.job().name.clone(),
@@ -78,6 +86,12 @@ impl View<'_> {
             task,
             step,
             total_steps,
+            owner: record.owner.clone(),
+            languages: directions(self.job.plan.job()),
+            bleu: scores.map(|scores| scores.bleu),
+            set: record.set.clone(),
+            tags: record.labels.tags.clone(),
+            note: record.labels.note.clone(),
         }
     }
 
@@ -136,7 +150,10 @@ impl View<'_> {
             status.set_state(State::Succeeded);
             (status.step, status.total_steps) = (output.outcome.steps, output.outcome.steps);
             (status.restarts, status.loss) = (output.restarts, output.loss);
-            status.reused = output.job != self.id;
+            (status.reused, status.seconds) = (output.job != self.id, output.outcome.seconds);
+            if planned.kind.train().is_some() && output.outcome.steps < output.planned_steps {
+                status.planned_steps = output.planned_steps;
+            }
             return status;
         }
         if let Some(task) = self.task(node) {
@@ -198,9 +215,11 @@ impl View<'_> {
         if *now_ms < task.retry_at_ms {
             return Some(format!("pauses before another attempt: {}", task.last_failure));
         }
-        let wait = pool.describe(pool.explain(task.lead().job, &self.scheduler.demand(task)));
+        let (owner, demand) = (self.scheduler.owner_of(task), self.scheduler.demand(task));
+        let wait = pool.describe(pool.explain(task.lead().job, owner, &demand));
         Some(match &task.interruption {
             Some(interruption) => format!("{interruption}; {wait}"),
+            None if task.failures > 0 => format!("{}; {wait}", task.last_failure),
             None => wait,
         })
     }

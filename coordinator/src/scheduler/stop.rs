@@ -14,6 +14,8 @@ pub const STOP_MS: u64 = 120_000;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Interruption {
     Preempt(JobId),
+    /// This person has fewer devices than their share.
+    Share(String),
     Grow,
     /// It may be as fast on fewer workers, for this reason.
     Narrow(String),
@@ -27,6 +29,7 @@ impl fmt::Display for Interruption {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Preempt(job) => write!(f, "preempted by {job}"),
+            Self::Share(owner) => write!(f, "sharing the devices with {owner}"),
             Self::Grow => write!(f, "growing onto free devices"),
             Self::Narrow(reason) => f.write_str(reason),
             Self::Shrink(job) => write!(f, "shrinking to the resources of {job}"),

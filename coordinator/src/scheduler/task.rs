@@ -61,7 +61,7 @@ pub struct Task {
     pub(super) wanted_by: BTreeSet<QueuePosition>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Output {
     pub folder: String,
     pub digest: String,
@@ -74,6 +74,9 @@ pub struct Output {
     pub ranks: usize,
     pub restarts: u32,
     pub loss: Option<f64>,
+    /// The steps that a stage would have taken without `stop_after`. Format 1 does not say.
+    #[serde(default)]
+    pub planned_steps: u64,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -213,6 +216,15 @@ impl Attempt {
 }
 
 impl Task {
+    /// Stands for a file that a user has uploaded, so that `gc` treats it as any other result.
+    pub fn of_upload(folder: String) -> Self {
+        Self { output: Some(Output { folder, ..Output::default() }), ..Self::default() }
+    }
+
+    pub fn output_folder(&self) -> Option<&str> {
+        Some(&self.output.as_ref()?.folder)
+    }
+
     /// Its output and its checkpoints, and all that its current attempt writes.
     pub fn folders(&self) -> impl Iterator<Item = &str> {
         let checkpoints = self.checkpoints.iter().map(|checkpoint| &checkpoint.folder);

@@ -2,6 +2,7 @@
 
 mod availability;
 mod cluster;
+mod fairness;
 mod faults;
 mod garbage;
 mod growth;

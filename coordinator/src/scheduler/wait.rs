@@ -25,6 +25,8 @@ pub enum Wait {
     },
     /// An earlier job has a claim on the devices.
     Behind(JobId),
+    /// Its owner holds a fair share of the devices already.
+    HasShare,
     /// It could start now, but will get more devices if it holds on.
     MoreSoon {
         until_ms: u64,
@@ -54,6 +56,7 @@ impl fmt::Display for Wait {
                 write!(f, "waits for {}, with {free} free", devices(needed, kind))
             }
             Self::Behind(job) => write!(f, "waits its turn behind {job}"),
+            Self::HasShare => write!(f, "waits, as its owner has a fair share of the devices"),
             Self::MoreSoon { .. } => write!(f, "waits for devices that are about to come free"),
             Self::Handover => write!(f, "waits for other tasks to stop"),
         }

@@ -5,12 +5,16 @@ use mmt_proto::{Cause, Device, Failed, HeldRank, Hello, Kill, Stop, WorkerStatus
 use mmt_spec::DeviceKind;
 
 use super::attempts::KILL_MS;
+use super::task::Placement;
 use super::{AttemptId, Scheduler};
 
 /// How long after one worker attaches another is expected.
 const GATHER_MS: u64 = 500;
 /// No cluster gets this far, and the job store can count on from here.
 const MAX_ATTEMPT: u64 = 1 << 53;
+
+/// A worker that was lost is remembered for this long, unless it comes back.
+const LOST_MS: u64 = 24 * 3_600_000;
 
 pub struct Worker {
     pub cuda_build: bool,
@@ -75,6 +79,7 @@ impl Scheduler {
         self.workers.insert(name.clone(), worker);
         // It may have been restarted with a newer build, or with its folder mounted.
         self.unfit.remove(&name);
+        self.lost.remove(&name);
         self.gathering_until_ms = self.after(GATHER_MS);
         self.lose_ranks(|_, worker, attempt, rank| {
             let is_it = |held: &HeldRank| held.attempt == attempt.0 && held.rank as usize == rank;
@@ -101,7 +106,10 @@ impl Scheduler {
     }
 
     pub(super) fn detach(&mut self, name: &str) {
-        self.workers.remove(name);
+        self.lost.retain(|_, at_ms| self.now_ms < *at_ms + LOST_MS);
+        if self.workers.remove(name).is_some_and(|worker| !worker.is_leaving) {
+            self.lost.insert(name.into(), self.now_ms);
+        }
         self.lose_probes_on(name);
         self.lose_ranks(|_, worker, _, _| worker == name);
     }
@@ -169,6 +177,30 @@ impl Scheduler {
                 reason: self.why_set_aside(name, worker).unwrap_or_default().into(),
             })
             .collect()
+    }
+
+    /// The workers that went away lately without taking leave, each with the time.
+    pub fn lost_workers(&self, now_ms: u64) -> impl Iterator<Item = (&String, u64)> {
+        let all = self.lost.iter().map(|(name, &at_ms)| (name, at_ms));
+        all.filter(move |(_, at_ms)| now_ms < at_ms + LOST_MS)
+    }
+
+    /// Whether a rank that nobody waits for any more may still be writing.
+    pub fn has_dying_rank(&self) -> bool {
+        let mut holders = self.workers.values().flat_map(|it| &it.slots).filter_map(|it| it.holder);
+        holders.any(|it| {
+            !self.running.contains_key(&it.attempt) && !self.probes.contains_key(&it.attempt)
+        })
+    }
+
+    /// Whether the device is of this kind, and on a worker that takes work.
+    pub(super) fn offers(
+        &self,
+        Placement { worker, device, .. }: &Placement,
+        kind: DeviceKind,
+    ) -> bool {
+        self.serves(worker)
+            && self.workers[worker].slots.get(*device).is_some_and(|it| it.kind == kind)
     }
 
     fn task_on(&self, slot: &Slot) -> String {

@@ -96,6 +96,10 @@ async fn relay_messages(
                 last_reason.clone_from(&reason);
                 Event::Unavailable { worker, reason }
             }
+            Some(Body::Answer(answer)) => {
+                service.questions.receive(worker, answer);
+                continue;
+            }
             Some(Body::Heartbeat(_)) => continue,
             Some(Body::Hello(_)) | None => break,
         };

@@ -7,29 +7,52 @@ use mmt_artifacts::TASKS_FOLDER;
 use mmt_proto::{Garbage, GcReply, GcRequest};
 use tonic::Status;
 
-use super::{Service, blocking, internal};
+use super::{Service, blocking, internal, questions};
 use crate::cluster_state::{Discard, Needs, Unneeded};
 use crate::event_loop::{EventLoop, now_ms};
+use crate::people::Person;
+use crate::scheduler::JobId;
+
+#[derive(Clone)]
+pub struct Order {
+    pub author: Person,
+    pub discard: Discard,
+    /// Whether nothing at all stays of the jobs that `discard` names.
+    pub deletes: bool,
+    pub adopt: bool,
+    pub dry_run: bool,
+}
 
 #[derive(Clone)]
 struct Collection {
     artifacts: mmt_artifacts::Store,
     /// Every file of the artifacts, with its size in bytes.
     files: Arc<[(String, u64)]>,
-    discard: Discard,
-    adopt: bool,
-    dry_run: bool,
+    order: Order,
 }
 
-pub async fn run(service: &Service, request: GcRequest) -> Result<GcReply, Status> {
+pub async fn run(service: &Service, author: Person, request: GcRequest) -> Result<GcReply, Status> {
     let GcRequest { dry_run, adopt, .. } = request;
-    let erases_text =
-        !dry_run && (!request.discard.is_empty() || request.older_than_secs.is_some());
     let discard = choose_jobs(service, request).await?;
+    let reply = collect(service, Order { author, discard, deletes: false, adopt, dry_run }).await?;
+    if !dry_run {
+        questions::prune_caches(service).await?;
+    }
+    Ok(reply)
+}
+
+pub async fn collect(service: &Service, order: Order) -> Result<GcReply, Status> {
+    let Order { ref discard, dry_run, .. } = order;
+    let erases_text = !dry_run && (!discard.jobs.is_empty() || discard.ended_before_unix_ms > 0);
+    let _paused = service.uploads.pause().await;
+    if !dry_run {
+        let uploads = service.uploads.clone();
+        blocking(move || uploads.remove_abandoned()).await?.map_err(internal)?;
+    }
     let artifacts = service.artifacts.store.clone();
     let files = blocking(move || artifacts.files(TASKS_FOLDER)).await?.map_err(internal)?.into();
     let artifacts = service.artifacts.store.clone();
-    let collection = Collection { artifacts, files, discard, adopt, dry_run };
+    let collection = Collection { artifacts, files, order };
 
     let judged = collection.clone();
     let needs = service.event_loop.call_even_if_paused(move |inner| judged.judge(inner)).await??;
@@ -51,28 +74,38 @@ async fn choose_jobs(service: &Service, request: GcRequest) -> Result<Discard, S
     let mut discard =
         Discard { ended_before_unix_ms: now_ms().saturating_sub(age_ms), ..Discard::default() };
     for text in request.discard {
-        let id = service.find(&text).await?;
-        if service.event_loop.read(move |state| Ok(state.is_live(id))).await? {
-            return Err(Status::failed_precondition(format!(
-                "{id} has not ended; cancel it first"
-            )));
-        }
-        discard.jobs.insert(id);
+        discard.jobs.insert(require_ended(service, service.find(&text).await?).await?);
     }
     Ok(discard)
+}
+
+pub async fn require_ended(service: &Service, id: JobId) -> Result<JobId, Status> {
+    match service.event_loop.read(move |state| Ok(state.is_live(id))).await? {
+        true => Err(has_not_ended(id)),
+        false => Ok(id),
+    }
+}
+
+fn has_not_ended(id: JobId) -> Status {
+    Status::failed_precondition(format!("{id} has not ended; cancel it first"))
 }
 
 impl Collection {
     /// The outer error is the job store's, and the inner one only the caller's.
     fn judge(&self, inner: &mut EventLoop) -> anyhow::Result<Result<Needs, Status>> {
-        let mut needs = match inner.state.find_needs(&self.discard) {
+        let Order { author, discard, deletes, adopt, dry_run } = &self.order;
+        // It may have been resumed meanwhile.
+        if let Some(&id) = discard.jobs.iter().find(|&&id| inner.state.is_live(id)) {
+            return Ok(Err(has_not_ended(id)));
+        }
+        let mut needs = match inner.state.find_needs(discard) {
             Ok(needs) => needs,
             Err(error) => return Ok(Err(internal(error.context("nothing was removed")))),
         };
-        if self.adopt {
+        if *adopt {
             needs.adopt(&self.files);
         }
-        if self.dry_run {
+        if *dry_run {
             return Ok(Ok(needs));
         }
         // The store cannot forget the tasks until there is room, and in a pause no job can come to
@@ -84,12 +117,25 @@ impl Collection {
         }
         inner.resume_on_reserve()?;
         inner.state.forget_unneeded(&needs)?;
+        if !deletes {
+            inner.audit(author, if *adopt { "ran gc --adopt" } else { "ran gc" }.into())?;
+            needs
+                .discarded
+                .iter()
+                .try_for_each(|id| inner.audit(author, format!("discarded {id}")))?;
+        }
+        for &id in discard.jobs.iter().filter(|_| *deletes) {
+            if inner.state.store.has(id)? {
+                inner.state.store.delete(id)?;
+                inner.audit(author, format!("deleted {id}"))?;
+            }
+        }
         Ok(Ok(needs))
     }
 
     fn remove(&self, needs: &Needs) -> Result<Unneeded, Status> {
         let unneeded = needs.unneeded(&self.files);
-        for folder in unneeded.own.keys().filter(|_| !self.dry_run) {
+        for folder in unneeded.own.keys().filter(|_| !self.order.dry_run) {
             self.artifacts.remove(folder).map_err(internal)?;
         }
         Ok(unneeded)
@@ -105,7 +151,7 @@ async fn compact(service: &Service) -> Result<(), Status> {
     compacting.await?.map_err(|error| {
         Status::internal(format!(
             "the jobs are discarded and their files removed, but their text may remain in the job \
-             store, which cannot be rewritten ({error}); run this command again later"
+             store, which cannot be rewritten ({error}); later, run `mmtctl gc --older-than 10y`"
         ))
     })
 }

@@ -1,21 +1,27 @@
 //! What users ask.
 
+use mmt_proto::TokenRole::{self, Administer, Read, Submit};
 use mmt_proto::jobs_server::Jobs;
 use mmt_proto::{
-    DownloadRequest, DrainRequest, Empty, FileChunk, GcReply, GcRequest, JobList, JobRef,
-    JobStatus, LogLine, LogsRequest, ProbeReply, ProbeRequest, ResumeRequest, SubmitRequest,
+    DeleteReply, DeleteRequest, DownloadRequest, DrainRequest, Empty, FileChunk, FindReply,
+    FindRequest, GcReply, GcRequest, JobList, JobRef, JobSettings, JobStatus, LabelRequest,
+    LogLine, LogsRequest, LookReply, LookRequest, NewToken, ProbeReply, ProbeRequest,
+    ResumeRequest, SubmitRequest, TokenHolder, TokenHolders, UploadReply, UploadRequest,
     WorkerList,
 };
-use mmt_spec::Plan;
 use tokio::sync::mpsc;
 use tokio_stream::wrappers::ReceiverStream;
 use tonic::{Request, Response, Status};
 
-use super::{Service, Sink, backup, blocking, download, follow, gc, probe, quote, restore};
+use super::{
+    Service, Sink, backup, blocking, delete, download, find, follow, gc, internal, labels, probe,
+    quote, restore, submit, tokens, uploads,
+};
 use crate::cluster_state::ClusterState;
-use crate::scheduler::{Event, Job, JobId};
-
-const MAX_KEY_BYTES: usize = 256;
+use crate::people::Person;
+use crate::scheduler::{Event, JobId};
+use crate::store::AUDIT_LOG;
+use crate::token::REFUSAL;
 
 type Reply<T> = Result<Response<T>, Status>;
 type Stream<T> = ReceiverStream<Result<T, Status>>;
@@ -24,32 +30,29 @@ type Stream<T> = ReceiverStream<Result<T, Status>>;
 impl Jobs for Service {
     type WatchStream = Stream<JobStatus>;
     type LogsStream = Stream<LogLine>;
+    type AuditStream = Stream<LogLine>;
     type DownloadStream = Stream<FileChunk>;
     type BackupStream = Stream<FileChunk>;
 
     async fn submit(&self, request: Request<SubmitRequest>) -> Reply<JobRef> {
-        let SubmitRequest { job_json, idempotency_key, priority } = request.into_inner();
-        let plan = blocking(move || plan(&job_json)).await??;
-        let key = match idempotency_key.len() {
-            0 => hex::encode(rand::random::<[u8; 16]>()),
-            1..=MAX_KEY_BYTES => idempotency_key,
-            _ => {
-                let message = format!("an idempotency key has at most {MAX_KEY_BYTES} bytes");
-                return Err(Status::invalid_argument(message));
-            }
-        };
-        let id = self.event_loop.call(move |inner| {
-            if let Some(earlier) = inner.state.store.submission(&key)? {
-                return Ok(earlier);
-            }
-            inner.apply(Event::Submit(Box::new(Job::new(plan, priority, key))))?;
-            Ok(inner.state.scheduler().saved().last_job)
-        });
-        Ok(Response::new(JobRef { id: id.await?.to_string() }))
+        let (person, request) = allow(Submit, request)?;
+        Ok(Response::new(JobRef { id: submit::run(self, person, request).await?.to_string() }))
     }
 
     async fn status(&self, request: Request<JobRef>) -> Reply<JobStatus> {
         self.status_of(self.find(&request.get_ref().id).await?).await
+    }
+
+    async fn settings(&self, request: Request<JobRef>) -> Reply<JobSettings> {
+        let id = self.find(&request.get_ref().id).await?;
+        let (job, record) = self.event_loop.read(move |state| state.store.job(id)).await?;
+        let plan = blocking(move || record.plan(job)).await?.map_err(internal)?;
+        Ok(Response::new(JobSettings { job_yaml: plan.result().to_yaml() }))
+    }
+
+    async fn label(&self, request: Request<LabelRequest>) -> Reply<JobStatus> {
+        let (person, request) = allow(Submit, request)?;
+        self.status_of(labels::run(self, person, request).await?).await
     }
 
     async fn list(&self, _: Request<Empty>) -> Reply<JobList> {
@@ -57,21 +60,27 @@ impl Jobs for Service {
     }
 
     async fn watch(&self, request: Request<JobRef>) -> Reply<Self::WatchStream> {
-        let id = self.find(&request.get_ref().id).await?;
-        Ok(stream(|sink| follow::watch(self.event_loop.clone(), id, sink)))
+        let (person, job) = allow(Read, request)?;
+        let id = self.find(&job.id).await?;
+        Ok(self.stream(person, |sink| follow::watch(self.event_loop.clone(), id, sink)))
     }
 
     async fn logs(&self, request: Request<LogsRequest>) -> Reply<Self::LogsStream> {
-        let LogsRequest { job, follow, after } = request.into_inner();
+        let (person, LogsRequest { job, follow, after }) = allow(Read, request)?;
         let id = self.find(&job).await?;
-        Ok(stream(|sink| follow::logs(self.event_loop.clone(), id, after, follow, sink)))
+        Ok(self
+            .stream(person, |sink| follow::logs(self.event_loop.clone(), id, after, follow, sink)))
     }
 
     async fn cancel(&self, request: Request<JobRef>) -> Reply<JobStatus> {
-        let id = self.find(&request.get_ref().id).await?;
+        let (person, job) = allow(Submit, request)?;
+        let id = self.find_own(&person, &job.id).await?;
         // On a full disk, a job has to be cancelled before `gc` can discard it.
         let cancelling = self.event_loop.call_even_if_paused(move |inner| {
             inner.resume_on_reserve()?;
+            if inner.state.is_live(id) {
+                inner.audit(&person, format!("cancelled {id}"))?;
+            }
             inner.apply(Event::Cancel(id))
         });
         cancelling.await?;
@@ -79,17 +88,20 @@ impl Jobs for Service {
     }
 
     async fn resume(&self, request: Request<ResumeRequest>) -> Reply<JobStatus> {
-        let ResumeRequest { job, priority } = request.into_inner();
-        let id = self.find(&job).await?;
+        let (person, ResumeRequest { job, priority }) = allow(Submit, request)?;
+        let id = self.find_own(&person, &job).await?;
         loop {
-            let job = Box::new(restore(&self.event_loop, id).await?);
+            let (job, person) = (Box::new(restore(&self.event_loop, id).await?), person.clone());
             let resuming = self.event_loop.call(move |inner| {
                 if inner.state.is_live(id) || job.record.has_succeeded() {
                     return Ok(true);
                 }
-                // Another call may have resumed or discarded it since it was read.
-                let is_fresh = inner.state.store.record(id)? == job.record;
+                // Another call may have resumed or removed it since it was read.
+                let is_fresh =
+                    inner.state.store.has(id)? && inner.state.store.record(id)? == job.record;
                 if is_fresh {
+                    let at = priority.map(|priority| format!(" at priority {priority}"));
+                    inner.audit(&person, format!("resumed {id}{}", at.unwrap_or_default()))?;
                     inner.apply(Event::Resume { id, job, priority })?;
                 }
                 Ok(is_fresh)
@@ -101,9 +113,9 @@ impl Jobs for Service {
     }
 
     async fn download(&self, request: Request<DownloadRequest>) -> Reply<Self::DownloadStream> {
-        let DownloadRequest { job, stage, no_model } = request.into_inner();
+        let (person, DownloadRequest { job, stage, no_model }) = allow(Read, request)?;
         let parts = download::prepare(self, self.find(&job).await?, stage, no_model).await?;
-        Ok(stream(|sink| download::send(parts, sink)))
+        Ok(self.stream(person, |sink| download::send(parts, sink)))
     }
 
     async fn workers(&self, _: Request<Empty>) -> Reply<WorkerList> {
@@ -112,13 +124,14 @@ impl Jobs for Service {
     }
 
     async fn drain(&self, request: Request<DrainRequest>) -> Reply<Empty> {
-        let DrainRequest { worker, undo } = request.into_inner();
+        let (person, DrainRequest { worker, undo }) = allow(Administer, request)?;
         let unknown = format!("there is no worker {}; `mmtctl workers` lists them", quote(&worker));
         let draining = self.event_loop.call(move |inner| {
             let scheduler = inner.state.scheduler();
             if !scheduler.is_attached(&worker) && !scheduler.saved().drained.contains(&worker) {
                 return Ok(Err(Status::not_found(unknown)));
             }
+            inner.audit(&person, format!("{}drained {worker}", if undo { "un" } else { "" }))?;
             let event = if undo { Event::Reinstate { worker } } else { Event::Drain { worker } };
             inner.apply(event).map(|()| Ok(Response::new(Empty {})))
         });
@@ -126,49 +139,104 @@ impl Jobs for Service {
     }
 
     async fn probe(&self, request: Request<ProbeRequest>) -> Reply<ProbeReply> {
-        probe::run(self, request.into_inner()).await.map(Response::new)
+        probe::run(self, allow(Administer, request)?.1).await.map(Response::new)
     }
 
     async fn gc(&self, request: Request<GcRequest>) -> Reply<GcReply> {
-        gc::run(self, request.into_inner()).await.map(Response::new)
+        let (person, request) = allow(Administer, request)?;
+        gc::run(self, person, request).await.map(Response::new)
     }
 
-    async fn backup(&self, _: Request<Empty>) -> Reply<Self::BackupStream> {
-        Ok(stream(|sink| backup::send(self.clone(), sink)))
+    async fn backup(&self, request: Request<Empty>) -> Reply<Self::BackupStream> {
+        let (person, _) = allow(Administer, request)?;
+        Ok(self.stream(person, |sink| backup::send(self.clone(), sink)))
     }
+
+    async fn look(&self, request: Request<LookRequest>) -> Reply<LookReply> {
+        uploads::look(self, allow(Submit, request)?.1).await.map(Response::new)
+    }
+
+    async fn upload(&self, request: Request<UploadRequest>) -> Reply<UploadReply> {
+        let ((person, part), service) = (allow(Submit, request)?, self.clone());
+        to_its_end(uploads::receive(service, person, part)).await
+    }
+
+    async fn find(&self, request: Request<FindRequest>) -> Reply<FindReply> {
+        find::run(self, allow(Submit, request)?.1).await.map(Response::new)
+    }
+
+    async fn delete(&self, request: Request<DeleteRequest>) -> Reply<DeleteReply> {
+        let ((person, request), service) = (allow(Submit, request)?, self.clone());
+        to_its_end(async move { delete::run(&service, person, request).await }).await
+    }
+
+    async fn add_token(&self, request: Request<TokenHolder>) -> Reply<NewToken> {
+        let (person, holder) = allow(Administer, request)?;
+        tokens::add(self, person, holder).await.map(Response::new)
+    }
+
+    async fn revoke_token(&self, request: Request<TokenHolder>) -> Reply<Empty> {
+        let (person, holder) = allow(Administer, request)?;
+        tokens::revoke(self, person, holder.name).await.map(|()| Response::new(Empty {}))
+    }
+
+    async fn tokens(&self, request: Request<Empty>) -> Reply<TokenHolders> {
+        allow(Administer, request)?;
+        let holder = |it: Person| TokenHolder { role: it.role().into(), name: it.name };
+        Ok(Response::new(TokenHolders {
+            holders: self.people.list().into_iter().map(holder).collect(),
+        }))
+    }
+
+    async fn audit(&self, request: Request<Empty>) -> Reply<Self::AuditStream> {
+        let (person, _) = allow(Administer, request)?;
+        Ok(self.stream(person, |sink| {
+            follow::logs(self.event_loop.clone(), AUDIT_LOG, 0, false, sink)
+        }))
+    }
+}
+
+/// Gives the caller and the message, if the caller has this role. Every caller may read.
+fn allow<T>(role: TokenRole, request: Request<T>) -> Result<(Person, T), Status> {
+    let person = request.extensions().get::<Person>().cloned();
+    let person = person.expect("the interceptor lets no other call through");
+    person.require(role).map(|()| (person, request.into_inner()))
+}
+
+/// Runs work that must not be cut short when its client goes away.
+async fn to_its_end<T: Send + 'static>(
+    work: impl Future<Output = Result<T, Status>> + Send + 'static,
+) -> Reply<T> {
+    tokio::spawn(work).await.map_err(internal)?.map(Response::new)
 }
 
 impl Service {
     async fn status_of(&self, id: JobId) -> Reply<JobStatus> {
         self.event_loop.read(move |state| state.status(id)).await.map(Response::new)
     }
-}
 
-fn plan(job_json: &str) -> Result<Plan, Status> {
-    let job = serde_json::from_str(job_json).map_err(|error| {
-        Status::invalid_argument(format!(
-            "the coordinator cannot read the job ({error}); is it of the same version?"
-        ))
-    })?;
-    Plan::new(job).map_err(|problem| Status::invalid_argument(problem.to_string()))
-}
-
-/// Runs `produce` until it ends or the client goes away.
-fn stream<T, F>(produce: impl FnOnce(Sink<T>) -> F) -> Response<Stream<T>>
-where
-    T: Send + 'static,
-    F: Future<Output = Result<(), Status>> + Send + 'static,
-{
-    let (sink, items) = mpsc::channel(4);
-    let producing = produce(sink.clone());
-    tokio::spawn(async move {
-        let result = tokio::select! {
-            result = producing => result,
-            () = sink.closed() => Ok(()),
-        };
-        if let Err(status) = result {
-            sink.send(Err(status)).await.ok();
-        }
-    });
-    Response::new(items.into())
+    /// Runs `produce` until it ends, the client goes away, or their token is revoked.
+    fn stream<T, F>(
+        &self,
+        person: Person,
+        produce: impl FnOnce(Sink<T>) -> F,
+    ) -> Response<Stream<T>>
+    where
+        T: Send + 'static,
+        F: Future<Output = Result<(), Status>> + Send + 'static,
+    {
+        let (sink, items) = mpsc::channel(4);
+        let (producing, people) = (produce(sink.clone()), self.people.clone());
+        tokio::spawn(async move {
+            let result = tokio::select! {
+                result = producing => result,
+                () = sink.closed() => Ok(()),
+                () = people.revocation(&person) => Err(Status::unauthenticated(REFUSAL)),
+            };
+            if let Err(status) = result {
+                sink.send(Err(status)).await.ok();
+            }
+        });
+        Response::new(items.into())
+    }
 }

@@ -1,40 +1,44 @@
-//! Erasing the user's text from a job that `gc` discards.
+//! Erasing the user's text from a job that is discarded or deleted.
 //!
 //! That text is in the sample translations, and in whatever a rank said: a message about a bad line
 //! may quote it.
 
-use anyhow::{Context, Result};
-use mmt_spec::Report;
+use anyhow::Result;
 
 use super::Store;
-use crate::json::json;
+use super::endings::Ending;
 use crate::scheduler::{JobId, Key};
 
 const ERASED: &str = "the reason was erased when the job was discarded";
+/// The setting that counts the deleted jobs, so that one which is lost still shows as damage.
+pub(super) const DELETED_JOBS: &str = "deleted_jobs";
 
 impl Store {
     /// The job must have ended. It keeps its settings, its state and its scores.
     pub fn discard(&mut self, id: JobId) -> Result<()> {
-        self.begin(true)?;
-        self.jobs_have_changed = true;
-        let mut record = self.record(id)?;
-        record.discard();
-        self.write_record(id, &record)?;
-
-        let not_ended = || format!("{id} has not ended");
-        let mut summary = self.last_summary(id)?.with_context(not_ended)?;
-        let mut status = self.last_status(id)?.with_context(not_ended)?;
-        let mut report: Report = serde_json::from_str(&status.report_json)?;
-        let of_stages = report.stages.iter_mut().flat_map(|stage| stage.scores.values_mut());
-        report.scores.values_mut().chain(of_stages).for_each(|scores| scores.samples.clear());
-        let of_tasks = status.tasks.iter_mut().map(|task| &mut task.reason);
-        let reasons = of_tasks.chain([&mut summary.reason, &mut status.reason]);
-        for reason in reasons.chain(&mut report.reason).filter(|reason| !reason.is_empty()) {
-            *reason = ERASED.into();
-        }
-        status.report_json = json(report);
-        self.write_ending(id, &summary, &status)?;
+        self.edit_ending(id, |Ending { record, summary, status, report }| {
+            record.discard();
+            let of_stages = report.stages.iter_mut().flat_map(|stage| stage.scores.values_mut());
+            let scores = report.scores.values_mut().chain(report.scores_before.values_mut());
+            scores.chain(of_stages).for_each(|scores| scores.samples.clear());
+            let of_tasks = status.tasks.iter_mut().map(|task| &mut task.reason);
+            let reasons = of_tasks.chain([&mut summary.reason, &mut status.reason]);
+            for reason in reasons.chain(&mut report.reason).filter(|reason| !reason.is_empty()) {
+                *reason = ERASED.into();
+            }
+        })?;
         self.execute("DELETE FROM log WHERE job = ? AND task != ''", [id.0])
+    }
+
+    /// Leaves nothing of a job that has been discarded. Its id is not used again.
+    pub fn delete(&mut self, id: JobId) -> Result<()> {
+        let before: u64 = self.setting(DELETED_JOBS)?.map_or(Ok(0), |count| count.parse())?;
+        self.set_setting(DELETED_JOBS, &(before + 1).to_string())?;
+        self.jobs_have_changed = true;
+        for table in ["records", "summaries", "statuses", "log"] {
+            self.execute(&format!("DELETE FROM {table} WHERE job = ?"), [id.0])?;
+        }
+        self.execute("DELETE FROM jobs WHERE id = ?", [id.0])
     }
 
     /// The task must have left the scheduler.

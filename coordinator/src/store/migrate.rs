@@ -2,9 +2,10 @@
 
 use anyhow::Result;
 
+use super::endings::Ending;
 use super::open::SCHEMA;
 use super::{Store, rows};
-use crate::scheduler::Archive;
+use crate::scheduler::{Archive, directions};
 
 const TABLES_OF_1: [&str; 6] = ["cluster", "jobs", "endings", "tasks", "curves", "log"];
 
@@ -21,7 +22,8 @@ const COPIES: [(&str, &str); 8] = [
 ];
 
 impl Store {
-    /// Format 1 has no checksums and no list of attempts, and kept the text of discarded jobs.
+    /// Format 1 has no checksums and no list of attempts, says less of an ended job, and kept the
+    /// text of discarded ones.
     /// The upgrade is one transaction, so a failure leaves the store as it was.
     pub(super) fn migrate_from_1(&mut self) -> Result<()> {
         self.begin(true)?;
@@ -48,6 +50,14 @@ impl Store {
         }
         folders.iter().try_for_each(|folder| self.own(folder))?;
         discarded.into_iter().try_for_each(|id| self.discard(id))?;
+        for (id, _) in self.last_summaries()? {
+            let (job, _) = self.job(id)?;
+            self.edit_ending(id, |Ending { record, summary, report, .. }| {
+                summary.owner.clone_from(&record.owner);
+                summary.bleu = report.scores.values().next().map(|scores| scores.bleu);
+                (summary.languages, report.languages) = (directions(&job), job.directions());
+            })?;
+        }
         self.verify()?;
         self.commit_as_current_format()?;
         if let Err(error) = self.compact() {

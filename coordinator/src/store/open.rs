@@ -9,6 +9,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 use rusqlite::{Connection, OpenFlags};
 
+use super::discard::DELETED_JOBS;
 use super::{Store, rows, wal};
 use crate::scheduler::Saved;
 
@@ -145,7 +146,8 @@ fn verify(db: &Connection) -> Result<()> {
         rows::select(db, table, "", [], |_| Ok(()))?;
     }
     let count = |query: &str| db.query_row(query, [], |row| row.get::<_, i64>(0));
-    let submitted = count("SELECT last_job FROM cluster")?;
+    let deleted = format!("SELECT total(value) FROM settings WHERE name = '{DELETED_JOBS}'");
+    let submitted = count(&format!("SELECT last_job - CAST(({deleted}) AS INTEGER) FROM cluster"))?;
     let found = count("SELECT count(*) FROM jobs JOIN records ON records.job = jobs.id")?;
     ensure!(found == submitted, "the job store holds {found} jobs, and {submitted} were submitted");
     Ok(())

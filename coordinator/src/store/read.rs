@@ -63,6 +63,10 @@ impl Store {
         record.with_context(|| format!("{id} is not in the job store"))
     }
 
+    pub fn has(&self, id: JobId) -> Result<bool> {
+        Ok(self.find("records", "job", id.0, |_| Ok(()))?.is_some())
+    }
+
     pub fn first_submission_unix_ms(&self) -> Result<Option<u64>> {
         let record: Option<Record> = self.find("records", "job", 1, |row| parse(row, 1))?;
         Ok(record.map(|record| record.submitted_unix_ms))

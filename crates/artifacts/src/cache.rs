@@ -83,6 +83,23 @@ impl Cache {
         self.trim_to(0);
     }
 
+    /// Removes the copies of artifacts that the store no longer has, and what killed workers left.
+    pub fn prune(&self, store: &Store) -> Result<(), Error> {
+        if store.is_folder() {
+            return Ok(());
+        }
+        remove_abandoned(&self.parent).map_err(in_cache(&self.parent))?;
+        let names: Vec<_> = lock(&self.copies).iter().map(|copy| copy.name.clone()).collect();
+        for name in names {
+            match store.manifest(&name) {
+                // A copy that a rank still holds goes with its lease.
+                Err(error) if error.is_damage() => lock(&self.copies).retain(|it| it.name != name),
+                found => _ = found?,
+            }
+        }
+        Ok(())
+    }
+
     pub(crate) fn trim(&self) {
         self.trim_to(self.limit_bytes);
     }
@@ -130,16 +147,7 @@ impl Home {
     /// Also removes what killed workers have left.
     fn claim(parent: &Path) -> std::io::Result<Self> {
         fs::create_dir_all(parent)?;
-        for (path, metadata) in disk::entries(parent)? {
-            let name = path.file_name().unwrap_or_default().to_string_lossy();
-            if metadata.is_dir()
-                && name.starts_with(CACHE_FOLDER_PREFIX)
-                && File::open(path.join(LOCK_FILE)).is_ok_and(|file| file.try_lock().is_ok())
-            {
-                // It may be another user's.
-                fs::remove_dir_all(path).ok();
-            }
-        }
+        remove_abandoned(parent)?;
         let folder = (tempfile::Builder::new().prefix(CACHE_FOLDER_PREFIX))
             .permissions(fs::Permissions::from_mode(0o700))
             .tempdir_in(parent)?;
@@ -152,6 +160,20 @@ impl Home {
         }
         Ok(Self { _lock: file.persist(folder.path().join(LOCK_FILE))?, folder })
     }
+}
+
+fn remove_abandoned(parent: &Path) -> std::io::Result<()> {
+    for (path, metadata) in disk::entries(parent)? {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        if metadata.is_dir()
+            && name.starts_with(CACHE_FOLDER_PREFIX)
+            && File::open(path.join(LOCK_FILE)).is_ok_and(|file| file.try_lock().is_ok())
+        {
+            // It may be another user's.
+            fs::remove_dir_all(path).ok();
+        }
+    }
+    Ok(())
 }
 
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

@@ -2,6 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::{self, Read};
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use crate::disk::{self, join_inside, relative_name, unless_gone};
@@ -178,6 +179,39 @@ impl Store {
         let path = join_inside(&self.path(folder)?, &entry.path)?;
         let file = self.read(&path).map_err(at(&path));
         file.and_then(|file| entry.copy(file, sink, &path)).map_err(|error| self.blame(error))
+    }
+
+    /// Opens a file by its full name, with no check of its contents.
+    pub fn open_file(&self, name: &str) -> Result<Box<dyn Read>, Error> {
+        let path = self.path(name)?;
+        self.read(&path).map_err(|cause| self.blame(at(&path)(cause)))
+    }
+
+    /// Makes the artifact `folder` a copy of the sealed folder `local`, which has no subfolders.
+    pub fn import(&self, local: &Path, folder: &str) -> Result<(), Error> {
+        if !self.is_folder() {
+            return self.upload(local, folder);
+        }
+        self.check_visible()?;
+        // Workers of other users must read it, whatever this process's umask is.
+        let (folder_mode, file_mode) =
+            if self.is_shared_with_group() { (0o2770, 0o660) } else { (0o700, 0o600) };
+        let set_mode =
+            |path: &Path, mode| fs::set_permissions(path, fs::Permissions::from_mode(mode));
+        let (path, tasks) = (self.path(folder)?, self.root.join(TASKS_FOLDER));
+        fs::create_dir_all(&path).map_err(at(&path))?;
+        for made in path.ancestors().take_while(|&made| made != tasks) {
+            set_mode(made, folder_mode).map_err(at(made))?;
+        }
+        let files = Manifest::read(local)?.files;
+        for name in files.iter().map(|entry| entry.path.as_str()).chain([FILE_NAME]) {
+            let copy = join_inside(&path, name)?;
+            (fs::copy(local.join(name), &copy))
+                .and_then(|_| set_mode(&copy, file_mode))
+                .and_then(|()| File::open(&copy)?.sync_all())
+                .map_err(at(&copy))?;
+        }
+        File::open(&path).and_then(|folder| folder.sync_all()).map_err(at(&path))
     }
 
     pub(crate) fn read(&self, path: &Path) -> io::Result<Box<dyn Read>> {

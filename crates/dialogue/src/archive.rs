@@ -13,6 +13,7 @@ use crate::error::{Error, Result};
 use crate::files::{Metered, open_stored, stored_bytes};
 use crate::input::Input;
 use crate::progress::Meter;
+use crate::stand_ins::locate;
 use crate::unpack::{Limit, as_damage, extension, is_packed, unpack};
 
 const MAX_MEMBERS: usize = 100_000;
@@ -128,7 +129,7 @@ impl Archive {
         let file = match &self.copy {
             // Two members may be read at once, so each reader needs a position of its own.
             Some(copy) => File::open(format!("/proc/self/fd/{}", copy.as_raw_fd())),
-            None => File::open(&self.path),
+            None => locate(&self.path).and_then(File::open),
         };
         let file = BufReader::new(file.map_err(failed)?);
         let mut archive = ZipArchive::new(file).map_err(|cause| failed(cause.into()))?;

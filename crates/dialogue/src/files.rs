@@ -8,9 +8,14 @@ use mmt_artifacts::s3;
 
 use crate::error::{Error, Result};
 use crate::progress::Meter;
+use crate::stand_ins;
 
 /// The files or objects that a path or pattern names, in sorted order. There is at least one.
 pub fn expand(pattern: &Path) -> Result<Vec<PathBuf>> {
+    let uploaded = stand_ins::matches(pattern);
+    if !uploaded.is_empty() {
+        return Ok(uploaded);
+    }
     if s3::is_url(pattern) {
         let objects = s3::expand(pattern).map_err(Error::io(pattern))?;
         return Ok(objects.into_iter().map(|object| object.url).collect());
@@ -47,21 +52,23 @@ fn matches(written: &Path, pattern: &str) -> Result<Vec<PathBuf>> {
 
 /// The bytes of a file or object, as they are stored.
 pub fn open_stored(path: &Path) -> Result<Box<dyn Read + Send>> {
-    Ok(if s3::is_url(path) {
-        Box::new(s3::open(path).map_err(Error::io(path))?)
+    let stored = stand_ins::locate(path).map_err(Error::io(path))?;
+    Ok(if s3::is_url(stored) {
+        Box::new(s3::open(stored).map_err(Error::io(path))?)
     } else {
-        Box::new(File::open(path).map_err(Error::io(path))?)
+        Box::new(File::open(stored).map_err(Error::io(path))?)
     })
 }
 
 pub fn stored_bytes(path: &Path) -> Result<u64> {
-    let on_disk = || Ok(path.metadata()?.len());
-    if s3::is_url(path) { s3::size_bytes(path) } else { on_disk() }.map_err(Error::io(path))
+    let stored = stand_ins::locate(path).map_err(Error::io(path))?;
+    let on_disk = || Ok(stored.metadata()?.len());
+    if s3::is_url(stored) { s3::size_bytes(stored) } else { on_disk() }.map_err(Error::io(path))
 }
 
 /// Whether its bytes can be read only once.
 pub fn is_pipe(path: &Path) -> bool {
-    path.metadata().is_ok_and(|it| !it.is_file() && !it.is_dir())
+    stand_ins::locate(path).and_then(Path::metadata).is_ok_and(|it| !it.is_file() && !it.is_dir())
 }
 
 /// Counts the bytes that pass.

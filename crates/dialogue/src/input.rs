@@ -10,6 +10,7 @@ use mmt_artifacts::s3;
 use crate::error::{Error, Result};
 use crate::files::{Metered, open_stored, stored_bytes};
 use crate::progress::Meter;
+use crate::stand_ins::locate;
 use crate::unpack::{Limit, is_packed, unpack};
 
 /// How much of a file is looked at to tell its format.
@@ -35,8 +36,9 @@ impl<'a> Input<'a> {
         let limit = Limit::new(stored_bytes(path)?, max_unpacked_mib);
         let name = path.display().to_string();
         let stream = unpack(&name, stored, &limit, true).map_err(Error::io(path))?;
-        let is_on_disk = !s3::is_url(path) && !is_packed(&name) && path.is_file();
-        Ok(Self { name, stream, limit, on_disk: is_on_disk.then(|| (path.into(), meter)) })
+        let file = locate(path).map_err(Error::io(path))?;
+        let is_on_disk = !s3::is_url(file) && !is_packed(&name) && file.is_file();
+        Ok(Self { name, stream, limit, on_disk: is_on_disk.then(|| (file.into(), meter)) })
     }
 
     pub fn of_stream(name: &str, stream: impl Read + 'a, limit: Limit) -> Self {

@@ -23,9 +23,27 @@ pub struct JobOutput {
     pub languages: Languages,
     /// How the job scored the corpus.
     pub metrics: MetricOptions,
-    pub(crate) translations: Vec<String>,
-    chats: Chats,
+    pub search: Search,
+    pub translations: Vec<String>,
+    pub(crate) chats: Chats,
     pub(crate) settings: JobSettings,
+}
+
+/// How an evaluation searches for its translations.
+#[derive(Clone, Copy, Deserialize)]
+#[serde(default)]
+pub struct Search {
+    pub beam: usize,
+    pub length_penalty: f32,
+    pub protect: bool,
+}
+
+impl Default for Search {
+    fn default() -> Self {
+        use mmt_spec::Evaluate;
+        let (beam, length_penalty) = (Evaluate::default_beam(), Evaluate::default_length_penalty());
+        Self { beam, length_penalty, protect: true }
+    }
 }
 
 /// A job's settings, with its seeds set apart.
@@ -55,14 +73,17 @@ struct Evaluate {
     data: Vec<String>,
     #[serde(flatten)]
     metrics: MetricOptions,
+    #[serde(flatten)]
+    search: Search,
 }
 
 impl Evaluate {
-    /// Its corpora and then their reversed forms, each with how it is scored.
-    fn corpora(&self, languages: &Languages) -> Vec<(String, MetricOptions)> {
-        let own = self.data.iter().map(|name| (name.clone(), self.metrics));
+    /// Its corpora and then their reversed forms, each with how it is scored and translated.
+    fn corpora(&self, languages: &Languages) -> Vec<(String, (MetricOptions, Search))> {
+        let own = self.data.iter().map(|name| (name.clone(), (self.metrics, self.search)));
         let metrics = MetricOptions { bleu_tokenizer: None, ..self.metrics };
-        own.chain(self.data.iter().map(|name| (languages.reversed_name(name), metrics))).collect()
+        let reversed = |name: &String| (languages.reversed_name(name), (metrics, self.search));
+        own.chain(self.data.iter().map(reversed)).collect()
     }
 }
 
@@ -80,7 +101,7 @@ impl JobOutput {
             .filter(|(name, _)| folder.join(files::translations(name)).exists())
             .collect();
         let found = evaluated.iter().find(|(name, _)| corpus.is_none_or(|wanted| wanted == name));
-        let Some((corpus, metrics)) = found else {
+        let Some((corpus, (metrics, search))) = found else {
             let names: Vec<_> = evaluated.iter().map(|(name, _)| name.as_str()).collect();
             return Err(Error::Invalid(match corpus.filter(|_| !names.is_empty()) {
                 Some(wanted) => {
@@ -107,6 +128,7 @@ impl JobOutput {
             origin: origin.into(),
             corpus: corpus.into(),
             metrics: *metrics,
+            search: *search,
             translations: translations.collect::<mmt_dialogue::Result<_>>()?,
             chats: Chats::new(dialogues, source, Some(target)),
             settings: JobSettings::new(job.name.clone(), read_job(folder, origin)?),

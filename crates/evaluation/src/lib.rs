@@ -32,14 +32,16 @@ mod job_output;
 mod options;
 pub mod ratings;
 mod scoring;
+mod shared_turns;
 mod systems;
 mod test_set;
 pub mod turn_table;
 
 pub use comparison::{Against, Comparison, Entry, Figures, Measure, Significance};
 pub use error::{Error, Result};
-pub use job_output::{JobOutput, translated_corpora};
+pub use job_output::{JobOutput, Search, translated_corpora};
 pub use options::MetricOptions;
 pub use scoring::{compare, score};
+pub use shared_turns::keep_shared_turns;
 pub use systems::{Run, System, Systems};
 pub use test_set::{Chats, DialogueFile, References, TestSet};

@@ -15,7 +15,7 @@ pub struct TestSet {
     /// The language of the translations, if it is known.
     pub language: Option<String>,
     /// The dialogues that the references are from. Plain lines have none.
-    pub(crate) chats: Option<Chats>,
+    pub chats: Option<Chats>,
 }
 
 /// One reference for each segment.

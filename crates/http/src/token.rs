@@ -28,6 +28,11 @@ impl Token {
         Ok(Self { header: format!("Bearer {token}").into() })
     }
 
+    /// The value of an `authorization` header that holds it.
+    pub fn header(&self) -> &[u8] {
+        self.header.as_bytes()
+    }
+
     /// Whether `shown` is this token.
     pub fn is(&self, shown: &str) -> bool {
         self.is_in(format!("Bearer {shown}").as_bytes())

@@ -17,6 +17,7 @@ use mmt_tokenizer::Tokenizer;
 use crate::clean::{Cleaner, Rules};
 use crate::fingerprint::{Fingerprint, reading_work};
 use crate::flaws::{self, Flaw};
+use crate::ids::Ids;
 use crate::leaks::HeldOut;
 use crate::task::{Done, Inputs, input, open_held_out};
 
@@ -44,6 +45,7 @@ pub fn corpus(
     let mut store = Store {
         writer: Writer::create(output, &task.name, &task.languages, &tokenizer)?,
         cleaner: Cleaner::default(),
+        ids: Ids::create(output)?,
     };
     if task.held_out {
         store.writer.keep_names();
@@ -195,6 +197,7 @@ fn pipeline(
 struct Store {
     writer: Writer,
     cleaner: Cleaner,
+    ids: Ids,
 }
 
 impl Store {
@@ -205,6 +208,10 @@ impl Store {
         is_derived: bool,
         rules: Option<&Rules>,
     ) -> Result<()> {
+        // A derived dialogue has a number, and none of the user's ids.
+        if !is_derived {
+            self.ids.add(&dialogues)?;
+        }
         let mut flaws = &flaws[..];
         for (dialogue, turns) in by_dialogue(&dialogues, &encoded) {
             let flaws = flaws.split_off(..turns.len()).unwrap_or_default();

@@ -4,8 +4,8 @@ use std::{io, path::Path, path::PathBuf};
 
 use mmt_corpus::json;
 use mmt_dialogue::{Error, Meter, Metered, Progress, Result, expand, open_stored, stored_bytes};
-use mmt_spec::Source;
 use mmt_spec::files::FINGERPRINT;
+use mmt_spec::{HashedFile, Source};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
@@ -15,13 +15,6 @@ const FORMAT_VERSION: u32 = 1;
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Fingerprint {
     pub files: Vec<HashedFile>,
-}
-
-#[derive(PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct HashedFile {
-    path: PathBuf,
-    pub size_bytes: u64,
-    sha256: String,
 }
 
 impl Fingerprint {

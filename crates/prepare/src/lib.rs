@@ -29,6 +29,7 @@ mod clean;
 mod corpus;
 mod fingerprint;
 mod flaws;
+mod ids;
 mod leaks;
 mod rewrite;
 mod task;
@@ -52,7 +53,8 @@ pub fn fingerprint(task: &FingerprintTask, output: &Path, progress: Progress) ->
     let fingerprint = Fingerprint::of(&task.sources, progress)?;
     fingerprint.save(output)?;
     let (files, size_bytes) = (fingerprint.files.len(), fingerprint.size_bytes());
-    Ok(Done::logging(format!("files hashed: {files} ({size_bytes} bytes)")))
+    let log = vec![format!("files hashed: {files} ({size_bytes} bytes)")];
+    Ok(Done { log, outcome: Outcome { files: fingerprint.files, ..Outcome::default() } })
 }
 
 /// Counts the turns of each held-out corpus that occur in a training corpus, and saves which they

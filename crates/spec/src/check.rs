@@ -14,7 +14,7 @@ pub(crate) use self::sweep::ranking;
 use crate::problem::{Under, suggest};
 use crate::{
     Augment, Checkpoint, DeviceKind, Interval, Job, Kernels, Languages, Model, Optimizer, Problem,
-    Resources, Schedule, Vocabulary, hub_name,
+    Resources, Schedule, Vocabulary, hub_name, job_id,
 };
 
 type Checked = Result<(), Problem>;
@@ -119,7 +119,8 @@ fn folder(path: &Path) -> Checked {
         return require(is_name, format!("{path:?} is not a name such as hf:google-t5/t5-small"));
     }
     let is_whole = path.is_absolute() || path.to_string_lossy().starts_with("s3://");
-    require(is_whole, format!("{path:?} is not a folder's full path, nor starts with s3://"))
+    let problem = format!("{path:?} is not a folder's full path, nor starts with s3://");
+    require(is_whole || job_id(path).is_some(), problem)
 }
 
 fn languages(Languages { source, target }: &Languages) -> Checked {

@@ -12,6 +12,8 @@ pub const DIALOGUES: &str = "dialogues.jsonl";
 pub const MODEL_DIR: &str = "model";
 /// The file in [`MODEL_DIR`] that describes the model.
 pub const MODEL_CONFIG: &str = "config.json";
+/// The file in a download's [`MODEL_DIR`] that says where the model came from.
+pub const MODEL_CARD: &str = "README.md";
 /// The weights in [`MODEL_DIR`]. The file's SHA-256 is the stage's `weights_sha256`.
 pub const MODEL_WEIGHTS: &str = "model.safetensors";
 /// Adam's moments and step counts, which `Train` writes for a next stage to carry on from.
@@ -23,6 +25,8 @@ pub const TRACES_DIR: &str = "traces";
 
 /// What the user's files call the dialogues and the speakers of a held-out corpus.
 pub const NAMES: &str = "names.json";
+/// A hash of the id of each dialogue that a corpus's files gave it, as little-endian `u64`s.
+pub const IDS: &str = "ids.bin";
 /// The folder of [`translations`], in the output of `Evaluate` and in a download.
 pub const TRANSLATIONS_DIR: &str = "translations";
 /// The folder of [`references`], in the output of `Evaluate` and in a download.
@@ -70,9 +74,10 @@ pub fn chunk(number: usize) -> String {
 }
 
 /// Whether a file counts towards its output's digest. Equal results must have equal digests,
-/// so files that hold timings do not. Nor do a corpus's [`NAMES`], or a new id would mean training
-/// again. A task that passes those on has [its own way](crate::Task::reports_names) to notice them.
+/// so files that hold timings do not. Nor do a corpus's [`NAMES`] and [`IDS`], or a new id would mean
+/// training again. A task that passes names on has [its own way](crate::Task::reports_names) to
+/// notice them.
 pub fn enters_digest(relative_path: &str) -> bool {
-    ![METRICS, NAMES].contains(&relative_path)
+    ![METRICS, NAMES, IDS].contains(&relative_path)
         && relative_path.split('/').next() != Some(TRACES_DIR)
 }

@@ -11,6 +11,13 @@ pub fn hub_name(model: &Path) -> Option<&str> {
     model.to_str()?.strip_prefix("hf:")
 }
 
+/// The id, such as `job-7`, if `model` stands for the result of a job and not for a folder.
+pub fn job_id(model: &Path) -> Option<&str> {
+    let id = model.to_str()?;
+    let number = id.strip_prefix("job-")?;
+    (!number.is_empty() && number.bytes().all(|byte| byte.is_ascii_digit())).then_some(id)
+}
+
 /// A part of a model whose weights a stage leaves as they are.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]

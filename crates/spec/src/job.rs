@@ -1,6 +1,6 @@
 //! A job, with every default filled in and every path absolute.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use indexmap::{IndexMap, IndexSet};
 use schemars::JsonSchema;
@@ -23,6 +23,10 @@ pub struct Job {
     /// Whether one model learns, and is scored on, the opposite direction too.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub both_directions: bool,
+    /// Where this file's relative data paths start, unless `--data-dir` is given. By default it is
+    /// the file's own folder.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub data_dir: Option<PathBuf>,
     /// Each corpus's name, and the sources pooled under it.
     pub data: IndexMap<String, Vec<Source>>,
     /// Whether validation and test dialogues are removed from the training data. By default they are.
@@ -31,7 +35,8 @@ pub struct Job {
     /// Adds masked spans, glossary terms and noise to the training data.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub augment: Option<Augment>,
-    /// The model to start from: a saved model's folder, or `hf:OWNER/NAME` for a published one.
+    /// The model to start from: a saved model's folder, a job's id, or `hf:OWNER/NAME` for a
+    /// published one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub init: Option<PathBuf>,
     /// Whether a published model loses the tokens that the job's languages do not need.
@@ -105,6 +110,12 @@ impl Job {
         self.decontaminate.is_none()
     }
 
+    /// Its own direction, and then the opposite one if it has both.
+    pub fn directions(&self) -> Vec<Languages> {
+        let opposite = self.both_directions.then(|| self.languages.reversed());
+        [self.languages.clone()].into_iter().chain(opposite).collect()
+    }
+
     /// The names of corpora or losses, and after them those of their reversed forms if the job
     /// has both directions.
     pub fn in_each_direction(&self, names: &[String]) -> Vec<String> {
@@ -168,9 +179,21 @@ impl Job {
         found
     }
 
-    /// The job as a job file, which loads to the same job.
+    /// The job as a job file, which loads to the same job. Data paths under `data_dir` are written
+    /// from there, so that they follow `--data-dir`.
     pub fn to_yaml(&self) -> String {
-        serde_yaml::to_string(self).expect("a job holds only what YAML can express")
+        let mut job = self.clone();
+        self.data_dir.iter().for_each(|folder| job.start_data_at(folder));
+        serde_yaml::to_string(&job).expect("a job holds only what YAML can express")
+    }
+
+    fn start_data_at(&mut self, folder: &Path) {
+        for source in self.data.values_mut().flatten() {
+            for path in source.path.iter_mut().chain(source.files.values_mut()) {
+                *path = path.strip_prefix(folder).unwrap_or(path).to_owned();
+            }
+        }
+        self.other_jobs.values_mut().for_each(|other| other.start_data_at(folder));
     }
 }
 

@@ -42,6 +42,7 @@ pub fn load(path: &Path, overrides: &Overrides) -> Result<Plan, LoadError> {
     while let Some(file) = unread_job_file(&job).filter(|_| job.other_jobs.len() <= MAX_OTHER_JOBS)
     {
         let (mut other, other_origin) = read(&file, &for_others)?;
+        job.data_dir = job.data_dir.or(other.data_dir.take());
         job.other_jobs.extend(std::mem::take(&mut other.other_jobs));
         other_origins.insert(file.display().to_string(), other_origin);
         job.other_jobs.insert(file, other);
@@ -67,27 +68,31 @@ fn read(path: &Path, overrides: &Overrides) -> Result<(Job, Origin), LoadError> 
     for text in &overrides.set {
         let place = format!("--set {text}");
         let setting = Setting::parse(text).map_err(at(&place))?;
+        if text.starts_with("data_dir=") {
+            return Err(at(&place)(Problem::new("give --data-dir for this")));
+        }
         match setting.extends() {
-            Some(file) => anchor(extends.insert(file.clone()), here).map_err(at(&place))?,
+            Some(file) => _ = anchor(extends.insert(file.clone()), here).map_err(at(&place))?,
             None => settings.push((place, setting)),
         }
     }
     let origin = Origin { layers: read_layers(path, extends)?, settings };
 
-    let mut tree = Value::Object(Map::new());
+    let (mut tree, mut data_starts) = (Value::Object(Map::new()), Vec::new());
     for layer in origin.layers.iter().rev() {
-        let mut patch = layer.tree.clone();
-        deletions::check(&tree, &[], &patch)
-            .and_then(|()| anchor_paths(&mut patch, layer.folder(), data_dir))
-            .and_then(|()| merge(&mut tree, patch))
-            .map_err(|problem| layer.blame(problem))?;
+        let (mut patch, blame) = (layer.tree.clone(), |problem| layer.blame(problem));
+        let own_dir = tree::text(&layer.tree["data_dir"]).map(|dir| layer.folder().join(dir));
+        deletions::check(&tree, &[], &patch).map_err(blame)?;
+        let start = anchor_paths(&mut patch, layer.folder(), data_dir.or(own_dir.as_deref()));
+        data_starts.extend(start.map_err(blame)?);
+        merge(&mut tree, patch).map_err(blame)?;
     }
     for (place, setting) in &origin.settings {
         setting.apply(&mut tree).map_err(at(place))?;
-        anchor_paths(&mut tree, here, data_dir).map_err(at(place))?;
+        data_starts.extend(anchor_paths(&mut tree, here, data_dir).map_err(at(place))?);
     }
     let job = decode(&tree).map_err(|problem| origin.blame(problem))?;
-    Ok((job, origin))
+    Ok((Job { data_dir: data_starts.into_iter().next(), ..job }, origin))
 }
 
 fn at(place: &str) -> impl Fn(Problem) -> LoadError {

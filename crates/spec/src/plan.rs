@@ -2,6 +2,7 @@
 
 mod data;
 mod draft;
+mod export;
 mod graph;
 mod models;
 mod sweep;
@@ -9,6 +10,7 @@ mod sweep;
 use std::path::Path;
 
 use self::draft::Draft;
+pub use self::export::ApartFromExport;
 use self::graph::Graph;
 pub use self::sweep::{Point, Round};
 use crate::{Job, Problem, Source, Task, TaskKind, check};
@@ -103,7 +105,7 @@ impl Plan {
         })
     }
 
-    /// The saved models that the tasks read, each a folder or a published model's `hf:` name.
+    /// The saved models that the tasks read, each a folder, a job's id or an `hf:` name.
     pub fn saved_models(&self) -> impl Iterator<Item = &Path> {
         self.tasks().iter().filter_map(|task| match &task.kind {
             TaskKind::HashModel(model) => Some(model.folder.as_path()),

@@ -9,9 +9,17 @@ use std::fmt;
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
-pub use self::data::{DataReport, Dropped, Overlap};
+pub use self::data::{DataReport, Dropped, HashedFile, Overlap};
 pub use self::scores::*;
-use crate::{Execution, Metric, ProbeOutcome};
+use crate::{Execution, Languages, Metric, ProbeOutcome};
+
+/// Who holds `user.token`, and so owns every job that mmt 0.1 stored.
+pub const ADMINISTRATOR: &str = "admin";
+
+/// The default of a field that names a job's owner.
+pub fn administrator() -> String {
+    ADMINISTRATOR.into()
+}
 
 /// A line of `metrics.jsonl`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -119,6 +127,9 @@ pub struct Outcome {
     /// What the check for leaks found of each held-out corpus in a training corpus.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub overlap: Vec<Overlap>,
+    /// What a fingerprint hashed: a corpus's files, or a saved model's weights.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub files: Vec<HashedFile>,
     /// Where the model that a task copied was published, if it was.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub published: Option<Published>,
@@ -186,6 +197,25 @@ pub struct Report {
     pub published: Option<Published>,
     #[serde(default)]
     pub priority: i32,
+    /// Who submitted it.
+    #[serde(default = "administrator")]
+    pub owner: String,
+    /// The `--set` values that it was submitted with.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub set: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub tags: Vec<String>,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub note: String,
+    /// Each direction that its model translates.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub languages: Vec<Languages>,
+    /// The model under `init`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub parent: Option<ParentModel>,
+    /// The files of each corpus.
+    #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
+    pub files: IndexMap<String, Vec<HashedFile>>,
     /// The corpora that training reads by name, and held-out ones as `held-out:NAME`.
     #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
     pub data: IndexMap<String, DataReport>,
@@ -193,6 +223,16 @@ pub struct Report {
     pub overlap: Vec<Overlap>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub sweep: Vec<RoundReport>,
+}
+
+/// The model that a job starts from.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ParentModel {
+    /// A folder, a job's id or an `hf:` name.
+    pub name: String,
+    /// A published model has a revision in its name instead.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub weights_sha256: Option<String>,
 }
 
 /// One round of a sweep.
@@ -214,6 +254,9 @@ pub struct PointReport {
     pub settings: IndexMap<String, serde_json::Value>,
     /// The settings in short, as one line.
     pub label: String,
+    /// The task that trains it.
+    #[serde(default)]
+    pub task: String,
     pub state: State,
     pub value: Option<f64>,
 }

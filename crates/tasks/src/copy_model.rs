@@ -9,7 +9,7 @@ use std::io::{self, Read};
 use std::path::Path;
 
 use mmt_convert::Imported;
-use mmt_spec::{CopyModelTask, HashModelTask, MODEL_FILES, Outcome, Role, files};
+use mmt_spec::{CopyModelTask, HashModelTask, HashedFile, MODEL_FILES, Outcome, Role, files};
 use mmt_tokenizer::Tokenizer;
 use mmt_train::inputs::input;
 use mmt_train::{Error, Event, Inputs, Result, disk};
@@ -37,7 +37,12 @@ pub(crate) fn hash(task: &HashModelTask, output: &Path) -> Result<Outcome> {
         }
     };
     disk::write(&output.join(files::FINGERPRINT), disk::to_json(&fingerprint))?;
-    Ok(Outcome::default())
+    let Fingerprint::Saved { sha256 } = fingerprint else { return Ok(Outcome::default()) };
+    let weights = MODEL_FILES.into_iter().zip(sha256).find(|it| it.0 == files::MODEL_WEIGHTS);
+    let (name, sha256) = weights.expect("a model has weights");
+    let path = task.folder.join(name);
+    let size_bytes = mmt_dialogue::stored_bytes(&path)?;
+    Ok(Outcome { files: vec![HashedFile { path, size_bytes, sha256 }], ..Outcome::default() })
 }
 
 pub(crate) fn copy_and_adapt(
@@ -102,9 +107,9 @@ fn copy_saved(folder: &Path, hashes: Vec<String>, model_dir: &Path) -> Result<Im
                 false => error,
             }
         })?;
-    // An older model's checksum lies beside the original folder, and was not copied. On S3, a model
-    // has no output folder around it.
-    if folder.is_dir() {
+    // An older model's checksum lies beside the original folder, and was not copied. A model on S3
+    // or from another machine has no output folder around it.
+    if folder.is_dir() && !mmt_dialogue::has_stand_in(&folder.join(files::MODEL_WEIGHTS)) {
         mmt_model::verify_weights(folder, &weights_sha256)?;
     }
     Ok(Imported { model, weights, tokenizer })

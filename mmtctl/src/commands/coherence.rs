@@ -32,7 +32,7 @@ pub struct Args {
     style: TableArgs,
 }
 
-pub async fn run(args: Args, global: &Global) -> Result {
+pub async fn run(mut args: Args, global: &Global) -> Result {
     let runs = args.runs.load(global).await?;
     let languages = coherence::languages(&runs.systems.test)?;
     let texts = training_texts(&args, &languages)?;

@@ -11,9 +11,9 @@ use serde_json::json;
 use crate::client::Client;
 use crate::failure::{Failure, Result};
 use crate::local::Interrupts;
-use crate::output_folder::{OutputFolder, Staging};
+use crate::output_folder::{OutputFolder, Staging, read_report};
 use crate::terminal::{note, print, print_json, printable};
-use crate::{Global, tensorboard};
+use crate::{Global, model_card, tensorboard};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -69,6 +69,11 @@ pub async fn save(
     if staging.has(files::METRICS) {
         tensorboard::convert(&staging.path_of(files::METRICS), |name| staging.add(&name))
             .map_err(Failure::cannot(format!("convert {} for TensorBoard", files::METRICS)))?;
+    }
+    if staging.has(&format!("{}/{}", files::MODEL_DIR, files::MODEL_WEIGHTS)) {
+        let report = read_report(&staging.path_of(files::REPORT));
+        let card = model_card::text(&report.map_err(Failure::cannot("read the job's report"))?);
+        fs::write(staging.add(&model_card::name()), card).map_err(folder.cannot_write())?;
     }
     for stage in untraced_stages(&staging) {
         note(printable(&format!(

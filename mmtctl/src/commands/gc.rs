@@ -52,13 +52,7 @@ pub async fn run(Args { dry_run, discard, older_than, adopt }: Args, global: &Gl
         print(format!("{discard} {}", discarded.join(", ")))?;
     }
     print(format!("{remove} {}", describe(&garbage)))?;
-    if !foreign.is_empty() {
-        note(format!(
-            "Kept {}, written under the original of this state folder or after its backup. \
-             If no other copy of the state is in use, add --adopt to remove them.",
-            describe(&foreign)
-        ));
-    }
+    warn_of_foreign(&foreign);
     if keeps_every_job {
         note(
             "Every job keeps its results and checkpoints. To free them, add --discard or --older-than.",
@@ -67,14 +61,24 @@ pub async fn run(Args { dry_run, discard, older_than, adopt }: Args, global: &Gl
     Ok(())
 }
 
+pub fn warn_of_foreign(foreign: &[Garbage]) {
+    if !foreign.is_empty() {
+        note(format!(
+            "Kept {}, written under the original of this state folder or after its backup. \
+             If no other copy of the state is in use, `gc --adopt` removes them.",
+            describe(foreign)
+        ));
+    }
+}
+
 fn size_bytes(folders: &[Garbage]) -> u64 {
     folders.iter().map(|one| one.size_bytes).sum()
 }
 
-fn describe(folders: &[Garbage]) -> String {
+pub fn describe(folders: &[Garbage]) -> String {
     format!("{}, {}", counted(folders.len(), "folder"), HumanBytes(size_bytes(folders)))
 }
 
-fn folders_json(folders: &[Garbage]) -> Value {
+pub fn folders_json(folders: &[Garbage]) -> Value {
     folders.iter().map(|one| json!({"folder": one.folder, "size_bytes": one.size_bytes})).collect()
 }

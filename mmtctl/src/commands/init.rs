@@ -28,10 +28,10 @@ pub struct Args {
     own_data: fine_tuning::Options,
 }
 
-pub fn run(Args { folder, own_data }: Args, global: &Global) -> Result {
+pub async fn run(Args { folder, own_data }: Args, global: &Global) -> Result {
     let mut files = vec![(SCHEMA.into(), format!("{:#}\n", mmt_spec::schema()))];
     files.extend(match &own_data.languages {
-        Some(languages) => fine_tuning::files(&own_data, languages, &folder)?,
+        Some(languages) => fine_tuning::files(&own_data, languages, &folder, global).await?,
         None => demo::files()?,
     });
     let files = files.into_iter().map(|(name, text): (String, String)| {

@@ -39,6 +39,10 @@ fn slice(text: &str) -> std::result::Result<[f64; 2], &'static str> {
 }
 
 impl CorpusArgs {
+    pub fn names_job(&self) -> bool {
+        self.job.is_some()
+    }
+
     /// The corpus that `--job` and `--data` name, if they are given.
     pub fn job_input(&self) -> Result<Option<Input>> {
         let Some((path, name)) = self.job.as_ref().zip(self.data.as_ref()) else { return Ok(None) };

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, SystemTime};
 
-use mmt_proto::{Empty, JobRef, JobStatus, JobSummary, ResumeRequest, State};
+use mmt_proto::{Empty, JobFilter, JobRef, JobStatus, JobSummary, ResumeRequest, State};
 use serde::Serialize;
 
 use crate::client::{Client, report};
@@ -25,6 +25,9 @@ pub struct StatusArgs {
     /// Keep it up to date until the job has ended, or all of them have
     #[arg(long)]
     watch: bool,
+    /// List only the jobs that match all these words, as in "owner:NAME tag:live state:failed desk"
+    #[arg(long, value_name = "WORDS", conflicts_with = "job")]
+    filter: Option<String>,
 }
 
 #[derive(clap::Args)]
@@ -49,29 +52,52 @@ struct Listed<'a> {
     reason: &'a str,
     priority: i32,
     submitted_unix_ms: u64,
+    owner: &'a str,
+    languages: &'a [String],
+    bleu: Option<f64>,
+    set: &'a [String],
+    tags: &'a [String],
+    note: &'a str,
 }
 
 impl<'a> From<&'a JobSummary> for Listed<'a> {
     fn from(job: &'a JobSummary) -> Self {
-        let &JobSummary { ref id, ref name, ref reason, priority, submitted_unix_ms, .. } = job;
-        Self { job: id, name, state: job.state().word(), reason, priority, submitted_unix_ms }
+        let &JobSummary { priority, submitted_unix_ms, bleu, .. } = job;
+        let JobSummary { id, name, reason, owner, languages, set, tags, note, .. } = job;
+        let state = job.state().word();
+        Self {
+            job: id,
+            name,
+            state,
+            reason,
+            priority,
+            submitted_unix_ms,
+            owner,
+            languages,
+            bleu,
+            set,
+            tags,
+            note,
+        }
     }
 }
 
 pub async fn status(args: StatusArgs, global: &Global) -> Result {
     let mut client = global.target.connect().await?;
-    let Some(id) = &args.job else { return list(&mut client, args.watch, global).await };
+    let Some(id) = &args.job else { return list(&mut client, &args, global).await };
     let status = if args.watch { client.follow(id).await? } else { client.status(id).await? };
     let report = report(&status)?;
     if global.json { print_json(&report) } else { print(view::status(&status, &report)) }
 }
 
-async fn list(client: &mut Client, watch: bool, global: &Global) -> Result {
+async fn list(client: &mut Client, args: &StatusArgs, global: &Global) -> Result {
+    let filter = JobFilter::new(args.filter.as_deref().unwrap_or_default());
     let mut screen = view::Screen::new();
     let monitor = client.monitor();
     let jobs = loop {
-        let jobs = monitor.during(client.jobs.list(Empty {}), note).await?.into_inner().jobs;
-        if !watch || client.is_dormant() || jobs.iter().all(|job| job.state().has_ended()) {
+        let mut jobs = monitor.during(client.jobs.list(Empty {}), note).await?.into_inner().jobs;
+        jobs.retain(|job| filter.matches(job));
+        if !args.watch || client.is_dormant() || jobs.iter().all(|job| job.state().has_ended()) {
             break jobs;
         }
         let live: Vec<_> = jobs.into_iter().filter(|job| !job.state().has_ended()).collect();
@@ -81,6 +107,9 @@ async fn list(client: &mut Client, watch: bool, global: &Global) -> Result {
     drop(screen);
     if global.json {
         print_json(&jobs.iter().map(Listed::from).collect::<Vec<_>>())
+    } else if jobs.is_empty() && args.filter.is_some() {
+        note("No job matches that filter.");
+        Ok(())
     } else if jobs.is_empty() {
         note(format!("No jobs yet. Start one with: {}", global.target.suggest("submit JOB.yaml")));
         Ok(())

@@ -49,9 +49,9 @@ async fn relay(
     *lost_at = None;
     while let Some(LogLine { unix_ms, task, text, place }) = lines.message().await? {
         request.after = place;
-        let time = humantime::format_rfc3339_seconds(UNIX_EPOCH + Duration::from_millis(unix_ms));
+        let time = time(unix_ms);
         if global.json {
-            let line = json!({"time": time.to_string(), "task": task, "text": text});
+            let line = json!({"time": time, "task": task, "text": text});
             stream(terminal::json(&line)?)?;
         } else {
             let task = if task.is_empty() { task } else { format!("[{task}] ") };
@@ -59,4 +59,8 @@ async fn relay(
         }
     }
     Ok(())
+}
+
+pub fn time(unix_ms: u64) -> String {
+    humantime::format_rfc3339_seconds(UNIX_EPOCH + Duration::from_millis(unix_ms)).to_string()
 }

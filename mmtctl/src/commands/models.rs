@@ -7,7 +7,9 @@ pub mod worker;
 
 use std::path::{Path, PathBuf};
 
+use mmt_dialogue::Dialogue;
 use mmt_spec::Languages;
+use mmt_translate_protocol::{Translate, Turns};
 
 pub use self::decoding::Decoding;
 pub use self::summary::Summary;
@@ -52,17 +54,39 @@ impl Models {
         let load = self.decoding.load(&self.model, reverse, &self.ensemble, wanted)?;
         let mut model = Summary::read(Path::new(&load.model))?;
         model.both_directions |= reverse.is_some();
+        let direction = Direction::of(&model, wanted)
+            .map_err(|problem| Failure::Input(format!("--languages: {problem}")))?;
+        self.decoding.check_glossary(&load, &direction.languages)?;
+        let mut worker = Worker::start()?;
+        let reads_targets = worker.load(load)?.own_turns > 0;
+        Ok((worker, Direction { reads_targets, ..direction }))
+    }
+}
+
+impl Direction {
+    /// The error says what the model translates instead.
+    pub fn of(model: &Summary, wanted: Option<&Languages>) -> std::result::Result<Self, String> {
         let own = &model.languages;
         let wanted = wanted.unwrap_or(own);
-        model
-            .require(wanted)
-            .map_err(|problem| Failure::Input(format!("--languages: {problem}")))?;
+        model.require(wanted)?;
         let is_reversed = !own.is_same_direction(wanted);
         let languages = if is_reversed { own.reversed() } else { own.clone() };
-        self.decoding.check_glossary(&load, &languages)?;
-        let mut worker = Worker::start()?;
-        let (reads_targets, is_two_way) = (worker.load(load)?.own_turns > 0, model.both_directions);
-        Ok((worker, Direction { languages, is_reversed, is_two_way, reads_targets }))
+        Ok(Self { languages, is_reversed, is_two_way: model.both_directions, reads_targets: false })
+    }
+
+    /// Asks for the turns of a file's dialogue that are spoken in the source language.
+    pub fn spoken_turns(&self, mut dialogue: Dialogue) -> Translate {
+        let (languages, is_pair) = (&self.languages, dialogue.is_pair());
+        // A sentence pair serves either direction, whichever side its file has first.
+        if let Some(turn) = dialogue.turns.first_mut().filter(|_| is_pair)
+            && languages.find(&turn.language) == Some(&languages.target)
+        {
+            let text = turn.translation.take().unwrap_or_default();
+            turn.translation = Some(std::mem::replace(&mut turn.text, text));
+            turn.language.clone_from(&languages.source);
+        }
+        let turns = if self.is_reversed { Turns::InTarget } else { Turns::InSource };
+        Translate { turns, ..Translate::file(dialogue) }
     }
 }
 

@@ -71,7 +71,7 @@ pub async fn run(args: Args, global: &Global) -> Result {
 }
 
 async fn write(args: WriteArgs, global: &Global) -> Result {
-    let WriteArgs { runs, output, raters, sample, semicolons, seed } = args;
+    let WriteArgs { mut runs, output, raters, sample, semicolons, seed } = args;
     if fs::read_dir(&output).is_ok_and(|mut entries| entries.next().is_some()) {
         let folder = output.display();
         return Err(Failure::Input(format!("{folder} is not empty, and may hold ratings")));

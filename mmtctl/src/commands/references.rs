@@ -66,6 +66,11 @@ impl ReferenceArgs {
         Ok(Some(TestSet::from_files(files, language, sample)?))
     }
 
+    /// Whether the options name a test set.
+    pub fn is_given(&self) -> bool {
+        !self.references.is_empty() || self.corpus.names_job()
+    }
+
     pub fn require(&self, sample: Option<&Path>) -> Result<TestSet> {
         self.read(sample)?.ok_or_else(no_references)
     }
@@ -85,7 +90,7 @@ impl ReferenceArgs {
         Ok(test.line_up(lines, &path.display().to_string())?)
     }
 
-    fn target(&self) -> Option<&str> {
+    pub fn target(&self) -> Option<&str> {
         self.languages.as_ref().map(|both| &*both.target).or(self.language.as_deref())
     }
 

@@ -2,19 +2,20 @@
 
 mod preflight;
 mod published;
+mod uploads;
 
 use std::path::PathBuf;
-use std::time::Instant;
 
 use clap::builder::RangedU64ValueParser;
 use mmt_proto::{DownloadRequest, Empty, JobRef, JobStatus, State, SubmitRequest};
 use mmt_spec::{Overrides, Plan};
 use serde_json::json;
+use tonic::Code;
 
 use self::preflight::Unseen;
 use self::published::Purpose;
 use super::{download, jobs};
-use crate::client::{Client, PATIENCE, RETRY_PAUSE, report};
+use crate::client::{Client, report};
 use crate::failure::{Failure, Result};
 use crate::local::{Cluster, Interrupts};
 use crate::output_folder::OutputFolder;
@@ -35,9 +36,18 @@ pub struct Args {
     /// Check the job and the start of its data, and print its tasks, without running it
     #[arg(long)]
     dry_run: bool,
-    /// In a dry run, pass over files that only the workers can see
-    #[arg(long, requires = "dry_run", conflicts_with = "local")]
+    /// Leave the files to the workers: upload none, and in a dry run pass over those not seen here
+    #[arg(long, conflicts_with = "local")]
     remote_data: bool,
+    /// Keep no first stage of an earlier run whose export has only grown since
+    #[arg(long)]
+    fresh: bool,
+    /// A word by which to find the job later; may be repeated
+    #[arg(long = "tag", value_name = "TAG")]
+    tags: Vec<String>,
+    /// What the job is for
+    #[arg(long, value_name = "TEXT")]
+    note: Option<String>,
     /// Follow the job to its end
     #[arg(long)]
     wait: bool,
@@ -65,8 +75,8 @@ pub async fn run(args: Args, global: &Global) -> Result {
     }
     let overrides = Overrides { data_dir: args.data_dir.clone(), set: args.set.clone() };
     let plan = mmt_spec::load(&args.job, &overrides).map_err(Failure::input)?;
-    // A cluster's workers may see files that this machine does not, and the other way round.
-    // They prepare the data before any device is taken, so a plain submit leaves it to them.
+    // A cluster's workers may see files that this machine does not. They prepare the data before
+    // any device is taken, so a plain submit leaves it to them.
     match (args.local, args.dry_run, args.remote_data) {
         (true, ..) => preflight::check(&plan, Unseen::Missing)?,
         (_, true, false) => preflight::check(&plan, Unseen::PerhapsRemote)?,
@@ -99,7 +109,7 @@ impl Args {
 async fn send(args: &Args, plan: &Plan, global: &Global) -> Result {
     let mut client = global.target.connect_to_cluster().await?;
     let output = args.reserve_output(plan)?;
-    let id = submit(&mut client, plan, args.priority).await?;
+    let id = submit(&mut client, plan, args).await?;
     announce(&id, global)?;
     let wait_command = global.target.suggest(&format!("wait {id}"));
     if !args.wait && args.output.is_none() {
@@ -123,7 +133,7 @@ async fn run_here(args: &Args, plan: &Plan, global: &Global) -> Result {
         note(format!("Running {} on {shares}", plan.job().name));
 
         let mut client = Client::from(cluster.jobs());
-        let id = submit(&mut client, plan, args.priority).await?;
+        let id = submit(&mut client, plan, args).await?;
         state.set_last_job(&id)?;
         announce(&id, global)?;
         let output = match output {
@@ -145,27 +155,29 @@ async fn run_here(args: &Args, plan: &Plan, global: &Global) -> Result {
 }
 
 /// Asks again if the answer is lost. The key keeps that from making a second job.
-async fn submit(client: &mut Client, plan: &Plan, priority: i32) -> Result<String> {
-    let request = SubmitRequest {
+async fn submit(client: &mut Client, plan: &Plan, args: &Args) -> Result<String> {
+    let mut request = SubmitRequest {
         job_json: serde_json::to_string(plan.job()).map_err(Failure::cannot("send the job"))?,
         idempotency_key: format!("{:032x}", rand::random::<u128>()),
-        priority,
+        priority: args.priority,
+        set: args.set.clone(),
+        tags: args.tags.clone(),
+        note: args.note.clone().unwrap_or_default(),
+        uploads: Vec::new(),
+        fresh: args.fresh,
     };
     // A wrong address fails here, and is not waited for.
     let monitor = client.monitor();
     monitor.during(client.jobs.workers(Empty {}), note).await?;
-    let mut lost_at = None;
+    let mut may_repeat = true;
     loop {
-        let answer = monitor.during(client.jobs.submit(request.clone()), note).await;
-        match answer.map_err(Failure::from) {
-            Err(Failure::Unreachable(_)) if lost_at.is_none() => {
-                note("Lost the coordinator; trying again");
-                lost_at = Some(Instant::now());
-            }
-            Err(Failure::Unreachable(_)) if lost_at.is_some_and(|at| at.elapsed() < PATIENCE) => {
-                tokio::time::sleep(RETRY_PAUSE).await;
-            }
-            answer => return Ok(answer?.into_inner().id),
+        if !args.local && !args.remote_data {
+            request.uploads = uploads::send(client, plan).await?;
+        }
+        match client.retry(async |jobs| jobs.submit(request.clone()).await).await? {
+            // `gc` has removed an upload that no job needed yet.
+            Err(status) if status.code() == Code::Aborted && may_repeat => may_repeat = false,
+            answer => return Ok(answer?.id),
         }
     }
 }

@@ -7,7 +7,7 @@ use std::thread;
 
 use mmt_dialogue::{Dialogue, Turn, TurnId};
 use mmt_spec::Source;
-use mmt_translate_protocol::{HISTORY_TURNS, Translate, Translation, Turns, Warnings};
+use mmt_translate_protocol::{HISTORY_TURNS, Translate, Translation, Warnings};
 use serde::Serialize;
 
 use super::details::{Details, DetailsArgs};
@@ -104,7 +104,7 @@ pub fn run(args: Args, global: &Global) -> Result {
     let tally = match input {
         Some(input) if args.fill => fill(&args, &input.sources[0], &direction, worker)?,
         Some(input) => print_while_reading(worker, &output, move |send| {
-            input.scan(|it| send(spoken_turns(it, &direction))).map(drop)
+            input.scan(|it| send(direction.spoken_turns(it))).map(drop)
         })?,
         None if args.dialogue && direction.reads_targets => {
             print_in_order(&args, &languages.source, worker, &output)?
@@ -124,27 +124,12 @@ pub fn run(args: Args, global: &Global) -> Result {
     Ok(())
 }
 
-/// Asks for the turns of a file's dialogue that are spoken in the direction's source language.
-fn spoken_turns(mut dialogue: Dialogue, direction: &Direction) -> Translate {
-    let (languages, is_pair) = (&direction.languages, dialogue.is_pair());
-    // A sentence pair serves either direction, whichever side its file has first.
-    if let Some(turn) = dialogue.turns.first_mut().filter(|_| is_pair)
-        && languages.find(&turn.language) == Some(&languages.target)
-    {
-        let text = turn.translation.take().unwrap_or_default();
-        turn.translation = Some(std::mem::replace(&mut turn.text, text));
-        turn.language.clone_from(&languages.source);
-    }
-    let turns = if direction.is_reversed { Turns::InTarget } else { Turns::InSource };
-    Translate { turns, ..Translate::file(dialogue) }
-}
-
 fn fill(args: &Args, source: &Source, direction: &Direction, mut worker: Worker) -> Result<Tally> {
     let mut tally = Tally::default();
     let translate = |dialogues: &[Dialogue]| {
         tally.has_turns |= dialogues.iter().any(|dialogue| !dialogue.turns.is_empty());
         let answers =
-            worker.call_all(dialogues.iter().map(|it| spoken_turns(it.clone(), direction)))?;
+            worker.call_all(dialogues.iter().map(|it| direction.spoken_turns(it.clone())))?;
         let mut found = Vec::new();
         for (dialogue, translations) in answers.into_iter().enumerate() {
             for translation in translations {

@@ -2,14 +2,22 @@
 
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
+use console::truncate_str;
 use indicatif::HumanBytes;
 use mmt_proto::{Device, JobSummary, WorkerState, WorkerStatus};
+use mmt_spec::ADMINISTRATOR;
 
 use super::rows::{fraction, join};
 use super::{duration, titled};
+use crate::terminal::one_line;
+
+/// `status JOB` shows the whole of a longer note or list of `--set` values.
+const MAX_CELL_WIDTH: usize = 60;
 
 pub fn jobs(jobs: &[JobSummary], now: SystemTime) -> String {
     let has_priorities = jobs.iter().any(|job| job.priority != 0);
+    let has_owners = jobs.iter().any(|job| job.owner != ADMINISTRATOR);
+    let short = |text: &str| truncate_str(&one_line(text), MAX_CELL_WIDTH, "…").into_owned();
     let lines = jobs.iter().map(|job| {
         let submitted = UNIX_EPOCH + Duration::from_millis(job.submitted_unix_ms);
         let age = duration(now.duration_since(submitted).unwrap_or_default()) + " ago";
@@ -21,9 +29,29 @@ pub fn jobs(jobs: &[JobSummary], now: SystemTime) -> String {
             }
         };
         let priority = if has_priorities { job.priority.to_string() } else { String::new() };
-        [job.id.clone(), job.name.clone(), job.state().word().into(), priority, age, doing]
+        let owner = if has_owners { job.owner.clone() } else { String::new() };
+        let (state, bleu) =
+            (job.state().word().into(), join(job.bleu.map(|it| format!("{it:.2}"))));
+        let (languages, tags) = (job.languages.join(","), job.tags.join(","));
+        let (id, name, set, note) =
+            (job.id.clone(), job.name.clone(), short(&job.set.join(" ")), short(&job.note));
+        [id, name, state, owner, languages, bleu, priority, age, tags, set, note, doing]
     });
-    titled(["JOB", "NAME", "STATE", "PRIORITY", "SUBMITTED", ""], lines)
+    let titles = [
+        "JOB",
+        "NAME",
+        "STATE",
+        "OWNER",
+        "LANGUAGES",
+        "BLEU",
+        "PRIORITY",
+        "SUBMITTED",
+        "TAGS",
+        "SET",
+        "NOTE",
+        "",
+    ];
+    titled(titles, lines)
 }
 
 pub fn workers(workers: &[WorkerStatus]) -> String {

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use mmt_proto::JobStatus;
 use mmt_spec::{
-    ConfidenceScores, ContextOrigin, Published, Report, Sample, Scores, SpanCounts, Unscored,
-    UnseenScores, files,
+    ADMINISTRATOR, ConfidenceScores, ContextOrigin, Published, Report, Sample, Scores, SpanCounts,
+    Unscored, UnseenScores, files,
 };
 
 use super::rows::{Row, join, rows};
@@ -35,6 +35,7 @@ pub fn status(job: &JobStatus, report: &Report) -> String {
     let data = report.data.iter().map(|(corpus, data)| [corpus.clone(), data.to_string()]);
     paragraphs([
         headline(job),
+        labels(report),
         tasks,
         notes,
         published(report),
@@ -97,6 +98,14 @@ fn headline(job: &JobStatus) -> String {
         line += &format!(" after {}", duration(taken));
     }
     printable(format!("{line}\n{}", job.reason).trim_end())
+}
+
+fn labels(Report { owner, set, tags, note, .. }: &Report) -> String {
+    let owner = if owner == ADMINISTRATOR { "" } else { owner };
+    let rows =
+        [("Owner", owner), ("Set", &set.join(" ")), ("Tags", &tags.join(", ")), ("Note", note)];
+    let filled = rows.into_iter().filter(|(_, text)| !text.is_empty());
+    table(filled.map(|(title, text)| [title.into(), text.into()]))
 }
 
 fn published(report: &Report) -> String {

@@ -2,7 +2,7 @@
 
 use mmt_spec::{
     Context, ContextEncoder, Job, Length, Metric, Plan, Ramp, Source, SweepRound, TaskKind,
-    TrainLoss, TrainTask, hub_name,
+    TrainLoss, TrainTask, hub_name, job_id,
 };
 
 use super::{counted, titled};
@@ -94,6 +94,9 @@ fn describe(kind: &TaskKind) -> Vec<String> {
         }
         TaskKind::HashModel(task) => match hub_name(&task.folder) {
             Some(name) => format!("download {name}"),
+            None if job_id(&task.folder).is_some() => {
+                format!("hash the model of {}", task.folder.display())
+            }
             None => format!("hash the model in {}", task.folder.display()),
         },
         TaskKind::Probe(_) => unreachable!("no plan has a probe"),

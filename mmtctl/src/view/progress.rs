@@ -17,8 +17,8 @@ const LINE_INTERVAL: Duration = Duration::from_secs(10);
 /// Shows a job as its status changes.
 pub struct Progress {
     bars: MultiProgress,
-    /// Rows are kept by name, since a sweep adds some on its way.
-    shown: HashMap<String, Shown>,
+    /// Rows are kept by name, since a sweep adds some on its way. A stage may share a group's name.
+    shown: HashMap<(bool, String), Shown>,
     reason: String,
 }
 
@@ -55,11 +55,12 @@ impl Progress {
         let rows = rows(job);
         let name_width = rows.iter().map(|row| row.name.chars().count()).max().unwrap_or(0);
         for row in rows {
-            let shown = self.shown.entry(row.name.clone()).or_insert_with(|| Shown {
-                row: Row::default(),
-                at: Instant::now(),
-                bar: self.bars.add(ProgressBar::new(1).with_finish(ProgressFinish::Abandon)),
-            });
+            let shown =
+                self.shown.entry((row.is_group, row.name.clone())).or_insert_with(|| Shown {
+                    row: Row::default(),
+                    at: Instant::now(),
+                    bar: self.bars.add(ProgressBar::new(1).with_finish(ProgressFinish::Abandon)),
+                });
             if self.bars.is_hidden() {
                 shown.write_line(row, name_width);
             } else if row != shown.row {
@@ -120,6 +121,12 @@ fn bar_style(state: State) -> ProgressStyle {
     };
     let template = format!("{mark} {{prefix:.bold}} {{bar:12.{colour}/dim}} {{msg}}");
     ProgressStyle::with_template(&template).expect("the template is valid").progress_chars("━╸─")
+}
+
+/// A bar for a transfer, which is gone when it is dropped.
+pub fn bytes_bar(size_bytes: u64) -> ProgressBar {
+    let style = ProgressStyle::with_template("{wide_bar} {bytes}/{total_bytes}, {eta} left");
+    ProgressBar::new(size_bytes).with_style(style.expect("the template is valid"))
 }
 
 /// A block of text that is replaced as it changes, and gone when dropped.

@@ -16,6 +16,7 @@ const BARS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█']
 #[derive(Clone, Default, PartialEq)]
 pub struct Row {
     pub name: String,
+    pub is_group: bool,
     pub state: State,
     pub reused: bool,
     pub done: u64,
@@ -65,6 +66,7 @@ fn group_row(job: &JobStatus, group: &str) -> Row {
     let reason = first.filter(|task| !task.reason.is_empty());
     Row {
         name: one_line(group),
+        is_group: true,
         state,
         done: done as u64,
         total: tasks.len() as u64,
@@ -85,6 +87,7 @@ fn task_row(task: &TaskStatus) -> Row {
     let loss = task.loss.map(|loss| format!("{loss:.3} {}", sparkline(&task.loss_trend)));
     Row {
         name: one_line(&task.name),
+        is_group: false,
         state: task.state(),
         reused: task.reused,
         done: task.step,
@@ -93,7 +96,14 @@ fn task_row(task: &TaskStatus) -> Row {
         loss: loss.unwrap_or_default().trim_end().into(),
         speed: join(task.tokens_per_second.map(|speed| HumanCount(speed as u64).to_string())),
         validation: one_line(&task.validation),
-        activity: join([devices + &framed(" over ", &task.transport, ""), task.straggler.clone()]),
+        activity: join([
+            devices + &framed(" over ", &task.transport, ""),
+            task.straggler.clone(),
+            join(
+                (task.planned_steps > 0)
+                    .then(|| format!("stopped early, of {} steps", task.planned_steps)),
+            ),
+        ]),
         restarts,
         reason: if is_running { String::new() } else { one_line(&task.reason) },
     }

@@ -24,6 +24,7 @@ impl Rank {
         let plan = mmt_spec::load(&workdir.path("tiny.yaml"), &Overrides::default()).unwrap();
         let mut started = Self { process: Process(child), says };
         started.tell(&ToRank::Assign(Box::new(Assignment {
+            stand_ins: Vec::new(),
             hang_timeout: std::time::Duration::from_secs(120),
             kind: plan.tasks()[plan.stages()[0].train].kind.clone(),
             execution: None,

@@ -34,10 +34,35 @@ impl Browser {
         // Chromium's sandbox does not start as root.
         let is_root = workdir.path("driver.log").metadata().unwrap().uid() == 0;
         let flags = FLAGS.split(' ').chain(is_root.then_some("--no-sandbox"));
-        let options = json!({"goog:chromeOptions": {"args": Value::from_iter(flags)}});
+        // Each test over TLS makes a CA of its own.
+        let options = json!({"goog:chromeOptions": {"args": Value::from_iter(flags)}, "acceptInsecureCerts": true});
         let session = browser.post("", json!({"capabilities": {"alwaysMatch": options}}));
         browser.url += &format!("/{}", session["sessionId"].as_str().unwrap());
         browser
+    }
+
+    /// Starts one that is signed in to the folder's dashboard, at the address's part after `#`.
+    pub fn signed_in(workdir: &Workdir, place: &str) -> Self {
+        let browser = Self::start(workdir);
+        browser.open(&format!("{}/#{place}", workdir.read("state/dashboard").trim()));
+        browser.enter("#token", workdir.read("state/user.token").trim());
+        browser.wait_for("main h1", "");
+        browser
+    }
+
+    /// Sends a command of Chromium's DevTools protocol.
+    pub fn emulate(&self, command: &str, parameters: Value) {
+        self.post("/goog/cdp/execute", json!({"cmd": command, "params": parameters}));
+    }
+
+    pub fn resize(&self, width: u32, height: u32) {
+        let screen =
+            json!({"width": width, "height": height, "deviceScaleFactor": 1, "mobile": false});
+        self.emulate("Emulation.setDeviceMetricsOverride", screen);
+    }
+
+    pub fn wait_until(&self, condition: &str) {
+        until(condition, || (self.evaluate(condition) == true).then_some(()));
     }
 
     fn post(&self, path: &str, body: Value) -> Value {

@@ -37,7 +37,7 @@ fn a_job_is_followed_to_its_translations_and_its_markup_stays_text() {
     let browser = Browser::start(&drill);
     browser.open(&Web::of(&drill).url);
     browser.enter("#token", drill.read("state/worker.token").trim());
-    browser.wait_for("#notice", "not the user token");
+    browser.wait_for("#notice", "not a valid token");
     browser.enter("#token", drill.read("state/user.token").trim());
     browser.wait_for("td", "finetune 3 / 4");
     assert_eq!(browser.texts("td .name"), ["<script>"]);

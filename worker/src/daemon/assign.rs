@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::net::IpAddr;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use mmt_artifacts::{Error, Lease, Store, s3};
+use mmt_dialogue::StandIn;
 use mmt_proto::{Cause, Failed, Launch, Welcome};
 use mmt_spec::{DeviceKind, Execution, Role, TaskKind, files};
 
@@ -46,7 +47,9 @@ impl Session {
         let trace = trace.map_err(unknown_task)?;
         // This comes first, since the data may be on the same missing mount as the store.
         let store = self.store().map_err(in_storage)?;
-        self.config.roots.check(&kind).map_err(|error| {
+        let mut paths = kind.paths();
+        paths.retain(|path| launch.stand_ins.iter().all(|it| Path::new(&it.written) != path));
+        paths.iter().try_for_each(|path| self.config.roots.check(path)).map_err(|error| {
             let cause = match &error {
                 mmt_dialogue::Error::Io { cause, .. } if cause.kind() == s3::OUTAGE => {
                     Cause::StorageDown
@@ -59,6 +62,10 @@ impl Session {
 
         let lease = Lease::new(store, &self.config.storage.cache).map_err(in_storage)?;
         let inputs = inputs(&lease, launch.inputs)?;
+        // Later tasks compare the files with the fingerprint.
+        let hashed_bytes = if kind.is_fingerprint() { u64::MAX } else { 0 };
+        let stand_ins = launch.stand_ins.into_iter().map(|it| stand_in(&lease, it, hashed_bytes));
+        let stand_ins = stand_ins.collect::<Result<_, _>>()?;
         // Only rank 0 keeps the metrics.
         let journal = (launch.rank == 0).then_some(files::METRICS);
         let resume = (launch.resume.first())
@@ -73,6 +80,7 @@ impl Session {
             trace,
             checkpoint,
             inputs,
+            stand_ins,
             output: lease.create(&launch.output).map_err(in_storage)?,
             checkpoints: lease.create(&launch.checkpoints).map_err(in_storage)?,
             resume,
@@ -104,6 +112,16 @@ fn inputs(
         }
     }
     damage.map_or(Ok(inputs), Err)
+}
+
+fn stand_in(
+    lease: &Lease,
+    stored: mmt_proto::StandIn,
+    hashed_bytes: u64,
+) -> Result<StandIn, Failed> {
+    let mmt_proto::StandIn { written, path, folder, name } = stored;
+    let local = lease.input(&folder, hashed_bytes).map_err(|error| unusable(&folder, error))?;
+    Ok(StandIn { written: written.into(), path: path.into(), copy: local.join(name) })
 }
 
 fn unusable(folder: &str, error: Error) -> Failed {

@@ -9,7 +9,7 @@ use anyhow::{Context, anyhow};
 use mmt_artifacts::s3;
 use mmt_proto::worker_message::Body;
 use mmt_proto::{
-    ConnectError, Connection, CoordinatorMessage, Empty, Hello, PROTOCOL_VERSION, Usage,
+    ConnectError, Connection, CoordinatorMessage, Empty, Hello, PROTOCOL_VERSION, Question, Usage,
     WorkerMessage, coordinator_message,
 };
 use tokio::sync::mpsc::{self, UnboundedSender, WeakUnboundedSender};
@@ -114,6 +114,15 @@ impl Link {
         self.outbox.send(body).ok();
     }
 
+    fn answer(&self, question: Question) {
+        let (session, outbox) = (self.session.clone(), self.outbox.downgrade());
+        // A mount that hangs must not keep the worker from ending.
+        std::thread::spawn(move || {
+            let answer = session.answer(question)?;
+            outbox.upgrade()?.send(Body::Answer(answer)).ok()
+        });
+    }
+
     /// Carries orders and reports until the stream breaks, or the worker has left.
     async fn carry(mut self, node: &mut Node) -> Result<(), Fatal> {
         if self.session.config.devices.gpu(0).is_some() {
@@ -127,6 +136,9 @@ impl Link {
         for report in node.replay() {
             self.send(Body::Report(report));
         }
+        // A job may have been deleted while this worker was away.
+        let session = self.session.clone();
+        std::thread::spawn(move || session.prune_cache());
         let mut heartbeats = tokio::time::interval(HEARTBEAT_INTERVAL);
         heartbeats.set_missed_tick_behavior(MissedTickBehavior::Delay);
         let mut watching = pin!(watch_store(self.session.clone(), self.outbox.downgrade()));
@@ -140,7 +152,10 @@ impl Link {
                 _ = heartbeats.tick() => self.send(Body::Heartbeat(Empty {})),
                 error = &mut watching => return Err(Fatal::Other(error)),
                 message = self.inbox.message() => match message {
-                    Ok(Some(CoordinatorMessage { body: Some(body) })) => node.obey(&self.session, body),
+                    Ok(Some(CoordinatorMessage { body: Some(body) })) => match body {
+                        coordinator_message::Body::Question(question) => self.answer(question),
+                        order => node.obey(&self.session, order),
+                    },
                     _ => return Ok(()),
                 },
                 report = node.next_report() => self.send(Body::Report(report)),

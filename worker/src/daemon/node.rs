@@ -52,7 +52,7 @@ impl Node {
             }
             Body::Stop(stop) => self.order(stop.attempt, || Order::Stop),
             Body::Kill(kill) => self.order(kill.attempt, || Order::Kill),
-            Body::Welcome(_) => {}
+            Body::Welcome(_) | Body::Question(_) => {}
         }
     }
 

@@ -7,12 +7,10 @@ use std::path::{Component, Path, PathBuf};
 use anyhow::{Context, ensure};
 use mmt_artifacts::{CACHE_FOLDER_PREFIX, TASKS_FOLDER, s3};
 use mmt_dialogue::{Error, Result};
-use mmt_proto::state_files::{USER_TOKEN, WORKER_TOKEN};
-use mmt_spec::TaskKind;
 
 /// Files and folders that hold secrets, wherever they are.
-const SECRET_NAMES: [&str; 6] =
-    [USER_TOKEN, WORKER_TOKEN, "ca.key", "coordinator.key", ".aws", ".ssh"];
+const SECRET_NAMES: [&str; 4] = ["ca.key", "coordinator.key", ".aws", ".ssh"];
+const TOKEN_SUFFIX: &str = ".token";
 /// These show processes' environments, or are where the files in `deploy/` put secrets.
 const SECRET_FOLDERS: [&str; 5] = ["/proc", "/sys", "/etc/mmt", "/run/credentials", "/run/secrets"];
 /// Each may name a file that holds a key for S3.
@@ -47,25 +45,23 @@ impl Roots {
         })
     }
 
-    /// Refuses a task that names a file outside the roots, be it through `..`, a link or a pattern,
-    /// or a file inside them that is secret or another job's.
-    pub fn check(&self, task: &TaskKind) -> Result<()> {
+    /// Refuses a path that leads outside the roots, be it through `..`, a link or a pattern, or to
+    /// a file inside them that is secret or another job's.
+    pub fn check(&self, written: &Path) -> Result<()> {
         let Self::Confined { roots, secret_files } = self else { return Ok(()) };
-        for written in task.paths() {
-            let outside = || outside(&written, roots);
-            // The pattern is judged before its matches, or the answer would tell what exists outside.
-            let base = literal_start(&written).ok_or_else(outside)?;
-            let root_of = |real: &Path| {
-                let around = roots.iter().filter(|root| real.starts_with(root));
-                around.max_by_key(|root| root.components().count()).ok_or_else(outside)
-            };
-            root_of(&base)?;
-            for file in mmt_dialogue::expand(&written)? {
-                let real = resolve(&file).ok_or_else(outside)?;
-                if let Some(what) = forbidden(&real, root_of(&real)?, secret_files) {
-                    let problem = format!("leads to {what}, which no job may read");
-                    return Err(Error::in_file(&written, problem));
-                }
+        let outside = || outside(written, roots);
+        // The pattern is judged before its matches, or the answer would tell what exists outside.
+        let base = literal_start(written).ok_or_else(outside)?;
+        let root_of = |real: &Path| {
+            let around = roots.iter().filter(|root| real.starts_with(root));
+            around.max_by_key(|root| root.components().count()).ok_or_else(outside)
+        };
+        root_of(&base)?;
+        for file in mmt_dialogue::expand(written)? {
+            let real = resolve(&file).ok_or_else(outside)?;
+            if let Some(what) = forbidden(&real, root_of(&real)?, secret_files) {
+                let problem = format!("leads to {what}, which no job may read");
+                return Err(Error::in_file(written, problem));
             }
         }
         Ok(())
@@ -117,7 +113,7 @@ fn forbidden(real: &Path, root: &Path, secret_files: &[PathBuf]) -> Option<&'sta
         return Some("the artifacts of jobs");
     }
     let secret = Some("a token or a key");
-    if names.iter().any(|name| SECRET_NAMES.contains(&&**name))
+    if names.iter().any(|name| SECRET_NAMES.contains(&&**name) || name.ends_with(TOKEN_SUFFIX))
         || SECRET_FOLDERS.iter().any(|folder| real.starts_with(folder))
     {
         return secret;
@@ -144,7 +140,6 @@ mod tests {
     use std::os::unix::fs::symlink;
 
     use super::*;
-    use crate::daemon::tests::reading;
 
     fn folder_with(files: &[&str]) -> tempfile::TempDir {
         let folder = tempfile::tempdir().unwrap();
@@ -158,7 +153,7 @@ mod tests {
 
     #[track_caller]
     fn assert_refused(roots: &Roots, path: impl AsRef<Path>, problem: &str) {
-        let error = roots.check(&reading(path.as_ref())).unwrap_err().to_string();
+        let error = roots.check(path.as_ref()).unwrap_err().to_string();
         assert!(error.contains(problem), "{error}");
     }
 
@@ -173,7 +168,7 @@ mod tests {
         }
         let roots = Roots::confined(&[at("alias")], &at("token")).unwrap();
         for name in ["root/sub/a.jsonl", "alias/sub/*.jsonl", "root/linked/../sub/a.jsonl"] {
-            roots.check(&reading(&at(name))).unwrap();
+            roots.check(&at(name)).unwrap();
         }
         for name in [
             "root-2/a.jsonl",
@@ -204,6 +199,7 @@ mod tests {
         let hidden = [
             ("own", "a token or a key"),
             ("copies/user.token", "a token or a key"),
+            ("copies/support.token", "a token or a key"),
             ("tls/ca.key", "a token or a key"),
             (".aws/credentials", "a token or a key"),
             ("state/jobs.sqlite", "a coordinator's state"),
@@ -223,7 +219,7 @@ mod tests {
         fs::hard_link(at("own"), at("twin")).unwrap();
         assert_refused(&roots, at("twin"), "a token or a key");
         assert_refused(&roots, at("shared/**/*.jsonl"), "the artifacts of jobs");
-        data.iter().for_each(|name| roots.check(&reading(&at(name))).unwrap());
+        data.iter().for_each(|name| roots.check(&at(name)).unwrap());
 
         let on_s3 = Path::new("s3://bucket");
         assert_eq!(forbidden(&on_s3.join(artifact), on_s3, &[]), Some("the artifacts of jobs"));

@@ -60,7 +60,9 @@ impl Cluster {
                 coordinator_message::Body::Stop(stop) => here
                     .filter(|process| process.launch.attempt == stop.attempt)
                     .for_each(|process| process.told_to_stop = true),
-                coordinator_message::Body::Welcome(_) => panic!("the service sends that"),
+                coordinator_message::Body::Welcome(_) | coordinator_message::Body::Question(_) => {
+                    panic!("the service sends that")
+                }
             }
         }
     }
@@ -172,7 +174,12 @@ impl Cluster {
     }
 
     pub fn submit_plan(&mut self, priority: i32, plan: Plan) -> JobId {
-        let job = Job::new(plan, priority, self.scheduler().saved().last_job.0.to_string());
+        self.submit_as(mmt_spec::ADMINISTRATOR, priority, plan)
+    }
+
+    pub fn submit_as(&mut self, owner: &str, priority: i32, plan: Plan) -> JobId {
+        let mut job = Job::new(plan, priority, self.scheduler().saved().last_job.0.to_string());
+        job.record.owner = owner.into();
         self.apply(Event::Submit(Box::new(job)));
         self.scheduler().saved().last_job
     }

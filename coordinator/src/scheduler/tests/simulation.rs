@@ -162,7 +162,8 @@ impl History<'_> {
 
     fn submit(&mut self) {
         let plan = self.plans.choose(&mut self.random).unwrap().clone();
-        self.jobs.push(self.cluster.submit_plan(self.random.random_range(0..3), plan));
+        let owner = ["a", "b", "c"][self.random.random_range(0..3)];
+        self.jobs.push(self.cluster.submit_as(owner, self.random.random_range(0..3), plan));
     }
 
     fn toggle_worker(&mut self, name: &str) {

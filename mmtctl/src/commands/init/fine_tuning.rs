@@ -10,6 +10,7 @@ use super::job_file::{JobFile, flow};
 use super::split::{Census, Counts, Part, Split};
 use super::start::{MULTILINGUAL, Start};
 use super::{JOB, jsonl};
+use crate::Global;
 use crate::commands::input::{self, FileArgs};
 use crate::commands::models::language_pair;
 use crate::failure::{Failure, Result};
@@ -30,7 +31,7 @@ pub struct Options {
     /// The two languages, as in en,de
     #[arg(long, value_name = "SOURCE,TARGET", value_parser = language_pair, requires = "input")]
     pub languages: Option<Languages>,
-    /// The model to start from: hf:OWNER/NAME or a saved model [default: one that knows the languages]
+    /// The model to start from: hf:OWNER/NAME, a job's id or a saved model [default: one that knows the languages]
     #[arg(long, value_name = "MODEL", requires = "input")]
     model: Option<PathBuf>,
     #[command(flatten)]
@@ -38,13 +39,14 @@ pub struct Options {
 }
 
 /// The name and text of each file of the job.
-pub fn files(
+pub async fn files(
     options: &Options,
     languages: &Languages,
     folder: &Path,
+    global: &Global,
 ) -> Result<Vec<(String, String)>> {
     let start = match &options.model {
-        Some(model) => Start::named(model, languages)?,
+        Some(model) => Start::named(model, languages, global).await?,
         None => Start::usual(languages)?,
     };
     let explain = |failure| options.with_remedy(failure);

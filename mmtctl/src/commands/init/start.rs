@@ -4,8 +4,9 @@ use std::path::{Path, PathBuf};
 
 use mmt_hub::{Hub, Name};
 use mmt_language::published::{M2M_100, T5_SOURCE, T5_TARGETS};
-use mmt_spec::Languages;
+use mmt_spec::{Languages, files, job_id};
 
+use crate::Global;
 use crate::commands::models::{Summary, published};
 use crate::failure::{Failure, Result};
 
@@ -54,14 +55,24 @@ impl Start {
     }
 
     /// The model that the user has named, which must be able to translate `languages`.
-    pub fn named(model: &Path, languages: &Languages) -> Result<Self> {
+    pub async fn named(model: &Path, languages: &Languages, global: &Global) -> Result<Self> {
         let Some(name) = Name::of(model)? else {
-            let saved = Summary::read(model)?;
+            let (saved, name) = match job_id(model)
+                .filter(|_| !model.join(files::MODEL_CONFIG).exists())
+            {
+                Some(job) => {
+                    (Summary::of_job(&mut global.target.connect().await?, job).await?, model.into())
+                }
+                None => (
+                    Summary::read(model)?,
+                    std::path::absolute(model).map_err(Failure::cannot("find the model"))?,
+                ),
+            };
             saved
                 .require(languages)
                 .map_err(|problem| Failure::Input(format!("{}: {problem}", model.display())))?;
             return Ok(Self {
-                model: std::path::absolute(model).map_err(Failure::cannot("find the model"))?,
+                model: name,
                 is_reversible: saved.is_reversible(),
                 is_t5: saved.has_relative_positions(),
                 knows_way_back: saved.both_directions

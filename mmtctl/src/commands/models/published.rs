@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use indicatif::{HumanBytes, ProgressBar, ProgressStyle};
+use indicatif::HumanBytes;
 use mmt_hub::{Hub, Name, Published};
 use mmt_spec::{Languages, files};
 use mmt_translate_protocol::{Import, Imported};
@@ -10,6 +10,7 @@ use mmt_translate_protocol::{Import, Imported};
 use super::worker::Worker;
 use crate::failure::{Failure, Result};
 use crate::terminal::{note, printable};
+use crate::view::bytes_bar;
 
 pub fn warn_of_terms(model: &Published) {
     if model.is_non_commercial() {
@@ -33,8 +34,7 @@ pub fn download(hub: &Hub, model: &Published) -> Result {
     }
     let (name, size) = (model.name.repository(), HumanBytes(bytes));
     note(format!("Downloading {name} ({size}, licence: {})", licence(model)));
-    let style = ProgressStyle::with_template("{wide_bar} {bytes}/{total_bytes}, {eta} left");
-    let bar = ProgressBar::new(bytes).with_style(style.expect("the template is valid"));
+    let bar = bytes_bar(bytes);
     let outcome = hub.download(model, &|done, _| bar.set_position(done));
     bar.finish_and_clear();
     Ok(outcome?)

@@ -2,10 +2,12 @@
 
 use std::path::Path;
 
+use mmt_proto::DownloadRequest;
 use mmt_spec::{Languages, Published, files};
 use serde::Deserialize;
 use serde_json::Value;
 
+use crate::client::Client;
 use crate::failure::{Failure, Result};
 
 /// A part of a saved model's `config.json`.
@@ -31,6 +33,20 @@ impl Summary {
                           `mmtctl import` has written, or hf:OWNER/NAME";
             Failure::Input(format!("{}: {cause}; {remedy}", path.display()))
         })
+    }
+
+    /// Reads a job's download only as far as this file, which comes before the weights.
+    pub async fn of_job(client: &mut Client, job: &str) -> Result<Self> {
+        let request = DownloadRequest { job: job.into(), ..DownloadRequest::default() };
+        let mut chunks = client.jobs.download(request).await?.into_inner();
+        let (name, mut json) =
+            (format!("{}/{}", files::MODEL_DIR, files::MODEL_CONFIG), Vec::new());
+        while let Some(chunk) =
+            chunks.message().await?.filter(|it| it.path == name || json.is_empty())
+        {
+            json.extend(chunk.data.into_iter().filter(|_| chunk.path == name));
+        }
+        serde_json::from_slice(&json).map_err(|_| Failure::Input(format!("{job} has no model")))
     }
 
     /// The error says what the model translates instead.

@@ -6,7 +6,9 @@ mod contents;
 
 use std::collections::{BTreeSet, HashMap};
 
-use mmt_spec::{MODEL_FILES, Objective, Plan, Role, Source, Task, TaskKind, Turns};
+use mmt_spec::{
+    MODEL_FILES, Objective, Plan, Role, Source, Task, TaskKind, Turns, hub_name, job_id,
+};
 
 use self::contents::{Contents, Need};
 use crate::failure::{Failure, Result};
@@ -22,7 +24,7 @@ pub enum Unseen {
 }
 
 pub fn check(plan: &Plan, meaning: Unseen) -> Result {
-    let folders = plan.saved_models().filter(|model| mmt_spec::hub_name(model).is_none());
+    let folders = plan.saved_models().filter(|model| hub_name(model).or(job_id(model)).is_none());
     let of_models = folders.flat_map(|folder| MODEL_FILES.map(|name| folder.join(name)));
     let paths: BTreeSet<_> =
         plan.sources().flat_map(Source::paths).cloned().chain(of_models).collect();
