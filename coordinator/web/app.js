@@ -9,8 +9,12 @@ import { beginSignOut, finishSignOut, isSigningOut, signIn } from "./session.js"
 const REFRESH_MS = 2000;
 // A frozen coordinator closes no connection, so nothing but its silence shows it.
 const NOTABLE_SILENCE_MS = 3000;
-const STILL_SIGNED_IN = "You are not signed out yet, as the coordinator does not answer. Trying again.";
-const VIEWS = new Map([["workers", workersPage], ["compare", comparePage]]);
+const STILL_SIGNED_IN =
+  "You are not signed out yet, as the coordinator does not answer. Trying again.";
+const VIEWS = new Map([
+  ["workers", workersPage],
+  ["compare", comparePage],
+]);
 
 const [main, nav, form, token, notice] = ["main", "nav", "#sign-in", "#token", "#notice"].map(
   (selector) => document.querySelector(selector),
@@ -27,7 +31,9 @@ async function refresh() {
   const here = place();
   const page = here.job ? jobPage : (VIEWS.get(here.view) ?? jobsPage);
   const silence = setTimeout(() => own === latest && warn(SILENT), NOTABLE_SILENCE_MS);
-  const content = await finishSignOut().then(() => page(here)).catch((error) => error);
+  const content = await finishSignOut()
+    .then(() => page(here))
+    .catch((error) => error);
   clearTimeout(silence);
   if (own !== latest) return;
 

@@ -66,9 +66,19 @@ export function overlay(title, lines) {
   if (!points.length) return false;
   const { x, y, draw } = plot(title, points, Math.max(...points.map(([, last]) => last), 1));
   const series = (line, at) =>
-    svg("g", { class: `series-${at}` }, polyline(line, x, y), line.length < 3 && line.map((it) => dot(it, x, y)));
+    svg(
+      "g",
+      { class: `series-${at}` },
+      polyline(line, x, y),
+      line.length < 3 && line.map((it) => dot(it, x, y)),
+    );
   const isSmoothed = points.some(([first, last]) => first < last);
-  const caption = h("figcaption", {}, h("span", {}, title), isSmoothed && h("small", {}, "means of several steps"));
+  const caption = h(
+    "figcaption",
+    {},
+    h("span", {}, title),
+    isSmoothed && h("small", {}, "means of several steps"),
+  );
   return h("figure", { class: "card chart" }, caption, draw(lines.map(series)));
 }
 
@@ -94,7 +104,12 @@ const middle = ([first, last]) => (first + last) / 2;
 const polyline = (line, x, y) =>
   svg("polyline", { points: line.map((point) => `${x(middle(point))},${y(point[2])}`).join(" ") });
 const dot = (point, x, y, isBest = false) =>
-  svg("circle", { class: isBest && "best", cx: x(middle(point)), cy: y(point[2]), r: isBest ? 4 : 2.2 });
+  svg("circle", {
+    class: isBest && "best",
+    cx: x(middle(point)),
+    cy: y(point[2]),
+    r: isBest ? 4 : 2.2,
+  });
 
 const latest = ([first, last, value]) =>
   first < last ? `${short(value)}, mean of ${count(last - first + 1)} steps` : short(value);

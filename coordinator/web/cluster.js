@@ -2,7 +2,20 @@
 
 import { MAX_COMPARED } from "./compare.js";
 import {
-  badge, bar, chip, count, counted, duration, empty, fraction, get, h, labels, pager, table, to,
+  badge,
+  bar,
+  chip,
+  count,
+  counted,
+  duration,
+  empty,
+  fraction,
+  get,
+  h,
+  labels,
+  pager,
+  table,
+  to,
   toHere,
 } from "./parts.js";
 
@@ -10,7 +23,12 @@ export async function jobsPage({ state = "", filter = "", page = 1, picked = "" 
   const { now_unix_ms, counts, pages, jobs } = await get("jobs", { state, filter, page: page - 1 });
   const all = Object.values(counts).reduce((sum, some) => sum + some);
   const states = [["", all], ...Object.entries(counts)].map(([word, number]) =>
-    chip(toHere({ state: word, page: 1 }), word === state, word || "all", h("b", {}, count(number))),
+    chip(
+      toHere({ state: word, page: 1 }),
+      word === state,
+      word || "all",
+      h("b", {}, count(number)),
+    ),
   );
   const chosen = picked.split(",").filter(Boolean);
   const row = (job) => [
@@ -24,9 +42,25 @@ export async function jobsPage({ state = "", filter = "", page = 1, picked = "" 
     `${duration((now_unix_ms - job.submitted_unix_ms) / 1000)} ago`,
     picker(job.job, chosen),
   ];
-  const titles = ["Job", "Name", "Owner", "Languages", "State", "#BLEU", "#Priority", "#Submitted", "Compare"];
+  const titles = [
+    "Job",
+    "Name",
+    "Owner",
+    "Languages",
+    "State",
+    "#BLEU",
+    "#Priority",
+    "#Submitted",
+    "Compare",
+  ];
   const hint = "Filter, as in owner:NAME tag:live desk";
-  const search = h("input", { id: "filter", type: "search", value: filter, placeholder: hint, "aria-label": hint });
+  const search = h("input", {
+    id: "filter",
+    type: "search",
+    value: filter,
+    placeholder: hint,
+    "aria-label": hint,
+  });
   const comparison = to({ view: "compare", jobs: chosen.join(",") });
   return [
     h("div", { class: "heading" }, h("h1", {}, "Jobs"), h("div", { class: "chips" }, states)),
@@ -34,7 +68,8 @@ export async function jobsPage({ state = "", filter = "", page = 1, picked = "" 
       "form",
       { class: "heading" },
       search,
-      chosen.length > 1 && h("a", { id: "compare", href: comparison }, `Compare ${chosen.length} jobs`),
+      chosen.length > 1 &&
+        h("a", { id: "compare", href: comparison }, `Compare ${chosen.length} jobs`),
     ),
     jobs.length ? table(titles, jobs.map(row)) : noJobs(all),
     pages > 1 && pager(Number(page), pages, (page) => toHere({ page })),
@@ -50,7 +85,11 @@ function picker(id, chosen) {
   const isChosen = chosen.includes(id);
   const next = isChosen ? chosen.filter((other) => other !== id) : [...chosen, id];
   const href = next.length <= MAX_COMPARED && toHere({ picked: next.join(",") });
-  return h("a", { class: "chip pick", href, "aria-current": isChosen }, isChosen ? "Picked" : "Pick");
+  return h(
+    "a",
+    { class: "chip pick", href, "aria-current": isChosen },
+    isChosen ? "Picked" : "Pick",
+  );
 }
 
 const noJobs = (all) =>

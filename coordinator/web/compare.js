@@ -42,7 +42,13 @@ function scores(reports) {
   const titles = ["Test set", "Score", ...reports.map((report) => `#${report.job}`)];
   const command = h("code", {}, `mmtctl compare ${reports.map((report) => report.job).join(" ")}`);
   const warning = (test) =>
-    h("p", { class: "callout queued" }, `${test} is not the same in all these jobs. `, command, " scores the turns that they share.");
+    h(
+      "p",
+      { class: "callout queued" },
+      `${test} is not the same in all these jobs. `,
+      command,
+      " scores the turns that they share.",
+    );
   return section(
     "Scores",
     null,
@@ -52,7 +58,12 @@ function scores(reports) {
 }
 
 function differs(test, reports) {
-  const contents = ({ files, data }) => [files?.[test]?.map((file) => file.sha256), data?.[`held-out:${test}`]?.turns];
+  // The opposite direction's test is named as in test.de-en.
+  const [corpus] = test.split(".");
+  const contents = ({ files, data }) => [
+    files?.[corpus]?.map((file) => file.sha256),
+    data?.[`held-out:${corpus}`]?.turns,
+  ];
   const scored = reports.filter((report) => test in report.scores);
   return distinct(scored.map((report) => JSON.stringify(contents(report)))).length > 1;
 }
@@ -65,8 +76,20 @@ async function curves(name, jobs) {
     curve.metric === metric ? curve.validations.map(({ step, value }) => [step, step, value]) : [];
   const kinds = [
     ["Weighted loss", loss],
-    ...Object.entries(METRICS).map(([metric, title]) => [`Validation: ${title}`, validation(metric)]),
+    ...Object.entries(METRICS).map(([metric, title]) => [
+      `Validation: ${title}`,
+      validation(metric),
+    ]),
   ];
-  const charts = kinds.map(([title, read]) => overlay(title, all.map((it) => (it ? read(it) : []))));
-  return section(name, null, charts.some(Boolean) ? h("div", { class: "charts" }, charts) : empty("No steps to show."));
+  const charts = kinds.map(([title, read]) =>
+    overlay(
+      title,
+      all.map((it) => (it ? read(it) : [])),
+    ),
+  );
+  return section(
+    name,
+    null,
+    charts.some(Boolean) ? h("div", { class: "charts" }, charts) : empty("No steps to show."),
+  );
 }

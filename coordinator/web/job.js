@@ -4,8 +4,21 @@ import { charts } from "./chart.js";
 import { dialogue } from "./dialogue.js";
 import { graph } from "./graph.js";
 import {
-  METRICS, badge, chip, count, counted, decimalsFor, duration, empty, fraction, get, h, labels,
-  section, table, toHere,
+  METRICS,
+  badge,
+  chip,
+  count,
+  counted,
+  decimalsFor,
+  duration,
+  empty,
+  fraction,
+  get,
+  h,
+  labels,
+  section,
+  table,
+  toHere,
 } from "./parts.js";
 import { turns } from "./turns.js";
 
@@ -76,13 +89,18 @@ function headline({ report, tasks, submitted_unix_ms, now_unix_ms }) {
 }
 
 function training(stage, report, curve, all) {
-  const point = report.sweep?.flatMap((round) => round.ranking).findLast((it) => it.task === stage.name);
+  const point = report.sweep
+    ?.flatMap((round) => round.ranking)
+    .findLast((it) => it.task === stage.name);
   const early = `stopped early, at ${count(stage.step)} of ${count(stage.planned_steps)}`;
   const isRunning = stage.state === "running";
   const facts = [
     ["Settings", point && h("code", {}, point.label)],
     ["Step", stage.planned_steps ? early : fraction(stage)],
-    ["Time left", stage.seconds_left !== null && h("span", { class: "live" }, duration(stage.seconds_left))],
+    [
+      "Time left",
+      stage.seconds_left !== null && h("span", { class: "live" }, duration(stage.seconds_left)),
+    ],
     ["Restarts", stage.restarts],
     ["Last step's loss", stage.loss?.toFixed(3)],
     ["Tokens a second", stage.tokens_per_second && count(stage.tokens_per_second)],
@@ -95,9 +113,10 @@ function training(stage, report, curve, all) {
   const fact = ([name, value]) => h("div", {}, h("dt", {}, name), h("dd", {}, value));
   const restart = ({ step, reason }) =>
     h("li", {}, `Restarted from step ${count(step)}: ${reason}`);
-  const views = [["main", "Losses"], ["all", "All curves"]].map(([curves, text]) =>
-    chip(toHere({ curves }), all === (curves === "all"), text),
-  );
+  const views = [
+    ["main", "Losses"],
+    ["all", "All curves"],
+  ].map(([curves, text]) => chip(toHere({ curves }), all === (curves === "all"), text));
   return section(
     stage.name,
     h("div", { class: "chips" }, views),
@@ -112,7 +131,10 @@ function ranking({ stage, metric, decided, ranking }, number) {
   const decimals = decimalsFor(values);
   const row = ({ point, label, task, state, value }, at) => {
     // A report of mmt 0.1 does not name the task.
-    const link = { href: toHere({ stage: task || `${stage}#${number}.${point}` }), "data-reveals": "stage" };
+    const link = {
+      href: toHere({ stage: task || `${stage}#${number}.${point}` }),
+      "data-reveals": "stage",
+    };
     return [
       value !== null && at + 1,
       h("a", link, `#${number}.${point}`),
@@ -124,7 +146,11 @@ function ranking({ stage, metric, decided, ranking }, number) {
   const ties = new Set(values).size < values.length ? "; of equal scores, the lower loss wins" : "";
   return section(
     `Round ${number}, up to ${stage}`,
-    h("span", { class: "quiet" }, `${values.length} of ${counted(ranking.length, "point")} scored${ties}`),
+    h(
+      "span",
+      { class: "quiet" },
+      `${values.length} of ${counted(ranking.length, "point")} scored${ties}`,
+    ),
     table(["Rank", "Point", "Settings", `#${METRICS[metric]}`, "State"], ranking.map(row)),
   );
 }

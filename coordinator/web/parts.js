@@ -42,7 +42,8 @@ export const forgetResults = () => results.clear();
 export async function getResult({ report, submitted_unix_ms }, part, query) {
   // Every cluster has a job-1.
   const key = JSON.stringify([report.job, submitted_unix_ms, part, query]);
-  const found = results.get(key) ?? (await get(`jobs/${report.job}/${part}`, query).catch((it) => it));
+  const found =
+    results.get(key) ?? (await get(`jobs/${report.job}/${part}`, query).catch((it) => it));
   if (results.size >= MAX_KEPT_RESULTS) results.clear();
   if (found instanceof Refusal || !(found instanceof Error)) results.set(key, found);
   return found;
@@ -67,7 +68,12 @@ export function decimalsFor(values) {
 /** Its two largest units. */
 export function duration(seconds) {
   const whole = Math.max(0, Math.floor(seconds));
-  const parts = [[86400, Infinity, "d"], [3600, 24, "h"], [60, 60, "m"], [1, 60, "s"]]
+  const parts = [
+    [86400, Infinity, "d"],
+    [3600, 24, "h"],
+    [60, 60, "m"],
+    [1, 60, "s"],
+  ]
     .filter(([size]) => whole >= size || size === 1)
     .map(([size, most, unit]) => `${Math.floor(whole / size) % most}${unit}`);
   return parts.slice(0, 2).join(" ");
@@ -86,9 +92,18 @@ export function table(titles, rows) {
   const names = titles.map((title) => title.replace(/^#/, ""));
   // On a phone, each cell stands on its own line after its title.
   const kind = (at) => ({ class: titles[at].startsWith("#") && "number", "data-title": names[at] });
-  const line = (tag, cells) => h("tr", {}, columns.map((at) => h(tag, kind(at), cells[at])));
+  const line = (tag, cells) =>
+    h(
+      "tr",
+      {},
+      columns.map((at) => h(tag, kind(at), cells[at])),
+    );
   const head = h("thead", {}, line("th", names));
-  const body = h("tbody", {}, rows.map((row) => line("td", row)));
+  const body = h(
+    "tbody",
+    {},
+    rows.map((row) => line("td", row)),
+  );
   return h("div", { class: "card wide" }, h("table", {}, head, body));
 }
 
@@ -104,8 +119,11 @@ export const chip = (href, isCurrent, ...text) =>
   h("a", { class: "chip", href, "aria-current": isCurrent }, text);
 
 /** A job's tags, `--set` values and note. */
-export const labels = ({ tags = [], set = [], note }) => [
-  tags.map((tag) => h("a", { class: "tag", href: to({ filter: `tag:${tag}` }) }, tag)),
-  set.map((value) => h("code", { class: "set" }, value)),
-  note && h("bdi", { class: "quiet note" }, note),
-].flat().filter(Boolean);
+export const labels = ({ tags = [], set = [], note }) =>
+  [
+    tags.map((tag) => h("a", { class: "tag", href: to({ filter: `tag:${tag}` }) }, tag)),
+    set.map((value) => h("code", { class: "set" }, value)),
+    note && h("bdi", { class: "quiet note" }, note),
+  ]
+    .flat()
+    .filter(Boolean);

@@ -8,6 +8,9 @@ use serde_json::{Map, json};
 use crate::table::{Style, Table, markdown};
 use crate::terminal::one_line;
 
+/// The line that tells a card from a file of the user's own.
+pub const SIGNATURE: &str = "<!-- Written by `mmtctl download`. -->";
+
 /// Its name in an output folder.
 pub fn name() -> String {
     format!("{}/{}", files::MODEL_DIR, files::MODEL_CARD)
@@ -15,7 +18,11 @@ pub fn name() -> String {
 
 /// It quotes no chat. Of a file's path it has only the name, as a model may be given away.
 pub fn text(report: &Report) -> String {
-    let mut blocks = vec![metadata(report), format!("# {}", markdown(&one_line(&report.name)))];
+    let mut blocks = vec![
+        metadata(report),
+        SIGNATURE.into(),
+        format!("# {}", markdown(&one_line(&report.name))),
+    ];
     let sections = [
         ("Origin", origin(report)),
         ("Data", data(report)),

@@ -23,7 +23,7 @@ fn a_job_waits_for_a_worker_and_says_so() {
     assert_has(&cluster.ok("wait job-1"), "BLEU");
     assert_eq!(cluster.json("status --watch")[0]["state"], "succeeded");
     assert_has(&cluster.ok("cancel job-1"), "had already succeeded");
-    let files = "job.yaml metrics.jsonl model/config.json model/model.safetensors \
+    let files = "job.yaml metrics.jsonl model/README.md model/config.json model/model.safetensors \
         model/tokenizer.json references/test.jsonl report.json \
         tensorboard/finetune/events.out.tfevents.0.mmt \
         tensorboard/intermediate/events.out.tfevents.0.mmt \

@@ -84,7 +84,7 @@ fn a_job_reads_nothing_outside_the_data_root() {
     }
     for escape in escapes {
         cluster.write("job.yaml", format!("extends: tiny.yaml\n{escape}\n"));
-        let error = cluster.fails(2, "submit job.yaml --wait");
+        let error = cluster.fails(2, "submit job.yaml --wait --remote-data");
         assert!(error.contains("leads outside the worker's --data-root"), "{escape}: {error}");
     }
     cluster.write("job.yaml", format!("extends: tiny.yaml\n{}\n", tsv("root/model/../alias")));
@@ -105,7 +105,7 @@ fn a_worker_without_a_root_reads_no_file_but_a_local_run_does() {
     worker.env_remove("MMT_DATA_ROOT");
     cluster.add_worker_by(worker);
     cluster.write("text", "one\teins\n");
-    let error = cluster.fails(2, &format!("{} --wait", reading("text")));
+    let error = cluster.fails(2, &format!("{} --wait --remote-data", reading("text")));
     assert_has(&error, "start it with `--data-root DIR`");
 
     let workdir = Workdir::new();
@@ -120,7 +120,7 @@ fn a_root_around_the_state_exposes_neither_tokens_nor_other_jobs() {
     cluster.add_worker(1, 1);
     cluster.ok(&format!("submit tiny.yaml --wait {FIRST_STAGE}"));
     for path in ["state/worker.token", "state/jobs.sqlite", "shared/*/*/*/output/references/*"] {
-        let error = cluster.fails(2, &format!("{} --wait", reading(path)));
+        let error = cluster.fails(2, &format!("{} --wait --remote-data", reading(path)));
         assert_has(&error, "which no job may read");
     }
 }

@@ -224,7 +224,7 @@ fn a_backup_of_a_running_coordinator_restores_its_jobs() {
     assert_has(&cluster.fails(2, "status job-2"), "there is no job");
     cluster.ok("download job-1 after");
     assert_eq!(cluster.read("after/report.json"), cluster.read("before/report.json"));
-    assert_has(&ended(cluster.mmtctl("gc").output().unwrap(), 0).1, "add --adopt to remove them");
+    assert_has(&ended(cluster.mmtctl("gc").output().unwrap(), 0).1, "`gc --adopt` removes them");
     assert_eq!(artifact_files(&cluster).len(), files);
     cluster.ok("gc --adopt");
     assert!(artifact_files(&cluster).len() < files);

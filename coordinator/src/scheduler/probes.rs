@@ -132,7 +132,7 @@ impl Scheduler {
         match body {
             Body::Contact(contact) => {
                 own.contact = Some(contact);
-                if let Some(contacts) = probe.ranks.iter().map(|r| r.contact.clone()).collect() {
+                if let Some(contacts) = Rank::contacts(&probe.ranks) {
                     self.tell_probe(id, Order::Contacts(Contacts { attempt: id.0, contacts }));
                 }
             }

@@ -6,7 +6,7 @@ use mmt_spec::Validation;
 
 use super::report::describe;
 use super::stop::Interruption;
-use super::task::{Checkpoint, Progress};
+use super::task::{Checkpoint, Progress, Rank};
 use super::{AttemptId, Key, Scheduler, printable, timing};
 use crate::curve::CurveUpdate;
 
@@ -63,7 +63,7 @@ impl Scheduler {
     fn relay_contact(&mut self, key: &Key, rank: usize, contact: String) {
         let attempt = self.task_mut(key).current();
         attempt.ranks[rank].contact = Some(contact);
-        let Some(contacts) = attempt.ranks.iter().map(|rank| rank.contact.clone()).collect() else {
+        let Some(contacts) = Rank::contacts(&attempt.ranks) else {
             return;
         };
         let contacts = Contacts { attempt: attempt.id.0, contacts };

@@ -42,6 +42,8 @@ pub struct Trail {
     pub holders: BTreeSet<Key>,
     /// The folders of the uploads from which a corpus with the dialogue was read.
     pub uploads: BTreeSet<String>,
+    /// A later job may keep one of these, although its own files no longer have the dialogue.
+    vocabularies: BTreeSet<Key>,
     /// The hashes of the weights that have learnt from it.
     weights: BTreeSet<String>,
 }
@@ -96,10 +98,11 @@ impl Trail {
         let is_model = |role: &Role| matches!(role, Role::Model | Role::ModelFingerprint);
         let inherits = has_parent(is_model, [Use::Trained, Use::Inherited]);
         let mut hashed = job.output(node).into_iter().flat_map(|output| &output.outcome.files);
+        let is_among =
+            |keys: &BTreeSet<_>| job.record.nodes[node].key().is_some_and(|it| keys.contains(&it));
         match &task.kind {
-            _ if job.record.nodes[node].key().is_some_and(|key| self.holders.contains(&key)) => {
-                Some(Use::Holds)
-            }
+            _ if is_among(&self.holders) => Some(Use::Holds),
+            _ if is_among(&self.vocabularies) => Some(Use::LearntVocabulary),
             TaskKind::HashModel(_) if hashed.any(|file| self.weights.contains(&file.sha256)) => {
                 Some(Use::Inherited)
             }
@@ -124,10 +127,11 @@ impl Trail {
         let stand_ins = job.record.stand_ins.iter();
         let read = stand_ins.filter(|it| paths.iter().any(|path| path == Path::new(&it.written)));
         self.uploads.extend(read.map(|it| it.folder.clone()));
-        for (task, how) in tasks.iter().zip(uses) {
+        for ((task, node), how) in tasks.iter().zip(&job.record.nodes).zip(uses) {
             let shares_files = task.parents.iter().any(|it| tasks[corpus].parents.contains(it));
             if matches!(task.kind, TaskKind::Vocabulary(_)) && shares_files {
                 how.get_or_insert(Use::LearntVocabulary);
+                self.vocabularies.extend(node.key());
             }
         }
     }

@@ -189,6 +189,11 @@ impl Rank {
         Self { placement, contact: None, stalled: false, ended: false, transport, recent }
     }
 
+    /// Every rank's contact, once all have sent one.
+    pub fn contacts(ranks: &[Self]) -> Option<Vec<String>> {
+        ranks.iter().map(|rank| rank.contact.clone()).collect()
+    }
+
     /// The workers on which some of these still run.
     pub fn busy_workers(ranks: &[Self]) -> BTreeSet<String> {
         ranks.iter().filter(|rank| !rank.ended).map(|rank| rank.placement.worker.clone()).collect()

@@ -11,6 +11,7 @@ use std::time::Duration;
 
 use mmt_artifacts::{Manifest, TASKS_FOLDER};
 use mmt_proto::{LookReply, LookRequest, MAX_UPLOADED_FILES, UploadReply, UploadRequest, question};
+use nix::sys::statvfs::fstatvfs;
 use tokio::sync::{Mutex, MutexGuard};
 use tonic::Status;
 
@@ -22,6 +23,8 @@ use crate::scheduler::Key;
 /// The name of the file in an upload's folder.
 pub const FILE_NAME: &str = "file";
 const FOLDER: &str = "uploads";
+/// An upload leaves this much room for the job store, which is on the same disk.
+const SPARE_BYTES: u64 = 64 << 20;
 /// `gc` and `delete` remove an unfinished upload that has stood still for this long.
 const ABANDONED_AFTER: Duration = Duration::from_secs(3600);
 
@@ -101,7 +104,6 @@ pub async fn receive(
     let folder = folder.join(&file_sha256);
     let target = folder.clone();
     let received_bytes = blocking(move || append(&target, &part)).await?.map_err(|error| {
-        // The job store lives on the same disk, and needs the room more.
         fs::remove_dir_all(&folder).ok();
         Status::resource_exhausted(format!("the coordinator cannot keep the upload: {error}"))
     })?;
@@ -115,7 +117,13 @@ pub async fn receive(
 fn append(folder: &Path, part: &UploadRequest) -> io::Result<u64> {
     fs::create_dir_all(folder)?;
     let mut file = File::options().create(true).append(true).open(folder.join(FILE_NAME))?;
-    if file.metadata()?.len() == part.offset {
+    let (length, disk) = (file.metadata()?.len(), fstatvfs(&file)?);
+    let free_bytes = disk.blocks_available().saturating_mul(disk.fragment_size());
+    if free_bytes < part.size_bytes.saturating_sub(length) + SPARE_BYTES {
+        let free_mib = free_bytes >> 20;
+        return Err(io::Error::other(format!("its state folder has only {free_mib} MiB free")));
+    }
+    if length == part.offset {
         file.write_all(&part.data)?;
     }
     Ok(file.metadata()?.len())

@@ -33,6 +33,8 @@ async fn its_jobs_are_all_there_and_gc_frees_them_only_when_told_to() {
         Vec::from_iter(jobs.iter().map(|job| job.state())),
         [State::Succeeded, State::Running]
     );
+    assert!(jobs.iter().all(|job| job.owner == "admin" && job.languages == ["en-de"]));
+    assert!(jobs[0].bleu.is_some());
     assert!(coordinator.log(&job_ref(2), false).await.contains(&"checkpoint at step 100".into()));
     let reply = coordinator.gc(mmt_proto::GcRequest::default()).await;
     assert_eq!((reply.garbage, reply.foreign), (vec![], vec![]));

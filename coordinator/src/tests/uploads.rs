@@ -47,6 +47,17 @@ async fn gc_keeps_an_upload_only_for_a_job() {
 }
 
 #[tokio::test]
+async fn a_file_that_would_fill_the_disk_is_refused_before_it_is_sent() {
+    let state = tempfile::tempdir().unwrap();
+    let server = open_with(state.path(), &["--max-upload-mib", &u32::MAX.to_string()]).unwrap();
+    let coordinator = Coordinator::serve(server, state);
+    let part =
+        UploadRequest { sha256: sha256(b""), size_bytes: 1 << 51, ..UploadRequest::default() };
+    let refusal = coordinator.user().await.upload(part).await.unwrap_err();
+    assert!(refusal.message().ends_with("MiB free"), "{refusal}");
+}
+
+#[tokio::test]
 async fn a_hash_names_no_other_folder() {
     let part = UploadRequest { sha256: "../artifacts".into(), ..UploadRequest::default() };
     let coordinator = Coordinator::new();

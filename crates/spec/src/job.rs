@@ -23,8 +23,8 @@ pub struct Job {
     /// Whether one model learns, and is scored on, the opposite direction too.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub both_directions: bool,
-    /// Where this file's relative data paths start, unless `--data-dir` is given. By default it is
-    /// the file's own folder.
+    /// Where the relative data paths of this file, and of those that it extends, start unless
+    /// `--data-dir` is given. By default each file's start at its own folder.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub data_dir: Option<PathBuf>,
     /// Each corpus's name, and the sources pooled under it.

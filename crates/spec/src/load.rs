@@ -79,9 +79,9 @@ fn read(path: &Path, overrides: &Overrides) -> Result<(Job, Origin), LoadError> 
     let origin = Origin { layers: read_layers(path, extends)?, settings };
 
     let (mut tree, mut data_starts) = (Value::Object(Map::new()), Vec::new());
-    for layer in origin.layers.iter().rev() {
+    for (depth, layer) in origin.layers.iter().enumerate().rev() {
         let (mut patch, blame) = (layer.tree.clone(), |problem| layer.blame(problem));
-        let own_dir = tree::text(&layer.tree["data_dir"]).map(|dir| layer.folder().join(dir));
+        let own_dir = origin.layers[..=depth].iter().find_map(Layer::data_dir);
         deletions::check(&tree, &[], &patch).map_err(blame)?;
         let start = anchor_paths(&mut patch, layer.folder(), data_dir.or(own_dir.as_deref()));
         data_starts.extend(start.map_err(blame)?);

@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use crate::failure::{Failure, Result};
+use crate::model_card;
 
 pub const FILE: &str = ".mmt-output.json";
 const FORMAT_VERSION: u32 = 1;
@@ -106,6 +107,10 @@ impl Record {
         // The user's own job file, or another job's model, may lie beside the report.
         if !fs::read_to_string(folder.join(files::JOB)).is_ok_and(|text| is_generated(&text)) {
             found.remove(files::JOB);
+        }
+        let card = folder.join(model_card::name());
+        if fs::read_to_string(&card).is_ok_and(|text| text.contains(model_card::SIGNATURE)) {
+            found.extend(checksum(&card)?.map(|sum| (model_card::name(), sum)));
         }
         if !has_weights_of(&report, &found) {
             found.remove(&weights_name());

@@ -11,7 +11,7 @@ fn test_ids(workdir: &Workdir, folder: &str) -> Vec<Value> {
 }
 
 fn bleus(comparison: &Value) -> Vec<Value> {
-    each(&comparison["systems"], "bleu").iter().map(|bleu| bleu["mean"].clone()).collect()
+    each(&comparison["systems"], "scores").iter().map(|it| it["bleu"]["mean"].clone()).collect()
 }
 
 #[test]
@@ -74,5 +74,5 @@ fn one_command_says_whether_the_new_model_beats_the_one_in_production() {
     workdir.write("test.de", workdir.ok("translate --model new/model test.en"));
     assert_has(&workdir.fails(2, "compare new/model --ref test.de"), "give --source");
     let by_lines = workdir.json("compare new/model --ref test.de --source test.en");
-    assert_eq!(by_lines["systems"][0]["chrf"]["mean"], 100.0);
+    assert_eq!(by_lines["systems"][0]["scores"]["chrf"]["mean"], 100.0);
 }

@@ -71,15 +71,26 @@ fn what_the_workers_see_stays_and_what_is_too_large_is_refused() {
 fn an_error_names_the_users_own_file_in_any_format() {
     let cluster = start(Workdir::new(), "");
     let cases = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/cases");
-    for name in ["pairs.zip", "pairs.parquet", "pairs.tsv.xz"] {
+    fs::copy(cases.join("pairs.zip"), cluster.path("data/pairs.zip")).unwrap();
+    for name in ["pairs.parquet", "pairs.tmx"] {
         fs::copy(cases.join(name), cluster.path(&format!("data/more-{name}"))).unwrap();
     }
-    cluster.write("packed.yaml", "extends: desk.yaml\ndata: {pairs: [{path: data/more-*}]}");
+    cluster.write("packed.yaml", "extends: desk.yaml\ndata: {pairs: [{path: data/more-*}, {path: data/pairs.zip, columns: [en, de]}]}");
     let report = cluster.json("submit packed.yaml --wait");
     assert_eq!(report["files"]["pairs"].as_array().unwrap().len(), 3);
 
     cluster.write("data/export.jsonl", cluster.read("data/export.jsonl") + "{\"turns\": 5}\n");
     assert_has(&cluster.fails(2, "submit desk.yaml --wait"), "data/export.jsonl:21:");
+}
+
+#[test]
+fn a_job_file_cannot_have_a_token_uploaded() {
+    let cluster = start(Workdir::new(), "");
+    std::os::unix::fs::symlink(cluster.path("state/user.token"), cluster.path("data/a.jsonl"))
+        .unwrap();
+    cluster.write("odd.yaml", "extends: tiny.yaml\ndata: {extra: [{path: data/a*}]}");
+    assert_has(&cluster.fails(2, "submit odd.yaml"), "a.jsonl leads to a token or a key");
+    assert_eq!(cluster.ok("audit"), "");
 }
 
 #[test]

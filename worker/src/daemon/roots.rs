@@ -8,11 +8,6 @@ use anyhow::{Context, ensure};
 use mmt_artifacts::{CACHE_FOLDER_PREFIX, TASKS_FOLDER, s3};
 use mmt_dialogue::{Error, Result};
 
-/// Files and folders that hold secrets, wherever they are.
-const SECRET_NAMES: [&str; 4] = ["ca.key", "coordinator.key", ".aws", ".ssh"];
-const TOKEN_SUFFIX: &str = ".token";
-/// These show processes' environments, or are where the files in `deploy/` put secrets.
-const SECRET_FOLDERS: [&str; 5] = ["/proc", "/sys", "/etc/mmt", "/run/credentials", "/run/secrets"];
 /// Each may name a file that holds a key for S3.
 const SECRET_FILE_VARIABLES: [&str; 3] = [
     "AWS_WEB_IDENTITY_TOKEN_FILE",
@@ -113,9 +108,7 @@ fn forbidden(real: &Path, root: &Path, secret_files: &[PathBuf]) -> Option<&'sta
         return Some("the artifacts of jobs");
     }
     let secret = Some("a token or a key");
-    if names.iter().any(|name| SECRET_NAMES.contains(&&**name) || name.ends_with(TOKEN_SUFFIX))
-        || SECRET_FOLDERS.iter().any(|folder| real.starts_with(folder))
-    {
+    if mmt_dialogue::is_secret(real) {
         return secret;
     }
     if s3::is_url(real) {

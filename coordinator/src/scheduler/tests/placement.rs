@@ -27,7 +27,7 @@ fn training_takes_the_gpus_and_keeps_to_them() {
     assert_eq!(cluster.scheduler().workers()[1].devices[1].task, "job-1/one");
 
     cluster.kill_worker("gpus");
-    assert!(cluster.status(job).reason.starts_with("one: the job needs cuda"));
+    assert!(cluster.status(job).reason.contains(" was lost; the job needs cuda"));
     assert!(cluster.processes.is_empty());
     cluster.start_worker(hello("others", Cuda, 8));
     cluster.finish_all();

@@ -108,7 +108,7 @@ fn outputs_are_the_same_bytes_on_any_number_of_threads() {
             .map(|file| (file.file_name(), fs::read(file.path()).unwrap()))
             .collect::<BTreeMap<_, _>>()
     });
-    assert_eq!(outputs[0].len(), 9);
+    assert_eq!(outputs[0].len(), 10);
     assert!(outputs[0] == outputs[1] && outputs[0] == outputs[2]);
 }
 

@@ -76,6 +76,11 @@ impl Layer {
         self.path.parent().expect("a file lies in a folder")
     }
 
+    /// Where it says that relative data paths start.
+    pub fn data_dir(&self) -> Option<PathBuf> {
+        Some(self.folder().join(tree::text(&self.tree["data_dir"])?))
+    }
+
     /// The path and text of the file that this one extends.
     fn extended(&self, files_so_far: usize) -> Result<Option<(PathBuf, String)>, Problem> {
         let Some(name) = Option::<PathBuf>::deserialize(Decoder(&self.tree["extends"]))? else {

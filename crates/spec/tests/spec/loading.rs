@@ -118,3 +118,28 @@ fn the_jobs_of_the_benchmarks_load() {
         assert!(plan.model().is_some(), "{name}");
     }
 }
+
+#[test]
+fn a_written_job_follows_another_data_folder() {
+    let folder = Folder::new();
+    let original = job(&folder, "job.yaml", &[]);
+    let moved = "extends: out/job.yaml\ndata_dir: moved";
+    let folder = folder.with("out/job.yaml", original.to_yaml()).with("moved.yaml", moved);
+    let overrides = Overrides { data_dir: Some(folder.0.path().join("moved")), set: Vec::new() };
+    let load =
+        |name| mmt_spec::load(&folder.0.path().join(name), &overrides).unwrap().job().clone();
+    assert_ne!(load("job.yaml").data, original.data);
+    assert_eq!(load("out/job.yaml"), load("job.yaml"));
+    assert_eq!(job(&folder, "moved.yaml", &[]), load("job.yaml"));
+}
+
+#[test]
+fn a_jobs_id_names_its_model_unless_a_saved_model_has_that_name() {
+    let folder = Folder::new().with("job-8/config.json", "{}");
+    let init = |name: &str| {
+        let text = format!("extends: job.yaml\ninit: {name}");
+        fs::write(folder.0.path().join("init.yaml"), text).unwrap();
+        job(&folder, "init.yaml", &[]).init.unwrap()
+    };
+    assert_eq!(["job-7", "job-8"].map(|name| init(name).is_absolute()), [false, true]);
+}

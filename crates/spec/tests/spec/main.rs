@@ -40,7 +40,8 @@ impl Folder {
 
     /// Makes the paths in `text` relative to the folder.
     fn shorten(&self, text: &str) -> String {
-        text.replace(&format!("{}/", self.0.path().display()), "")
+        let folder = self.0.path().display().to_string();
+        text.replace(&format!("{folder}/"), "").replace(&folder, ".")
     }
 }
 

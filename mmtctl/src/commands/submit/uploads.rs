@@ -82,6 +82,12 @@ async fn upload(client: &Client, path: &Path) -> Result<String> {
     let name = one_line(&path.to_string_lossy());
     let cannot_read = || Failure::cannot(format!("read {name}"));
     let real = path.canonicalize().map_err(cannot_read())?;
+    // A job file may come from anybody, and an error about a bad row would quote it to everybody.
+    if mmt_dialogue::is_secret(&real) {
+        return Err(Failure::Input(format!(
+            "{name} leads to a token or a key, which no job may read"
+        )));
+    }
     let sha256 =
         checksum(&real)?.ok_or_else(|| Failure::Input(format!("{name} is not a plain file")))?;
     let mut file = File::open(real).map_err(cannot_read())?;
