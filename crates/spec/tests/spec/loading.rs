@@ -138,7 +138,7 @@ fn a_jobs_id_names_its_model_unless_a_saved_model_has_that_name() {
     let folder = Folder::new().with("job-8/config.json", "{}");
     let init = |name: &str| {
         let text = format!("extends: job.yaml\ninit: {name}");
-        fs::write(folder.0.path().join("init.yaml"), text).unwrap();
+        std::fs::write(folder.0.path().join("init.yaml"), text).unwrap();
         job(&folder, "init.yaml", &[]).init.unwrap()
     };
     assert_eq!(["job-7", "job-8"].map(|name| init(name).is_absolute()), [false, true]);
