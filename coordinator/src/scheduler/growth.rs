@@ -73,11 +73,13 @@ impl Scheduler {
         // A step takes as long as the rank with the most shards.
         let load = |width| shards.div_ceil(width) as f64;
         let (id, width) = (attempt.id, attempt.ranks.len());
-        let room =
-            self.pool.counts(kind).free.min(self.allowance(task, kind).unwrap_or(usize::MAX));
-        let widest = (width + room).min(*ranks.end());
+        let widest = (width + self.pool.counts(kind).free).min(*ranks.end());
         let is_better =
             |wider| wider > width && load(wider) < load(width) && ranks.contains(&wider);
+        if !is_better(widest) {
+            return;
+        }
+        let widest = self.allowance(task, kind).map_or(widest, |more| widest.min(width + more));
         if !is_better(widest) {
             return;
         }

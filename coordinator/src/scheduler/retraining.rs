@@ -1,7 +1,9 @@
 //! Keeping an earlier job's vocabulary and first stages, when only its export has grown since.
 
+use std::collections::BTreeSet;
+
 use anyhow::Result;
-use mmt_spec::{ApartFromExport, HashedFile, Parent, Role};
+use mmt_spec::{ApartFromExport, Outcome, Parent, Role, SKETCH_HASHES};
 use serde::{Deserialize, Serialize};
 
 use super::{Archive, Job, JobId, Key, Scheduler};
@@ -17,15 +19,27 @@ pub struct Reusable {
 struct Contents {
     size_bytes: u64,
     hashes: String,
+    sketch: BTreeSet<u64>,
 }
 
 impl Contents {
     /// Gives nothing for a generated corpus, nor for a fingerprint that mmt 0.1 stored.
-    fn of(files: &[HashedFile]) -> Option<Self> {
+    fn of(Outcome { files, sketch, .. }: &Outcome) -> Option<Self> {
         (!files.is_empty()).then(|| Self {
             size_bytes: files.iter().map(|file| file.size_bytes).sum(),
             hashes: files.iter().map(|file| file.sha256.as_str()).collect(),
+            sketch: sketch.clone(),
         })
+    }
+
+    /// Whether it is larger, and still has three quarters of the earlier dialogues. Some of them
+    /// may have gone on, or been corrected.
+    fn has_grown_from(&self, earlier: &Self) -> bool {
+        // A full sketch says nothing about higher hashes than its last.
+        let last = self.sketch.last().filter(|_| self.sketch.len() == SKETCH_HASHES);
+        let known = earlier.sketch.range(..=last.copied().unwrap_or(u64::MAX)).count();
+        let kept = earlier.sketch.intersection(&self.sketch).count();
+        earlier.size_bytes < self.size_bytes && kept > 0 && 4 * kept >= 3 * known
     }
 }
 
@@ -43,7 +57,7 @@ impl Job {
     /// The node's parents must be done.
     fn key_apart_from_export(&self, node: usize) -> Option<(String, Vec<Contents>)> {
         let ApartFromExport { task, fingerprints } = self.plan.apart_from_export(node)?;
-        let contents = |node: usize| Contents::of(&self.output(node)?.outcome.files);
+        let contents = |node: usize| Contents::of(&self.output(node)?.outcome);
         // A fingerprint's digest covers the files' paths, which differ from person to person.
         let digest = |parent: &Parent| match (&parent.role, contents(parent.task)) {
             (Role::Fingerprint(_), Some(contents)) => Some(contents.hashes),
@@ -68,10 +82,8 @@ impl Scheduler {
         let find = || {
             let (identity, now) = job.key_apart_from_export(node)?;
             let Reusable { key, export: then } = job.record.reusable.get(&identity)?;
-            let has_grown = then
-                .iter()
-                .zip(&now)
-                .all(|(then, now)| then == now || then.size_bytes < now.size_bytes);
+            let has_grown =
+                then.iter().zip(&now).all(|(then, now)| then == now || now.has_grown_from(then));
             (has_grown && *key != own).then(|| key.clone())
         };
         let Some(key) = (!job.record.reusable.is_empty()).then(find).flatten() else {
@@ -85,5 +97,36 @@ impl Scheduler {
             "kept, as only the last stage's data has grown; `submit --fresh` computes it anew";
         self.log(id, Some(node), text);
         Ok(key)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn export(dialogues: std::ops::Range<u64>) -> Contents {
+        let all: BTreeSet<_> =
+            dialogues.map(|number| mmt_dialogue::random::mix(number, 1)).collect();
+        let size_bytes = all.len() as u64;
+        Contents {
+            size_bytes,
+            hashes: String::new(),
+            sketch: all.into_iter().take(SKETCH_HASHES).collect(),
+        }
+    }
+
+    #[test]
+    fn only_a_larger_export_with_most_of_the_earlier_dialogues_has_grown() {
+        for size in [20, 5_000] {
+            let has_grown = |start, end| export(start..end).has_grown_from(&export(0..size));
+            assert!(
+                has_grown(0, size + 1) && has_grown(0, 10 * size) && has_grown(size / 10, 2 * size)
+            );
+            assert!(
+                !has_grown(0, size - 1)
+                    && !has_grown(size / 2, 2 * size)
+                    && !has_grown(size, 3 * size)
+            );
+        }
     }
 }

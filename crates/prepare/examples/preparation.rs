@@ -84,7 +84,7 @@ fn run(task: &str, work: &Path) -> Result<String> {
         (*longest, *since) = (since.elapsed().max(*longest), Instant::now());
     };
     let done = match task {
-        "fingerprint" => mmt_prepare::fingerprint(&FingerprintTask { sources }, work, progress)?,
+        "fingerprint" => mmt_prepare::fingerprint(&FingerprintTask::new(sources), work, progress)?,
         "vocabulary" => {
             let task =
                 VocabularyTask { languages, size: 32_000, corpora: [(name, sources)].into() };

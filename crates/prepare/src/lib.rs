@@ -14,7 +14,7 @@
 //! let roles = [Role::Fingerprint("chat".into()), Role::Vocabulary];
 //! let inputs = roles.map(|role| (role, folder.to_owned())).into();
 //!
-//! mmt_prepare::fingerprint(&FingerprintTask { sources: sources.clone() }, folder, progress)?;
+//! mmt_prepare::fingerprint(&FingerprintTask::new(sources.clone()), folder, progress)?;
 //! let corpora = [("chat".to_owned(), sources.clone())].into();
 //! let task = VocabularyTask { languages: languages.clone(), size: 300, corpora };
 //! mmt_prepare::vocabulary(&task, &inputs, folder, progress)?;
@@ -32,6 +32,7 @@ mod flaws;
 mod ids;
 mod leaks;
 mod rewrite;
+mod sketch;
 mod task;
 mod text_sample;
 mod training_texts;
@@ -54,7 +55,10 @@ pub fn fingerprint(task: &FingerprintTask, output: &Path, progress: Progress) ->
     fingerprint.save(output)?;
     let (files, size_bytes) = (fingerprint.files.len(), fingerprint.size_bytes());
     let log = vec![format!("files hashed: {files} ({size_bytes} bytes)")];
-    Ok(Done { log, outcome: Outcome { files: fingerprint.files, ..Outcome::default() } })
+    let sketch = (task.sketch.as_ref())
+        .map(|languages| sketch::sketch(&task.sources, languages, size_bytes, progress));
+    let sketch = sketch.transpose()?.unwrap_or_default();
+    Ok(Done { log, outcome: Outcome { files: fingerprint.files, sketch, ..Outcome::default() } })
 }
 
 /// Counts the turns of each held-out corpus that occur in a training corpus, and saves which they

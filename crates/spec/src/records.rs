@@ -4,6 +4,7 @@ mod data;
 mod scores;
 
 use std::cmp::Ordering;
+use std::collections::BTreeSet;
 use std::fmt;
 
 use indexmap::IndexMap;
@@ -105,6 +106,9 @@ impl fmt::Display for Metric {
     }
 }
 
+/// The most hashes in an [`Outcome::sketch`].
+pub const SKETCH_HASHES: usize = 256;
+
 /// What a finished task reports beside its output folder.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -130,6 +134,9 @@ pub struct Outcome {
     /// What a fingerprint hashed: a corpus's files, or a saved model's weights.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub files: Vec<HashedFile>,
+    /// The lowest hashes of an export's dialogues, which tell whether another has most of them.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub sketch: BTreeSet<u64>,
     /// Where the model that a task copied was published, if it was.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub published: Option<Published>,

@@ -113,7 +113,7 @@ impl TaskKind {
     pub fn paths(&self) -> Vec<PathBuf> {
         let of = |sources: &Vec<Source>| sources.iter().flat_map(Source::paths).cloned().collect();
         match self {
-            Self::Fingerprint(FingerprintTask { sources })
+            Self::Fingerprint(FingerprintTask { sources, .. })
             | Self::Corpus(CorpusTask { sources, .. }) => of(sources),
             Self::Vocabulary(task) => task.corpora.values().flat_map(of).collect(),
             Self::HashModel(HashModelTask { folder }) => model_files(folder),

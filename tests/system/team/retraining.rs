@@ -35,12 +35,18 @@ fn a_grown_export_keeps_the_first_stage_and_the_test_dialogues() {
     );
     assert_has(&cluster.ok("compare may june"), "that the jobs' test sets share");
 
-    // Other data is no growth, and neither is a change to what the first stage trains on.
+    // A smaller or another export is no growth, and neither is a change to what the first stage trains on.
     let fresh = cluster.json("submit desk.yaml --wait --fresh");
     assert_eq!(of_stages(&fresh, "reused"), [false, false]);
     write_export(&cluster, 30);
     assert_eq!(of_stages(&cluster.json("submit desk.yaml --wait"), "reused"), [false, false]);
+    write_export(&cluster, 40);
+    cluster
+        .write("data/export.jsonl", cluster.read("data/export.jsonl").replace("Street", "Avenue"));
+    assert_eq!(of_stages(&cluster.json("submit desk.yaml --wait"), "reused"), [false, false]);
     write_export(&cluster, 50);
+    cluster.ok("submit desk.yaml --wait");
+    write_export(&cluster, 60);
     let pairs = cluster.read("data/pairs.jsonl");
     cluster.write("data/pairs.jsonl", pairs.split_once('\n').unwrap().1);
     assert_eq!(of_stages(&cluster.json("submit desk.yaml --wait"), "reused"), [false, false]);

@@ -25,7 +25,7 @@ use super::storage::Storage;
 
 pub fn reading(path: &Path) -> TaskKind {
     let source = Source { path: Some(path.into()), ..Source::new(Format::Jsonl) };
-    TaskKind::Fingerprint(FingerprintTask { sources: vec![source] })
+    TaskKind::Fingerprint(FingerprintTask::new(vec![source]))
 }
 
 fn work() -> Work {

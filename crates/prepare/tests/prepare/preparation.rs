@@ -30,7 +30,7 @@ pub struct Job {
 impl Job {
     pub fn start(sources: &[Source]) -> Self {
         let folder = TempDir::new().unwrap();
-        let task = FingerprintTask { sources: sources.into() };
+        let task = FingerprintTask::new(sources.into());
         mmt_prepare::fingerprint(&task, folder.path(), &|_, _| {}).unwrap();
         let roles = [Role::Fingerprint("chat".into()), Role::Vocabulary];
         Self {

@@ -60,7 +60,9 @@ impl<'a> Drafter<'a> {
         if sources.is_empty() {
             return Ok(None);
         }
-        let kind = TaskKind::Fingerprint(FingerprintTask { sources });
+        let is_sketched = !scope.job.is_from_first_release() && scope.job.are_in_export(&sources);
+        let sketch = is_sketched.then(|| scope.job.languages.clone());
+        let kind = TaskKind::Fingerprint(FingerprintTask { sources, sketch });
         let place = self.once(scope, role.to_string(), |_| Ok((kind, Vec::new())))?;
         Ok(Some((role, place)))
     }

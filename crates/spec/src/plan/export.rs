@@ -9,7 +9,7 @@ use std::path::PathBuf;
 use indexmap::IndexMap;
 
 use super::Plan;
-use crate::{Parent, Role, Source, Stage, Task, TaskKind};
+use crate::{Job, Parent, Role, Source, Stage, Task, TaskKind};
 
 /// A task, as far as it is the same whatever the export holds and wherever the files lie.
 pub struct ApartFromExport {
@@ -20,7 +20,7 @@ pub struct ApartFromExport {
 
 impl Plan {
     pub fn has_export(&self) -> bool {
-        !self.export().is_empty()
+        (0..self.tasks().len()).any(|place| self.export_behind(place) == Some(place))
     }
 
     /// Gives nothing unless the task makes the vocabulary or is a stage, and uses the export without
@@ -33,9 +33,9 @@ impl Plan {
             TaskKind::Train(_) => {}
             _ => return None,
         }
-        let (export, mut fingerprints) = (self.export(), Vec::new());
+        let mut fingerprints = Vec::new();
         for parent in std::mem::take(&mut task.parents) {
-            match (self.export_behind(parent.task, &export), &parent.role) {
+            match (self.export_behind(parent.task), &parent.role) {
                 (Some(_), Role::Corpus(_)) => return None,
                 (Some(fingerprint), _) => fingerprints.push(fingerprint),
                 (None, _) => task.parents.push(parent),
@@ -44,31 +44,32 @@ impl Plan {
         (!fingerprints.is_empty()).then_some(ApartFromExport { task, fingerprints })
     }
 
-    fn export(&self) -> HashSet<&PathBuf> {
-        let job = &self.result;
-        let files = |stage: Option<&Stage>| -> HashSet<_> {
-            let names = stage.into_iter().flat_map(Stage::corpora).map(String::as_str);
-            let corpora = job.with_origins(names).into_iter().flat_map(|name| &job.data[name]);
-            corpora.flat_map(Source::paths).collect()
-        };
-        &files(job.active_stages().last()) - &files(job.active_stages().next())
-    }
-
     /// The fingerprint from which a task's text comes, if all of that is in the export.
-    fn export_behind(&self, place: usize, export: &HashSet<&PathBuf>) -> Option<usize> {
+    fn export_behind(&self, place: usize) -> Option<usize> {
         let Task { kind, parents, .. } = &self.tasks()[place];
         let is_origin = |parent: &&Parent| match kind {
             TaskKind::Corpus(_) => matches!(parent.role, Role::Fingerprint(_)),
             TaskKind::Rewrite(_) => parent.role != Role::Vocabulary,
             _ => false,
         };
-        let TaskKind::Fingerprint(fingerprint) = kind else {
-            return self.export_behind(parents.iter().find(is_origin)?.task, export);
+        match kind {
+            TaskKind::Fingerprint(fingerprint) => fingerprint.sketch.as_ref().map(|_| place),
+            _ => self.export_behind(parents.iter().find(is_origin)?.task),
+        }
+    }
+}
+
+impl Job {
+    pub(super) fn are_in_export(&self, sources: &[Source]) -> bool {
+        let files = |stage: Option<&Stage>| -> HashSet<_> {
+            let names = stage.into_iter().flat_map(Stage::corpora).map(String::as_str);
+            let corpora = self.with_origins(names).into_iter().flat_map(|name| &self.data[name]);
+            corpora.flat_map(Source::paths).collect()
         };
-        let is_export = |source: &Source| {
+        let export = &files(self.active_stages().last()) - &files(self.active_stages().next());
+        sources.iter().all(|source| {
             source.paths().next().is_some() && source.paths().all(|path| export.contains(path))
-        };
-        fingerprint.sources.iter().all(is_export).then_some(place)
+        })
     }
 }
 

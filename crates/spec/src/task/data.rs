@@ -14,6 +14,15 @@ pub const MODEL_FILES: [&str; 3] = [files::MODEL_CONFIG, files::MODEL_WEIGHTS, f
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct FingerprintTask {
     pub sources: Vec<Source>,
+    /// With the job's languages, it also reads the dialogues, for [`crate::Outcome::sketch`].
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sketch: Option<Languages>,
+}
+
+impl FingerprintTask {
+    pub fn new(sources: Vec<Source>) -> Self {
+        Self { sources, sketch: None }
+    }
 }
 
 /// Learns the tokenizer, from no derived source. Parents: each corpus's `Role::Fingerprint`.

@@ -22,8 +22,7 @@ const PART_BYTES: u64 = 2 << 20;
 pub async fn send(client: &Client, plan: &Plan) -> Result<Vec<UploadedFile>> {
     let paths: BTreeSet<_> = plan.tasks().iter().flat_map(|task| task.kind.paths()).collect();
     let on_disk = paths.iter().filter(|path| path.is_absolute());
-    let here: Vec<_> =
-        on_disk.filter_map(|path| Some((path.to_str()?, Stamp::of(path)?))).collect();
+    let here: Vec<_> = on_disk.filter_map(|path| Some((path.to_str()?, stamp(path)?))).collect();
     let mut uploaded = Vec::new();
     for some in here.chunks(MAX_UPLOADED_FILES) {
         let request = LookRequest { paths: some.iter().map(|&(path, _)| path.into()).collect() };
@@ -40,6 +39,18 @@ pub async fn send(client: &Client, plan: &Plan) -> Result<Vec<UploadedFile>> {
         }
     }
     Ok(uploaded)
+}
+
+/// The note explains a worker's refusal of a path that is only misspelt.
+fn stamp(path: &Path) -> Option<Stamp> {
+    let stamp = Stamp::of(path);
+    if stamp.is_none() {
+        note(one_line(&format!(
+            "Leaving {} to the workers, as it cannot be read here",
+            path.display()
+        )));
+    }
+    stamp
 }
 
 /// A worker may have another file under the same path, so the name alone is not enough.
