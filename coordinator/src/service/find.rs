@@ -39,24 +39,10 @@ pub async fn run(service: &Service, request: FindRequest) -> Result<FindReply, S
         let (job, record) = service.event_loop.read(move |state| state.store.job(id)).await?;
         let job = blocking(move || Job::restore(job, record)).await?.map_err(internal)?;
         let readers = trail.follow(&job);
-        // What a job had before it started over is at none of its tasks.
-        for key in job.record.kept_tasks() {
-            let is_listed =
-                readers.iter().any(|it| Key::of_folder(&it.folder).as_ref() == Some(&key));
-            let upload = job
-                .record
-                .stand_ins
-                .iter()
-                .find(|it| Key::of_folder(&it.folder).as_ref() == Some(&key));
-            if let Some(folder) = holders.get(&key).filter(|_| !is_listed && upload.is_none()) {
-                reply.findings.push(finding(
-                    id,
-                    "an earlier reading".into(),
-                    folder.clone(),
-                    Use::Holds,
-                ));
-            }
-        }
+        let earlier = earlier_readings(&job, &readers, &holders);
+        reply.findings.extend(
+            earlier.map(|folder| finding(id, "an earlier reading".into(), folder, Use::Holds)),
+        );
         reply.findings.extend(
             readers.into_iter().map(|Reader { task, folder, how }| finding(id, task, folder, how)),
         );
@@ -84,6 +70,20 @@ pub async fn run(service: &Service, request: FindRequest) -> Result<FindReply, S
         ..Finding::default()
     }));
     Ok(reply)
+}
+
+/// The folders among `holders` that a job kept when it started over, and that are therefore at
+/// none of its tasks.
+fn earlier_readings(
+    job: &Job,
+    readers: &[Reader],
+    holders: &BTreeMap<Key, String>,
+) -> impl Iterator<Item = String> {
+    let uploads = job.record.stand_ins.iter().map(|upload| &upload.folder);
+    let folders = readers.iter().map(|reader| &reader.folder).chain(uploads);
+    let listed: BTreeSet<Key> = folders.filter_map(|folder| Key::of_folder(folder)).collect();
+    let unlisted = job.record.kept_tasks().filter(move |key| !listed.contains(key));
+    unlisted.filter_map(|key| holders.get(&key).cloned())
 }
 
 fn finding(id: JobId, what: String, folder: String, how: Use) -> Finding {
