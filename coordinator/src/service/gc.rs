@@ -117,17 +117,17 @@ impl Collection {
         }
         inner.resume_on_reserve()?;
         inner.state.forget_unneeded(&needs)?;
-        if !deletes {
+        if *deletes {
+            for &id in &discard.jobs {
+                if inner.state.store.has(id)? {
+                    inner.state.store.delete(id)?;
+                    inner.audit(author, format!("deleted {id}"))?;
+                }
+            }
+        } else {
             inner.audit(author, if *adopt { "ran gc --adopt" } else { "ran gc" }.into())?;
-            needs
-                .discarded
-                .iter()
-                .try_for_each(|id| inner.audit(author, format!("discarded {id}")))?;
-        }
-        for &id in discard.jobs.iter().filter(|_| *deletes) {
-            if inner.state.store.has(id)? {
-                inner.state.store.delete(id)?;
-                inner.audit(author, format!("deleted {id}"))?;
+            for id in &needs.discarded {
+                inner.audit(author, format!("discarded {id}"))?;
             }
         }
         Ok(Ok(needs))
