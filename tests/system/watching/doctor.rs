@@ -58,7 +58,7 @@ fn doctor_names_a_slow_network_and_a_missing_mount() {
     workdir.environment.push(("MMT_INSECURE", "true".into()));
     let mut cluster = Cluster::start_with(workdir, "--insecure", "");
     let hosts = [(); 4].map(|()| network.host());
-    hosts[1].run("tc qdisc add dev eth1 root tbf rate 40mbit burst 64kb latency 50ms");
+    hosts[1].run("tc qdisc add dev eth1 root tbf rate 20mbit burst 64kb latency 50ms");
     hosts[3].hide(&cluster.path("state/artifacts"));
     for host in &hosts {
         let mut worker = cluster.worker_command(1, 1);

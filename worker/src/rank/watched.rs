@@ -73,7 +73,10 @@ impl Watched {
 impl Engine for Watched {
     fn step(&mut self, shards: &[Vec<Tape>], update: &Update) -> Result<Vec<Report>> {
         HAS_STEPPED.store(true, Ordering::Relaxed);
-        thread::sleep(self.slowness);
+        // A step with no tape only exchanges gradients, and a slow device is no slow network.
+        if shards.iter().any(|tapes| !tapes.is_empty()) {
+            thread::sleep(self.slowness);
+        }
         self.compute(Call::Step, |engine| engine.step(shards, update))
     }
 

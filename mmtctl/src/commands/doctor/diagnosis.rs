@@ -14,9 +14,9 @@ const SLOW_DEVICE: f64 = 0.7;
 const SLOW_STORAGE: f64 = 20e6;
 
 pub fn diagnose(findings: &Findings) -> Vec<Check> {
-    let (mut checks, mut slow_nodes) = (Vec::new(), BTreeSet::new());
+    let (mut checks, mut paces) = (Vec::new(), Vec::new());
     let storage = usual(findings.nodes.iter().map(|node| &node.machine));
-    for (place, node) in findings.nodes.iter().enumerate() {
+    for node in &findings.nodes {
         let peers = findings.nodes.iter().filter(|other| other.has_gpus == node.has_gpus);
         let compute = usual(peers.clone().flat_map(|peer| &peer.devices).map(|it| &it.answer));
         checks.extend(machine(node, storage));
@@ -24,18 +24,14 @@ pub fn diagnose(findings: &Findings) -> Vec<Check> {
             let Some(answer) = &own.answer else { continue };
             checks.extend(named(&own.name, answer));
             checks.extend(device(own, answer, compute, node.has_gpus));
-            if is_slow_device(answer, compute) {
-                slow_nodes.insert(place);
-            }
         }
+        let pace = pace(node, compute);
         if let Some(answer) = &node.within {
-            // A slow device holds up an all-reduce too, and has been named already.
-            let reference = usual(peers.map(|peer| &peer.within));
-            let reference = if slow_nodes.contains(&place) { 0.0 } else { reference };
-            checks.push(links::within(node, answer, reference));
+            checks.push(links::within(node, answer, usual(peers.map(|peer| &peer.within)), pace));
         }
+        paces.push(pace);
     }
-    checks.extend(links::between(findings, &slow_nodes));
+    checks.extend(links::between(findings, &paces));
     checks.extend(mixed_gpus(&findings.nodes));
     checks
 }
@@ -84,6 +80,14 @@ fn machine(node: &Node, usual: f64) -> Vec<Check> {
 
 fn is_slow_device(answer: &Answer, usual: f64) -> bool {
     answer.speed().is_some_and(|speed| speed < SLOW_DEVICE * usual)
+}
+
+/// The share of the `usual` speed that a node's slow devices leave it, or 1 if it has none.
+/// They hold up its all-reduces too, but by no more than that.
+fn pace(node: &Node, usual: f64) -> f64 {
+    let answers = node.devices.iter().filter_map(|device| device.answer.as_ref());
+    let slow = answers.filter(|answer| is_slow_device(answer, usual)).filter_map(Answer::speed);
+    slow.map(|speed| speed / usual).fold(1.0, f64::min)
 }
 
 fn device(device: &Device, answer: &Answer, usual: f64, is_gpu: bool) -> Option<Check> {

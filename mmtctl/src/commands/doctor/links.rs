@@ -1,7 +1,5 @@
 //! Judging the all-reduces, and telling a node's network from a single link.
 
-use std::collections::BTreeSet;
-
 use mmt_spec::Check;
 
 use super::findings::{Answer, Findings, Link, Node, bandwidth, passed, warning};
@@ -25,8 +23,8 @@ fn describe(answer: &Answer) -> String {
     format!("{} over {}", bandwidth(answer.speed().unwrap_or(0.0)), answer.transport())
 }
 
-/// `usual` is the speed within other nodes.
-pub fn within(node: &Node, answer: &Answer, usual: f64) -> Check {
+/// `usual` is the speed within other nodes, and `pace` the share of it that the devices allow.
+pub fn within(node: &Node, answer: &Answer, usual: f64, pace: f64) -> Check {
     let name = format!("{} all-reduce", node.name);
     let remedy = if node.has_gpus {
         "give /dev/shm 1 GiB, unset NCCL_P2P_DISABLE and NCCL_SHM_DISABLE, and compare \
@@ -36,7 +34,7 @@ pub fn within(node: &Node, answer: &Answer, usual: f64) -> Check {
     };
     answer.trouble(&name, remedy).unwrap_or_else(|| {
         let detail = describe(answer);
-        if answer.speed().is_some_and(|speed| speed < SLOW * usual) {
+        if answer.speed().is_some_and(|speed| speed < SLOW * usual * pace) {
             warning(&name, format!("{detail}, and {} in other nodes", bandwidth(usual)), remedy)
         } else if answer.transport().contains(SOCKETS) {
             warning(&name, format!("{detail}, within one machine"), remedy)
@@ -46,16 +44,16 @@ pub fn within(node: &Node, answer: &Answer, usual: f64) -> Check {
     })
 }
 
-/// `slow_nodes` have a slow device, which holds up their all-reduces whatever the network.
-pub fn between(findings: &Findings, slow_nodes: &BTreeSet<usize>) -> Vec<Check> {
+/// `paces` has, for each node, the share of the others' speed that its devices allow.
+pub fn between(findings: &Findings, paces: &[f64]) -> Vec<Check> {
     let mut checks = Vec::new();
     for has_gpus in [true, false] {
         let is_of_kind = |link: &&Link| findings.nodes[link.ends[0]].has_gpus == has_gpus;
         let links: Vec<_> = findings.links.iter().filter(is_of_kind).collect();
         // One slow node of three has two of the three links, so the median would not do.
         let best = links.iter().filter_map(|link| link.answer.speed()).fold(0.0, f64::max);
-        let least = f64::max(SLOW * best, if has_gpus { SLOW_FOR_GPUS } else { SLOW_FOR_CPUS });
-        let network = Network { nodes: &findings.nodes, slow_nodes, links, best, least };
+        let least = if has_gpus { SLOW_FOR_GPUS } else { SLOW_FOR_CPUS };
+        let network = Network { nodes: &findings.nodes, paces, links, best, least };
         checks.extend(network.checks());
         for whole in findings.wholes.iter().filter(|whole| whole.has_gpus == has_gpus) {
             let name =
@@ -70,10 +68,10 @@ pub fn between(findings: &Findings, slow_nodes: &BTreeSet<usize>) -> Vec<Check> 
 /// The links among the nodes of one kind.
 struct Network<'a> {
     nodes: &'a [Node],
-    slow_nodes: &'a BTreeSet<usize>,
+    paces: &'a [f64],
     links: Vec<&'a Link>,
     best: f64,
-    /// The lowest speed that passes.
+    /// No lower speed passes, whatever the devices and the other links.
     least: f64,
 }
 
@@ -109,25 +107,29 @@ impl Network<'_> {
     }
 
     fn is_bad(&self, link: &Link) -> bool {
-        let is_explained = link.ends.iter().any(|end| self.slow_nodes.contains(end));
+        let [one, other] = link.ends.map(|end| self.paces[end]);
+        let least = self.least.max(SLOW * self.best * one.min(other));
         matches!(link.answer, Answer::Failed(_))
-            || (!is_explained && link.answer.speed().is_some_and(|speed| speed < self.least))
+            || link.answer.speed().is_some_and(|speed| speed < least)
     }
 
-    /// A node is at fault if all of its several links are bad, while some other link is not.
+    fn best_of(&self, place: usize) -> f64 {
+        self.links_of(place).filter_map(|link| link.answer.speed()).fold(0.0, f64::max)
+    }
+
+    /// A node is at fault if all of its several links are bad, and far behind some other link.
     fn is_culprit(&self, place: usize) -> bool {
         self.links_of(place).count() > 1
             && self.links_of(place).all(|link| self.is_bad(link))
-            && self.links.iter().any(|link| link.answer.speed().is_some() && !self.is_bad(link))
+            && self.best_of(place) < SLOW * self.best
     }
 
     fn culprit(&self, place: usize) -> Check {
-        let (node, links) = (&self.nodes[place].name, self.links_of(place));
+        let node = &self.nodes[place].name;
         let name = format!("{node} network");
-        let failure = links.clone().find_map(|link| link.answer.trouble(&name, UNREACHABLE));
+        let failure = self.links_of(place).find_map(|link| link.answer.trouble(&name, UNREACHABLE));
         failure.unwrap_or_else(|| {
-            let own = links.filter_map(|link| link.answer.speed()).fold(0.0, f64::max);
-            let (own, best) = (bandwidth(own), bandwidth(self.best));
+            let (own, best) = (bandwidth(self.best_of(place)), bandwidth(self.best));
             let detail = format!("at most {own} with any other node, where others reach {best}");
             let remedy = format!("{SLOW_NETWORK}. Until then, run `mmtctl workers drain {node}`");
             warning(&name, detail, &remedy)

@@ -74,9 +74,28 @@ fn a_slow_node_is_told_from_a_slow_link_and_from_a_slow_network() {
 #[test]
 fn a_slow_device_is_named_and_not_the_links_that_it_holds_up() {
     let mut findings = cluster(3, |ends| slow_if(ends.contains(&2)));
-    findings.nodes[2].devices[1].answer = Some(done(100e12, ""));
+    findings.nodes[2].devices[1].answer = Some(done(40e12, ""));
     findings.nodes[2].within = Some(done(50e9, "NVLink or PCIe"));
     assert_eq!(problems(&findings), ["warning n2/cuda:1 speed"]);
+}
+
+#[test]
+fn a_slow_device_does_not_excuse_links_that_are_far_slower() {
+    let mut findings = cluster(3, |ends| slow_if(ends.contains(&2)));
+    findings.nodes[2].devices[1].answer = Some(done(200e12, ""));
+    findings.nodes[2].within = Some(done(20e9, "NVLink or PCIe"));
+    let expected = ["warning n2/cuda:1 speed", "warning n2 all-reduce", "warning n2 network"];
+    assert_eq!(problems(&findings), expected);
+
+    let mut findings = cluster(2, |_| done(100e6, "InfiniBand"));
+    findings.nodes[1].devices[0].answer = Some(done(1e12, ""));
+    assert_eq!(problems(&findings), ["warning n1/cuda:0 speed", "warning n0 to n1"]);
+}
+
+#[test]
+fn the_worst_node_of_a_slow_network_is_named_beside_the_other_links() {
+    let link = |ends: [usize; 2]| done(if ends.contains(&1) { 10e6 } else { 100e6 }, "InfiniBand");
+    assert_eq!(problems(&cluster(3, link)), ["warning n0 to n2", "warning n1 network"]);
 }
 
 #[test]
