@@ -119,12 +119,9 @@ impl Archive {
                     return Ok(());
                 }
             }
-            // The packing's checksum follows the last file. Past that, BSD's tar pads with zeros,
-            // which the decoders refuse too, though nothing is damaged.
-            return match io::copy(&mut archive.into_inner(), &mut io::sink()) {
-                Err(cause) if cause.to_string().contains("checksum") => Err(failed(cause).into()),
-                _ => Ok(()),
-            };
+            // The packing's checksum follows the last file.
+            io::copy(&mut archive.into_inner(), &mut io::sink()).map_err(failed)?;
+            return Ok(());
         }
         let file = match &self.copy {
             // Two members may be read at once, so each reader needs a position of its own.

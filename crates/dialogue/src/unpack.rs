@@ -1,12 +1,16 @@
 //! Undoes gzip, Zstandard, xz and bzip2, up to a limit on what comes out.
 
+mod frames;
+
 use std::cell::Cell;
 use std::io::{self, BufReader, ErrorKind, Read};
 use std::rc::Rc;
 
-use bzip2::read::MultiBzDecoder;
-use flate2::read::MultiGzDecoder;
+use bzip2::bufread::BzDecoder;
+use flate2::bufread::GzDecoder;
 use lzma_rust2::XzReader;
+
+use self::frames::Frames;
 
 /// Text shrinks to a third, and the most repetitive XML to a fiftieth.
 const MAX_RATIO: u64 = 200;
@@ -14,6 +18,7 @@ const MAX_RATIO: u64 = 200;
 const FREE_MIB: u64 = 256;
 /// The most memory that an xz file may ask for. `xz -9` needs 65 MiB.
 const MAX_XZ_MEMORY_KIB: u32 = 1 << 20;
+const BUFFER_BYTES: usize = 128 << 10;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Packing {
@@ -112,13 +117,19 @@ pub(crate) fn unpack<'a>(
     is_streamed: bool,
 ) -> io::Result<Box<dyn Read + 'a>> {
     let Some(packing) = split(name).0 else { return Ok(Box::new(stream)) };
+    let stream = BufReader::with_capacity(BUFFER_BYTES, stream);
     let stream: Box<dyn Read + 'a> = match packing {
-        Packing::Gzip => Box::new(MultiGzDecoder::new(stream)),
-        Packing::Zstd => Box::new(zstd::Decoder::new(stream)?),
-        Packing::Xz => {
-            Box::new(XzReader::new_mem_limit(BufReader::new(stream), true, MAX_XZ_MEMORY_KIB))
+        Packing::Gzip => {
+            Box::new(Frames::new(stream, |it| Ok(GzDecoder::new(it)), GzDecoder::into_inner)?)
         }
-        Packing::Bzip2 => Box::new(MultiBzDecoder::new(stream)),
+        Packing::Zstd => {
+            let start = |it| zstd::Decoder::with_buffer(it).map(zstd::Decoder::single_frame);
+            Box::new(Frames::new(stream, start, zstd::Decoder::finish)?)
+        }
+        Packing::Xz => Box::new(XzReader::new_mem_limit(stream, true, MAX_XZ_MEMORY_KIB)),
+        Packing::Bzip2 => {
+            Box::new(Frames::new(stream, |it| Ok(BzDecoder::new(it)), BzDecoder::into_inner)?)
+        }
     };
     let is_free =
         is_streamed && !limit.is_chosen && matches!(packing, Packing::Gzip | Packing::Zstd);

@@ -12,7 +12,7 @@ use crate::assert_refused;
 
 type Members<'a> = &'a [(&'a str, &'a [u8])];
 
-fn zip(members: Members) -> Vec<u8> {
+pub(super) fn zip(members: Members) -> Vec<u8> {
     let mut archive = ZipWriter::new(Cursor::new(Vec::new()));
     for (name, bytes) in members {
         archive.start_file(*name, SimpleFileOptions::default()).unwrap();
@@ -21,7 +21,7 @@ fn zip(members: Members) -> Vec<u8> {
     archive.finish().unwrap().into_inner()
 }
 
-fn tar(members: Members) -> Vec<u8> {
+pub(super) fn tar(members: Members) -> Vec<u8> {
     let mut archive = tar::Builder::new(Vec::new());
     for (name, bytes) in members {
         let mut header = tar::Header::new_gnu();
@@ -41,6 +41,14 @@ fn bzip2(bytes: &[u8]) -> Vec<u8> {
     let mut encoder = BzEncoder::new(Vec::new(), bzip2::Compression::fast());
     encoder.write_all(bytes).unwrap();
     encoder.finish().unwrap()
+}
+
+/// The bytes in each packing, with its extension and its checksum.
+pub(super) fn packings(bytes: &[u8]) -> [(&'static str, Vec<u8>); 3] {
+    let mut zstd = zstd::Encoder::new(Vec::new(), 1).unwrap();
+    zstd.include_checksum(true).unwrap();
+    zstd.write_all(bytes).unwrap();
+    [("gz", gzip(bytes)), ("bz2", bzip2(bytes)), ("zst", zstd.finish().unwrap())]
 }
 
 fn archives(members: Members) -> [(&'static str, Vec<u8>); 4] {
@@ -151,6 +159,28 @@ fn a_tar_with_a_changed_letter_an_old_version_or_an_endless_name_is_refused() {
     assert_refused(read("a.tar", appended, json!({})), "two versions of a.en");
     let endless = tar(&[(&"a".repeat(5000), table)]);
     assert_refused(read("a.tar", endless, json!({})), "name is over 4096 bytes");
+}
+
+#[test]
+fn a_packed_tar_may_be_padded_but_no_changed_bit_changes_its_text() {
+    let plain = tar(&[("a.tsv", b"en\tde\nparcel\tPaket\nWORLD\tWELT\n")]);
+    let expected = ["en:parcel>Paket", "en:WORLD>WELT"];
+    for (name, packed) in packings(&plain) {
+        let name = format!("a.tar.{name}");
+        for zeros in [4, 512] {
+            let padded = [packed.clone(), vec![0; zeros]].concat();
+            assert_eq!(read(&name, padded, json!({})).unwrap(), expected, "{name}");
+        }
+        assert_refused(read(&name, &packed[..packed.len() - 2], json!({})), &name);
+        assert_refused(read(&name, [&packed[..], &[0; 8], b"more"].concat(), json!({})), &name);
+        for bit in 0..8 * packed.len() {
+            let mut damaged = packed.clone();
+            damaged[bit / 8] ^= 1 << (bit % 8);
+            if let Ok(pairs) = read(&name, damaged, json!({})) {
+                assert_eq!(pairs, expected, "{name}, bit {bit}");
+            }
+        }
+    }
 }
 
 #[test]
