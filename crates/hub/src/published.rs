@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use mmt_spec::Languages;
+use mmt_spec::{CopyModelTask, Languages};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -118,7 +118,7 @@ impl Published {
     }
 
     /// Gives the one of `directions` to import it for.
-    pub fn choose_direction<'a>(&self, directions: &'a [Languages]) -> Result<&'a Languages> {
+    fn choose_direction<'a>(&self, directions: &'a [Languages]) -> Result<&'a Languages> {
         let mut possible = directions.iter().filter(|it| self.check_direction(it).is_ok());
         match (possible.next(), possible.next()) {
             (Some(direction), None) => Ok(direction),
@@ -129,6 +129,16 @@ impl Published {
                  --target`, and name that folder",
             )),
         }
+    }
+
+    /// The direction in which `task` is to import it. A job that trains both must be able to.
+    pub fn direction_for<'a>(&self, task: &'a CopyModelTask) -> Result<&'a Languages> {
+        let direction = self.choose_direction(&task.directions)?;
+        if task.adapt.as_ref().is_some_and(|adapt| adapt.both_directions) {
+            let remedy = |error| Error::Invalid(format!("{error}; leave `both_directions` out"));
+            self.check_direction(&direction.reversed()).map_err(remedy)?;
+        }
+        Ok(direction)
     }
 
     /// How many bytes are not in the cache yet.

@@ -29,10 +29,7 @@ pub(super) fn import(
         let name = Name::of(name.as_ref())?.expect("the fingerprint holds a published name");
         let hub = Hub::from_environment()?;
         let model = hub.find(&name)?;
-        let direction = model.choose_direction(&task.directions)?.clone();
-        if task.adapt.as_ref().is_some_and(|adapt| adapt.both_directions) {
-            model.check_direction(&direction.reversed())?;
-        }
+        let direction = model.direction_for(task)?.clone();
         hub.download(&model, &|done, total| report(Event::Progress { done, total }))?;
         Ok((model, direction))
     };

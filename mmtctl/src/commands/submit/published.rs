@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 
 use indicatif::HumanBytes;
-use mmt_hub::{Error, Hub, Name, Published};
-use mmt_spec::{CopyModelTask, Job, ModelRef, Plan, TaskKind};
+use mmt_hub::{Error, Hub, Name};
+use mmt_spec::{Job, ModelRef, Plan, TaskKind};
 
 use crate::commands::models::published;
 use crate::failure::{Failure, Result};
@@ -40,7 +40,7 @@ pub fn prepare(plan: Plan, purpose: Purpose) -> Result<Plan> {
             }
             found => found?,
         };
-        check_directions(task, &model)?;
+        model.direction_for(task)?;
         if pinned.insert(task.folder.clone(), PathBuf::from(model.name.to_string())).is_some() {
             continue;
         }
@@ -63,15 +63,6 @@ pub fn prepare(plan: Plan, purpose: Purpose) -> Result<Plan> {
     let mut job = plan.job().clone();
     rename_models(&mut job, &pinned);
     Plan::new(job).map_err(Failure::input)
-}
-
-fn check_directions(task: &CopyModelTask, model: &Published) -> Result {
-    let direction = model.choose_direction(&task.directions)?;
-    if task.adapt.as_ref().is_some_and(|adapt| adapt.both_directions) {
-        let remedy = |error| Failure::Input(format!("{error}; leave `both_directions` out"));
-        model.check_direction(&direction.reversed()).map_err(remedy)?;
-    }
-    Ok(())
 }
 
 fn rename_models(job: &mut Job, names: &HashMap<PathBuf, PathBuf>) {
