@@ -4,20 +4,19 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, BufReader, Read};
 
 use anyhow::Result;
-use memchr::memmem::Finder;
 use mmt_artifacts::{Store, TASKS_FOLDER};
+use mmt_dialogue::TextSearch;
 use mmt_proto::find_request::Sought;
 use mmt_proto::{FindReply, FindRequest, Finding};
 use mmt_spec::{TaskKind, files};
 use tonic::Status;
 
-use super::{Service, blocking, internal};
+use super::{Service, blocking, internal, uploads};
 use crate::scheduler::{Job, JobId, Key, Reader, Trail, Use};
 
 /// Fewer characters than these occur by chance in files of numbers.
 const MIN_TEXT_CHARS: usize = 6;
 const MAX_TEXT_BYTES: usize = 4096;
-const BLOCK_BYTES: u64 = 1 << 20;
 
 pub async fn run(service: &Service, request: FindRequest) -> Result<FindReply, Status> {
     let sought = request.sought.ok_or(Status::invalid_argument("give an id or a text"))?;
@@ -29,7 +28,7 @@ pub async fn run(service: &Service, request: FindRequest) -> Result<FindReply, S
     }
     let (artifacts, is_by_id) =
         (service.artifacts.store.clone(), matches!(sought, Sought::Dialogue(_)));
-    let Search { mut holders, searched } =
+    let Search { mut holders, searched, unreadable } =
         blocking(move || search(&artifacts, &sought)).await?.map_err(internal)?;
 
     let mut trail = Trail::default();
@@ -53,7 +52,8 @@ pub async fn run(service: &Service, request: FindRequest) -> Result<FindReply, S
     }
     for (id, upload) in stand_ins {
         let is_found = Key::of_folder(&upload.folder).is_some_and(|key| holders.contains_key(&key));
-        if is_found || trail.uploads.contains(&upload.folder) {
+        if is_found || trail.uploads.contains(&upload.folder) || unreadable.contains(&upload.folder)
+        {
             let how = if is_found { Use::Holds } else { Use::MayHold };
             reply.findings.push(finding(id, upload.path, upload.folder, how));
         }
@@ -113,11 +113,13 @@ struct Search {
     holders: BTreeMap<Key, String>,
     /// The tasks that had a file to search.
     searched: BTreeSet<Key>,
+    /// The folders of the uploads that could not be unpacked to their end.
+    unreadable: BTreeSet<String>,
 }
 
 fn search(artifacts: &Store, sought: &Sought) -> Result<Search> {
     let mut search = Search::default();
-    for (name, _) in artifacts.files(TASKS_FOLDER)? {
+    for (name, size_bytes) in artifacts.files(TASKS_FOLDER)? {
         let Some((key, (folder, file))) = Key::of_folder(&name).zip(name.rsplit_once('/')) else {
             continue;
         };
@@ -135,7 +137,16 @@ fn search(artifacts: &Store, sought: &Sought) -> Result<Search> {
         };
         let is_there = match sought {
             Sought::Dialogue(id) => has_id(contents, id)?,
-            Sought::Text(text) => has_text(contents, text)?,
+            Sought::Text(text) if file == uploads::FILE_NAME => {
+                match TextSearch::new(text).is_in_file(&name, contents, size_bytes) {
+                    Err(error) if error.is_permanent() => {
+                        search.unreadable.insert(folder.to_owned());
+                        continue;
+                    }
+                    found => found?,
+                }
+            }
+            Sought::Text(text) => TextSearch::new(text).is_in_bytes(contents)?,
         };
         search.searched.insert(key.clone());
         search.holders.extend(is_there.then(|| (key, folder.to_owned())));
@@ -151,32 +162,6 @@ fn has_id(ids: impl Read, id: &str) -> io::Result<bool> {
             Ok(()) if next == wanted => return Ok(true),
             Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => return Ok(false),
             read => read?,
-        }
-    }
-}
-
-fn has_text(mut contents: impl Read, text: &str) -> io::Result<bool> {
-    let (finder, mut block) = (Finder::new(text), Vec::new());
-    while contents.by_ref().take(BLOCK_BYTES).read_to_end(&mut block)? > 0 {
-        if finder.find(&block).is_some() {
-            return Ok(true);
-        }
-        // The text may begin at the end of this block.
-        block.drain(..block.len().saturating_sub(text.len()));
-    }
-    Ok(false)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_text_is_found_across_the_border_of_two_blocks() {
-        for before in BLOCK_BYTES as usize - 9..=BLOCK_BYTES as usize {
-            let contents = " ".repeat(before) + "Straße 9 and more";
-            assert!(has_text(contents.as_bytes(), "Straße 9").unwrap());
-            assert!(!has_text(contents.as_bytes(), "Straße 8").unwrap());
         }
     }
 }

@@ -10,7 +10,7 @@ pub(crate) mod jsonl;
 mod msctd;
 mod pairs;
 mod parallel;
-mod parquet;
+pub(crate) mod parquet;
 pub(crate) mod recognize;
 mod records;
 mod taskmaster;

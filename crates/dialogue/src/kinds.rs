@@ -6,15 +6,38 @@ const SAVE: &str = "which mmt does not read; save it as xlsx or CSV";
 const ALIGN: &str = "which mmt does not read; convert its sentences to TMX, XLIFF or plain text";
 const NO_TEXT: &str = "which holds no text";
 
-/// How files that are not text start, what they are, and the remedy.
-const SIGNATURES: [(&[u8], &str, &str); 19] = [
-    (b"\x1f\x8b", "packed with gzip", "so name it .gz"),
-    (b"\x28\xb5\x2f\xfd", "packed with Zstandard", "so name it .zst"),
-    (b"\xfd7zXZ\0", "packed with xz", "so name it .xz"),
+/// A file that mmt reads, but only under the right name or format.
+#[derive(Clone, Copy)]
+pub(crate) enum Container {
+    /// The packing's name, and its extension.
+    Packed(&'static str, &'static str),
+    Zip,
+    Tar,
+    Parquet,
+}
+
+impl Container {
+    /// What a file that starts with these bytes is.
+    pub fn of(start: &[u8]) -> Option<Self> {
+        let has = |at: usize, mark: &[u8]| start.get(at..).is_some_and(|it| it.starts_with(mark));
+        let signs = [
+            (has(0, b"\x1f\x8b"), Self::Packed("gzip", ".gz")),
+            (has(0, b"\x28\xb5\x2f\xfd"), Self::Packed("Zstandard", ".zst")),
+            (has(0, b"\xfd7zXZ\0"), Self::Packed("xz", ".xz")),
+            (has(0, b"BZh") && has(4, b"1AY&SY"), Self::Packed("bzip2", ".bz2")),
+            (has(0, b"PK\x03\x04"), Self::Zip),
+            (has(257, b"ustar") && has(99, b"\0"), Self::Tar),
+            (has(0, b"PAR1\x15"), Self::Parquet),
+        ];
+        signs.into_iter().find_map(|(fits, container)| fits.then_some(container))
+    }
+}
+
+/// How other files that are not text start, what they are, and the remedy.
+const SIGNATURES: [(&[u8], &str, &str); 15] = [
     (b"\x04\x22\x4d\x18", "packed with LZ4", UNPACK),
     (b"7z\xbc\xaf\x27\x1c", "a 7-Zip archive", UNPACK),
     (b"Rar!\x1a\x07", "a RAR archive", UNPACK),
-    (b"PAR1\x15", "Parquet", "which is read as the format `parquet`"),
     (b"ARROW1\0", "an Arrow file", EXPORT),
     (b"\xff\xff\xff\xff", "an Arrow stream", EXPORT),
     (b"Obj\x01", "an Avro file", EXPORT),
@@ -44,17 +67,23 @@ const EXTENSIONS: [(&[&str], &str, &str); 9] = [
 
 /// The refusal for a file that starts with these bytes, if they show that it is not text.
 pub(crate) fn by_start(start: &[u8]) -> Option<String> {
-    let has = |place: usize, mark: &[u8]| start.get(place..).is_some_and(|it| it.starts_with(mark));
-    let (kind, remedy) = if has(0, b"BZh") && has(4, b"1AY&SY") {
-        ("packed with bzip2", "so name it .bz2")
-    } else if has(0, b"PK\x03\x04") {
-        let remedy = "and not text; mmt reads a corpus from a `path` that ends in .zip or .xlsx";
-        ("a zip archive or an Office document", remedy)
-    } else if has(257, b"ustar") && has(99, b"\0") {
-        ("a tar archive", "and not text; mmt reads a corpus from a `path` that ends in .tar")
-    } else {
-        let &(_, kind, remedy) = SIGNATURES.iter().find(|(mark, ..)| has(0, mark))?;
-        (kind, remedy)
+    let (kind, remedy) = match Container::of(start) {
+        Some(Container::Packed(name, extension)) => {
+            return Some(format!("this is packed with {name}, so name it {extension}"));
+        }
+        Some(Container::Zip) => (
+            "a zip archive or an Office document",
+            "and not text; mmt reads a corpus from a `path` that ends in .zip or .xlsx",
+        ),
+        Some(Container::Tar) => {
+            ("a tar archive", "and not text; mmt reads a corpus from a `path` that ends in .tar")
+        }
+        Some(Container::Parquet) => ("Parquet", "which is read as the format `parquet`"),
+        None => {
+            let &(_, kind, remedy) =
+                SIGNATURES.iter().find(|(mark, ..)| start.starts_with(mark))?;
+            (kind, remedy)
+        }
     };
     Some(format!("this is {kind}, {remedy}"))
 }

@@ -1,5 +1,10 @@
 //! Finding what has read a dialogue, and deleting it for good.
 
+use std::fs;
+use std::io::Write;
+
+use flate2::Compression;
+use flate2::write::GzEncoder;
 use serde_json::{Value, json};
 
 use super::{address, each, start, write_desk};
@@ -61,6 +66,30 @@ fn find_follows_a_dialogue_into_models_that_were_built_on_others() {
     let by_text: Value = serde_json::from_slice(&by_text.stdout).unwrap();
     assert_eq!(each(&by_text["findings"], "folder"), each(&trained["findings"], "folder"));
     assert_eq!(cluster.json("find chat-20")["findings"], json!([]));
+}
+
+#[test]
+fn find_looks_inside_packed_uploads_at_rows_that_no_corpus_has_read() {
+    let cluster = start(Workdir::new(), "");
+    let pack = |bytes: &[u8]| {
+        let mut encoder = GzEncoder::new(Vec::new(), Compression::default());
+        encoder.write_all(bytes).unwrap();
+        encoder.finish().unwrap()
+    };
+    let mut pairs = fs::read_to_string(cluster.path("data/pairs.jsonl")).unwrap();
+    pairs += "{\"broken\": \"Gro\\u00dfe Allee 7\n";
+    let packed = pack(pairs.as_bytes());
+    cluster.write("data/whole.jsonl.gz", &packed);
+    cluster.write("data/cut.jsonl.gz", &packed[..packed.len() / 2]);
+    for name in ["whole", "cut"] {
+        let source = format!("{{path: data/{name}.jsonl.gz, format: jsonl, skip_bad_rows: true}}");
+        cluster.write("packed.yaml", format!("extends: desk.yaml\ndata: {{pairs: [{source}]}}"));
+        cluster.mmtctl("submit packed.yaml --wait").output().unwrap();
+    }
+    let found = cluster.mmtctl("find --json --text").arg("Große Allee 7").output().unwrap();
+    let found: Value = serde_json::from_slice(&found.stdout).unwrap();
+    assert_eq!(uses(&found, "job-1"), ["whole.jsonl.gz: has its text"]);
+    assert_eq!(uses(&found, "job-2"), ["cut.jsonl.gz: may have its text"]);
 }
 
 fn assert_deleting_leaves_no_text(mut cluster: Cluster, artifacts: &str) {

@@ -32,6 +32,34 @@ thread_local! {
 }
 
 pub(super) fn read(input: Input, source: &Source, sink: &mut Sink) -> Flow {
+    let name = input.name.clone();
+    let mut records = Records::new(&name, source, false);
+    each_row(input, Some(source), |record, number| records.add(record, number, sink))?;
+    records.finish(sink)
+}
+
+/// Visits the text of every cell, in all columns.
+pub(crate) fn each_text(input: Input, visit: &mut dyn FnMut(&str)) -> Result<()> {
+    fn descend(node: &Node, visit: &mut dyn FnMut(&str)) {
+        match node {
+            Node::Text(text) => visit(text),
+            Node::List(items) => items.iter().for_each(|item| descend(item, visit)),
+            Node::Map(fields) => fields.iter().for_each(|(_, field)| descend(field, visit)),
+            Node::Null | Node::Binary => {}
+        }
+    }
+    each_row(input, None, |record, _| {
+        descend(&record, visit);
+        Ok(())
+    })
+}
+
+/// Visits each row with its number. With a `source`, rows may lack the columns that it ignores.
+fn each_row<E: From<Error>>(
+    input: Input,
+    source: Option<&Source>,
+    mut visit: impl FnMut(Node, usize) -> Result<(), E>,
+) -> Result<(), E> {
     let (name, limit) = (input.name.clone(), input.limit.renewed());
     let (path, file) = (Path::new(&name), input.into_file()?);
     let reader = guarded(path, || SerializedFileReader::new(file))?;
@@ -54,17 +82,18 @@ pub(super) fn read(input: Input, source: &Source, sink: &mut Sink) -> Flow {
         let cause = format_args!("its columns are nested over {MAX_DEPTH} deep");
         return Err(Error::in_file(path, cause).into());
     }
-    let projection = projection(reader.metadata().file_metadata().schema(), source);
+    let schema = reader.metadata().file_metadata().schema();
+    let projection = source.and_then(|source| projection(schema, source));
     let mut rows = guarded(path, || reader.get_row_iter(projection))?;
-    let (mut records, mut number) = (Records::new(&name, source, false), 0);
+    let mut number = 0;
     while let Some(row) = guarded(path, || rows.next().transpose())? {
         number += 1;
         // The sizes above count a value that many rows share only once.
         let record = of_row(&row);
         limit.spend(record.bytes()).map_err(Error::io(path))?;
-        records.add(record, number, sink)?;
+        visit(record, number)?;
     }
-    records.finish(sink)
+    Ok(())
 }
 
 /// The library's reader of rows panics on some damaged files. Such a panic prints nothing, since

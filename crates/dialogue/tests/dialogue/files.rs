@@ -5,6 +5,7 @@ mod markup;
 mod plain;
 mod records;
 mod rows;
+mod search;
 
 use std::fs;
 use std::path::Path;
