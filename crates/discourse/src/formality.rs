@@ -36,6 +36,18 @@ impl Formality {
         })
     }
 
+    /// A turn in this form, with a command and several pronouns.
+    pub fn example_in(self, language: &str) -> Option<&'static str> {
+        Self::is_marked_in(language).then_some(match self {
+            Self::Formal => {
+                "Lassen Sie mich bitte wissen, ob Sie noch da sind. Ich danke Ihnen für Ihre Geduld."
+            }
+            Self::Informal => {
+                "Lass mich bitte wissen, ob du noch da bist. Ich danke dir für deine Geduld."
+            }
+        })
+    }
+
     /// The form that a text uses, unless it uses neither or both.
     pub fn of(language: &str, text: &str) -> Option<Self> {
         Self::of_pair("", "", language, text)
@@ -49,14 +61,24 @@ impl Formality {
         target_language: &str,
         target: &str,
     ) -> Option<Self> {
-        if !Self::is_marked_in(target_language) {
-            return None;
-        }
-        let source = if is_english(source_language) { words(source) } else { Vec::new() };
-        match forms(&source, &words(target))[..] {
+        match Self::all_of_pair(source_language, source, target_language, target)[..] {
             [only] => Some(only),
             _ => None,
         }
+    }
+
+    /// As [`Self::of_pair`], but a translation that mixes the forms has both.
+    pub fn all_of_pair(
+        source_language: &str,
+        source: &str,
+        target_language: &str,
+        target: &str,
+    ) -> Vec<Self> {
+        if !Self::is_marked_in(target_language) {
+            return Vec::new();
+        }
+        let source = if is_english(source_language) { words(source) } else { Vec::new() };
+        forms(&source, &words(target))
     }
 }
 

@@ -32,6 +32,11 @@ impl Candidate {
             is_cut_off: false,
         }
     }
+
+    /// Whether the model wrote it, and to its end.
+    pub fn is_whole(&self) -> bool {
+        !self.ids.is_empty() && !self.is_cut_off
+    }
 }
 
 /// The geometric mean of the probabilities of all the parts' tokens.

@@ -278,6 +278,7 @@ impl ChatTranslator {
                 options: Options {
                     protector: protectors.get(direction),
                     formality: request.formality,
+                    formality_so_far: None,
                     alternatives: request.alternatives,
                     shows_context: request.shows_context,
                     is_wanted,

@@ -1,6 +1,7 @@
 //! From turns that are already tokens to their translations.
 
 use mmt_corpus::SpokenTurn;
+use mmt_dialogue::Side;
 use mmt_model::{Config, Ensemble, Model, Search};
 use mmt_ops::Engine;
 use mmt_protect::{Message, Protector};
@@ -10,6 +11,7 @@ use mmt_translate_protocol::Translation;
 
 use crate::candidates::{self, Candidate};
 use crate::error::Result;
+use crate::formality;
 use crate::long_text::while_asking;
 use crate::parts;
 use crate::searcher::{Part, Searcher};
@@ -46,8 +48,10 @@ impl Decoder<'_> {
 #[derive(Clone, Copy)]
 pub(crate) struct Options<'a> {
     pub protector: Option<&'a Protector>,
-    /// This wins over the form of the turn's row.
+    /// The form that the caller has asked for. It wins over the next.
     pub formality: Option<Formality>,
+    /// The form of the chat's earlier turns. It wins over that of the turn's row.
+    pub formality_so_far: Option<Formality>,
     pub alternatives: usize,
     pub shows_context: bool,
     /// Once this says no, the work on the turn stops, and its translation means nothing.
@@ -59,6 +63,7 @@ impl Default for Options<'_> {
         Self {
             protector: None,
             formality: None,
+            formality_so_far: None,
             alternatives: 0,
             shows_context: false,
             is_wanted: &|| true,
@@ -118,9 +123,11 @@ fn search_parts(
     let configs: Vec<_> = searcher.ensemble.members.iter().map(|it| it.model.config()).collect();
     let window = configs.iter().map(|config| config.context_turns()).max().unwrap_or(0);
     let reads_targets = configs.iter().any(|config| config.reads_targets());
-    let Languages { source, target } = configs[0].languages.clone();
-    let mut forms: Vec<_> =
-        turns.iter().map(|(turn, options)| options.formality.or(turn.row.formality)).collect();
+    let (languages, tokenizer) = (configs[0].languages.clone(), searcher.tokenizer);
+    let first_form = |(turn, options): &(&SpokenTurn, Options)| {
+        options.formality.or(options.formality_so_far).or(turn.row.formality)
+    };
+    let mut forms: Vec<_> = turns.iter().map(first_form).collect();
     let mut found = vec![Vec::<Vec<Candidate>>::new(); turns.len()];
     loop {
         let (mut owners, mut parts) = (Vec::new(), Vec::new());
@@ -147,11 +154,20 @@ fn search_parts(
         if parts.is_empty() {
             return Ok(found);
         }
-        let searched = searcher.candidates(&parts)?;
+        let mut searched = searcher.candidates(&parts)?;
+        let asked = owners.iter().map(|&owner| turns[owner].1.formality.filter(|_| reads_targets));
+        formality::insist(
+            &parts,
+            asked,
+            &mut searched,
+            &languages,
+            |example| Ok(tokenizer.encode(example, Side::Target)?),
+            |parts| searcher.candidates(parts),
+        )?;
         let forms_found: Vec<_> = (parts.iter().zip(&searched))
             .map(|(part, candidates)| {
-                let sentence = part.protection.map_or("", |(sentence, _)| sentence.text());
-                let form = || Formality::of_pair(&source, sentence, &target, &candidates[0].text);
+                let Languages { source, target } = &languages;
+                let form = || Formality::of_pair(source, part.text(), target, &candidates[0].text);
                 part.row.formality.or_else(|| reads_targets.then(form).flatten())
             })
             .collect();

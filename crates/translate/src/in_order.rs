@@ -66,12 +66,12 @@ impl<'a> Chat<'a> {
 
     fn next(&self, languages: &Languages) -> Selection<'_> {
         let (turn, options) = (self.waiting[self.waiting.len() - 1], self.selection.options);
-        let formality = options.formality.or_else(|| self.formality_before(turn, languages));
+        let formality_so_far = self.formality_before(turn, languages);
         Selection {
             dialogue: &self.dialogue,
             turns: vec![turn],
             hides_translations: false,
-            options: Options { formality, ..options },
+            options: Options { formality_so_far, ..options },
         }
     }
 

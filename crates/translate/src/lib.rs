@@ -42,6 +42,7 @@ mod context;
 mod decoder;
 mod device;
 mod error;
+mod formality;
 mod in_order;
 mod long_text;
 mod models;

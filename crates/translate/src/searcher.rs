@@ -40,6 +40,11 @@ pub(crate) struct Part<'a> {
 }
 
 impl Part<'_> {
+    /// Its source, which only a protected part keeps. For another, this is empty.
+    pub fn text(&self) -> &str {
+        self.protection.map_or("", |(sentence, _)| sentence.text())
+    }
+
     /// The tokens that a translation is allowed at first.
     fn limit(&self) -> usize {
         2 * self.row.utterance.len() + 20
