@@ -26,7 +26,7 @@ data:
 stages:
   - name: finetune
     epochs: null
-    steps: 600
+    steps: 1200
     context: {encoder: concat, turns: 3, dropout: 0.2}
-    validate: {every: 200}
+    validate: {every: 300}
 evaluate: {data: [test, msctd], before: false}
